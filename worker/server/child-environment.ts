@@ -1,0 +1,8 @@
+// Credentials, and settings that would point a local server at another machine.
+const WITHHELD = /^(ANTHROPIC_|CLAUDE|TEMPORAL_|OTEL_)/i;
+
+/** The environment for the server and its installer. */
+export function childEnvironment(): NodeJS.ProcessEnv {
+  const names = Object.keys(process.env).filter((name) => !WITHHELD.test(name));
+  return Object.fromEntries(names.map((name) => [name, process.env[name]]));
+}

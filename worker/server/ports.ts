@@ -1,0 +1,43 @@
+import { once } from 'node:events';
+import { type AddressInfo, createServer } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
+
+export const LOOPBACK = '127.0.0.1';
+
+// A server that was just killed keeps its port for a moment.
+const RELEASE_WAIT_MS = 500;
+
+/** `preferred` if it is free, otherwise any free port. */
+export async function freePort(preferred = 0): Promise<number> {
+  return tryPort(preferred).catch(() => tryPort(0));
+}
+
+/** `port`, or an error that says why `purpose` cannot have it. */
+export async function requirePort(port: number, purpose: string): Promise<number> {
+  if (!Number.isInteger(port) || port < 1 || port > 65_535) {
+    throw new Error(`${port} is not a port. Give ${purpose} a whole number from 1 to 65535.`);
+  }
+  const deadline = Date.now() + RELEASE_WAIT_MS;
+  for (;;) {
+    try {
+      return await tryPort(port);
+    } catch (cause) {
+      const { code } = cause as NodeJS.ErrnoException;
+      if (code !== 'EADDRINUSE') {
+        throw new Error(`Port ${port} cannot be opened (${code}). Choose another port for ${purpose}.`, { cause });
+      }
+      if (Date.now() > deadline) {
+        throw new Error(`Port ${port} is in use. Stop the program that has it, or choose another port for ${purpose}.`);
+      }
+      await sleep(25);
+    }
+  }
+}
+
+async function tryPort(wanted: number): Promise<number> {
+  const listener = createServer((socket) => socket.destroy()).listen(wanted, LOOPBACK);
+  await once(listener, 'listening');
+  const { port } = listener.address() as AddressInfo;
+  await once(listener.close(), 'close');
+  return port;
+}

@@ -1,0 +1,50 @@
+import { randomUUID } from 'node:crypto';
+import { readFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { markDatabaseReady } from './database-file';
+import { LOOPBACK } from './ports';
+import { isRunning } from './process-identity';
+import type { ServerProcess } from './server-process';
+
+const RETENTION = `${30 * 24 * 60 * 60}s`;
+const START_TIMEOUT_MS = 60_000;
+const REQUEST_TIMEOUT_MS = 5_000;
+const POLL_MS = 15;
+
+/**
+ * Resolves once workflows can be started and retention is set. Any number of processes may wait at once.
+ * It asks the server's own HTTP port, so another Temporal that won the gRPC port is never mistaken for this one.
+ */
+export async function waitUntilReady(server: ServerProcess): Promise<void> {
+  const deadline = Date.now() + START_TIMEOUT_MS;
+  for (;;) {
+    if (!isRunning(server)) throw new Error(`Temporal's dev server stopped as it started: ${exitReason(server)}`);
+    if (await finishSetUp(server).catch(() => false)) break;
+    if (Date.now() > deadline) {
+      throw new Error(`Temporal's dev server (pid ${server.pid}) did not answer in ${START_TIMEOUT_MS / 1000} s.`);
+    }
+    await sleep(POLL_MS);
+  }
+  if (server.dbFile !== undefined) markDatabaseReady(server.dbFile);
+}
+
+async function finishSetUp(server: ServerProcess): Promise<boolean> {
+  const update = await callNamespace(server, 'update', { config: { workflowExecutionRetentionTtl: RETENTION } });
+  // Only the history service, with its shard loaded, can say that a workflow does not exist.
+  return update === 200 && (await callNamespace(server, `workflows/${randomUUID()}`)) === 404;
+}
+
+async function callNamespace({ httpPort }: ServerProcess, path: string, body?: object): Promise<number> {
+  const response = await fetch(`http://${LOOPBACK}:${httpPort}/api/v1/namespaces/default/${path}`, {
+    ...(body && { method: 'POST', body: JSON.stringify(body) }),
+    signal: AbortSignal.timeout(REQUEST_TIMEOUT_MS),
+  });
+  await response.arrayBuffer();
+  return response.status;
+}
+
+function exitReason({ logFile, dbFile }: ServerProcess): string {
+  const lines = readFileSync(logFile, 'utf8').trim().split('\n');
+  const reason = lines.findLast((line) => /^(Error|panic):/.test(line)) ?? lines.at(-1);
+  return (reason?.slice(0, 400) || 'it gave no reason') + (dbFile === undefined ? '' : ` (its database is ${dbFile})`);
+}

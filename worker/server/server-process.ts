@@ -1,0 +1,107 @@
+import { execFile, spawn } from 'node:child_process';
+import { closeSync, openSync } from 'node:fs';
+import { promisify } from 'node:util';
+import { childEnvironment } from './child-environment';
+import { prepareDatabaseFile } from './database-file';
+import { freePort, LOOPBACK } from './ports';
+import { identifyProcess, killProcess, type ProcessIdentity } from './process-identity';
+
+const DYNAMIC_CONFIG = {
+  // Together these make a step about three times faster.
+  'system.enableActivityEagerExecution': true,
+  'history.transferProcessorMaxPollRPS': 10_000,
+  // Otherwise the server reports to Temporal's version service.
+  'frontend.enableServerVersionCheck': false,
+};
+
+// Retention is raised just after the first start. At the usual 2 s, a run could close under the old one day.
+const FIRST_START_CONFIG = { 'system.namespaceCacheRefreshInterval': '200ms' };
+
+const SEARCH_ATTRIBUTES = ['ClaudeAgentName', 'ClaudeAgentStatus'];
+const NO_NEWS_FLAG = '--ui-disable-news-fetch';
+
+export interface LaunchOptions {
+  binary: string;
+  port: number;
+  uiPort?: number;
+  dbFile?: string;
+  logFile: string;
+  dynamicConfig?: Record<string, unknown>;
+  /** A detached server outlives this process and does not get the terminal's Ctrl-C. */
+  detached: boolean;
+}
+
+/** Plain data, so that one process can save it and another can take the server over. */
+export interface ServerProcess extends ProcessIdentity {
+  port: number;
+  uiPort?: number;
+  httpPort: number;
+  dbFile?: string;
+  logFile: string;
+}
+
+/** Starts the process, without waiting for it to serve. */
+export async function launchServer(options: LaunchOptions): Promise<ServerProcess> {
+  const { binary, port, uiPort, dbFile, logFile, detached } = options;
+  const httpPort = await freePort();
+  const args = await serverArguments(options, httpPort);
+
+  // A file, because a pipe would break when this process dies and take the server with it.
+  const log = openSync(logFile, 'w');
+  const env = { ...childEnvironment(), TEMPORAL_VERSION_CHECK_DISABLED: '1' };
+  const child = spawn(binary, args, { env, detached, stdio: ['ignore', log, log], windowsHide: true });
+  closeSync(log);
+  // A failure to spawn shows as a missing pid.
+  child.on('error', () => {});
+  if (detached) child.unref();
+
+  const identity = child.pid === undefined ? undefined : identifyProcess(child.pid);
+  if (!identity) throw notTemporal(binary);
+  return { ...identity, port, uiPort, httpPort, dbFile, logFile };
+}
+
+/** A graceful stop takes a second or more. Nothing needs it: what the server has confirmed is already in SQLite. */
+export function stopServer(server: ServerProcess): Promise<void> {
+  return killProcess(server);
+}
+
+export function addressOf({ port }: ServerProcess): string {
+  return `${LOOPBACK}:${port}`;
+}
+
+export function uiUrlAt(uiPort: number): string {
+  return `http://${LOOPBACK}:${uiPort}`;
+}
+
+async function serverArguments(options: LaunchOptions, httpPort: number): Promise<string[]> {
+  const { binary, port, uiPort, dbFile, dynamicConfig } = options;
+  const ui = uiPort === undefined ? ['--headless'] : await uiArguments(binary, uiPort);
+  const isFirstStart = dbFile !== undefined && prepareDatabaseFile(dbFile).isNew;
+  const config = { ...DYNAMIC_CONFIG, ...(isFirstStart && FIRST_START_CONFIG), ...dynamicConfig };
+  return [
+    'server',
+    'start-dev',
+    `--ip=${LOOPBACK}`,
+    `--port=${port}`,
+    `--http-port=${httpPort}`,
+    '--log-level=error',
+    ...ui,
+    ...(dbFile === undefined ? [] : [`--db-filename=${dbFile}`]),
+    ...SEARCH_ATTRIBUTES.map((name) => `--search-attribute=${name}=Keyword`),
+    ...Object.entries(config).map(([key, value]) => `--dynamic-config-value=${key}=${JSON.stringify(value)}`),
+  ];
+}
+
+// Releases from before the UI's news feed refuse the flag that turns it off.
+async function uiArguments(binary: string, uiPort: number): Promise<string[]> {
+  const help = await promisify(execFile)(binary, ['server', 'start-dev', '--help'], { env: childEnvironment() }).catch(
+    (cause: unknown) => Promise.reject(notTemporal(binary, cause)),
+  );
+  return [`--ui-port=${uiPort}`, ...(help.stdout.includes(NO_NEWS_FLAG) ? [NO_NEWS_FLAG] : [])];
+}
+
+function notTemporal(binary: string, cause?: unknown): Error {
+  return new Error(`${binary} does not run Temporal's dev server. Set TEMPORAL_CLI_PATH to the Temporal CLI.`, {
+    cause,
+  });
+}
