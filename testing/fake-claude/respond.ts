@@ -1,0 +1,91 @@
+import type { ServerResponse } from 'node:http';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { errorBody, statusOf } from './errors';
+import { frame, messageEvents, truncatedCallEvents, unfinishedEvents } from './events';
+import { buildMessage } from './message';
+import type { Accepted } from './request-rules';
+import type { Interruption, Reply, Scripted, StatusOptions } from './script';
+
+const JSON_TYPE = 'application/json';
+const STREAM_TYPE = 'text/event-stream; charset=utf-8';
+
+/** The answering side of one request. */
+export interface Exchange {
+  requestId: string;
+  /** Fires when the connection closes, which ends any wait. */
+  signal: AbortSignal;
+  begin(status: number, headers: Record<string, string>): ServerResponse;
+  /** Drops the connection. */
+  cut(): void;
+}
+
+export function sendError(exchange: Exchange, status: number, options: StatusOptions): void {
+  const body = JSON.stringify(errorBody(status, options, exchange.requestId));
+  exchange.begin(status, { 'content-type': JSON_TYPE, ...options.headers }).end(body);
+}
+
+export async function respond(exchange: Exchange, scripted: Scripted, accepted: Accepted): Promise<void> {
+  if (typeof scripted === 'string')
+    return sendReply(exchange, { kind: 'reply', content: [], text: scripted }, accepted);
+  switch (scripted?.kind) {
+    case 'reply':
+      return sendReply(exchange, scripted, accepted);
+    case 'status':
+      return sendError(exchange, scripted.status, scripted);
+    case 'errorEvent':
+    case 'cut':
+    case 'earlyEnd':
+    case 'silence':
+      return interrupt(exchange, scripted, accepted);
+    case 'notAMessage':
+      return send(exchange, 'text/html', '<!doctype html><title>Sign in</title><p>Sign in to use this network.</p>');
+    case 'raw':
+      return send(exchange, STREAM_TYPE, scripted.sse);
+    case 'truncatedCall': {
+      const call = { type: 'tool_use', name: scripted.name, input: {}, caller: { type: 'direct' } };
+      const usage = { output_tokens: accepted.request.max_tokens };
+      const message = buildMessage({ content: [call], stopReason: 'max_tokens', usage }, accepted);
+      if (!accepted.request.stream) return send(exchange, JSON_TYPE, JSON.stringify(message));
+      return send(exchange, STREAM_TYPE, truncatedCallEvents(message, scripted.partialJson).map(frame).join(''));
+    }
+    default:
+      throw new Error("The fake Claude's script must give a string, or a value made by `reply` or `fault`.");
+  }
+}
+
+function send(exchange: Exchange, contentType: string, body: string): void {
+  exchange.begin(200, { 'content-type': contentType }).end(body);
+}
+
+async function sendReply(exchange: Exchange, reply: Reply, accepted: Accepted): Promise<void> {
+  const { signal } = exchange;
+  const message = buildMessage(reply, accepted);
+  if (reply.delayMs) await sleep(reply.delayMs, undefined, { signal });
+  if (!accepted.request.stream) return send(exchange, JSON_TYPE, JSON.stringify(message));
+  const events = messageEvents(message, reply.chunkChars);
+  if (!reply.chunkDelayMs) return send(exchange, STREAM_TYPE, events.map(frame).join(''));
+
+  const response = exchange.begin(200, { 'content-type': STREAM_TYPE });
+  let deltas = 0;
+  for (const event of events) {
+    if (event.type === 'content_block_delta' && deltas++ > 0) await sleep(reply.chunkDelayMs, undefined, { signal });
+    response.write(frame(event));
+  }
+  response.end();
+}
+
+async function interrupt(exchange: Exchange, fault: Interruption, accepted: Accepted): Promise<void> {
+  const { stream } = accepted.request;
+  // Without a stream, the API learns of the error before it has sent anything.
+  if (!stream && fault.kind === 'errorEvent') return sendError(exchange, statusOf(fault.type), fault);
+
+  const message = buildMessage({ content: [], text: fault.text }, accepted);
+  const firstPart = stream ? unfinishedEvents(message).map(frame).join('') : JSON.stringify(message).slice(0, -1);
+  const response = exchange.begin(200, { 'content-type': stream ? STREAM_TYPE : JSON_TYPE });
+  await new Promise((flushed) => response.write(firstPart, flushed));
+  if (fault.holdMs) await sleep(fault.holdMs, undefined, { signal: exchange.signal });
+
+  if (fault.kind === 'errorEvent') response.end(frame(errorBody(statusOf(fault.type), fault, exchange.requestId)));
+  else if (fault.kind === 'earlyEnd') response.end();
+  else if (fault.kind === 'cut') exchange.cut();
+}

@@ -1,0 +1,121 @@
+import type Anthropic from '@anthropic-ai/sdk';
+
+/** The body of a Messages API request. */
+export type FakeRequest = Anthropic.Beta.Messages.MessageCreateParams;
+
+/** Answers in order, or a function that picks one for each request. */
+export type Script = readonly Scripted[] | ((request: FakeRequest) => Scripted | Promise<Scripted>);
+
+/** One answer, as plain JSON. Make it with `reply` or `fault`; a bare string is a text reply. */
+export type Scripted = string | Reply | Fault;
+
+/** A content block of any type, those newer than the SDK included. */
+export type ScriptedBlock = Anthropic.Beta.BetaContentBlock | { type: string; [field: string]: unknown };
+
+export interface ReplyOptions {
+  /** Default: `tool_use` if the reply holds a call, otherwise `end_turn`. */
+  stopReason?: Anthropic.Beta.BetaStopReason | (string & {}) | null;
+  /** Text that comes before the calls. */
+  text?: string;
+  /** Adds a leading thinking block, whose signature binds it to this conversation. */
+  thinking?: string;
+  /** Replaces fields of the estimated usage. */
+  usage?: Partial<Anthropic.Beta.BetaUsage>;
+  /** Default: the model of the request. */
+  model?: string;
+  /** Other fields of the message, such as `container`, `stop_details` or `stop_sequence`. */
+  message?: Record<string, unknown>;
+  /** The wait before the first byte. */
+  delayMs?: number;
+  /** The wait between deltas. */
+  chunkDelayMs?: number;
+  /** The size of a delta. By default a block has at most 20. */
+  chunkChars?: number;
+}
+
+export interface Reply extends ReplyOptions {
+  kind: 'reply';
+  content: readonly ScriptedBlock[];
+}
+
+export interface StatusOptions {
+  message?: string;
+  /** Default: the type that the API gives this status. */
+  type?: string;
+  errorCode?: string;
+  details?: Record<string, unknown>;
+  headers?: Record<string, string>;
+}
+
+interface HoldOptions {
+  /** The wait between the text and the failure. */
+  holdMs?: number;
+}
+
+export type Interruption = HoldOptions & { text?: string } & (
+    { kind: 'errorEvent'; type: string } | { kind: 'cut' | 'earlyEnd' | 'silence' }
+  );
+
+export type Fault =
+  | Interruption
+  | ({ kind: 'status'; status: number } & StatusOptions)
+  | { kind: 'notAMessage' }
+  | { kind: 'truncatedCall'; name: string; partialJson: string }
+  | { kind: 'raw'; sse: string };
+
+function blocks(content: readonly ScriptedBlock[], options?: ReplyOptions): Scripted {
+  return { ...options, kind: 'reply', content };
+}
+
+function calls(list: readonly { name: string; input: unknown; id?: string }[], options?: ReplyOptions): Scripted {
+  return blocks(
+    list.map((call) => ({ type: 'tool_use', ...call, caller: { type: 'direct' } })),
+    options,
+  );
+}
+
+/** What Claude says. A call without an id gets a new one each time it is played. */
+export const reply = {
+  text: (text: string, options?: ReplyOptions): Scripted => blocks([{ type: 'text', text }], options),
+  call: (name: string, input: unknown, options?: ReplyOptions): Scripted => calls([{ name, input }], options),
+  calls,
+  /** Any content blocks, sent as they are. */
+  blocks,
+};
+
+/** The ways in which a request fails. */
+export const fault = {
+  /** An HTTP error in the API's shape. */
+  status: (status: number, options?: StatusOptions): Scripted => ({ ...options, kind: 'status', status }),
+  /** HTTP 200 and some text, then an `error` event. */
+  errorEvent: (text: string, type = 'overloaded_error', options?: HoldOptions): Scripted => ({
+    ...options,
+    kind: 'errorEvent',
+    text,
+    type,
+  }),
+  /** Some text, then the connection drops. */
+  cut: (text: string, options?: HoldOptions): Scripted => ({ ...options, kind: 'cut', text }),
+  /** Some text, then the response ends cleanly without `message_stop`. */
+  earlyEnd: (text: string, options?: HoldOptions): Scripted => ({ ...options, kind: 'earlyEnd', text }),
+  /** The message starts, then nothing comes until the client hangs up. */
+  silence: (text?: string, options?: HoldOptions): Scripted => ({ ...options, kind: 'silence', text }),
+  /** HTTP 200 with a web page, as from a proxy. */
+  notAMessage: (): Scripted => ({ kind: 'notAMessage' }),
+  /** `max_tokens` is reached inside a call's JSON. */
+  truncatedCall: (name: string, partialJson: string): Scripted => ({ kind: 'truncatedCall', name, partialJson }),
+  /** Server-sent events, sent as they are. */
+  raw: (sse: string): Scripted => ({ kind: 'raw', sse }),
+};
+
+/** Turns a script into a function that gives the next answer, and throws when there is none. */
+export function playerOf(script: Script): (request: FakeRequest) => Scripted | Promise<Scripted> {
+  if (typeof script === 'function') return script;
+  let played = 0;
+  return () => {
+    const next = script[played];
+    if (next === undefined) throw new Error(`The fake Claude's script ran out: all ${played} entries were played.`);
+    played++;
+    return next;
+  };
+}

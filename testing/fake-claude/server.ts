@@ -1,0 +1,153 @@
+import { once } from 'node:events';
+import { mkdtemp, rm } from 'node:fs/promises';
+import { createServer, type IncomingHttpHeaders, type IncomingMessage, type ServerResponse } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import type Anthropic from '@anthropic-ai/sdk';
+import { Refusal } from './errors';
+import { IsolatedClient, withoutClaudeSettings } from './isolation';
+import { newId } from './message';
+import { checkRouteAndKey, readBody } from './receive';
+import { accept, type Accepted } from './request-rules';
+import { respond, sendError, type Exchange } from './respond';
+import { playerOf, type FakeRequest, type Script } from './script';
+
+const API_KEY = 'fake-claude-key';
+
+export interface FakeClaudeOptions {
+  script?: Script;
+  /** In tokens. A longer prompt is refused. Default: no limit. */
+  contextWindow?: number;
+  /** Set to false in long runs: `requests` then keeps no bodies. */
+  record?: boolean;
+  /** Default: a free one. */
+  port?: number;
+}
+
+export interface RecordedRequest {
+  /** Blank, with no messages, if it could not be read or `record` is false. */
+  body: FakeRequest;
+  headers: IncomingHttpHeaders;
+  /** Set once the answer has begun. */
+  status?: number;
+  /** The client hung up before the answer ended. */
+  aborted: boolean;
+  /** Milliseconds since the epoch. */
+  receivedAt: number;
+}
+
+export interface FakeClaude {
+  readonly url: string;
+  /** Made up, and the only key that this server accepts. */
+  readonly apiKey: string;
+  /** Every request, in order of arrival. */
+  readonly requests: RecordedRequest[];
+  /** The error message of each request that broke a rule of the API. Scripted faults are not listed. */
+  readonly rejections: string[];
+  /** A real SDK client for this server, which ignores the environment. */
+  client(): Anthropic;
+  /** An environment for a child process, whose only Claude settings lead to this server. */
+  env(base?: NodeJS.ProcessEnv): NodeJS.ProcessEnv;
+  /** Replaces the script. A request that breaks a rule does not use up an entry. */
+  play(script: Script): void;
+  /** Stops the server, and ends any answer in progress. */
+  close(): Promise<void>;
+}
+
+/** Starts a stand-in for the Messages API on loopback. It plays a script, and refuses what the real API refuses. */
+export async function startFakeClaude(options: FakeClaudeOptions = {}): Promise<FakeClaude> {
+  const { script = [], contextWindow = Infinity, record = true, port = 0 } = options;
+  const requests: RecordedRequest[] = [];
+  const rejections: string[] = [];
+  let nextAnswer = playerOf(script);
+
+  async function serve(incoming: IncomingMessage, response: ServerResponse): Promise<void> {
+    const body = await readBody(incoming);
+    const recorded: RecordedRequest = {
+      body: record && !(body instanceof Refusal) ? body : { model: '', max_tokens: 0, messages: [] },
+      headers: incoming.headers,
+      aborted: false,
+      receivedAt: Date.now(),
+    };
+    requests.push(recorded);
+    const exchange = openExchange(response, recorded, () => server.listening);
+
+    let accepted: Accepted;
+    try {
+      checkRouteAndKey(incoming, API_KEY);
+      if (body instanceof Refusal) throw body;
+      accepted = accept(body, contextWindow);
+    } catch (error) {
+      // The rules trust the SDK's types, so a field of another shape surfaces as a TypeError.
+      const { status, message, details } =
+        error instanceof Refusal ? error : new Refusal(`The request is malformed: ${messageOf(error)}`);
+      rejections.push(message);
+      return sendError(exchange, status, { message, details });
+    }
+
+    try {
+      const scripted = await nextAnswer(accepted.request);
+      if (!exchange.signal.aborted) await respond(exchange, scripted, accepted);
+    } catch (error) {
+      if (!exchange.signal.aborted) sendError(exchange, 400, { message: messageOf(error) });
+    }
+  }
+
+  // Idle connections stay open, because closing one can race with the client's next request.
+  const server = createServer({ noDelay: true, keepAliveTimeout: 0 }, (incoming, response) => {
+    serve(incoming, response).catch(() => response.destroy());
+  });
+  await once(server.listen(port, '127.0.0.1'), 'listening');
+  const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+  const configDir = await mkdtemp(join(tmpdir(), 'fake-claude-'));
+
+  return {
+    url,
+    apiKey: API_KEY,
+    requests,
+    rejections,
+    client: () => new IsolatedClient({ baseURL: url, apiKey: API_KEY }),
+    env: (base = process.env) => ({
+      ...withoutClaudeSettings(base),
+      ANTHROPIC_BASE_URL: url,
+      ANTHROPIC_API_KEY: API_KEY,
+      ANTHROPIC_CONFIG_DIR: configDir,
+    }),
+    play(next) {
+      nextAnswer = playerOf(next);
+    },
+    async close() {
+      const closed = new Promise((resolve) => server.close(resolve));
+      server.closeAllConnections();
+      await closed;
+      await rm(configDir, { recursive: true, force: true });
+    },
+  };
+}
+
+function openExchange(response: ServerResponse, recorded: RecordedRequest, isServing: () => boolean): Exchange {
+  const requestId = newId('req');
+  const hangUp = new AbortController();
+  response.once('close', () => {
+    if (response.writableFinished || hangUp.signal.aborted) return;
+    recorded.aborted = isServing();
+    hangUp.abort();
+  });
+  return {
+    requestId,
+    signal: hangUp.signal,
+    begin(status, headers) {
+      recorded.status = status;
+      return response.writeHead(status, { 'request-id': requestId, ...headers });
+    },
+    cut() {
+      hangUp.abort();
+      response.destroy();
+    },
+  };
+}
+
+function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

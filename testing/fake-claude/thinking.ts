@@ -1,0 +1,73 @@
+import { createHash } from 'node:crypto';
+import { refuse } from './errors';
+import type { FakeRequest, ScriptedBlock } from './script';
+import { blocksOf, isSummary, liveTurns, type Turn } from './turns';
+
+/** Tells our signatures from real ones, which cannot be checked. */
+const SIGNATURE_PREFIX = 'fake-claude:';
+
+export interface ThinkingBinding {
+  /** Positions of the blocks that failed the check, when the request asked to drop those. */
+  dropped: string[];
+  /** Signs the thinking that leads a reply with this content. */
+  sign(thinking: string, content: readonly ScriptedBlock[]): string;
+}
+
+/** Checks that each thinking block we signed still follows the system prompt, tools and messages it was made under. */
+export function bindThinking(request: FakeRequest, allTurns: Turn[]): ThinkingBinding {
+  const turns = liveTurns(allTurns);
+  const signAt = signer(request, turns);
+  const dropped: string[] = [];
+  for (const [index, { blocks, sentPaths }] of turns.entries()) {
+    for (const [position, block] of blocks.entries()) {
+      if (block.type !== 'thinking' || !block.signature.startsWith(SIGNATURE_PREFIX)) continue;
+      if (block.signature === signAt(index, block.thinking)) continue;
+      const path = sentPaths[position]!;
+      if (!dropsMismatches(request)) {
+        refuse(
+          path,
+          'this thinking block is bound to a different conversation: its text, the system prompt, the tools or an earlier message changed',
+        );
+      }
+      dropped.push(path);
+    }
+  }
+  // The reply to a paused turn joins that turn, and a reply with a summary starts the conversation anew.
+  const replyIndex = turns.at(-1)?.role === 'assistant' ? turns.length - 1 : turns.length;
+  return {
+    dropped,
+    sign: (thinking, content) =>
+      content.some(isSummary) ? signer(request, [])(0, thinking) : signAt(replyIndex, thinking),
+  };
+}
+
+function dropsMismatches({ thinking }: FakeRequest): boolean {
+  return !!thinking && 'block_binding' in thinking && thinking.block_binding?.prefix_mismatch_behavior === 'drop_block';
+}
+
+/** Hashes each turn once, and only when a signature needs it. The index must never go down between calls. */
+function signer(request: FakeRequest, turns: Turn[]): (turnIndex: number, thinking: string) => string {
+  const parts = [
+    { role: 'tools', blocks: request.tools ?? [] },
+    { role: 'prompt', blocks: blocksOf(request.system) },
+    ...turns,
+  ];
+  const hash = createHash('sha256');
+  let hashed = 0;
+  return (turnIndex, thinking) => {
+    for (; hashed < parts.length - turns.length + turnIndex; hashed++) {
+      const { role, blocks } = parts[hashed]!;
+      hash.update(JSON.stringify([role, blocks.map(signedFields)]));
+    }
+    return SIGNATURE_PREFIX + hash.copy().update(thinking).digest('base64');
+  };
+}
+
+/** A block's fields in a fixed order, without cache markers. */
+function signedFields(block: object): unknown[] {
+  const isResult = 'type' in block && block.type === 'tool_result';
+  return Object.entries(block)
+    .filter(([name]) => name !== 'cache_control')
+    .sort(([a], [b]) => (a < b ? -1 : 1))
+    .map(([name, value]) => [name, isResult && name === 'content' ? blocksOf(value).map(signedFields) : value]);
+}
