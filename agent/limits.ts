@@ -1,0 +1,48 @@
+import type { Limits } from '../workflows/protocol';
+import { positiveInteger, refuseUnknown } from './definition-checks';
+import { toMilliseconds, type Duration } from './duration';
+
+export interface LimitOptions {
+  /** Claude requests in a turn. Default: 100. */
+  maxSteps?: number;
+  /** Tokens of every kind in a turn, sub-agents included. */
+  maxTokens?: number;
+  /** Money in a turn, by the agent's `prices`. */
+  maxCost?: number;
+  /** Calls running at once in a step. Default: 16. */
+  maxParallelCalls?: number;
+  /** A tool's text is cut here, with a notice to Claude. Default: 100,000. */
+  maxResultChars?: number;
+  /** How long a turn waits for a bad key or an outage to be fixed. Default: 24 hours. */
+  blockedFor?: Duration;
+  /** How long a call waits for a worker that has its tool. Default: 1 minute. */
+  missingToolGrace?: Duration;
+  /** A reply that is silent for this long is asked for again. Default: 2 minutes. */
+  streamIdle?: Duration;
+}
+
+export function resolveLimits(options: LimitOptions = {}): Limits & { maxResultChars: number } {
+  const {
+    maxSteps = 100,
+    maxTokens,
+    maxCost,
+    maxParallelCalls = 16,
+    maxResultChars = 100_000,
+    blockedFor = '24h',
+    missingToolGrace = '1m',
+    streamIdle = '2m',
+    ...unknown
+  } = options;
+  refuseUnknown(unknown, 'the limit');
+  if (maxCost !== undefined && !(maxCost > 0)) throw new Error(`limits.maxCost must be above 0, not ${maxCost}.`);
+  return {
+    maxSteps: positiveInteger(maxSteps, 'limits.maxSteps'),
+    maxTokens: maxTokens === undefined ? undefined : positiveInteger(maxTokens, 'limits.maxTokens'),
+    maxCost,
+    maxParallelCalls: positiveInteger(maxParallelCalls, 'limits.maxParallelCalls'),
+    maxResultChars: positiveInteger(maxResultChars, 'limits.maxResultChars'),
+    blockedForMs: toMilliseconds(blockedFor, 'limits.blockedFor'),
+    missingToolGraceMs: toMilliseconds(missingToolGrace, 'limits.missingToolGrace'),
+    streamIdleMs: toMilliseconds(streamIdle, 'limits.streamIdle'),
+  };
+}

@@ -1,0 +1,23 @@
+import type { Agent } from './agent';
+import { defineTool, type Tool, type ToolPolicy } from './tool';
+
+interface SubAgentOptions extends Pick<ToolPolicy<{ task: string }>, 'approval'> {
+  /** Tells Claude when to hand work to this agent. */
+  description: string;
+  /** Default: the agent's name. */
+  name?: string;
+}
+
+const TASK_SCHEMA = {
+  type: 'object',
+  properties: {
+    task: { type: 'string', description: 'The whole task. The agent sees nothing else of this conversation.' },
+  },
+  required: ['task'],
+};
+
+/** Makes an agent another's tool. Each call runs as a child workflow with the caller's context. */
+export function subAgent(agent: Agent, { name = agent.name, ...options }: SubAgentOptions): Tool {
+  const tool = defineTool({ ...options, name, input_schema: TASK_SCHEMA, run: () => undefined });
+  return { ...tool, context: agent.context, body: { agent } };
+}

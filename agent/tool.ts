@@ -1,0 +1,148 @@
+import type { BetaTool, BetaToolUnion } from '@anthropic-ai/sdk/resources/beta/messages/messages';
+import type { Agent } from './agent';
+import { defining, positiveInteger, refuseUnknown } from './definition-checks';
+import { toMilliseconds, type Duration } from './duration';
+import { assertObjectRoot, assertSchema, compileJsonSchema, parse, toJsonSchema } from './schema';
+import type { JsonSchema, Parsed, Schema } from './schema';
+
+/** What a tool knows about the call that it is running. */
+export interface ToolCall<Context = unknown> {
+  /** The conversation's context. Claude never sees it. */
+  context: Context;
+  /** The same for every attempt at this call, and for no other call. */
+  idempotencyKey: string;
+  /** Aborts when the turn is stopped, the tool times out or the worker shuts down. */
+  signal: AbortSignal;
+  conversationId: string;
+  /** Claude's `tool_use` id. */
+  callId: string;
+  attempt: number;
+}
+
+/** How a tool's calls are run, whatever the tool is made from. */
+export interface ToolPolicy<Input = unknown, Context = unknown> {
+  /** Holds each call, or each for which `when` is true or throws, until a person decides. */
+  approval?:
+    boolean | { when?(input: Input, call: { context: Context }): boolean | Promise<boolean>; timeout?: Duration };
+  /** Never starts a call twice. If its worker is lost, Claude is told that the outcome is unknown. */
+  atMostOnce?: boolean;
+  /** For one attempt. Default: 5 minutes, or 5 seconds for a local tool. */
+  timeout?: Duration;
+  /** Default: 3 attempts, 1 second apart at first and then doubling. */
+  retry?: { maximumAttempts?: number; initialInterval?: Duration };
+  /** Runs as a Temporal local activity. For quick tools that are safe to repeat. */
+  local?: boolean;
+}
+
+type ApiFields = Omit<BetaTool, 'name' | 'description' | 'input_schema'>;
+
+export interface ToolOptions<Input, Context> extends ToolPolicy<Input, Context>, ApiFields {
+  name: string;
+  description?: string;
+  input?: Schema<Input>;
+  /** A JSON schema, in place of `input`. */
+  input_schema?: { type: string } | JsonSchema;
+  context?: Schema<Context>;
+  /** Returns a string, a JSON value, or image, document and text blocks. */
+  run: (input: Input, call: ToolCall<Context>) => unknown;
+}
+
+export interface Policy {
+  approval?: { when?: (input: unknown, call: { context: unknown }) => unknown; timeoutMs?: number };
+  atMostOnce: boolean;
+  local: boolean;
+  timeoutMs: number;
+  maximumAttempts: number;
+  initialIntervalMs: number;
+}
+
+export interface Tool {
+  readonly kind: 'tool';
+  readonly name: string;
+  /** What Claude is shown. */
+  readonly definition: BetaToolUnion;
+  readonly policy: Policy;
+  readonly context?: Schema;
+  readonly parse: (input: unknown) => Parsed | Promise<Parsed>;
+  readonly body: { run: (input: unknown, call: ToolCall) => unknown } | { agent: Agent };
+}
+
+/** Tools that are known only once something has been asked, such as an MCP server's. */
+export interface ToolSource {
+  readonly kind: 'source';
+  readonly name: string;
+  /** Called when a conversation starts and before each call, so it should cache. */
+  list(signal: AbortSignal): Promise<Tool[]>;
+  /** Called when a worker that used it stops. It may be listed again afterwards. */
+  close(): Promise<void>;
+}
+
+/** The activity's own timeout is only a backstop, and must lie beyond every tool's. */
+const MAX_TIMEOUT_MS = toMilliseconds('7 days', 'timeout');
+
+const API_FIELDS = [
+  'type',
+  'strict',
+  'cache_control',
+  'allowed_callers',
+  'defer_loading',
+  'eager_input_streaming',
+  'input_examples',
+] satisfies (keyof ApiFields)[];
+
+export function defineTool<Input = Record<string, unknown>, Context = unknown>(
+  options: ToolOptions<Input, Context>,
+): Tool {
+  return defining('Tool', options.name, () => {
+    const { name, description, input, input_schema, context, run, ...rest } = options;
+    if (typeof run !== 'function') throw new Error('run must be a function.');
+    if ((input === undefined) === (input_schema === undefined))
+      throw new Error('give either input (zod) or input_schema (JSON Schema).');
+    assertSchema(input, 'input');
+    assertSchema(context, 'context');
+    const schema = input ? toJsonSchema(input) : (input_schema as JsonSchema);
+    assertObjectRoot(schema);
+
+    const isApiField = ([key]: [string, unknown]): boolean => (API_FIELDS as string[]).includes(key);
+    const apiFields = Object.fromEntries(Object.entries(rest).filter(isApiField));
+    const policy = Object.fromEntries(Object.entries(rest).filter((entry) => !isApiField(entry)));
+    return {
+      kind: 'tool',
+      name,
+      definition: { name, description, input_schema: schema as BetaTool.InputSchema, ...apiFields },
+      policy: resolvePolicy(policy),
+      context,
+      parse: input ? (value) => parse(input, value) : compileJsonSchema(schema),
+      body: { run: run as (input: unknown, call: ToolCall) => unknown },
+    };
+  });
+}
+
+export function resolvePolicy(options: ToolPolicy): Policy {
+  const { approval, atMostOnce = false, local = false, timeout = local ? '5s' : '5m', retry, ...unknown } = options;
+  refuseUnknown(unknown, 'the option');
+  if (atMostOnce && local)
+    throw new Error('local cannot go with atMostOnce, because a local activity cannot tell that it is a repeat.');
+  if (atMostOnce && retry) throw new Error('retry cannot go with atMostOnce.');
+  const { maximumAttempts = atMostOnce ? 1 : 3, initialInterval = '1s', ...unknownRetry } = retry ?? {};
+  refuseUnknown(unknownRetry, 'the retry option');
+  const timeoutMs = toMilliseconds(timeout, 'timeout');
+  if (timeoutMs > MAX_TIMEOUT_MS) throw new Error('timeout can be at most 7 days.');
+  return {
+    approval: resolveApproval(approval),
+    atMostOnce,
+    local,
+    timeoutMs,
+    maximumAttempts: positiveInteger(maximumAttempts, 'retry.maximumAttempts'),
+    initialIntervalMs: toMilliseconds(initialInterval, 'retry.initialInterval'),
+  };
+}
+
+function resolveApproval(approval: ToolPolicy['approval']): Policy['approval'] {
+  if (approval === undefined || approval === false) return undefined;
+  if (approval === true) return {};
+  if (typeof approval !== 'object') throw new Error('approval must be true or { when, timeout }.');
+  const { when, timeout, ...unknown } = approval as { when?: () => unknown; timeout?: Duration };
+  refuseUnknown(unknown, 'the approval option');
+  return { when, timeoutMs: timeout === undefined ? undefined : toMilliseconds(timeout, 'approval.timeout') };
+}

@@ -1,0 +1,48 @@
+import type { BetaToolUnion } from '@anthropic-ai/sdk/resources/beta/messages/messages';
+import type { Tool, ToolSource } from './tool';
+
+/** An agent's `tools`, by who runs them. */
+export interface Toolbox {
+  readonly tools: readonly Tool[];
+  readonly sources: readonly ToolSource[];
+  readonly serverTools: readonly BetaToolUnion[];
+}
+
+const MAX_STRICT_TOOLS = 20;
+
+export function sortTools(entries: readonly (Tool | ToolSource | BetaToolUnion)[]): Toolbox {
+  const tools: Tool[] = [];
+  const sources: ToolSource[] = [];
+  const serverTools: BetaToolUnion[] = [];
+  for (const [index, entry] of entries.entries()) {
+    if (typeof entry !== 'object' || entry === null)
+      throw new Error(`tools[${index}] is ${String(entry)}, not a tool.`);
+    if (!('kind' in entry)) serverTools.push(checkServerTool(entry, index));
+    else if (entry.kind === 'tool') tools.push(entry);
+    else if (entry.kind === 'source') sources.push(entry);
+    else throw new Error(`tools[${index}] is an agent. Wrap it: subAgent(agent, { description }).`);
+  }
+  assertDistinctNames([...tools, ...serverTools], 'tools');
+  assertDistinctNames(sources, 'MCP servers');
+  if (tools.filter(({ definition }) => 'strict' in definition && definition.strict).length > MAX_STRICT_TOOLS) {
+    throw new Error(`the API takes at most ${MAX_STRICT_TOOLS} strict tools.`);
+  }
+  return { tools, sources, serverTools };
+}
+
+function checkServerTool(tool: BetaToolUnion, index: number): BetaToolUnion {
+  const label = 'name' in tool ? `the tool "${tool.name}"` : `tools[${index}]`;
+  if ('parse' in tool) throw new Error(`${label} is one of the Anthropic SDK's. Wrap it: fromRunnableTool(tool).`);
+  if ('run' in tool || !tool.type || tool.type === 'custom')
+    throw new Error(`${label} must be made with defineTool({ ...tool, run }).`);
+  return tool;
+}
+
+export function assertDistinctNames(items: readonly object[], plural: string): void {
+  const seen = new Set<unknown>();
+  for (const item of items) {
+    if (!('name' in item)) continue;
+    if (seen.has(item.name)) throw new Error(`two ${plural} are named "${String(item.name)}".`);
+    seen.add(item.name);
+  }
+}

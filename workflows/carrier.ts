@@ -1,0 +1,50 @@
+import {
+  condition,
+  defineQuery,
+  defineSignal,
+  getExternalWorkflowHandle,
+  setHandler,
+  TemporalFailure,
+  workflowInfo,
+} from '@temporalio/workflow';
+import { CARRIER_SIGNALS, QUERIES, type Probe, type ReadRequest, type ViewPage } from './protocol';
+import { pull } from './pull';
+import { pageOfLines } from './shared/pages';
+
+const PROBE_INTERVAL = '30s';
+
+/**
+ * Holds a conversation's state while it continues as new, so that the new run needs nothing from
+ * the closed one. It has no timeout, since workers may be down for days in the middle. Instead it
+ * keeps asking whether it is still needed.
+ */
+export async function claudeAgentCarrier(source: { workflowId: string; runId: string }): Promise<void> {
+  let lines: string[] | undefined;
+  let released = false;
+  setHandler(defineSignal(CARRIER_SIGNALS.release), () => void (released = true));
+  setHandler(defineQuery<ViewPage, [ReadRequest]>(QUERIES.read), ({ offset }) => pageOfLines(lines ?? [], offset, 0));
+  pull(source, { name: 'snapshot' }).then(
+    (snapshot) => (snapshot.lines.length > 0 ? (lines = snapshot.lines) : (released = true)),
+    () => (released = true),
+  );
+
+  const conversation = getExternalWorkflowHandle(source.workflowId);
+  let announced = false;
+  for (;;) {
+    await condition(() => released || (lines !== undefined && !announced), PROBE_INTERVAL, {
+      summary: 'Waiting for the next run',
+    });
+    if (released) return;
+    announced = lines !== undefined;
+    try {
+      await conversation.signal(CARRIER_SIGNALS.probe, {
+        carrierId: workflowInfo().workflowId,
+        loaded: announced,
+      } satisfies Probe);
+    } catch (error) {
+      // The conversation has ended.
+      if (error instanceof TemporalFailure) return;
+      throw error;
+    }
+  }
+}

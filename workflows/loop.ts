@@ -1,0 +1,83 @@
+// The agent loop. A conversation is a series of steps, and can roll over between any two.
+import { CancellationScope, condition, isCancellation, TemporalFailure } from '@temporalio/workflow';
+import { ask } from './ask';
+import { waitWhileBlocked } from './blocked';
+import { overBudget } from './budgets';
+import { runCalls } from './calls';
+import { compact, compactionIsDue } from './compaction';
+import type { Conversation, Step, Turn } from './conversation';
+import { ensurePinned } from './pinning';
+import { handleRefusal, handleUnpinned } from './refusals';
+import { accept, commit, conclude } from './replies';
+import type { Rollover } from './rollover';
+import { isCall } from './shared/messages';
+import { publishStatus } from './status';
+import { asSender } from './trace-context';
+import { beginTurn, endTurn, joinSteering, STOPPED, type Ending } from './turns';
+
+export async function converse(conversation: Conversation, rollover: Rollover): Promise<void> {
+  await conversation.opened;
+  for (;;) {
+    const { inbox } = conversation;
+    if (!conversation.turn && isOver(conversation)) return;
+    if (rollover.isDue()) await rollover.attempt();
+
+    const turn = conversation.turn ?? (isOver(conversation) ? undefined : beginTurn(conversation));
+    publishStatus(conversation);
+    if (!turn) {
+      await condition(() => inbox.length > 0 || isOver(conversation) || rollover.isDue());
+      continue;
+    }
+    const ending = await asSender(turn.id, () => untilStopped(conversation, turn));
+    if (ending) endTurn(conversation, turn, ending);
+  }
+}
+
+/** Asks Claude once and answers its calls. Returns nothing if the turn goes on. */
+async function runStep(conversation: Conversation, turn: Turn): Promise<Ending | undefined> {
+  await waitWhileBlocked(turn);
+  const pinned = await ensurePinned(conversation);
+  if (pinned.type !== 'pinned') return handleUnpinned(conversation, turn, pinned);
+  const step: Step = { conversation, turn, definition: pinned.definition, number: turn.steps + 1 };
+
+  const exceeded = overBudget(step);
+  if (exceeded) return exceeded;
+  joinSteering(step);
+  if (compactionIsDue(step)) {
+    const refusal = await compact(step);
+    if (refusal) return handleRefusal(step, refusal);
+  }
+
+  const reply = await ask(step);
+  if (reply.type !== 'reply') return handleRefusal(step, reply);
+  const verdict = accept(step, reply);
+  if (verdict.type === 'refused') return handleRefusal(step, verdict.refusal);
+  if (verdict.type === 'ask_again') return undefined;
+
+  commit(step, reply);
+  const calls = reply.content.filter(isCall);
+  if (calls.length === 0) return conclude(step, reply);
+  const results = await runCalls(step, calls, reply.mark);
+  conversation.transcript.append({ message: { role: 'user', content: results }, fresh: true });
+  return undefined;
+}
+
+async function untilStopped(conversation: Conversation, turn: Turn): Promise<Ending | undefined> {
+  if (turn.stopped) return STOPPED;
+  conversation.stepScope = new CancellationScope();
+  try {
+    return await conversation.stepScope.run(() => runStep(conversation, turn));
+  } catch (error) {
+    if (isCancellation(error)) return STOPPED;
+    // Anything else is a bug here, which should hold the workflow until a fix is deployed.
+    if (!(error instanceof TemporalFailure)) throw error;
+    return { code: 'internal', message: `${error.message}: ${error.cause?.message ?? 'no cause given'}` };
+  } finally {
+    conversation.stepScope = undefined;
+    conversation.uploads.endStep();
+  }
+}
+
+function isOver({ start, lastTurnId, ending, closing, inbox }: Conversation): boolean {
+  return ending !== undefined || (start.oneTurn ? lastTurnId !== undefined : closing && inbox.length === 0);
+}

@@ -1,0 +1,172 @@
+// Every signal, update and query. While the state is between runs, signals are held in order and
+// the rest are told to ask again.
+import {
+  CancellationScope,
+  defineQuery,
+  defineSignal,
+  defineUpdate,
+  getExternalWorkflowHandle,
+  setHandler,
+} from '@temporalio/workflow';
+import { ApplicationFailure } from '@temporalio/common';
+import { checkDecision, decide } from './approvals';
+import { resume } from './blocked';
+import type { Conversation } from './conversation';
+import { upgrade } from './pinning';
+import { CARRIER_SIGNALS, QUERIES, ROLLING_OVER, UPDATES } from './protocol';
+import type { Decision, DecisionInput, Handover, HeldSignal, Probe, ReadRequest, Signals, ViewPage } from './protocol';
+import { isRecord } from './shared/messages';
+import { pageOfLines } from './shared/pages';
+import { publishStatus, stateOf } from './status';
+import { receiveMessage, stopTurn } from './turns';
+import { readView, transcriptPage } from './views';
+
+const SIGNALS: Record<keyof Signals, string> = {
+  send: 'Send a message: { "message": "...", "messageId"?: "...", "steer"?: true }',
+  stop: 'Stop the running turn',
+  resume: 'Try a blocked turn again now',
+  close: 'Take no more messages, and end when the stored ones are answered',
+  page: 'Internal: part of a large value',
+  escalate: "Internal: a sub-agent's request for approval",
+  verdict: "Internal: the decision on a sub-agent's request",
+};
+
+export class Mailbox {
+  held: HeldSignal[];
+  /** The carrier that the handover under way depends on. Any other is released. */
+  carrier?: { id: string; loaded: boolean };
+  private conversation?: Conversation;
+  private holding = true;
+  private snapshot: string[] = [];
+
+  constructor(handover?: Handover) {
+    this.held = [...(handover?.signals ?? [])];
+    if (handover && 'carrierId' in handover.state) this.carrier = { id: handover.state.carrierId, loaded: true };
+  }
+
+  hold(snapshot: string[]): void {
+    this.holding = true;
+    this.snapshot = snapshot;
+  }
+
+  deliverTo(conversation: Conversation): void {
+    if (this.carrier) release(this.carrier.id);
+    this.carrier = undefined;
+    this.conversation = conversation;
+    this.holding = false;
+    this.snapshot = [];
+    for (const signal of this.held.splice(0)) apply(conversation, signal);
+  }
+
+  listen(): void {
+    this.listenToSignals();
+    this.listenToUpdates();
+    this.listenToQueries();
+  }
+
+  private listenToSignals(): void {
+    for (const [name, description] of Object.entries(SIGNALS)) {
+      const receive = (payload: unknown): void => {
+        const signal = { name, payload } as HeldSignal;
+        if (this.holding) this.held.push(signal);
+        else apply(this.conversation as Conversation, signal);
+      };
+      setHandler(defineSignal<[unknown]>(name), receive, { description });
+    }
+    const probed = (probe: Probe): void => {
+      if (this.carrier && probe?.carrierId === this.carrier.id) this.carrier.loaded ||= probe.loaded;
+      else if (typeof probe?.carrierId === 'string') release(probe.carrierId);
+    };
+    setHandler(defineSignal<[Probe]>(CARRIER_SIGNALS.probe), probed, { description: 'Internal: from a rollover' });
+  }
+
+  private listenToUpdates(): void {
+    for (const [name, verdict] of [
+      [UPDATES.approve, 'approved'],
+      [UPDATES.deny, 'denied'],
+    ] as const) {
+      setHandler(defineUpdate<Decision, [DecisionInput]>(name), (input) => decide(this.settled(), input, verdict), {
+        validator: (input) => checkDecision(this.settled(), input, verdict),
+        description: `Mark a waiting call as ${verdict}: { "id": "...", "by"?: "...", "reason"?: "..." }`,
+      });
+    }
+    setHandler(defineUpdate(UPDATES.upgrade), () => upgrade(this.settled()), {
+      validator: () => void this.settled(),
+      description: "Adopt the agent's current definition",
+    });
+  }
+
+  private listenToQueries(): void {
+    setHandler(defineQuery(QUERIES.state), () => stateOf(this.readable()), {
+      description: 'Status, waiting approvals and usage',
+    });
+    setHandler(
+      defineQuery<unknown, [{ from?: number }?]>(QUERIES.transcript),
+      (request) => transcriptPage(this.readable(), request?.from),
+      {
+        description: 'The messages. A long transcript comes in parts: pass { "from": <next> }',
+      },
+    );
+    setHandler(defineQuery<ViewPage | null, [ReadRequest]>(QUERIES.read), (request) => this.read(request), {
+      description: 'Internal: a page of a view',
+    });
+    setHandler(defineQuery<boolean, [string]>(QUERIES.admitted), (key) => this.readable().uploads.admitted(key), {
+      description: 'Internal: whether a large value may be sent',
+    });
+  }
+
+  /** `null` asks the reader to try again. */
+  private read({ view, offset }: ReadRequest): ViewPage | null {
+    if (view.name === 'snapshot') return pageOfLines(this.snapshot, offset, this.snapshot.length);
+    if (!this.conversation) return null;
+    const { lines, version } = readView(this.conversation, view);
+    return pageOfLines(lines, offset, version);
+  }
+
+  private readable(): Conversation {
+    if (!this.conversation) throw rollingOver();
+    return this.conversation;
+  }
+
+  private settled(): Conversation {
+    if (this.holding) throw rollingOver();
+    return this.readable();
+  }
+}
+
+function rollingOver(): ApplicationFailure {
+  return ApplicationFailure.retryable('The conversation is moving to a new run. Try again in a moment.', ROLLING_OVER);
+}
+
+function release(carrierId: string): void {
+  // A carrier that has already ended needs no telling.
+  CancellationScope.nonCancellable(() => getExternalWorkflowHandle(carrierId).signal(CARRIER_SIGNALS.release)).catch(
+    () => undefined,
+  );
+}
+
+/** Anyone can send anything, and a handler that throws would hold the workflow for good. */
+function apply(conversation: Conversation, { name, payload }: HeldSignal): void {
+  const { uploads } = conversation;
+  switch (name) {
+    case 'send':
+      return receiveMessage(conversation, payload);
+    case 'stop':
+      return stopTurn(conversation);
+    case 'resume':
+      return resume(conversation);
+    case 'close':
+      conversation.closing = true;
+      return publishStatus(conversation);
+    case 'page':
+      if (isRecord(payload)) uploads.receive(payload);
+      return;
+    case 'escalate': {
+      const request = uploads.tryTake(payload?.request);
+      if (request?.approval) conversation.children.get(payload.childId)?.(request);
+      return;
+    }
+    case 'verdict':
+      if (isRecord(payload) && conversation.start.delegation) conversation.verdicts.set(payload.id, payload);
+  }
+}

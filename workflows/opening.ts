@@ -1,0 +1,39 @@
+import { condition } from '@temporalio/workflow';
+import type { Conversation } from './conversation';
+import { FIRST_TURN, type AgentInput, type Opening } from './protocol';
+import { checkInput } from './shared/input-checks';
+import { blocksOf, isBlankText, isThinking, wellFormed, type Block, type Message } from './shared/messages';
+import { UPLOAD_PATIENCE_MS } from './uploads';
+
+/** Takes in the history and the message that the workflow was started with. */
+export function open(conversation: Conversation, input: AgentInput): void {
+  if (input.opening) conversation.opened = awaitPages(conversation, { key: input.opening.key });
+  else accept(conversation, input);
+}
+
+async function awaitPages(conversation: Conversation, parcel: { key: string }): Promise<void> {
+  const { uploads } = conversation;
+  await condition(() => uploads.has(parcel) || conversation.cancelled, UPLOAD_PATIENCE_MS);
+  const opening = uploads.tryTake<Opening>(parcel);
+  if (opening) accept(conversation, opening);
+  else conversation.ending ??= { code: 'invalid_input', message: 'The client stopped while it uploaded the input.' };
+}
+
+function accept(conversation: Conversation, { message, messages }: Opening): void {
+  const { agent, oneTurn } = conversation.start;
+  conversation.ending ??= checkInput({ agent, conversation: !oneTurn, message, messages });
+  if (conversation.ending) return;
+  for (const earlier of (messages ?? []).map(portable)) {
+    if (earlier.content.length > 0) conversation.transcript.append({ message: earlier });
+  }
+  if (message === undefined) return;
+  conversation.journal.open(FIRST_TURN);
+  conversation.inbox.addFirst({ id: FIRST_TURN, content: message });
+}
+
+/** Thinking was signed for another prompt, and old cache markers would use up the four allowed. */
+function portable({ role, content }: Message): Message {
+  if (typeof content === 'string') return { role, content: content.trim() === '' ? '' : content.toWellFormed() };
+  const kept = blocksOf(content).filter((block) => !isThinking(block) && !isBlankText(block));
+  return { role, content: wellFormed(kept.map((block) => ({ ...block, cache_control: undefined }) as Block)) };
+}

@@ -1,0 +1,13 @@
+import { runActivity } from './activities';
+import type { View } from './protocol';
+import { readLines, type Lines } from './shared/pages';
+
+/** Copies another workflow's view into this one, a page an activity, so that each byte is recorded once. */
+export function pull(
+  { taskQueue, ...source }: { workflowId: string; runId?: string; taskQueue?: string },
+  view: View,
+): Promise<Lines> {
+  return readLines((offset) =>
+    runActivity('claudeAgent.copy', { ...source, view, offset }, { summary: 'Copy a page', taskQueue }),
+  );
+}

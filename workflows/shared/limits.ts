@@ -1,0 +1,29 @@
+const MB = 2 ** 20;
+
+/** One message, reply or result as JSON. The extra lets 6 MB of base64 through with its envelope. */
+export const MAX_MESSAGE_BYTES = 8 * MB + 64 * 1024;
+export const MAX_TRANSCRIPT_BYTES = 24 * MB;
+/** Context is recorded with every tool call, so it is for ids, not documents. */
+export const MAX_CONTEXT_BYTES = 32 * 1024;
+export const MAX_QUEUED_MESSAGES = 1000;
+export const MAX_QUEUED_BYTES = 12 * MB;
+/** Temporal terminates a run at 50 MB. Uploads stop, and a rollover starts, well before. */
+export const MAX_HISTORY_BYTES = 40 * MB;
+export const MAX_DEPTH = 5;
+export const MAX_ID_LENGTH = 256;
+
+export function byteLength(text: string): number {
+  return new TextEncoder().encode(text).length;
+}
+
+export function jsonBytes(value: unknown): number {
+  return byteLength(JSON.stringify(value) ?? '');
+}
+
+export function formatBytes(bytes: number): string {
+  return bytes < MB ? `${Math.ceil(bytes / 1024)} KB` : `${Number((bytes / MB).toFixed(1))} MB`;
+}
+
+export function tooLarge(what: string, bytes: number, limit: number): string {
+  return `${what} is ${formatBytes(bytes)}, and the limit is ${formatBytes(limit)}.`;
+}

@@ -1,0 +1,86 @@
+// How values larger than one Temporal payload travel: into a workflow as signalled pages, and out
+// of it as queried pages.
+import type { AgentInput, ViewPage } from '../protocol';
+import { byteLength } from './limits';
+
+/** At most 1.2 MB once encoded, which leaves a codec room under Temporal's 2 MB. */
+export const PAGE_CHARS = 400_000;
+/** Sixteen parallel values of this size still fit one 4 MB gRPC message. */
+export const INLINE_BYTES = 200_000;
+
+/** Marks the uploads that a step's end may sweep away. */
+export const ACTIVITY_KEY_PREFIX = 'activity-';
+
+/** A value, or the key under which its pages were signalled. */
+export type Parcel<T> = { value: T } | { key: string };
+
+export interface Page {
+  key: string;
+  /** The size of the whole value, in characters and in bytes. */
+  size: number;
+  bytes: number;
+  offset: number;
+  text: string;
+  /** The tool call whose result this is, which counts against its step's allowance. */
+  call?: string;
+}
+
+/** The first `length` characters, or one fewer where that would split a surrogate pair. */
+export function cutText(text: string, length: number): string {
+  if (text.length <= length) return text;
+  return text.slice(0, (text.codePointAt(length - 1) ?? 0) > 0xffff ? length - 1 : length);
+}
+
+/** `key` must be unique to the sender and its attempt, so that pages of two attempts never mix. */
+export function pack<T>(value: T, key: string): { parcel: Parcel<T>; pages: Page[] } {
+  const json = JSON.stringify(value);
+  const bytes = byteLength(json);
+  if (bytes <= INLINE_BYTES) return { parcel: { value }, pages: [] };
+  const pages: Page[] = [];
+  for (let offset = 0; offset < json.length;) {
+    const text = cutText(json.slice(offset), PAGE_CHARS);
+    pages.push({ key, size: json.length, bytes, offset, text });
+    offset += text.length;
+  }
+  return { parcel: { key }, pages };
+}
+
+/** The workflow's input, and the pages to signal after it if its message or history is large. */
+export function packOpening(input: AgentInput, key: string): { input: AgentInput; pages: Page[] } {
+  const { message, messages, ...rest } = input;
+  const { pages } = pack({ message, messages }, key);
+  return { input: pages.length > 0 ? { ...rest, opening: { key } } : input, pages };
+}
+
+/** One page of the lines, each ended by a newline, without joining them all. */
+export function pageOfLines(lines: readonly string[], offset: number, version: number): ViewPage {
+  let text = '';
+  let size = 0;
+  for (const line of lines) {
+    const start = Math.max(offset - size, 0);
+    size += line.length + 1;
+    if (size > offset && text.length <= PAGE_CHARS) text += `${line.slice(start, start + PAGE_CHARS + 1)}\n`;
+  }
+  return { text: cutText(text, PAGE_CHARS), size, version };
+}
+
+export interface Lines {
+  lines: string[];
+  version: number;
+}
+
+/** Reads a view as it stood at its first page, and starts again if it is rewritten meanwhile. */
+export async function readLines(readPage: (offset: number) => Promise<ViewPage>): Promise<Lines> {
+  const first = await readPage(0);
+  let text = first.text;
+  while (text.length < first.size) {
+    const page = await readPage(text.length);
+    if (page.version !== first.version || page.text === '') return readLines(readPage);
+    text += page.text;
+  }
+  return { lines: text.slice(0, first.size).split('\n').slice(0, -1), version: first.version };
+}
+
+export function parseLines<T>({ lines }: Lines): T[] {
+  return lines.map((line) => JSON.parse(line) as T);
+}

@@ -1,0 +1,53 @@
+import { defineSearchAttributeKey } from '@temporalio/common';
+import { setCurrentDetails, upsertMemo, upsertSearchAttributes, workflowInfo } from '@temporalio/workflow';
+import { spent } from './budgets';
+import type { Conversation } from './conversation';
+import { renderDetails } from './details';
+import { MEMO_KEY, SEARCH_ATTRIBUTES, type ConversationState, type Memo, type Status } from './protocol';
+
+const AGENT_KEY = defineSearchAttributeKey(SEARCH_ATTRIBUTES.agent, 'KEYWORD');
+const STATUS_KEY = defineSearchAttributeKey(SEARCH_ATTRIBUTES.status, 'KEYWORD');
+
+function statusOf({ closed, turn, approvals, inbox, start }: Conversation): Status {
+  if (closed) return 'closed';
+  if (turn?.blocked && !turn.blocked.resumed) return 'blocked';
+  if (approvals.size > 0) return 'needs_approval';
+  return turn || inbox.length > 0 || start.oneTurn ? 'running' : 'idle';
+}
+
+export function stateOf(conversation: Conversation): ConversationState {
+  const { start, definition, turn, lastTurnId, inbox, approvals, decisions, usage } = conversation;
+  const status = statusOf(conversation);
+  const blocked = status === 'blocked' ? turn?.blocked : undefined;
+  return {
+    agent: start.agent,
+    status,
+    model: definition?.request.model,
+    turnId: turn?.id ?? inbox.first?.id ?? lastTurnId,
+    queued: inbox.length,
+    approvals: [...approvals.values()],
+    decisions,
+    blocked: blocked && { reason: blocked.reason, since: new Date(blocked.since).toISOString() },
+    ...spent(conversation, usage),
+  };
+}
+
+/** Shows the status to `list` and the Temporal UI. It writes history only when the status has changed. */
+export function publishStatus(conversation: Conversation): void {
+  const state = stateOf(conversation);
+  const { agent, status } = state;
+  const { memo, typedSearchAttributes } = workflowInfo();
+  const published = memo?.[MEMO_KEY] as Memo | undefined;
+  const closing = conversation.closing || undefined;
+  // Readers learn that a conversation is closed from Temporal itself.
+  if (!published || (status !== 'closed' && (published.status !== status || published.closing !== closing))) {
+    upsertMemo({ [MEMO_KEY]: { ...published, agent, status, closing } satisfies Memo });
+  }
+  if (conversation.definition?.searchAttributes && typedSearchAttributes.get(STATUS_KEY) !== status) {
+    upsertSearchAttributes([
+      { key: AGENT_KEY, value: agent },
+      { key: STATUS_KEY, value: status },
+    ]);
+  }
+  setCurrentDetails(renderDetails(state, conversation.exchange));
+}

@@ -1,0 +1,58 @@
+import { CancellationScope, CancelledFailure, TemporalFailure, workflowInfo } from '@temporalio/workflow';
+import { obtainDecision } from './approvals';
+import { charge, remainingBudget } from './budgets';
+import type { Step } from './conversation';
+import type { ToolResult } from './protocol';
+import { resultOf, startAgent } from './run-agent';
+import { AgentError } from './shared/agent-error';
+import { MAX_DEPTH } from './shared/limits';
+import { cutResultText, errorResult } from './shared/results';
+
+/** Context and budget flow down, a stop follows them, and usage and approvals come back up. */
+export async function runSubAgent(
+  step: Step,
+  key: string,
+  task: { agent: string; message: string; maxChars: number },
+): Promise<ToolResult> {
+  const { start, children } = step.conversation;
+  const { agent, message } = task;
+  const depth = (start.delegation?.depth ?? 0) + 1;
+  if (depth > MAX_DEPTH)
+    return errorResult(`Sub-agents can be nested ${MAX_DEPTH} deep, and no deeper. Do this task yourself.`);
+  const turnScope = CancellationScope.current();
+  if (turnScope.consideredCancelled) throw new CancelledFailure('Stopped');
+
+  const id = `${workflowInfo().workflowId}/${agent}-${key}`;
+  const approving = new CancellationScope();
+  try {
+    // A stop reaches the child as a signal, because a cancelled child could not report its usage.
+    return await CancellationScope.nonCancellable(async () => {
+      const child = await startAgent(
+        { agent, message, context: start.context, delegation: { depth, ...remainingBudget(step) } },
+        { id },
+      );
+      const tell = (signal: string, ...payload: unknown[]): Promise<void> =>
+        children.has(id) ? child.signal(signal, ...payload).catch(ignoreClosed) : Promise.resolve();
+      children.set(id, (request) => {
+        approving.run(() => obtainDecision(step, request)).then((decision) => tell('verdict', decision), ignoreClosed);
+      });
+      turnScope.cancelRequested.catch(() => tell('stop'));
+
+      const { text, usage } = await resultOf(child);
+      charge(step, usage);
+      return { type: 'result', content: cutResultText(text, task.maxChars) || '(no answer)' };
+    });
+  } catch (error) {
+    if (!(error instanceof AgentError)) throw error;
+    charge(step, error.usage);
+    return errorResult(`The agent "${agent}" did not finish, and may have done part of the task: ${error.message}`);
+  } finally {
+    children.delete(id);
+    approving.cancel();
+  }
+}
+
+/** The child has ended, or the wait was cancelled because it has. Its result says how. */
+function ignoreClosed(error: unknown): void {
+  if (!(error instanceof TemporalFailure)) throw error;
+}
