@@ -16,7 +16,7 @@ function sourceHash() {
     )
     .filter((file) => file.endsWith('.ts'));
   const hash = createHash('sha256');
-  for (const file of [...buildSettings, ...sources].sort()) {
+  for (const file of [...buildSettings, ...sources].sort((a, b) => (a < b ? -1 : 1))) {
     hash.update(`\0${file}\0`).update(fs.readFileSync(path.join(root, file)));
   }
   return hash.digest('hex');
