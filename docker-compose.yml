@@ -1,0 +1,101 @@
+# Temporal on PostgreSQL, its UI and a worker, for use on one machine. See docs/docker.md.
+name: durable-claude
+
+x-admin-tools: &admin-tools
+  image: temporalio/admin-tools:1.31.0
+  entrypoint: [/bin/sh]
+  volumes:
+    - ./docker:/scripts:ro
+  restart: on-failure:5
+
+x-health-timing: &health-timing
+  interval: 5s
+  timeout: 3s
+  retries: 12
+  start_period: 60s
+
+services:
+  postgres:
+    image: postgres:16.11-alpine
+    environment:
+      POSTGRES_USER: temporal
+      POSTGRES_PASSWORD: &database-password ${POSTGRES_PASSWORD:-temporal}
+    volumes:
+      - postgres-data:/var/lib/postgresql/data
+    healthcheck:
+      <<: *health-timing
+      # Over TCP, because the temporary server that initialises the volume answers on the socket.
+      test: [CMD, pg_isready, --host=127.0.0.1, --username=temporal]
+    restart: unless-stopped
+
+  schema:
+    <<: *admin-tools
+    command: [/scripts/set-up-schema.sh]
+    environment:
+      SQL_PASSWORD: *database-password
+    depends_on:
+      postgres: { condition: service_healthy }
+
+  temporal:
+    image: temporalio/server:1.31.0
+    environment:
+      DB: postgres12 # The driver for PostgreSQL 12 and later.
+      DB_PORT: 5432
+      POSTGRES_SEEDS: postgres
+      POSTGRES_USER: temporal
+      POSTGRES_PWD: *database-password
+      BIND_ON_IP: 0.0.0.0
+      DYNAMIC_CONFIG_FILE_PATH: /etc/temporal/config/dynamicconfig/durable-claude.yaml
+    volumes:
+      - ./docker/dynamic-config.yaml:/etc/temporal/config/dynamicconfig/durable-claude.yaml:ro
+    ports:
+      - 127.0.0.1:7233:7233
+    healthcheck:
+      <<: *health-timing
+      test: [CMD, nc, -z, 127.0.0.1, '7233']
+    depends_on:
+      schema: { condition: service_completed_successfully }
+    restart: unless-stopped
+
+  namespace:
+    <<: *admin-tools
+    command: [/scripts/set-up-namespace.sh]
+    environment:
+      TEMPORAL_ADDRESS: temporal:7233
+    depends_on:
+      temporal: { condition: service_healthy }
+
+  ui:
+    image: temporalio/ui:2.49.1
+    environment:
+      TEMPORAL_ADDRESS: temporal:7233
+    ports:
+      - 127.0.0.1:8233:8080
+    healthcheck:
+      <<: *health-timing
+      test: [CMD, nc, -z, 127.0.0.1, '8080']
+    depends_on:
+      namespace: { condition: service_completed_successfully }
+    restart: unless-stopped
+
+  worker:
+    build: .
+    command: [node, dist/cli/main.js, worker, --search-attributes, --health-port, '8080']
+    init: true
+    environment:
+      TEMPORAL_ADDRESS: temporal:7233
+      # Passed on from your shell or .env, and left unset otherwise.
+      ANTHROPIC_API_KEY:
+      DURABLE_CLAUDE_AGENTS:
+    volumes:
+      - ${AGENTS_DIR:-./examples}:/app/agents:ro
+    healthcheck:
+      <<: *health-timing
+      test: [CMD, node, -e, "fetch('http://127.0.0.1:8080/healthz').then(({ ok }) => process.exit(ok ? 0 : 1))"]
+    depends_on:
+      namespace: { condition: service_completed_successfully }
+    stop_grace_period: 30s
+    restart: unless-stopped
+
+volumes:
+  postgres-data:
