@@ -51,7 +51,7 @@ export async function compact(step: Step): Promise<Refusal | undefined> {
   const summary = conversation.uploads.take(
     await runActivity(
       'claudeAgent.summarize',
-      { revision: transcript.revision, to: cut, contextWindow: windowOf(step) },
+      { agent: conversation.start.agent, revision: transcript.revision, to: cut, contextWindow: windowOf(step) },
       { summary: `Summarise ${cut} messages`, heartbeatTimeout: definition.heartbeatTimeoutMs },
     ),
   );

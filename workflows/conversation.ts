@@ -91,7 +91,8 @@ export class Conversation {
   ending?: Problem;
   cancelled = false;
   closed = false;
-  opened?: Promise<void>;
+  /** Set while pages of the workflow's input are awaited. */
+  opening?: Promise<void>;
   stepScope?: CancellationScope;
   readonly approvals = new Map<string, Approval>();
   /** Values too large for an activity's input, as JSON, for the activity to query. */

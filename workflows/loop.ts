@@ -16,7 +16,7 @@ import { asSender } from './trace-context';
 import { beginTurn, endTurn, joinSteering, STOPPED, type Ending } from './turns';
 
 export async function converse(conversation: Conversation, rollover: Rollover): Promise<void> {
-  await conversation.opened;
+  await conversation.opening;
   for (;;) {
     const { inbox } = conversation;
     if (!conversation.turn && isOver(conversation)) return;

@@ -119,6 +119,8 @@ export class Mailbox {
   private read({ view, offset }: ReadRequest): ViewPage | null {
     if (view.name === 'snapshot') return pageOfLines(this.snapshot, offset, this.snapshot.length);
     if (!this.conversation) return null;
+    // The message may be among the held signals.
+    if (this.holding && view.name === 'turn' && !this.conversation.journal.knows(view.id)) return null;
     const { lines, version } = readView(this.conversation, view);
     return pageOfLines(lines, offset, version);
   }

@@ -7,13 +7,15 @@ import { UPLOAD_PATIENCE_MS } from './uploads';
 
 /** Takes in the history and the message that the workflow was started with. */
 export function open(conversation: Conversation, input: AgentInput): void {
-  if (input.opening) conversation.opened = awaitPages(conversation, { key: input.opening.key });
+  if (conversation.start.oneTurn) conversation.journal.open(FIRST_TURN);
+  if (input.opening) conversation.opening = awaitPages(conversation, { key: input.opening.key });
   else accept(conversation, input);
 }
 
 async function awaitPages(conversation: Conversation, parcel: { key: string }): Promise<void> {
   const { uploads } = conversation;
   await condition(() => uploads.has(parcel) || conversation.cancelled, UPLOAD_PATIENCE_MS);
+  conversation.opening = undefined;
   const opening = uploads.tryTake<Opening>(parcel);
   if (opening) accept(conversation, opening);
   else conversation.ending ??= { code: 'invalid_input', message: 'The client stopped while it uploaded the input.' };
@@ -26,9 +28,7 @@ function accept(conversation: Conversation, { message, messages }: Opening): voi
   for (const earlier of (messages ?? []).map(portable)) {
     if (earlier.content.length > 0) conversation.transcript.append({ message: earlier });
   }
-  if (message === undefined) return;
-  conversation.journal.open(FIRST_TURN);
-  conversation.inbox.addFirst({ id: FIRST_TURN, content: message });
+  if (message !== undefined) conversation.inbox.addFirst({ id: FIRST_TURN, content: message });
 }
 
 /** Thinking was signed for another prompt, and old cache markers would use up the four allowed. */

@@ -11,7 +11,7 @@ export const DEFAULT_TASK_QUEUE = 'claude-agents';
 export const MEMO_KEY = 'claudeAgent';
 export const SEARCH_ATTRIBUTES = { agent: 'ClaudeAgentName', status: 'ClaudeAgentStatus' } as const;
 /** The id of the turn that a workflow's own input starts. */
-export const FIRST_TURN = 'run';
+export const FIRST_TURN = '(run)';
 
 // Starting and ending
 
@@ -194,6 +194,8 @@ export interface ConversationState {
 export interface Memo {
   agent: string;
   status: Status;
+  /** Pages of the input may still be missing. */
+  opening?: true;
   closing?: true;
   /** Tells a repeated `run` from another run under the same id. */
   fingerprint?: string;
@@ -367,7 +369,8 @@ export interface Reply {
   content: Block[];
   stopReason: string | null;
   usage: Usage;
-  contextTokens: number;
+  /** The size of the transcript with this reply, unless server tools have blurred the count. */
+  contextTokens?: number;
   refusal?: string;
   container?: { id: string; expiresAt: string };
   resumeToken?: string;
@@ -430,7 +433,9 @@ export interface Activities {
   'claudeAgent.ask'(request: AskRequest): Promise<Parcel<Reply | Refusal>>;
   'claudeAgent.tool'(request: ToolRequest): Promise<Parcel<ToolOutcome>>;
   'claudeAgent.notify'(request: { key: string; agents: string[]; context?: unknown }): Promise<void>;
-  'claudeAgent.summarize'(request: Range & { contextWindow: number }): Promise<Parcel<Summary | Refusal>>;
+  'claudeAgent.summarize'(
+    request: Range & { agent: string; contextWindow: number },
+  ): Promise<Parcel<Summary | Refusal>>;
   'claudeAgent.archive'(request: Range & Claim & { key: string }): Promise<void>;
   'claudeAgent.copy'(request: ReadRequest & { workflowId: string; runId?: string }): Promise<ViewPage>;
 }

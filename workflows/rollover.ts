@@ -7,13 +7,11 @@ import type { Mailbox } from './mailbox';
 import { CARRIER_WORKFLOW, type Handover } from './protocol';
 import { pull } from './pull';
 import { toFailure } from './shared/agent-error';
-import { byteLength, jsonBytes } from './shared/limits';
+import { byteLength, DEFAULT_ROLLOVER, jsonBytes } from './shared/limits';
 import { INLINE_BYTES } from './shared/pages';
 
 /** A full step can add 16 MB to this, and still stay under Temporal's 50 MB. */
 const CROWDED_HISTORY_BYTES = 30 * 2 ** 20;
-/** Used until the agent is loaded, which can take long if it is blocked. */
-const DEFAULT_THRESHOLDS = { events: 4000, bytes: 4 * 2 ** 20 };
 
 export class Rollover {
   private since: { events: number; historyBytes: number; stateBytes: number };
@@ -28,7 +26,7 @@ export class Rollover {
   /** Goes by growth since the run began: Temporal's own suggestion would fire at once after a large state came in. */
   isDue(): boolean {
     if (this.conversation.ending) return false;
-    const { events, bytes } = this.conversation.definition?.rollover ?? DEFAULT_THRESHOLDS;
+    const { events, bytes } = this.conversation.definition?.rollover ?? DEFAULT_ROLLOVER;
     const { historyLength, historySize } = workflowInfo();
     const growth = historySize - this.since.historyBytes;
     // Waiting longer as the state grows keeps the bytes copied in proportion to the bytes added.

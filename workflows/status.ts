@@ -38,10 +38,15 @@ export function publishStatus(conversation: Conversation): void {
   const { agent, status } = state;
   const { memo, typedSearchAttributes } = workflowInfo();
   const published = memo?.[MEMO_KEY] as Memo | undefined;
+  const opening = conversation.opening && true;
   const closing = conversation.closing || undefined;
   // Readers learn that a conversation is closed from Temporal itself.
-  if (!published || (status !== 'closed' && (published.status !== status || published.closing !== closing))) {
-    upsertMemo({ [MEMO_KEY]: { ...published, agent, status, closing } satisfies Memo });
+  if (
+    !published ||
+    (status !== 'closed' &&
+      (published.status !== status || published.closing !== closing || published.opening !== opening))
+  ) {
+    upsertMemo({ [MEMO_KEY]: { ...published, agent, status, opening, closing } satisfies Memo });
   }
   if (conversation.definition?.searchAttributes && typedSearchAttributes.get(STATUS_KEY) !== status) {
     upsertSearchAttributes([

@@ -94,12 +94,12 @@ export class Transcript {
   }
 
   /** Adds a reply, which proves that the API takes everything before it. */
-  appendReply(content: Message['content'], mark: string, tokens: number): void {
+  appendReply(content: Message['content'], mark: string, tokens?: number): void {
     const { entries } = this.state;
     for (let index = entries.length - 1; entries[index]?.fresh; index--) delete entries[index]?.fresh;
     if (content.length > 0) this.append({ message: { role: 'assistant', content } });
     this.state.mark = { id: mark, length: entries.length };
-    this.state.measured = { tokens, length: entries.length };
+    if (tokens !== undefined) this.state.measured = { tokens, length: entries.length };
     this.state.refusals = 0;
   }
 

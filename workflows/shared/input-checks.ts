@@ -1,6 +1,6 @@
 // Checks on what users hand in. The client runs them to refuse early, and the workflow again for
 // clients in other languages.
-import type { AgentInput, Problem } from '../protocol';
+import { FIRST_TURN, type AgentInput, type Problem } from '../protocol';
 import {
   jsonBytes,
   MAX_CONTEXT_BYTES,
@@ -31,6 +31,9 @@ export function checkInput(input: unknown): Problem | undefined {
   if (message === undefined && conversation !== true && opening === undefined) {
     return invalid(`The input needs a "message", as in ${EXAMPLE}, or "conversation": true.`);
   }
+  if (message !== undefined && conversation === true) {
+    return invalid('A conversation takes its messages as "send" signals, not in its input.');
+  }
   return (
     checkSize('The context', context, MAX_CONTEXT_BYTES) ??
     (message === undefined ? undefined : checkMessage(message)) ??
@@ -39,6 +42,7 @@ export function checkInput(input: unknown): Problem | undefined {
 }
 
 export function checkMessageId(id: unknown): Problem | undefined {
+  if (id === FIRST_TURN) return invalid(`The messageId ${FIRST_TURN} is reserved.`);
   if (typeof id === 'string' && id !== '' && id.length <= MAX_ID_LENGTH) return undefined;
   return invalid(`A messageId must be a string of 1 to ${MAX_ID_LENGTH} characters.`);
 }
@@ -117,7 +121,7 @@ function checkHistory(history: unknown): Problem | undefined {
 function messageFault(message: unknown, index: number): string | undefined {
   if (!isRecord(message)) return 'must be an object with "role" and "content"';
   const { role, content } = message;
-  if (role !== 'user' && role !== 'assistant' && (role !== 'system' || index === 0)) {
+  if (role !== 'user' && role !== 'assistant') {
     return `has the role ${JSON.stringify(role)}, not "user" or "assistant" (a system prompt belongs to the agent)`;
   }
   const fault = contentFault(content);

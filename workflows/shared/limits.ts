@@ -9,6 +9,8 @@ export const MAX_QUEUED_MESSAGES = 1000;
 export const MAX_QUEUED_BYTES = 12 * MB;
 /** Temporal terminates a run at 50 MB. Uploads stop, and a rollover starts, well before. */
 export const MAX_HISTORY_BYTES = 40 * MB;
+/** How much a run's history grows before it continues as new. */
+export const DEFAULT_ROLLOVER = { events: 4000, bytes: 4 * MB };
 export const MAX_DEPTH = 5;
 export const MAX_ID_LENGTH = 256;
 

@@ -1,15 +1,14 @@
 // Pure helpers over the API's own message types.
 import type {
   BetaContentBlockParam,
-  BetaMessageParam,
   BetaToolResultBlockParam,
   BetaToolUseBlockParam,
 } from '@anthropic-ai/sdk/resources/beta/messages/messages';
 import type { ReplyText } from '../protocol';
 
-export type Message = BetaMessageParam;
 export type Block = BetaContentBlockParam;
-export type Content = Message['content'];
+export type Content = string | Block[];
+export type Message = { role: 'user'; content: Content } | { role: 'assistant'; content: Content };
 export type CallBlock = BetaToolUseBlockParam;
 export type ResultBlock = BetaToolResultBlockParam;
 export type ResultContent = NonNullable<ResultBlock['content']>;

@@ -1,0 +1,21 @@
+import { log } from '@temporalio/activity';
+import type { Tool } from '../agent/tool';
+import type { ToolOutcome } from '../workflows/protocol';
+import { isPlainJson } from './strict-json';
+
+/** Asked right where the tool would run, so that no call can get past a rule on an older worker's word. */
+export async function approvalNeeded(
+  { name, policy: { approval } }: Tool,
+  input: unknown,
+  context: unknown,
+): Promise<ToolOutcome | undefined> {
+  if (!approval) return undefined;
+  try {
+    // Only a plain `false` waives approval: a rule that forgot to return must not pay out.
+    if ((await approval.when?.(input, { context })) === false) return undefined;
+  } catch (error) {
+    log.warn('An approval rule threw, so the call needs approval', { tool: name, error });
+  }
+  // With its defaults and transforms applied, the input that a person sees is the one that runs.
+  return { type: 'needs_approval', timeoutMs: approval.timeoutMs, ...(isPlainJson(input) && { validated: input }) };
+}

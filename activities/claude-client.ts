@@ -1,0 +1,24 @@
+/**
+ * What the loop needs of an Anthropic client. It is structural, so that Bedrock's, Vertex's and
+ * the SDK's ESM build all fit.
+ */
+export interface ClaudeClient {
+  beta: { messages: { stream(params: never, options: never): ClaudeStream } };
+}
+
+export interface ClaudeStream {
+  readonly currentMessage: { content: unknown[] } | undefined;
+  finalMessage(): Promise<unknown>;
+}
+
+/** The SDK's errors can quote a header, and a gateway's can echo one. */
+export function withoutKeys(text: string, client: ClaudeClient): string {
+  const { apiKey, authToken } = client as { apiKey?: unknown; authToken?: unknown };
+  const keys = [apiKey, authToken].filter((key): key is string => typeof key === 'string' && key.trim().length >= 8);
+  return keys.reduce((safe, key) => safe.replaceAll(key.trim(), '[redacted]'), text);
+}
+
+/** Such a client drops its token after a 401, and fetches a new one for the next request. */
+export function refreshesTokens(client: ClaudeClient): boolean {
+  return Boolean((client as { credentials?: unknown }).credentials);
+}

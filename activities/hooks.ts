@@ -1,0 +1,53 @@
+// The agent's own callbacks, each run as a retried activity.
+import { Context, log } from '@temporalio/activity';
+import type { Agent } from '../agent/agent';
+import { parse } from '../agent/schema';
+import type { Activities, Approval } from '../workflows/protocol';
+import { heartbeating, untilAborted } from './heartbeat';
+import type { Host } from './host';
+import { backoffMs, describeError, retryAfter } from './retry';
+import { conversationId, readMessages, readValue } from './workflow-link';
+
+const HOOK_TIMEOUT_MS = 5 * 60_000;
+
+type Request<Name extends keyof Activities> = Parameters<Activities[Name]>[0];
+
+/** A sub-agent's request goes to the nearest agent, from itself upward, that has the hook. */
+export async function notify(host: Host, { key, agents, context }: Request<'claudeAgent.notify'>): Promise<void> {
+  const agent = agents.map((name) => host.agents.get(name)).find((each) => each?.onApprovalRequest);
+  if (!agent) return;
+  await runHook(host, 'onApprovalRequest', async () => {
+    const approval = await readValue<Approval>({ name: 'held', key });
+    await agent.onApprovalRequest?.({ ...approval, ...(await about(agent, context)) });
+  });
+}
+
+export async function archive(
+  host: Host,
+  { agent: name, context, key, ...range }: Request<'claudeAgent.archive'>,
+): Promise<void> {
+  const agent = host.agents.get(name);
+  if (!agent?.onCompact) return;
+  await runHook(host, 'onCompact', async () => {
+    const [messages, summary] = await Promise.all([readMessages(0, range), readValue<string>({ name: 'held', key })]);
+    await agent.onCompact?.({ messages, summary, ...(await about(agent, context)) });
+  });
+}
+
+async function about(agent: Agent, context: unknown): Promise<{ conversationId: string; context: unknown }> {
+  const parsed = agent.context && (await parse(agent.context, context));
+  return { conversationId: conversationId(), context: parsed && 'value' in parsed ? parsed.value : context };
+}
+
+function runHook(host: Host, name: string, hook: () => Promise<void>): Promise<void> {
+  return heartbeating(host, async ({ signal }) => {
+    const timeout = AbortSignal.timeout(HOOK_TIMEOUT_MS);
+    try {
+      await untilAborted(signal, () => untilAborted(timeout, hook));
+    } catch (error) {
+      signal.throwIfAborted();
+      log.warn(`${name} failed, and will be retried`, { error });
+      throw retryAfter(host, 'HookFailed', describeError(error), backoffMs(Context.current().info.attempt, 500));
+    }
+  });
+}

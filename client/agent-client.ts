@@ -1,0 +1,101 @@
+import { randomUUID } from 'node:crypto';
+import { WorkflowExecutionAlreadyStartedError, type Client } from '@temporalio/client';
+import { AGENT_WORKFLOW, DEFAULT_TASK_QUEUE, FIRST_TURN, type AgentInput } from '../workflows/protocol';
+import { AgentError } from '../workflows/shared/agent-error';
+import type { ContextOption, OutputOf } from '../workflows/shared/agent-types';
+import type { Content, Message } from '../workflows/shared/messages';
+import { Conversation } from './conversation';
+import { isOpen, Link, memoOf } from './link';
+import { listConversations, type ConversationSummary, type ListOptions } from './listing';
+import { prepareStart } from './starting';
+import { Turn, type ResultOf } from './turn';
+import { REQUEST_TIMEOUT, within, type Deadline, type WaitOptions } from './waiting';
+
+interface AgentClientOptions {
+  /** Your own Temporal client, with its connection, converter and interceptors. */
+  client: Client;
+  /** Default: `claude-agents`. */
+  taskQueue?: string;
+  /** Lets the server filter `list`. The workers must have the same option. */
+  searchAttributes?: boolean;
+}
+
+type RunOptions<A> = {
+  message: Content;
+  /** The workflow id. Repeating a run under its id joins it, or returns its result. Default: a random one. */
+  id?: string;
+  /** An earlier transcript to go on from. */
+  messages?: Message[];
+} & ContextOption<A> &
+  WaitOptions;
+
+export class AgentClient {
+  private readonly client: Client;
+  private readonly taskQueue: string;
+  private readonly searchAttributes: boolean;
+
+  constructor({ client, taskQueue = DEFAULT_TASK_QUEUE, searchAttributes = false }: AgentClientOptions) {
+    this.client = client;
+    this.taskQueue = taskQueue;
+    this.searchAttributes = searchAttributes;
+  }
+
+  /** Runs one turn in a workflow of its own. Throws an `AgentError` if the turn fails. */
+  run<A = unknown>(agent: string, options: RunOptions<A>): Promise<ResultOf<OutputOf<A>>> {
+    return within('the run', options, async ({ signal }) => {
+      const turn = await this.start<A>(agent, { ...options, signal, timeout: REQUEST_TIMEOUT });
+      return turn.result({ signal });
+    });
+  }
+
+  /** Like `run`, but returns as soon as the run is stored, so that you can follow its events. */
+  start<A = unknown>(agent: string, options: RunOptions<A>): Promise<Turn<OutputOf<A>>> {
+    const { message, messages, context, id = `${agent}-${randomUUID()}`, signal, timeout = REQUEST_TIMEOUT } = options;
+    return within('Temporal to store the run', { signal, timeout }, async (deadline) => {
+      const link = new Link(this.client, id);
+      await this.startOnce(link, deadline, { agent, message: message ?? '', messages, context });
+      return new Turn(link, FIRST_TURN);
+    });
+  }
+
+  /** A handle on a conversation, which its first `send` starts. `messages` seeds it then, and is ignored later. */
+  conversation<A = unknown>(
+    agent: string,
+    options: { id: string; messages?: Message[] } & ContextOption<A>,
+  ): Conversation<OutputOf<A>> {
+    const { id, messages, context } = options;
+    return new Conversation(new Link(this.client, id), {
+      input: { agent, conversation: true, context, messages },
+      taskQueue: this.taskQueue,
+    });
+  }
+
+  /** A handle on a conversation or run that exists, whatever its agent and context. */
+  get<A = unknown>(id: string): Conversation<OutputOf<A>> {
+    return new Conversation(new Link(this.client, id));
+  }
+
+  /** The conversations and runs on this task queue, newest first. Needs no worker. */
+  list(options: ListOptions = {}): Promise<ConversationSummary[]> {
+    return listConversations(this.client, this.taskQueue, this.searchAttributes, options);
+  }
+
+  private async startOnce(link: Link, deadline: Deadline, input: AgentInput): Promise<void> {
+    const { options, pages, fingerprint } = prepareStart(input, link.id, this.taskQueue);
+    try {
+      await link.call(deadline, () => this.client.workflow.start(AGENT_WORKFLOW, options));
+    } catch (error) {
+      if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
+      const existing = await link.describe(deadline);
+      if (memoOf(existing)?.fingerprint !== fingerprint) {
+        throw new AgentError({
+          code: 'id_in_use',
+          message: `The id ${JSON.stringify(link.id)} was used for another run. Give this one a new id.`,
+        });
+      }
+      // The first caller may have died while it uploaded.
+      if (!isOpen(existing) || !memoOf(existing)?.opening) return;
+    }
+    for (const page of pages) await link.signal(deadline, 'page', page);
+  }
+}

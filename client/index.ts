@@ -1,0 +1,10 @@
+export type { Approval, ConversationState, Decision, Status, TurnEvent, TurnResult } from '../workflows/protocol';
+export { AgentError } from '../workflows/shared/agent-error';
+export type { AgentErrorCode } from '../workflows/shared/agent-error';
+export type { Content, Message } from '../workflows/shared/messages';
+export type { Usage } from '../workflows/shared/usage';
+export { AgentClient } from './agent-client';
+export type { Conversation } from './conversation';
+export type { ConversationSummary } from './listing';
+export type { Turn } from './turn';
+export type { WaitOptions } from './waiting';

@@ -1,0 +1,112 @@
+// One conversation's workflow, as Temporal's client reaches it.
+import { WorkflowNotFoundError, WorkflowUpdateFailedError } from '@temporalio/client';
+import type { Client, WorkflowExecutionDescription, WorkflowHandle } from '@temporalio/client';
+import { ApplicationFailure } from '@temporalio/common';
+import { AGENT_WORKFLOW, MEMO_KEY, QUERIES, ROLLING_OVER } from '../workflows/protocol';
+import type { Memo, ReadRequest, Signals, View, ViewPage } from '../workflows/protocol';
+import { AgentError, fromFailure } from '../workflows/shared/agent-error';
+import { parseLines, readLines } from '../workflows/shared/pages';
+import { TryAgain, type Deadline } from './waiting';
+
+export type Description = WorkflowExecutionDescription;
+
+export function isOpen({ status }: Pick<Description, 'status'>): boolean {
+  return status.name === 'RUNNING' || status.name === 'CONTINUED_AS_NEW' || status.name === 'PAUSED';
+}
+
+export function memoOf({ memo }: Pick<Description, 'memo'>): Memo | undefined {
+  return memo?.[MEMO_KEY] as Memo | undefined;
+}
+
+export class Link {
+  private readonly handle: WorkflowHandle;
+
+  constructor(
+    readonly client: Client,
+    readonly id: string,
+  ) {
+    if (typeof id !== 'string' || id === '')
+      throw new AgentError({ code: 'invalid_input', message: 'A conversation needs an id.' });
+    this.handle = client.workflow.getHandle(id);
+  }
+
+  call<T>(deadline: Deadline, call: (handle: WorkflowHandle) => Promise<T>): Promise<T> {
+    return deadline.persist(() => this.client.withAbortSignal(deadline.signal, () => call(this.handle)));
+  }
+
+  async find(deadline: Deadline): Promise<Description | undefined> {
+    try {
+      const description = await this.call(deadline, (handle) => handle.describe());
+      if (description.type === AGENT_WORKFLOW) return description;
+      throw new AgentError({
+        code: 'id_in_use',
+        message: `The id ${JSON.stringify(this.id)} belongs to a workflow that is not an agent.`,
+      });
+    } catch (error) {
+      if (error instanceof WorkflowNotFoundError) return undefined;
+      throw error;
+    }
+  }
+
+  async describe(deadline: Deadline): Promise<Description> {
+    const description = await this.find(deadline);
+    if (description) return description;
+    throw new AgentError({ code: 'not_found', message: `There is no conversation ${JSON.stringify(this.id)}.` });
+  }
+
+  /** Returns nothing for a workflow that ended before it had any state. */
+  async read<T>(deadline: Deadline, view: View): Promise<T[] | undefined> {
+    const readPage = async (offset: number): Promise<ViewPage> => {
+      for (;;) {
+        const page = await this.whileOpen(deadline, (handle) =>
+          handle.query<ViewPage | null, [ReadRequest]>(QUERIES.read, { view, offset }),
+        );
+        if (page) return page;
+        if (!isOpen(await this.describe(deadline))) throw this.closed();
+        await deadline.sleep(100);
+      }
+    };
+    try {
+      return parseLines<T>(await readLines(readPage));
+    } catch (error) {
+      if (error instanceof AgentError && error.code === 'closed') return undefined;
+      throw error;
+    }
+  }
+
+  signal<Name extends keyof Signals>(deadline: Deadline, name: Name, payload?: Signals[Name]): Promise<void> {
+    return this.whileOpen(deadline, (handle) => handle.signal(name, ...(payload === undefined ? [] : [payload])));
+  }
+
+  update<T>(deadline: Deadline, name: string, ...args: unknown[]): Promise<T> {
+    return this.whileOpen(deadline, async (handle) => {
+      try {
+        return await handle.executeUpdate<T, [unknown]>(name, { args: args as [unknown] });
+      } catch (error) {
+        if (!(error instanceof WorkflowUpdateFailedError)) throw error;
+        if (error.cause instanceof ApplicationFailure && error.cause.type === ROLLING_OVER) throw new TryAgain();
+        throw fromFailure(error) ?? error;
+      }
+    });
+  }
+
+  closed(): AgentError {
+    return new AgentError({
+      code: 'closed',
+      message: `The conversation ${JSON.stringify(this.id)} is closed. Start another under a new id.`,
+    });
+  }
+
+  /** Temporal says "not found" of a workflow that never was, has ended, or is just continuing as new. */
+  private async whileOpen<T>(deadline: Deadline, call: (handle: WorkflowHandle) => Promise<T>): Promise<T> {
+    for (;;) {
+      try {
+        return await this.call(deadline, call);
+      } catch (error) {
+        if (!(error instanceof WorkflowNotFoundError)) throw error;
+        if (!isOpen(await this.describe(deadline))) throw this.closed();
+        await deadline.sleep(100);
+      }
+    }
+  }
+}

@@ -1,0 +1,62 @@
+import type { Client } from '@temporalio/client';
+import { AGENT_WORKFLOW, SEARCH_ATTRIBUTES, type Status } from '../workflows/protocol';
+import { AgentError } from '../workflows/shared/agent-error';
+import { isOpen, memoOf } from './link';
+
+export interface ListOptions {
+  status?: Status;
+  agent?: string;
+  /** Default: all. */
+  limit?: number;
+}
+
+export interface ConversationSummary {
+  id: string;
+  /** Absent until a worker has seen a run that another kind of client started. */
+  agent?: string;
+  status: Status;
+  /** When its latest run began. */
+  startedAt: Date;
+  closedAt?: Date;
+}
+
+const STATUSES: Status[] = ['idle', 'running', 'needs_approval', 'blocked', 'closed'];
+
+export async function listConversations(
+  client: Client,
+  taskQueue: string,
+  searchAttributes: boolean,
+  { status, agent, limit = Infinity }: ListOptions,
+): Promise<ConversationSummary[]> {
+  if (status !== undefined && !STATUSES.includes(status)) {
+    throw new AgentError({ code: 'invalid_input', message: `status must be one of ${STATUSES.join(', ')}.` });
+  }
+  const clauses = [`WorkflowType = '${AGENT_WORKFLOW}'`, "ExecutionStatus != 'ContinuedAsNew'"];
+  if (status !== undefined) clauses.push(`ExecutionStatus ${status === 'closed' ? '!=' : '='} 'Running'`);
+  // A run that no worker has loaded yet has no search attributes, and counts as running.
+  if (searchAttributes && status !== undefined && status !== 'closed' && status !== 'running') {
+    clauses.push(`${SEARCH_ATTRIBUTES.status} = '${status}'`);
+  }
+  // Only text that cannot be read as syntax goes into the query. The loop below checks the rest.
+  if (/^[\w.-]+$/.test(taskQueue)) clauses.push(`TaskQueue = '${taskQueue}'`);
+
+  const found = new Map<string, ConversationSummary>();
+  for await (const execution of client.workflow.list({ query: clauses.join(' AND ') })) {
+    if (found.size >= limit) break;
+    const memo = memoOf(execution);
+    const summary: ConversationSummary = {
+      id: execution.workflowId,
+      agent: memo?.agent,
+      status: isOpen(execution) ? (memo?.status ?? 'running') : 'closed',
+      startedAt: execution.startTime,
+      closedAt: execution.closeTime,
+    };
+    const wanted =
+      execution.taskQueue === taskQueue &&
+      (status ?? summary.status) === summary.status &&
+      (agent ?? summary.agent) === summary.agent;
+    // A reset leaves an older, terminated run under the same id.
+    if (wanted && !found.has(summary.id)) found.set(summary.id, summary);
+  }
+  return [...found.values()].sort((a, b) => b.startedAt.getTime() - a.startedAt.getTime());
+}

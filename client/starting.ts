@@ -1,0 +1,41 @@
+import { createHash } from 'node:crypto';
+import type { WorkflowStartOptions } from '@temporalio/client';
+import { MEMO_KEY, type AgentInput, type Memo } from '../workflows/protocol';
+import { AgentError } from '../workflows/shared/agent-error';
+import { checkInput } from '../workflows/shared/input-checks';
+import { canonicalJson } from '../workflows/shared/messages';
+import { packOpening, type Page } from '../workflows/shared/pages';
+
+function fingerprintOf(value: unknown): string {
+  return createHash('sha256').update(canonicalJson(value)).digest('base64url').slice(0, 22);
+}
+
+/** Checks the input, and splits it into what starts the workflow and the pages that must follow. */
+export function prepareStart(
+  whole: AgentInput,
+  workflowId: string,
+  taskQueue: string,
+): { options: WorkflowStartOptions; pages: Page[]; fingerprint: string } {
+  const problem = checkInput(whole);
+  if (problem) throw new AgentError(problem);
+  const fingerprint = fingerprintOf(whole);
+  // Under the same key, a second try completes an upload that the first one left unfinished.
+  const { input, pages } = packOpening(whole, fingerprint);
+  const options: WorkflowStartOptions = {
+    workflowId,
+    taskQueue,
+    args: [input],
+    // An id that has ended must never start afresh: the sender would think that its history was still there.
+    workflowIdReusePolicy: 'REJECT_DUPLICATE',
+    memo: {
+      [MEMO_KEY]: {
+        agent: whole.agent,
+        status: 'running',
+        fingerprint,
+        ...(pages.length > 0 && { opening: true }),
+      } satisfies Memo,
+    },
+    staticSummary: `Agent ${whole.agent}`,
+  };
+  return { options, pages, fingerprint };
+}

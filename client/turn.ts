@@ -1,0 +1,127 @@
+import { WorkflowFailedError } from '@temporalio/client';
+import { FIRST_TURN, type Claim, type TurnEvent, type TurnLine, type TurnResult } from '../workflows/protocol';
+import { AgentError, fromFailure } from '../workflows/shared/agent-error';
+import { isOpen, memoOf, type Description, type Link } from './link';
+import { liveReplyOf, LiveText } from './live-text';
+import { Deadline, within, type WaitOptions } from './waiting';
+
+export type ResultOf<Output> = TurnResult<Output> & { output: Output };
+
+type Ending = Exclude<TurnLine, { type: 'turn' | 'event' }>;
+
+const LIVE_POLL_MS = 75;
+/** While only the result is wanted, polls slow down to this. */
+const SLOWEST_POLL_MS = 500;
+
+/** One message's answer. Readers only describe and query the workflow, so any number of them add no history. */
+export class Turn<Output = unknown> {
+  readonly conversationId: string;
+
+  /** @internal */
+  constructor(
+    private readonly link: Link,
+    /** The message's id. */
+    readonly id: string,
+    private readonly claim?: Claim,
+  ) {
+    this.conversationId = link.id;
+  }
+
+  /** Throws an `AgentError`, with the text and usage so far, if the turn fails or is stopped. */
+  result(options?: WaitOptions): Promise<ResultOf<Output>> {
+    return within('the turn', options, async (deadline) => {
+      const completed = this.id === FIRST_TURN ? await this.completion(deadline) : undefined;
+      if (completed && !completed.truncated) return completed as ResultOf<Output>;
+
+      const ending = await this.ending(deadline);
+      if (ending?.type === 'result') return ending.result as ResultOf<Output>;
+      if (ending?.type === 'failure') throw new AgentError(ending.failure);
+      if (ending)
+        throw new AgentError({
+          code: 'forgotten',
+          message: 'That message was answered so long ago that its result is no longer kept.',
+        });
+      await this.completion(deadline);
+      throw this.link.closed();
+    });
+  }
+
+  /** The turn's events from its start, whenever it is called. It ends with the turn, however that ends. */
+  async *events(options?: WaitOptions): AsyncGenerator<TurnEvent, void> {
+    const deadline = new Deadline('the turn', options);
+    const text = new LiveText();
+    let turnId = this.id;
+    let seen: string | undefined;
+    try {
+      for (;;) {
+        const description = await this.link.describe(deadline);
+        if (positionOf(description) !== seen) {
+          seen = positionOf(description);
+          const lines = await this.read(deadline, description, text.seq);
+          for (const line of lines) {
+            if (line.type === 'turn') turnId = line.turnId;
+            else if (line.type === 'event') yield* text.committed(line.seq, line.event);
+          }
+          if (lines.some(isEnding) || !isOpen(description)) return;
+        }
+        const live = await liveReplyOf(this.link.client, description);
+        if (live?.turnId === turnId) yield* text.streamed(live);
+        await deadline.sleep(LIVE_POLL_MS * (memoOf(description)?.status === 'running' ? 1 : 2));
+      }
+    } finally {
+      deadline.end();
+    }
+  }
+
+  /** Returns nothing if the workflow ended without an outcome for this message. */
+  private async ending(deadline: Deadline): Promise<Ending | undefined> {
+    let seen: string | undefined;
+    for (let pause = 20; ; pause = Math.min(pause * 1.2, SLOWEST_POLL_MS)) {
+      const description = await this.link.describe(deadline);
+      if (positionOf(description) !== seen) {
+        seen = positionOf(description);
+        const ending = (await this.read(deadline, description)).find(isEnding);
+        if (ending || !isOpen(description)) return ending;
+      }
+      await deadline.sleep(pause);
+    }
+  }
+
+  private async read(deadline: Deadline, description: Description, eventsAfter?: number): Promise<TurnLine[]> {
+    const lines = await this.link.read<TurnLine>(deadline, {
+      name: 'turn',
+      id: this.id,
+      claim: this.claim,
+      eventsAfter,
+    });
+    if (lines?.length === 0 && isOpen(description)) {
+      throw new AgentError({
+        code: 'not_found',
+        message: `The conversation has no message with the id ${JSON.stringify(this.id)}.`,
+      });
+    }
+    return lines ?? [];
+  }
+
+  private async completion(deadline: Deadline): Promise<TurnResult> {
+    try {
+      return await this.link.call(deadline, (handle) => handle.result() as Promise<TurnResult>);
+    } catch (error) {
+      if (!(error instanceof WorkflowFailedError)) throw error;
+      const how = error.cause?.message ?? error.message;
+      throw (
+        fromFailure(error) ??
+        new AgentError({ code: 'closed', message: `The workflow ended before the turn did: ${how}` })
+      );
+    }
+  }
+}
+
+function isEnding(line: TurnLine): line is Ending {
+  return line.type !== 'turn' && line.type !== 'event';
+}
+
+/** Changes whenever the workflow may have something new to say, which spares the worker needless queries. */
+function positionOf({ runId, historyLength, status }: Description): string {
+  return `${runId} ${historyLength} ${status.name}`;
+}

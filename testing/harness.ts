@@ -1,0 +1,66 @@
+import { randomUUID } from 'node:crypto';
+import { Client, Connection } from '@temporalio/client';
+import { NativeConnection } from '@temporalio/worker';
+import { AgentClient } from '../client';
+import { createAgentWorker, type AgentWorkerOptions } from '../worker';
+import { quietRuntime } from '../worker/quiet-runtime';
+import { startDevServer } from '../worker/server/dev-server';
+import { startFakeClaude, type FakeClaude, type Script } from './fake-claude';
+
+interface HarnessOptions extends Omit<AgentWorkerOptions, 'anthropic' | 'connection'> {
+  /** What Claude answers. `claude.play` replaces it. */
+  script?: Script;
+  /** A Temporal server to share. Default: a dev server of its own, in memory. */
+  address?: string;
+}
+
+export interface Harness extends AsyncDisposable {
+  agents: AgentClient;
+  claude: FakeClaude;
+  client: Client;
+  taskQueue: string;
+  close(): Promise<void>;
+}
+
+/** Real Temporal, a real worker with your agents and tools, and a fake Claude. It needs no key. */
+export async function startHarness({ script, address, ...options }: HarnessOptions): Promise<Harness> {
+  const cleanUps: (() => Promise<void>)[] = [];
+  const close = async (): Promise<void> => {
+    for (const cleanUp of cleanUps.splice(0).reverse()) await cleanUp();
+  };
+  try {
+    quietRuntime('ERROR');
+    if (address === undefined) {
+      const server = await startDevServer({});
+      cleanUps.push(() => server.stop());
+      address = server.address;
+    }
+    const claude = await startFakeClaude({ script });
+    cleanUps.push(() => claude.close());
+    const connection = await NativeConnection.connect({ address });
+    cleanUps.push(() => connection.close());
+    const clientConnection = await Connection.connect({ address });
+    cleanUps.push(() => clientConnection.close());
+
+    const { taskQueue = `test-${randomUUID()}`, namespace, dataConverter, searchAttributes } = options;
+    const worker = await createAgentWorker({
+      shutdownGraceTime: 0,
+      ...options,
+      taskQueue,
+      connection,
+      anthropic: claude.client(),
+    });
+    const running = worker.run();
+    cleanUps.push(() => {
+      if (worker.getState() === 'RUNNING') worker.shutdown();
+      return running;
+    });
+
+    const client = new Client({ connection: clientConnection, namespace, dataConverter });
+    const agents = new AgentClient({ client, taskQueue, searchAttributes });
+    return { agents, claude, client, taskQueue, close, [Symbol.asyncDispose]: close };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}

@@ -1,0 +1,4 @@
+export { fault, reply, startFakeClaude } from './fake-claude';
+export type { FakeClaude, FakeRequest, Script } from './fake-claude';
+export { startHarness } from './harness';
+export type { Harness } from './harness';

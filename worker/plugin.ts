@@ -1,0 +1,95 @@
+import Anthropic from '@anthropic-ai/sdk';
+import type { WorkerOptions, WorkerPlugin } from '@temporalio/worker';
+import { createActivities } from '../activities';
+import type { ClaudeClient } from '../activities/claude-client';
+import { definitionOf } from '../activities/definition';
+import type { Host } from '../activities/host';
+import { RequestGate } from '../activities/request-gate';
+import { TranscriptCache } from '../activities/transcript-cache';
+import { isAgent, withSubAgents, type Agent } from '../agent/agent';
+import { positiveInteger } from '../agent/definition-checks';
+import { toMilliseconds, type Duration } from '../agent/duration';
+import { DEFAULT_ROLLOVER } from '../workflows/shared/limits';
+
+export interface AgentPluginOptions {
+  /** Their sub-agents are served too. */
+  agents: readonly Agent[];
+  /** Default: `new Anthropic()`, which reads its own environment variables. */
+  anthropic?: ClaudeClient;
+  /** How often live text is published. Hosted Temporal bills heartbeats. Default: 100 ms. */
+  heartbeatInterval?: Duration;
+  /** Claude requests in flight on this worker. Default: half of its activity slots. */
+  maxConcurrentRequests?: number;
+  /** Memory for cached transcripts. Default: 128 MB. */
+  cacheBytes?: number;
+  /** Sets `ClaudeAgentName` and `ClaudeAgentStatus`. Register them first: an unknown one stalls the workflow. */
+  searchAttributes?: boolean;
+  /** How much a run's history may grow before it continues as new. Default: 4,000 events or 4 MB. */
+  rollover?: { events?: number; bytes?: number };
+}
+
+const SDK_ACTIVITY_SLOTS = 100;
+/** Fewer could be used up by the handover itself. */
+const MIN_ROLLOVER = { events: 20, bytes: 10_000 };
+
+/**
+ * Adds the agents' activities, all named `claudeAgent.*`, to a worker, and changes nothing else.
+ * The worker's workflows must include `export * from 'durable-claude/workflow'`.
+ */
+export function agentPlugin(options: AgentPluginOptions): WorkerPlugin {
+  const agents = indexAgents(options.agents);
+  return {
+    name: 'durable-claude',
+    configureWorker(worker) {
+      const host = createHost(options, agents, worker);
+      for (const agent of agents.values()) definitionOf(host, agent);
+      // Temporal reads an activities object's own properties, and calls them bound to it.
+      const own = Object.entries(worker.activities ?? {}).map(([name, value]: [string, unknown]) => [
+        name,
+        typeof value === 'function' ? (value as () => unknown).bind(worker.activities) : value,
+      ]);
+      return { ...worker, activities: { ...Object.fromEntries(own), ...createActivities(host) } };
+    },
+    async runWorker(worker, next) {
+      try {
+        await next(worker);
+      } finally {
+        await Promise.allSettled(
+          [...agents.values()].flatMap(({ sources }) => sources.map((source) => source.close())),
+        );
+      }
+    },
+  };
+}
+
+function indexAgents(given: readonly Agent[]): Map<string, Agent> {
+  if (!Array.isArray(given) || given.length === 0 || !given.every(isAgent)) {
+    throw new Error('agents must be a list of one or more agents made with defineAgent.');
+  }
+  const agents = new Map<string, Agent>();
+  for (const agent of given.flatMap(withSubAgents)) {
+    if ((agents.get(agent.name) ?? agent) !== agent) throw new Error(`Two agents are named "${agent.name}".`);
+    agents.set(agent.name, agent);
+  }
+  return agents;
+}
+
+function createHost(options: AgentPluginOptions, agents: Host['agents'], worker: WorkerOptions): Host {
+  const slots = worker.maxConcurrentActivityTaskExecutions ?? SDK_ACTIVITY_SLOTS;
+  const maxRequests = positiveInteger(options.maxConcurrentRequests ?? Math.ceil(slots / 2), 'maxConcurrentRequests');
+  const { events = DEFAULT_ROLLOVER.events, bytes = DEFAULT_ROLLOVER.bytes } = options.rollover ?? {};
+  if (!(events >= MIN_ROLLOVER.events && bytes >= MIN_ROLLOVER.bytes)) {
+    throw new Error(`rollover needs at least ${MIN_ROLLOVER.events} events and ${MIN_ROLLOVER.bytes} bytes.`);
+  }
+  let client = options.anthropic;
+  return {
+    agents,
+    claude: () => (client ??= new Anthropic()),
+    cache: new TranscriptCache(positiveInteger(options.cacheBytes ?? 128 * 2 ** 20, 'cacheBytes')),
+    gate: new RequestGate(maxRequests, Math.floor((slots - maxRequests) / 2)),
+    heartbeatIntervalMs: toMilliseconds(options.heartbeatInterval ?? 100, 'heartbeatInterval'),
+    rollover: { events, bytes },
+    searchAttributes: options.searchAttributes ?? false,
+    sealed: Boolean(worker.dataConverter?.payloadCodecs?.length || worker.dataConverter?.payloadConverterPath),
+  };
+}
