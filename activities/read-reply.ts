@@ -63,7 +63,7 @@ function withDistinctCalls(content: Block[], earlier: Message[]): Block[] {
     ),
   );
   const seen = new Set<string>();
-  return content.flatMap((block) => {
+  return content.flatMap((block): Block[] => {
     if (!isCall(block)) return [block];
     const identity = canonicalJson([block.id, block.name, block.input]);
     if (seen.has(identity)) return [];

@@ -35,9 +35,12 @@ export interface AgentOptions<Context = unknown, ContextInput = Context, Output 
   /** Any other field of a Messages API request, betas included. */
   params?: Params;
   /** Tells a person that a call waits for them. Retried until it returns or the call is decided. */
-  onApprovalRequest?(request: Approval & { conversationId: string; context: Context }): unknown;
+  onApprovalRequest?(this: void, request: Approval & { conversationId: string; context: Context }): unknown;
   /** Receives the messages that a compaction is about to drop. They stay until it returns. */
-  onCompact?(event: { conversationId: string; context: Context; messages: Message[]; summary: string }): unknown;
+  onCompact?(
+    this: void,
+    event: { conversationId: string; context: Context; messages: Message[]; summary: string },
+  ): unknown;
 }
 
 export interface Agent<ContextInput = unknown, Output = unknown>

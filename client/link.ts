@@ -31,7 +31,7 @@ export class Link {
   }
 
   call<T>(deadline: Deadline, call: (handle: WorkflowHandle) => Promise<T>): Promise<T> {
-    return deadline.persist(() => this.client.withAbortSignal(deadline.signal, () => call(this.handle)));
+    return deadline.persist((signal) => this.client.withAbortSignal(signal, () => call(this.handle)));
   }
 
   async find(deadline: Deadline): Promise<Description | undefined> {

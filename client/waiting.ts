@@ -39,7 +39,7 @@ export class Deadline {
   }
 
   /** Makes `call` until it gets an answer, through restarts of the server and absences of workers. */
-  async persist<T>(call: () => Promise<T>): Promise<T> {
+  async persist<T>(call: (signal: AbortSignal) => Promise<T>): Promise<T> {
     for (;;) {
       try {
         const answer = await this.race(call);
@@ -56,7 +56,7 @@ export class Deadline {
   }
 
   sleep(ms: number): Promise<void> {
-    return this.race(() => sleep(ms, undefined, { signal: this.signal }));
+    return this.race((signal) => sleep(ms, undefined, { signal }));
   }
 
   /** Also cancels any call still under way. */
@@ -66,12 +66,17 @@ export class Deadline {
     this.controller.abort();
   }
 
-  private race<T>(call: () => Promise<T>): Promise<T> {
+  /** Each call gets a signal of its own, because Temporal's client never removes its listeners. */
+  private race<T>(call: (signal: AbortSignal) => Promise<T>): Promise<T> {
     return new Promise((resolve, reject) => {
       this.signal.throwIfAborted();
-      const abort = (): void => reject(this.signal.reason);
+      const own = new AbortController();
+      const abort = (): void => {
+        reject(this.signal.reason);
+        own.abort();
+      };
       this.signal.addEventListener('abort', abort, { once: true });
-      void call()
+      void call(own.signal)
         .then(resolve, reject)
         .finally(() => this.signal.removeEventListener('abort', abort));
     });

@@ -43,12 +43,7 @@ export function agentPlugin(options: AgentPluginOptions): WorkerPlugin {
     configureWorker(worker) {
       const host = createHost(options, agents, worker);
       for (const agent of agents.values()) definitionOf(host, agent);
-      // Temporal reads an activities object's own properties, and calls them bound to it.
-      const own = Object.entries(worker.activities ?? {}).map(([name, value]: [string, unknown]) => [
-        name,
-        typeof value === 'function' ? (value as () => unknown).bind(worker.activities) : value,
-      ]);
-      return { ...worker, activities: { ...Object.fromEntries(own), ...createActivities(host) } };
+      return { ...worker, activities: { ...worker.activities, ...createActivities(host) } };
     },
     async runWorker(worker, next) {
       try {

@@ -5,8 +5,7 @@ import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { bundleWorkflowCode, DefaultLogger, type WorkerOptions } from '@temporalio/worker';
-
-const { version } = require('@temporalio/worker/package.json') as { version: string };
+import { version } from '@temporalio/worker/package.json';
 
 const WORKFLOWS_PATH = join(__dirname, '..', 'workflows', 'index.js');
 /** A bundle holds part of Temporal's SDK, and works only with that version of the worker. */

@@ -1,0 +1,125 @@
+// Tests import the built package by its name, as users do. `npm test` builds it first.
+import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Client, Connection } from '@temporalio/client';
+import { NativeConnection } from '@temporalio/worker';
+import { defineAgent, defineTool } from 'durable-claude';
+import { AgentClient } from 'durable-claude/client';
+import { startFakeClaude } from 'durable-claude/testing';
+import { createAgentWorker } from 'durable-claude/worker';
+import { z } from 'zod';
+import { quietRuntime } from '../../dist/worker/quiet-runtime';
+
+export { sleep };
+export const address = process.env.TEST_TEMPORAL_ADDRESS;
+export const newId = () => `test-${randomUUID()}`;
+
+const cleanUps = [];
+/** Runs after the test, last added first. */
+export const afterTest = (cleanUp) => void cleanUps.push(cleanUp);
+afterEach(async () => {
+  for (const cleanUp of cleanUps.splice(0).reverse()) await cleanUp();
+});
+
+/** A fake Claude, a client and a task queue, with no worker yet. */
+export async function stage({ script, contextWindow, server = address, dataConverter, searchAttributes }: any = {}) {
+  quietRuntime('ERROR');
+  const claude = await startFakeClaude({ script, contextWindow });
+  afterTest(() => claude.close());
+  const connection = await Connection.connect({
+    address: server,
+    channelArgs: { 'grpc.max_receive_message_length': 128 * 2 ** 20 },
+  });
+  afterTest(() => connection.close());
+  const client = new Client({ connection, dataConverter });
+  const taskQueue = newId();
+  const agents = new AgentClient({ client, taskQueue, searchAttributes });
+
+  /** Starts a worker in this process. Stopping one and starting another is a deploy. */
+  async function startWorker(served, options = {}) {
+    const native = await NativeConnection.connect({ address: server });
+    const worker = await createAgentWorker({
+      agents: [served].flat(),
+      anthropic: claude.client(),
+      connection: native,
+      taskQueue,
+      dataConverter,
+      searchAttributes,
+      shutdownGraceTime: 0,
+      ...options,
+    });
+    const running = worker.run().finally(() => native.close());
+    const stop = () => {
+      if (worker.getState() === 'RUNNING') worker.shutdown();
+      return running;
+    };
+    afterTest(stop);
+    return { stop };
+  }
+  return { claude, client, agents, taskQueue, startWorker };
+}
+
+/** A stage with a worker that serves one agent named `test`, and a conversation with it. */
+export async function setUp({ script, fakeWindow, worker, ...agentOptions }: any = {}) {
+  const staged = await stage({ script, contextWindow: fakeWindow });
+  const agent = defineAgent({ name: 'test', ...agentOptions });
+  const started = await staged.startWorker(agent, worker);
+  const id = newId();
+  return {
+    ...staged,
+    agent,
+    id,
+    worker: started,
+    chat: staged.agents.conversation('test', { id }),
+    run: (message: any = 'Go', options = {}) => staged.agents.run('test', { message, id, ...options }),
+  };
+}
+
+/** A tool that takes any object. */
+export function tool(name, run, options = {}) {
+  return defineTool({ name, description: `The ${name} tool.`, input: z.looseObject({}), run, ...options });
+}
+
+/** Polls until `read` gives something truthy, and returns that. */
+export async function eventually(read, timeoutMs = 45_000) {
+  for (const deadline = Date.now() + timeoutMs; ; await sleep(25)) {
+    const value = await read();
+    if (value) return value;
+    if (Date.now() > deadline) throw new Error(`Never came true: ${read}`);
+  }
+}
+
+export const untilStatus = (chat, status) =>
+  eventually(async () => {
+    const state = await chat.state();
+    return state.status === status && state;
+  });
+
+export const answer = async (chat, message, options?) => (await chat.send(message, options)).result();
+
+/** The tool results in a request's last message. */
+export const resultsIn = (request) => request.body.messages.at(-1).content;
+
+/** A promise that the test settles, to hold a tool or a reply at a known point. */
+export function latch() {
+  let open;
+  const opened = new Promise<any>((resolve) => (open = resolve));
+  return { opened, open };
+}
+
+export async function collect(events) {
+  const all = [];
+  for await (const event of events) all.push(event);
+  return all;
+}
+
+/** Every run's history, oldest first. */
+export async function historiesOf(client, id) {
+  const histories = [];
+  for (let runId = (await client.workflow.getHandle(id).describe()).runId; runId;) {
+    const history = await client.workflow.getHandle(id, runId).fetchHistory();
+    histories.unshift(history);
+    runId = history.events[0].workflowExecutionStartedEventAttributes.continuedExecutionRunId;
+  }
+  return histories;
+}
