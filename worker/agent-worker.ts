@@ -55,6 +55,14 @@ export async function createAgentWorker(options: AgentWorkerOptions): Promise<Wo
   }
 }
 
+/** Answers queries, signals and updates. It runs no tool and asks Claude nothing. */
+export async function createWorkflowWorker(
+  options: Pick<WorkerOptions, 'connection' | 'taskQueue' | 'namespace' | 'dataConverter'>,
+): Promise<Worker> {
+  const { stickyQueueScheduleToStartTimeout } = DEFAULTS;
+  return Worker.create({ stickyQueueScheduleToStartTimeout, ...options, ...(await workflowCode(options)) });
+}
+
 function closing(connection: NativeConnection): WorkerPlugin {
   return {
     name: 'durable-claude-connection',
