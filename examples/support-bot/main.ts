@@ -1,0 +1,30 @@
+import { once } from 'node:events';
+import { parseArgs } from 'node:util';
+import { startOnTemporal, startThrowaway } from './backend';
+import { startServer } from './server';
+
+async function main(): Promise<void> {
+  const { port, temporal, claude } = parseArgs({
+    options: { port: { type: 'string', default: '0' }, temporal: { type: 'boolean' }, claude: { type: 'boolean' } },
+  }).values;
+  if (claude && !temporal) throw new Error('--claude needs --temporal too.');
+
+  const backend = await (temporal ? startOnTemporal(claude ? 'real' : 'fake') : startThrowaway());
+  try {
+    const server = await startServer(backend.agents, Number(port));
+    const stopped = Promise.race([once(process, 'SIGINT'), once(process, 'SIGTERM')]);
+    if (!claude) console.log('Claude is not called: a script with a few rules answers from what the tools return.');
+    if (!temporal) console.log('Temporal runs in memory, so conversations end with this process.');
+    console.log('The shop holds sample data. Sign in with a link:');
+    for (const [account, link] of Object.entries(server.links)) console.log(`  ${account.padEnd(10)}  ${link}`);
+    await stopped;
+    await server.close();
+  } finally {
+    await backend.close();
+  }
+}
+
+main().catch((error: Error) => {
+  console.error(`The support bot failed: ${error.message}`);
+  process.exit(1);
+});
