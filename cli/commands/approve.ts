@@ -1,0 +1,5 @@
+import { decide, type DecideOptions } from '../decide';
+
+export function approveCommand(id: string, approvalId: string | undefined, options: DecideOptions): Promise<void> {
+  return decide('approve', id, approvalId, options);
+}

@@ -1,0 +1,79 @@
+import { AgentError, type Turn } from '../../client';
+import { follow, type Following } from '../follow';
+import { exit, exitBySignal, fail, onSignal } from '../lifetime';
+import { conversationFor, readHistoryFor } from '../messaging';
+import type { StartOptions } from '../options';
+import { serve } from '../serving';
+import { commandLine, openSession } from '../session';
+import { announce, anyTarget, sourceOf, type Target } from '../target';
+import { isInteractive, openKeyboard } from '../terminal/keyboard';
+import { note } from '../terminal/output';
+import { styleOf } from '../terminal/progress';
+
+export async function chatCommand(options: StartOptions): Promise<void> {
+  const target = await anyTarget(await openSession(options, await sourceOf(options)), options, 'serve');
+  if (target.stage === 'ended') throw new Error(`${target.id} is closed. Start another conversation under a new id.`);
+  const conversation = conversationFor(target, options, await readHistoryFor(target, options));
+  await serve(target);
+  announce(target);
+  if (isInteractive) note('Ctrl-C stops a turn. Ctrl-D leaves.');
+
+  const keyboard = openKeyboard();
+  const lines = keyboard[Symbol.asyncIterator]();
+  const following: Following = { style: styleOf(options.json, 'events'), keyboard };
+  let isOpen = true;
+  keyboard.once('close', () => (isOpen = false));
+  let exists = target.stage === 'open';
+  let phase: 'prompt' | 'turn' | 'stopping' = 'prompt';
+  let failures = 0;
+
+  function leave(): void {
+    keyboard.close();
+    if (exists) note(`To go on: ${commandLine(target.session, 'chat', [], { '--id': target.id })}`);
+  }
+  onSignal((signal) => {
+    if (signal === 'SIGINT' && phase === 'turn') {
+      phase = 'stopping';
+      conversation.stop().catch(fail);
+    } else {
+      leave();
+      exitBySignal(signal);
+    }
+  });
+  async function show(turn: Turn): Promise<void> {
+    exists = true;
+    phase = 'turn';
+    if (!(await followInChat(target, turn, following))) failures++;
+    phase = 'prompt';
+  }
+
+  if (exists) {
+    await conversation.resume();
+    const { status, turnId } = await conversation.state();
+    if (status !== 'idle' && turnId) await show(conversation.turn(turnId));
+  }
+  for (;;) {
+    if (isInteractive && isOpen) {
+      keyboard.setPrompt('> ');
+      keyboard.prompt();
+    }
+    const line = await lines.next();
+    if (line.done) break;
+    if (line.value.trim() !== '') await show(await conversation.send(line.value));
+  }
+  leave();
+  if (failures > 0 && !isInteractive) await exit(1);
+}
+
+/** A turn that fails leaves the conversation usable, so the chat goes on. */
+async function followInChat(target: Target, turn: Turn, following: Following): Promise<boolean> {
+  try {
+    await follow(target, turn, following);
+    return true;
+  } catch (error) {
+    if (!(error instanceof AgentError) || error.code === 'blocked') throw error;
+    if ((await target.conversation.state()).status === 'closed') throw error;
+    note(error.code === 'stopped' ? 'stopped' : `error: ${error.message}`);
+    return error.code === 'stopped';
+  }
+}

@@ -1,0 +1,42 @@
+import type { Status } from '../../client';
+import { listConversations } from '../../client/listing';
+import type { CommonOptions } from '../options';
+import { openSession } from '../session';
+import { sourceOf } from '../target';
+import { oneLine, printable } from '../terminal/escape';
+import { note, print, printJson } from '../terminal/output';
+
+interface ListOptions extends CommonOptions {
+  status?: Status;
+  agent?: string;
+  limit: number;
+}
+
+export async function listCommand(options: ListOptions): Promise<void> {
+  const { taskQueue, status, agent, limit } = options;
+  const { client } = await openSession(options, await sourceOf(options));
+  const found = await listConversations(client, taskQueue ?? 'claude-agents', false, {
+    status,
+    agent,
+    limit: limit + 1,
+  });
+  const shown = found.slice(0, limit);
+
+  if (options.json) printJson(shown);
+  else if (shown.length === 0) note('No conversations.');
+  else {
+    const rows = shown.map((each) => [each.id, each.agent ?? '', each.status, each.startedAt.toISOString()]);
+    printTable([['ID', 'AGENT', 'STATUS', 'STARTED'], ...rows]);
+  }
+  if (found.length > limit) note(`There are more than ${limit}. Raise --limit to see them.`);
+}
+
+function printTable(rows: string[][]): void {
+  const cells = rows.map((row) => row.map((cell) => printable(oneLine(cell))));
+  const widths: number[] = [];
+  for (const row of cells) row.forEach((cell, column) => (widths[column] = Math.max(widths[column] ?? 0, cell.length)));
+  for (const row of cells) {
+    const padded = row.map((cell, column) => cell.padEnd(widths[column] ?? 0));
+    print(padded.join('  ').trimEnd());
+  }
+}

@@ -1,0 +1,60 @@
+import type { ConversationState, Message } from '../../client';
+import { blocksOf, describeContent, type Block } from '../../workflows/shared/messages';
+import { decisionCommands } from '../approvals';
+import type { CommonOptions } from '../options';
+import { makeReadable, resumeCommand } from '../serving';
+import { linkTo } from '../session';
+import { existingTarget, type Target } from '../target';
+import { oneLine } from '../terminal/escape';
+import { print, printJson } from '../terminal/output';
+
+const PREVIEW_CHARS = 200;
+
+export async function showCommand(id: string, options: CommonOptions): Promise<void> {
+  const target = await existingTarget(id, options);
+  makeReadable(target);
+  const state = await target.conversation.state();
+  const messages = await target.conversation.transcript();
+  if (options.json) return printJson({ id, taskQueue: target.taskQueue, ...state, messages });
+
+  for (const [label, value] of factsOf(target, state)) if (value) print(`${label.padEnd(12)}${oneLine(value)}`);
+  for (const message of messages) print(render(message));
+}
+
+function factsOf(target: Target, state: ConversationState): [label: string, value: string | undefined][] {
+  const { agent, model, status, queued, blocked, approvals, decisions, usage, cost } = state;
+  type Fact = [string, string];
+  return [
+    ['Id', target.id],
+    ['Agent', model ? `${agent} (${model})` : agent],
+    ['Status', queued > 0 ? `${status}, ${queued} queued` : status],
+    ['Blocked', blocked?.reason],
+    ['', blocked && `Fix that, then run: ${resumeCommand(target)}`],
+    ['Task queue', target.taskQueue],
+    ['Temporal UI', linkTo(target.session, target.id)],
+    ...Object.entries(usage).map(([name, tokens]): Fact => {
+      const cache = `${tokens.cache_read_input_tokens} read from the cache, ${tokens.cache_creation_input_tokens} written`;
+      return ['Tokens', `${name}: ${tokens.input_tokens} in, ${tokens.output_tokens} out, ${cache}`];
+    }),
+    ['Cost', cost?.toFixed(4)],
+    ...decisions.map(({ verdict, tool, by, reason, at }): Fact => {
+      return ['Decision', `${verdict} ${tool}${by ? ` by ${by}` : ''} at ${at}${reason ? `: ${reason}` : ''}`];
+    }),
+    ...approvals.flatMap((approval): Fact[] => [
+      ['Waiting', `${approval.tool} ${JSON.stringify(approval.input)}`],
+      ...decisionCommands(target, approval).map((line): Fact => ['', line]),
+    ]),
+  ];
+}
+
+// Indented, so that no text can pose as a speaker or a fact.
+function render({ role, content }: Message): string {
+  const body = blocksOf(content).map(describe).join('\n');
+  return `\n${role === 'user' ? 'User' : 'Claude'}\n  ${body.replaceAll('\n', '\n  ')}`;
+}
+
+function describe(block: Block): string {
+  if (block.type === 'tool_use') return `call ${block.name} ${oneLine(JSON.stringify(block.input), PREVIEW_CHARS)}`;
+  if (block.type !== 'tool_result') return describeContent([block]);
+  return `${block.is_error ? 'failed' : 'result'}: ${oneLine(describeContent(block.content), PREVIEW_CHARS)}`;
+}

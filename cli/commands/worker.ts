@@ -1,0 +1,35 @@
+import type { Worker } from '@temporalio/worker';
+import { DEFAULT_TASK_QUEUE } from '../../workflows/protocol';
+import { hasCredentials, NO_CREDENTIALS } from '../credentials';
+import { serveHealth } from '../health';
+import { exit, onSignal } from '../lifetime';
+import type { ServerPorts, WorkerOptions } from '../options';
+import { openSession } from '../session';
+import { assistantSource, fileSource, namesIn } from '../source';
+import { note } from '../terminal/output';
+import { startAgentWorker } from '../workers';
+
+export async function workerCommand(options: WorkerOptions & ServerPorts): Promise<void> {
+  const { taskQueue = DEFAULT_TASK_QUEUE, healthPort, searchAttributes, heartbeatInterval } = options;
+  const source = await (options.agents === undefined ? assistantSource() : fileSource(options.agents));
+  const workers: Worker[] = [];
+  if (healthPort !== undefined) await serveHealth(healthPort, workers);
+  const session = await openSession(options, source);
+
+  // On the embedded server, `run`, `chat` and `send` put these agents' conversations on their own queue.
+  const queues = new Set(session.isEmbedded ? [taskQueue, source.ownQueue] : [taskQueue]);
+  const tuning = { searchAttributes, heartbeatInterval, maxConcurrentRequests: options.maxConcurrentRequests };
+  onSignal(() => {
+    note('Stopping. Running calls get 5 seconds to finish, and the rest move to the next worker.');
+    void exit(0);
+  });
+  for (const queue of queues) {
+    workers.push(await startAgentWorker(session, source, { ...tuning, taskQueue: queue }, 'INFO'));
+  }
+
+  if (!source.anthropic && !(await hasCredentials())) note(`warning: ${NO_CREDENTIALS} Until then, turns are blocked.`);
+  note(`Temporal: ${session.connectionOptions.address}, namespace ${session.namespace}`);
+  if (session.uiUrl) note(`Temporal UI: ${session.uiUrl}`);
+  note(`Serving ${(await namesIn(source)).join(', ')} on the task queue ${taskQueue}. Ctrl-C stops.`);
+  await new Promise(() => {});
+}

@@ -1,0 +1,31 @@
+import { InvalidArgumentError } from 'commander';
+import ms from 'ms';
+
+export function nonEmpty(text: string): string {
+  if (text === '') throw new InvalidArgumentError('It cannot be empty.');
+  return text;
+}
+
+export function count(text: string): number {
+  if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('Give a whole number above 0.');
+  return Number(text);
+}
+
+export function port(text: string): number {
+  if (!/^[1-9]\d*$/.test(text) || Number(text) > 65_535) throw new InvalidArgumentError('Give a port from 1 to 65535.');
+  return Number(text);
+}
+
+export function milliseconds(text: string): number {
+  const value = ms(nonEmpty(text) as ms.StringValue);
+  if (!(value > 0)) throw new InvalidArgumentError('Give a duration such as 500ms or 2s.');
+  return value;
+}
+
+export function json(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    throw new InvalidArgumentError(`It is not JSON: ${(error as Error).message}.`);
+  }
+}

@@ -1,0 +1,14 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import type { Worker } from '@temporalio/worker';
+import { LOOPBACK, requirePort } from '../worker/server/ports';
+
+/** Listens before any worker starts, so that a busy port interrupts no call. `workers` is filled in later. */
+export async function serveHealth(port: number, workers: readonly Worker[]): Promise<void> {
+  const server = createServer(({ url }, response) => {
+    if (url !== '/healthz') return void response.writeHead(404).end();
+    const isPolling = workers.length > 0 && workers.every((worker) => worker.getState() === 'RUNNING');
+    response.writeHead(isPolling ? 200 : 503).end(isPolling ? 'ok\n' : 'not polling\n');
+  });
+  await once(server.listen(await requirePort(port, '--health-port'), LOOPBACK), 'listening');
+}

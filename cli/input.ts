@@ -1,0 +1,56 @@
+import { createReadStream, readFileSync, statSync } from 'node:fs';
+import { parseEnv } from 'node:util';
+import { MAX_MESSAGE_BYTES, MAX_TRANSCRIPT_BYTES, formatBytes } from '../workflows/shared/limits';
+import { isRecord, type Message } from '../workflows/shared/messages';
+import { messageOf } from './errors';
+
+/** Indentation makes a file larger than the transcript in it. */
+const MAX_HISTORY_FILE_BYTES = 4 * MAX_TRANSCRIPT_BYTES;
+
+/** Variables that are already set win. */
+export function loadDotEnv(): void {
+  if (!statSync('.env', { throwIfNoEntry: false })?.isFile()) return;
+  const variables = parseEnv(decode(readFileSync('.env'), '.env')) as Record<string, string>;
+  for (const [name, value] of Object.entries(variables)) process.env[name] ??= value;
+}
+
+/** The words on the command line, or else standard input. Empty if there is neither. */
+export async function readPrompt(words: string[]): Promise<string> {
+  if (words.length > 0 && words.join(' ') !== '-') return words.join(' ').trim();
+  if (words.length === 0 && process.stdin.isTTY) return '';
+  return (await readText(process.stdin, 'Standard input', MAX_MESSAGE_BYTES)).trim();
+}
+
+/** The client checks the messages themselves. */
+export async function readHistory(file: string | undefined): Promise<Message[] | undefined> {
+  if (file === undefined) return undefined;
+  let parsed: unknown;
+  try {
+    parsed = JSON.parse(await readText(createReadStream(file), 'It', MAX_HISTORY_FILE_BYTES));
+  } catch (cause) {
+    const reason = cause instanceof SyntaxError ? `It is not JSON: ${cause.message}` : messageOf(cause);
+    throw new Error(`Cannot read the history in ${file}. ${reason}`, { cause });
+  }
+  const messages = isRecord(parsed) ? parsed.messages : parsed;
+  if (Array.isArray(messages)) return messages as Message[];
+  throw new Error(`${file} must hold { "messages": [...] } or an array of messages, as export writes.`);
+}
+
+async function readText(stream: AsyncIterable<Buffer>, what: string, maxBytes: number): Promise<string> {
+  const chunks: Buffer[] = [];
+  let bytes = 0;
+  for await (const chunk of stream) {
+    bytes += chunk.length;
+    if (bytes > maxBytes) throw new Error(`${what} is larger than the limit of ${formatBytes(maxBytes)}.`);
+    chunks.push(chunk);
+  }
+  return decode(Buffer.concat(chunks), what);
+}
+
+function decode(bytes: Buffer, what: string): string {
+  try {
+    return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
+  } catch {
+    throw new Error(`${what} is not UTF-8 text. Save it as UTF-8.`);
+  }
+}

@@ -1,0 +1,73 @@
+// However a command ends, its workers drain and its hold on the embedded server is released.
+import { constants } from 'node:os';
+import { CommanderError } from 'commander';
+import { messageOf, UsageError } from './errors';
+import { muteOutput, note } from './terminal/output';
+
+type Signal = 'SIGINT' | 'SIGTERM' | 'SIGHUP';
+
+/** npm passes on a Ctrl-C that the terminal has already delivered. */
+const ECHO_MS = 250;
+
+const cleanUps: (() => unknown)[] = [];
+const impatience = new AbortController();
+let exiting: Promise<never> | undefined;
+let respond = exitBySignal;
+
+/** Aborts on a signal that comes while the command is already exiting. */
+export const hurry: AbortSignal = impatience.signal;
+
+/** Releases a resource on exit, the latest first, even if it is still being acquired then. */
+export function hold<T>(acquiring: Promise<T>, release: (resource: T) => unknown): Promise<T> {
+  cleanUps.push(() => acquiring.then(release, () => {}));
+  return acquiring;
+}
+
+export function exit(code: number): Promise<never> {
+  return (exiting ??= cleanUpAndExit(code));
+}
+
+export function fail(error: unknown): Promise<never> {
+  if (error instanceof CommanderError) return exit(error.exitCode === 0 ? 0 : 2);
+  // Work that an exit cuts short fails too, which is no news.
+  if (!exiting) note(`error: ${messageOf(error)}`);
+  return exit(error instanceof UsageError ? 2 : 1);
+}
+
+export function exitBySignal(signal: Signal): void {
+  muteOutput();
+  void exit(128 + constants.signals[signal]);
+}
+
+/** Replaces what a signal does. */
+export function onSignal(handler: (signal: Signal) => void): void {
+  respond = handler;
+}
+
+export function handleSignals(): void {
+  let lastAt = -Infinity;
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
+    process.on(signal, () => {
+      if (performance.now() - lastAt < ECHO_MS) return;
+      lastAt = performance.now();
+      if (exiting) impatience.abort();
+      else respond(signal);
+    });
+  }
+  process.on('uncaughtException', (error) => void fail(error));
+  // A reader such as `head` may leave early.
+  process.stdout.on('error', (error: NodeJS.ErrnoException) => void (error.code === 'EPIPE' ? exit(0) : fail(error)));
+  process.stderr.on('error', () => {});
+}
+
+async function cleanUpAndExit(code: number): Promise<never> {
+  for (let cleanUp = cleanUps.pop(); cleanUp; cleanUp = cleanUps.pop()) {
+    try {
+      await cleanUp();
+    } catch (error) {
+      note(`warning: ${messageOf(error)}`);
+    }
+  }
+  for (const stream of [process.stdout, process.stderr]) await new Promise((flushed) => stream.write('', flushed));
+  process.exit(code);
+}

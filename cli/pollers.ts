@@ -1,0 +1,42 @@
+// Who is serving a task queue.
+import { hostname } from 'node:os';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { identifyProcess } from '../worker/server/process-identity';
+import type { Session } from './session';
+
+/** Marks a worker that ends with its command, which no other command can rely on. */
+const PASSING = ' (one command)';
+const ACTIVITY_QUEUE = 2;
+/** A live worker polls again at least once a minute. Temporal lists a dead one for five. */
+const STALE_SECONDS = 90;
+const CHECK_MS = 1000;
+
+export const PASSING_IDENTITY = `${process.pid}@${hostname()}${PASSING}`;
+
+export async function isServed(session: Session, taskQueue: string): Promise<boolean> {
+  return (await workersOn(session, taskQueue)).length > 0;
+}
+
+export async function hasStandingWorker(session: Session, taskQueue: string): Promise<boolean> {
+  return (await workersOn(session, taskQueue)).some((identity) => !identity.endsWith(PASSING));
+}
+
+/** Resolves once no worker runs the queue's activities. An outage of the server is waited out. */
+export async function untilUnserved(session: Session, taskQueue: string): Promise<void> {
+  while (await isServed(session, taskQueue).catch(() => true)) await sleep(CHECK_MS);
+}
+
+async function workersOn({ client, namespace }: Session, name: string): Promise<string[]> {
+  const request = { namespace, taskQueue: { name }, taskQueueType: ACTIVITY_QUEUE };
+  const { pollers } = await client.workflowService.describeTaskQueue(request);
+  return pollers
+    .filter(({ lastAccessTime }) => Date.now() / 1000 - Number(lastAccessTime?.seconds) < STALE_SECONDS)
+    .map(({ identity }) => identity ?? '')
+    .filter((identity) => !hasEnded(identity));
+}
+
+// Temporal's identities begin with pid@host.
+function hasEnded(identity: string): boolean {
+  const [, pid, host] = /^(\d+)@(\S+)/.exec(identity) ?? [];
+  return host === hostname() && !identifyProcess(Number(pid));
+}

@@ -1,0 +1,104 @@
+// Only the command that runs is loaded, which keeps --help quick.
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { Command, Option } from 'commander';
+import { DEFAULT_TASK_QUEUE } from '../workflows/protocol';
+import { count, json, milliseconds, nonEmpty, port } from './flag-values';
+import { loadDotEnv } from './input';
+import { note } from './terminal/output';
+
+const ID = ['<id>', 'the conversation or run', nonEmpty] as const;
+const JSON_FLAG = ['--json', 'print JSON, for scripts'] as const;
+const STATUSES = ['idle', 'running', 'needs_approval', 'blocked', 'closed'];
+
+export function createProgram(): Command {
+  const program = new Command('durable-claude')
+    .description("Runs Claude's tool-use loop as a Temporal workflow.")
+    .version(packageVersion())
+    .configureOutput({ outputError: (text) => note(text.trim()) })
+    .exitOverride()
+    .hook('preAction', (_, action) => {
+      loadDotEnv();
+      action.opts().agents ??= process.env.DURABLE_CLAUDE_AGENTS || undefined;
+    });
+
+  const command = (name: string, description: string): Command =>
+    program
+      .command(name)
+      .description(description)
+      .option('--agents <file>', 'a TS or JS file that exports agents (env: DURABLE_CLAUDE_AGENTS)', nonEmpty)
+      .option('--task-queue <name>', `the task queue of your workers (default: ${DEFAULT_TASK_QUEUE})`, nonEmpty)
+      .action(async (...args: unknown[]) => {
+        const actions = (await import(`./commands/${name}.js`)) as Record<
+          string,
+          (...args: unknown[]) => Promise<void>
+        >;
+        await actions[`${name}Command`]?.(...args);
+      });
+  const starting = (name: string, description: string): Command =>
+    command(name, description)
+      .option('--agent <name>', 'which agent, if there are several', nonEmpty)
+      .option('--context <json>', "the conversation's context, for its tools", json)
+      .option('--history <file>', 'go on from a transcript, as export writes it', nonEmpty)
+      .option(...JSON_FLAG);
+  const serving = (name: string, description: string): Command =>
+    command(name, description)
+      .option('--search-attributes', 'set ClaudeAgentName and ClaudeAgentStatus, which must be registered')
+      .option('--health-port <port>', 'serve GET /healthz on 127.0.0.1', port)
+      .option('--heartbeat-interval <duration>', 'how often live text is published (default: 100ms)', milliseconds)
+      .option('--max-concurrent-requests <n>', 'Claude requests in flight (default: 100)', count);
+  const onId = (name: string, description: string): Command =>
+    command(name, description)
+      .argument(...ID)
+      .option(...JSON_FLAG);
+  const deciding = (name: string, description: string): Command =>
+    onId(name, description)
+      .argument('[approval]', "the approval's id, if several wait")
+      .option('--by <name>', 'who decided (default: your user name)')
+      .option('--reason <text>', 'why; Claude is told the reason for a denial');
+
+  program.commandsGroup('Talk to an agent:');
+  starting('run', 'answer one prompt')
+    .argument('[prompt...]', 'default: standard input')
+    .option('--id <id>', 'repeating a run under its id joins it (default: a new one)', nonEmpty);
+  starting('chat', 'hold a conversation').option('--id <id>', 'start or continue this conversation', nonEmpty);
+  starting('send', 'store a message, without waiting for the answer')
+    .argument('<id>', 'the conversation, which is started if need be', nonEmpty)
+    .argument('[message...]', 'default: standard input')
+    .option('--message-id <id>', 'a repeated id is answered once', nonEmpty)
+    .option('--steer', 'join the running turn at its next step');
+
+  program.commandsGroup('Serve agents:');
+  serving('dev', 'run a Temporal server, its UI and a worker')
+    .option('--port <port>', "the server's port (default: 7233, or a free one)", port)
+    .option('--ui-port <port>', "the UI's port (default: 8233, or a free one)", port);
+  serving('worker', 'run a worker');
+
+  program.commandsGroup('Read:');
+  command('list', 'list conversations and runs, newest first')
+    .addOption(new Option('--status <status>', 'only those in this state').choices(STATUSES))
+    .option('--agent <name>', "only this agent's")
+    .option('--limit <n>', 'at most this many', count, 100)
+    .option(...JSON_FLAG);
+  onId('show', 'print the status, approvals, usage and transcript');
+  onId('watch', 'follow a turn to its end').option('--message-id <id>', 'default: the latest turn', nonEmpty);
+  onId('export', 'print the transcript').addOption(
+    new Option('--format <format>', 'Messages API JSON, or Markdown')
+      .choices(['json', 'markdown'])
+      .default('json')
+      .conflicts('json'),
+  );
+
+  program.commandsGroup('Steer:');
+  deciding('approve', 'let a waiting call run');
+  deciding('deny', 'refuse a waiting call');
+  onId('stop', 'end the running turn');
+  onId('resume', 'go on after a crash or a block, to the answer');
+  onId('upgrade', "adopt the agent's current definition");
+  onId('close', 'refuse new messages, and end once the rest are answered');
+  return program;
+}
+
+function packageVersion(): string {
+  return (JSON.parse(readFileSync(join(__dirname, '..', '..', 'package.json'), 'utf8')) as { version: string }).version;
+}

@@ -1,0 +1,93 @@
+// Decides whether a command runs a worker of its own, and which kind.
+import { fail } from './lifetime';
+import { hasStandingWorker, isServed, PASSING_IDENTITY, untilUnserved } from './pollers';
+import { commandLine } from './session';
+import { assistantSource, namesIn, ownerOf, sampleSource, type Source } from './source';
+import type { Target } from './target';
+import { note } from './terminal/output';
+import { startAgentWorker, startReader } from './workers';
+
+/** Sees to it that the conversation can make progress, or says why it cannot. */
+export async function serve(target: Target, needs: 'claude' | 'definition' = 'claude'): Promise<void> {
+  const { session, taskQueue, stage, agent } = target;
+  if (stage === 'ended') return makeReadable(target);
+  if (await hasStandingWorker(session, taskQueue)) return warnWhenUnserved(target);
+
+  const source = await sourceFor(target);
+  if (!source) {
+    if (stage === 'new' || (await isServed(session, taskQueue))) return warnWhenUnserved(target);
+    throw new Error(
+      `No worker is running the agent ${JSON.stringify(agent)}. Pass --agents with the file that exports it.`,
+    );
+  }
+  if (needs === 'claude' && !source.anthropic) {
+    const { hasCredentials, NO_CREDENTIALS } = await import('./credentials.js');
+    if (!(await hasCredentials())) throw new Error(NO_CREDENTIALS);
+  }
+  if (taskQueue !== source.ownQueue) await refuseStrangers(target, source);
+  await startAgentWorker(session, source, { taskQueue, identity: PASSING_IDENTITY });
+}
+
+/** Queries and decisions need a worker, even on a conversation that has ended. */
+export function makeReadable(target: Target): void {
+  if (!mayRead(target)) return warnWhenUnserved(target);
+  const { session, taskQueue } = target;
+  untilUnserved(session, taskQueue)
+    .then(() => startReader(session, taskQueue))
+    .catch(fail);
+}
+
+/** Someone else's queue may hold workflows of other types, or of another version of this package. */
+export function mayRead({ session, taskQueue }: Target): boolean {
+  return session.isEmbedded || session.source !== undefined || ownerOf(taskQueue) !== undefined;
+}
+
+export function warnWhenUnserved(target: Target): void {
+  void untilUnserved(target.session, target.taskQueue).then(() => note(noWorker(target)));
+}
+
+/** For a command that leaves work behind. */
+export async function warnIfUnserved(target: Target): Promise<void> {
+  if (!(await isServed(target.session, target.taskQueue))) note(noWorker(target));
+}
+
+/** With a placeholder if the agents file is needed and this command was not given it. */
+export function resumeCommand({ session, id, taskQueue }: Target): string {
+  const lacksFile = ownerOf(taskQueue) === 'file' && session.options.agents === undefined;
+  return commandLine(session, 'resume', [id], lacksFile ? { '--agents': 'FILE' } : {});
+}
+
+function noWorker(target: Target): string {
+  const { session, taskQueue } = target;
+  if (ownerOf(taskQueue)) return `No worker is running this conversation. To go on: ${resumeCommand(target)}`;
+  const flags = { '--agents': session.options.agents ?? 'FILE', '--task-queue': taskQueue };
+  return `No worker is polling the task queue ${taskQueue}. To start one: ${commandLine(session, 'worker', [], flags)}`;
+}
+
+async function sourceFor({ session, taskQueue, agent, stage }: Target): Promise<Source | undefined> {
+  const owner = ownerOf(taskQueue);
+  // The fake Claude answers on the sample's queue and on no other, and the real one never does there.
+  if (owner === 'sample') return session.source?.kind === 'sample' ? session.source : sampleSource();
+  if (session.source?.kind === 'sample') throw new Error('That id is taken. Give the sample another.');
+  if (stage === 'new') return session.source;
+  if (owner === 'file' && !session.source) return undefined;
+
+  const source = owner === 'assistant' || !session.source ? await assistantSource() : session.source;
+  if (owner === 'assistant' && source.ownQueue !== taskQueue && !session.isEmbedded) {
+    throw new Error('This conversation is about the files of another folder. Run the command there.');
+  }
+  return (await namesIn(source)).includes(agent) ? source : undefined;
+}
+
+/** A worker takes any task on its queue, and would fail those of an agent that it lacks. */
+async function refuseStrangers({ agents, taskQueue }: Target, source: Source): Promise<void> {
+  const names = await namesIn(source);
+  const stranger = (await agents.list()).find(
+    ({ status, agent }) => status !== 'closed' && !names.includes(agent ?? ''),
+  );
+  if (!stranger) return;
+  throw new Error(
+    `No worker is polling the task queue ${taskQueue}, and this command cannot stand in: it lacks the agent ` +
+      `${JSON.stringify(stranger.agent)} of ${stranger.id}. Start a worker that has every agent, or close that conversation.`,
+  );
+}

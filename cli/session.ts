@@ -1,0 +1,90 @@
+// A command's connection to Temporal.
+import type { Client, Connection } from '@temporalio/client';
+import { loadClientConnectConfig, type ClientConnectConfig } from '@temporalio/envconfig';
+import { useEmbeddedServer } from '../worker/server/embedded-server';
+import { messageOf, UsageError } from './errors';
+import { hold } from './lifetime';
+import type { CommonOptions, ServerPorts } from './options';
+import type { Source } from './source';
+import { shellWord } from './terminal/escape';
+import { note } from './terminal/output';
+
+const STATE_FOLDER = '.durable-claude';
+
+export interface Session {
+  client: Client;
+  namespace: string;
+  connectionOptions: ClientConnectConfig['connectionOptions'] & { address: string };
+  isEmbedded: boolean;
+  uiUrl?: string;
+  options: CommonOptions;
+  /** Absent while the command has no agent's code. */
+  source?: Source;
+}
+
+export async function openSession(options: CommonOptions & ServerPorts, source: Source | undefined): Promise<Session> {
+  const server = await findServer(options);
+  const { Client } = await import('@temporalio/client');
+  const connection = await connect(server);
+  const client = new Client({ connection, namespace: server.namespace, dataConverter: source?.dataConverter });
+  return { ...server, client, options, source };
+}
+
+export function linkTo({ uiUrl, namespace }: Session, id: string): string | undefined {
+  return uiUrl && `${uiUrl}/namespaces/${encodeURIComponent(namespace)}/workflows/${encodeURIComponent(id)}`;
+}
+
+/** A command that the user can paste, with this one's agents file unless `flags` has another. */
+export function commandLine(
+  { options }: Session,
+  name: string,
+  operands: string[],
+  flags: Record<string, string> = {},
+): string {
+  // npm and npx put the program on no PATH that the user's shell has.
+  const program = process.env.npm_execpath ? ['npx', 'durable-claude'] : ['durable-claude'];
+  const named = Object.entries({ ...(options.agents && { '--agents': options.agents }), ...flags }).flat();
+  const hasDash = operands.some((operand) => operand.startsWith('-'));
+  const words = hasDash ? [...named, '--', ...operands] : [...operands, ...named];
+  return [...program, name, ...words].map(shellWord).join(' ');
+}
+
+type Server = Pick<Session, 'namespace' | 'connectionOptions' | 'isEmbedded' | 'uiUrl'>;
+
+async function findServer({ port, uiPort }: ServerPorts): Promise<Server> {
+  const { connectionOptions, namespace: configured } = loadClientConnectConfig();
+  const { address, apiKey, tls } = connectionOptions;
+  const namespace = configured || 'default';
+  if (address || apiKey || tls || namespace !== 'default') {
+    if (port ?? uiPort) throw new UsageError('Ports are for the embedded server, but Temporal settings name another.');
+    return {
+      namespace,
+      connectionOptions: { ...connectionOptions, address: address || '127.0.0.1:7233' },
+      isEmbedded: false,
+      uiUrl: process.env.DURABLE_CLAUDE_UI_URL?.replace(/\/$/, '') || undefined,
+    };
+  }
+  const starting = useEmbeddedServer({ dir: STATE_FOLDER, port, uiPort, onProgress: note });
+  const server = await hold(starting, (started) => started.release());
+  return { namespace, connectionOptions: { address: server.address }, isEmbedded: true, uiUrl: server.uiUrl };
+}
+
+async function connect({ connectionOptions, namespace }: Server): Promise<Connection> {
+  const { Connection, isGrpcServiceError } = await import('@temporalio/client');
+  // The client retries by itself. The SDK's own retries would fire on a timer after a call was aborted.
+  const connection = Connection.lazy({ ...connectionOptions, connectTimeout: '5s', interceptors: [] });
+  try {
+    await connection.ensureConnected();
+    await connection.withDeadline(Date.now() + 10_000, () =>
+      connection.workflowService.describeNamespace({ namespace }),
+    );
+    return connection;
+  } catch (cause) {
+    const reason = isGrpcServiceError(cause) ? cause.details : messageOf(cause);
+    throw new Error(
+      `Cannot use Temporal at ${connectionOptions.address} (${reason}). ` +
+        'Start it, or correct TEMPORAL_ADDRESS and the other Temporal settings; with none, a local server is used.',
+      { cause },
+    );
+  }
+}

@@ -1,0 +1,61 @@
+// Where a command's agents come from.
+import { createHash } from 'node:crypto';
+import { realpathSync } from 'node:fs';
+import type { Agent } from '../agent/agent';
+import type { AgentsFile } from '../worker/load-agents';
+import { DEFAULT_TASK_QUEUE } from '../workflows/protocol';
+import { UsageError } from './errors';
+
+export interface Source extends AgentsFile {
+  kind: 'file' | 'assistant' | 'sample';
+  /** A task queue for this source alone, so that its worker meets no conversation that needs other code. */
+  ownQueue: string;
+}
+
+export async function fileSource(file: string): Promise<Source> {
+  const { loadAgents } = await import('../worker/load-agents.js');
+  return { ...(await loadAgents(file)), kind: 'file', ownQueue: queueOf('file', file) };
+}
+
+export async function assistantSource(): Promise<Source> {
+  const { createAssistant } = await import('./assistant/agent.js');
+  return { agents: [createAssistant(process.cwd())], kind: 'assistant', ownQueue: queueOf('assistant', '.') };
+}
+
+export async function sampleSource(): Promise<Source> {
+  const { startSampleClaude } = await import('./assistant/sample.js');
+  const anthropic = await startSampleClaude();
+  return { ...(await assistantSource()), anthropic, kind: 'sample', ownQueue: queueOf('sample', '.') };
+}
+
+/** The kind of source that a queue belongs to, if any does. */
+export function ownerOf(taskQueue: string): Source['kind'] | undefined {
+  return (['file', 'assistant', 'sample'] as const).find((kind) => taskQueue.startsWith(prefixOf(kind)));
+}
+
+/** The agents and their sub-agents. */
+export async function namesIn({ agents }: Source): Promise<string[]> {
+  const { withSubAgents } = await import('../agent/agent.js');
+  return [...new Set(agents.flatMap(withSubAgents).map(({ name }) => name))];
+}
+
+export async function chooseAgent(source: Source, asked: string | undefined): Promise<string> {
+  if (asked !== undefined) {
+    const names = await namesIn(source);
+    if (names.includes(asked)) return asked;
+    throw new UsageError(`No agent is named ${JSON.stringify(asked)}. Choose from: ${names.join(', ')}.`);
+  }
+  const { withSubAgents } = await import('../agent/agent.js');
+  const subAgents = new Set<Agent>(source.agents.flatMap((agent) => withSubAgents(agent).slice(1)));
+  const [only, ...others] = source.agents.filter((agent) => !subAgents.has(agent)).map(({ name }) => name);
+  if (only !== undefined && others.length === 0) return only;
+  throw new UsageError(`There are several agents. Choose one with --agent: ${[only, ...others].join(', ')}.`);
+}
+
+function queueOf(kind: Source['kind'], path: string): string {
+  return prefixOf(kind) + createHash('sha256').update(realpathSync(path)).digest('hex').slice(0, 8);
+}
+
+function prefixOf(kind: Source['kind']): string {
+  return `${DEFAULT_TASK_QUEUE}.${kind}-`;
+}

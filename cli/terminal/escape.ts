@@ -1,0 +1,24 @@
+// Each character is judged alone, so a control sequence stays harmless however it is split into chunks.
+const CONTROL = /(?![\n\t])[\p{Cc}\p{Bidi_Control}\u2028\u2029]/gu;
+
+/** Spells out control characters as JSON does, so JSON keeps its value. */
+export function printable(text: string): string {
+  return text.replace(CONTROL, spell);
+}
+
+export function oneLine(text: string, maxChars = Infinity): string {
+  const line = text.replace(/[\r\n\t]+/g, ' ');
+  return line.length > maxChars ? `${line.slice(0, maxChars).toWellFormed()}...` : line;
+}
+
+/** One word of a POSIX shell command. */
+export function shellWord(word: string): string {
+  if (/^[\w@%+:,./-]+$/.test(word)) return word;
+  if (printable(oneLine(word)) === word) return `'${word.replaceAll("'", `'\\''`)}'`;
+  const bytes = (char: string): string => Buffer.from(char).toString('hex').replace(/../g, '\\x$&');
+  return `$'${word.replace(/[^\w .-]/gu, bytes)}'`;
+}
+
+function spell(char: string): string {
+  return `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`;
+}

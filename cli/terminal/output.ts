@@ -1,0 +1,38 @@
+// Everything that the CLI prints passes through here.
+import { oneLine, printable } from './escape';
+
+let midLine = false;
+let muted = false;
+
+/** Writes part of a line to stdout. */
+export function write(text: string): void {
+  if (muted || text === '') return;
+  process.stdout.write(printable(text.replaceAll('\r', '')));
+  midLine = !text.endsWith('\n');
+}
+
+export function endLine(): void {
+  if (midLine) write('\n');
+}
+
+export function print(text: string): void {
+  write(text);
+  endLine();
+}
+
+export function printJson(value: unknown, indent?: number): void {
+  print(JSON.stringify(value, null, indent));
+}
+
+/** Writes one line to stderr. Text within it cannot pose as another line. */
+export function note(text: string): void {
+  if (muted) return;
+  endLine();
+  process.stderr.write(`${printable(oneLine(text))}\n`);
+}
+
+/** Keeps an interrupted command's last words last. */
+export function muteOutput(): void {
+  endLine();
+  muted = true;
+}
