@@ -2,9 +2,9 @@ import { Context, log } from '@temporalio/activity';
 import { ApplicationFailure } from '@temporalio/common';
 import type { Agent } from '../agent/agent';
 import { parse } from '../agent/schema';
-import type { Tool } from '../agent/tool';
+import { resolvePolicy, type Tool } from '../agent/tool';
 import { isToolError } from '../agent/tool-error';
-import type { Call, ToolOutcome, ToolRequest, ToolResult } from '../workflows/protocol';
+import type { Call, PinnedTool, ToolOutcome, ToolRequest, ToolResult } from '../workflows/protocol';
 import { jsonBytes } from '../workflows/shared/limits';
 import { INLINE_BYTES, type Parcel } from '../workflows/shared/pages';
 import { errorResult, NO_ROOM } from '../workflows/shared/results';
@@ -19,6 +19,7 @@ import { conversationId, deliver, readValue } from './workflow-link';
 
 /** Attempts that went down with their worker. They are seldom the tool's fault, but can be. */
 const MAX_LOST_ATTEMPTS = 10;
+const DEFAULT_POLICY = resolvePolicy({});
 
 const OUTCOME_UNKNOWN =
   'Outcome unknown: it may or may not have taken effect. It was not run again. Check before you repeat it.';
@@ -72,7 +73,7 @@ async function reachOutcome(host: Host, request: ToolRequest, progress: Progress
   if ((pinned.atMostOnce || tool?.policy.atMostOnce) && attempt > 1 && !onlyAsked) {
     return errorResult(`The worker was lost during this call. ${OUTCOME_UNKNOWN}`);
   }
-  if (unreachable !== undefined) return errorResult(unreachable);
+  if (unreachable !== undefined) return withoutSource(host, pinned, progress, unreachable);
   if (!agent || !tool) return { type: 'missing' };
   if (isLocal && !tool.policy.local) return { type: 'not_local' };
   if (attempt - 1 - progress.failures >= MAX_LOST_ATTEMPTS) {
@@ -82,6 +83,14 @@ async function reachOutcome(host: Host, request: ToolRequest, progress: Progress
   }
   if (tool.policy.atMostOnce) pulse.outliveShutdown();
   return runInTime({ host, request, agent, tool, call, progress }, pulse.signal);
+}
+
+/** A server that is restarting deserves the attempts that a failing tool gets. */
+function withoutSource(host: Host, { atMostOnce }: PinnedTool, progress: Progress, reason: string): ToolResult {
+  if (!atMostOnce && ++progress.failures < DEFAULT_POLICY.maximumAttempts)
+    throw retryAfter(host, 'ToolFailed', reason, backoffMs(progress.failures, DEFAULT_POLICY.initialIntervalMs));
+  const repeated = Context.current().info.attempt > 1;
+  return errorResult(repeated ? `${reason} An earlier attempt at this call may have taken effect.` : reason);
 }
 
 async function runInTime(attempt: Attempt, interrupted: AbortSignal): Promise<ToolOutcome> {

@@ -59,9 +59,19 @@ export function assertObjectRoot(schema: JsonSchema): void {
   if (schema.type !== 'object') throw new Error('the API needs an object at the root of a schema.');
 }
 
+/** Patterns written for other languages hold escapes such as `\-`, which JavaScript takes only without `u`. */
+function compilePattern(pattern: string, flags: string): RegExp {
+  try {
+    return new RegExp(pattern, flags);
+  } catch {
+    return new RegExp(pattern);
+  }
+}
+compilePattern.code = 'compilePattern';
+
 export function compileJsonSchema(schema: JsonSchema): (value: unknown) => Parsed {
   const { $schema: dialect, ...body } = schema;
-  const options = { strict: false, allErrors: true, logger: false } as const;
+  const options = { strict: false, allErrors: true, logger: false, code: { regExp: compilePattern } } as const;
   const ajv = typeof dialect === 'string' && dialect.includes('draft-0') ? new Ajv(options) : new Ajv2020(options);
   const validate = addFormats(ajv).compile(body);
   return (value) => (validate(value) ? { value } : { error: ajv.errorsText(validate.errors, { dataVar: 'input' }) });

@@ -2,8 +2,9 @@ import type { Client } from '@temporalio/client';
 import { AGENT_WORKFLOW, SEARCH_ATTRIBUTES, type Status } from '../workflows/protocol';
 import { AgentError } from '../workflows/shared/agent-error';
 import { isOpen, memoOf } from './link';
+import { REQUEST_TIMEOUT, within, type WaitOptions } from './waiting';
 
-export interface ListOptions {
+export interface ListOptions extends WaitOptions {
   status?: Status;
   agent?: string;
   /** Default: all. */
@@ -22,9 +23,23 @@ export interface ConversationSummary {
 
 const STATUSES: Status[] = ['idle', 'running', 'needs_approval', 'blocked', 'closed'];
 
-export async function listConversations(
+/** With no `taskQueue`, those of the whole namespace. */
+export function listConversations(
   client: Client,
-  taskQueue: string,
+  taskQueue: string | undefined,
+  searchAttributes: boolean,
+  options: ListOptions,
+): Promise<ConversationSummary[]> {
+  return within('Temporal', { signal: options.signal, timeout: options.timeout ?? REQUEST_TIMEOUT }, (deadline) =>
+    deadline.persist((signal) =>
+      client.withAbortSignal(signal, () => scan(client, taskQueue, searchAttributes, options)),
+    ),
+  );
+}
+
+async function scan(
+  client: Client,
+  taskQueue: string | undefined,
   searchAttributes: boolean,
   { status, agent, limit = Infinity }: ListOptions,
 ): Promise<ConversationSummary[]> {
@@ -38,7 +53,7 @@ export async function listConversations(
     clauses.push(`${SEARCH_ATTRIBUTES.status} = '${status}'`);
   }
   // Only text that cannot be read as syntax goes into the query. The loop below checks the rest.
-  if (/^[\w.-]+$/.test(taskQueue)) clauses.push(`TaskQueue = '${taskQueue}'`);
+  if (/^[\w.-]+$/.test(taskQueue ?? '')) clauses.push(`TaskQueue = '${taskQueue}'`);
 
   const found = new Map<string, ConversationSummary>();
   for await (const execution of client.workflow.list({ query: clauses.join(' AND ') })) {
@@ -52,7 +67,7 @@ export async function listConversations(
       closedAt: execution.closeTime,
     };
     const wanted =
-      execution.taskQueue === taskQueue &&
+      (taskQueue ?? execution.taskQueue) === execution.taskQueue &&
       (status ?? summary.status) === summary.status &&
       (agent ?? summary.agent) === summary.agent;
     // A reset leaves an older, terminated run under the same id.

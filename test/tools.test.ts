@@ -248,3 +248,18 @@ test('a local tool schedules no activity, is retried, and falls back to one for 
   const scheduled = events.flatMap((event) => event.activityTaskScheduledEventAttributes?.activityType.name ?? []);
   expect(scheduled.filter((name) => name === 'claudeAgent.tool')).toHaveLength(1);
 });
+
+test('a JSON schema may hold patterns written for other languages', async () => {
+  const input_schema = {
+    type: 'object',
+    properties: { code: { type: 'string', pattern: '^\\w+\\-\\d$' }, name: { type: 'string', pattern: '^\\p{L}+$' } },
+  };
+  const calls = [{ code: 'a-1', name: 'Zoë' }, { code: 'a1' }].map((input) => ({ name: 'check', input }));
+  const check = defineTool({ name: 'check', description: 'Checks.', input_schema, run: () => 'ok' });
+  const { run, claude } = await setUp({ tools: [check], script: [reply.calls(calls), 'Done'] });
+  await run();
+  expect(resultsIn(claude.requests[1])).toMatchObject([
+    { content: 'ok' },
+    { is_error: true, content: expect.stringContaining('must match pattern') },
+  ]);
+});

@@ -39,7 +39,8 @@ export async function startHarness({ script, address, ...options }: HarnessOptio
     cleanUps.push(() => claude.close());
     const connection = await NativeConnection.connect({ address });
     cleanUps.push(() => connection.close());
-    const clientConnection = await Connection.connect({ address });
+    // The SDK's own retry can fire after `close`, and throw where nothing can catch it. `AgentClient` retries by itself.
+    const clientConnection = await Connection.connect({ address, interceptors: [] });
     cleanUps.push(() => clientConnection.close());
 
     const { taskQueue = `test-${randomUUID()}`, namespace, dataConverter, searchAttributes } = options;

@@ -1,6 +1,6 @@
 import { loadClientConnectConfig } from '@temporalio/envconfig';
 import { NativeConnection, Worker, type WorkerOptions, type WorkerPlugin } from '@temporalio/worker';
-import { DEFAULT_TASK_QUEUE } from '../workflows/protocol';
+import { DEFAULT_TASK_QUEUE, type Activities } from '../workflows/protocol';
 import { agentPlugin, type AgentPluginOptions } from './plugin';
 import { workflowCode } from './workflow-bundle';
 
@@ -57,10 +57,18 @@ export async function createAgentWorker(options: AgentWorkerOptions): Promise<Wo
 
 /** Answers queries, signals and updates. It runs no tool and asks Claude nothing. */
 export async function createWorkflowWorker(
-  options: Pick<WorkerOptions, 'connection' | 'taskQueue' | 'namespace' | 'dataConverter'>,
+  options: Pick<WorkerOptions, 'connection' | 'taskQueue' | 'namespace' | 'dataConverter' | 'identity'>,
 ): Promise<Worker> {
   const { stickyQueueScheduleToStartTimeout } = DEFAULTS;
-  return Worker.create({ stickyQueueScheduleToStartTimeout, ...options, ...(await workflowCode(options)) });
+  // A local tool runs wherever its workflow task does, so here it has to be handed on.
+  const activities: Partial<Activities> = { 'claudeAgent.tool': async () => ({ value: { type: 'not_local' } }) };
+  return Worker.create({
+    stickyQueueScheduleToStartTimeout,
+    activities,
+    enableNonLocalActivities: false,
+    ...options,
+    ...(await workflowCode(options)),
+  });
 }
 
 function closing(connection: NativeConnection): WorkerPlugin {

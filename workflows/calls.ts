@@ -121,13 +121,19 @@ async function pursue(job: Job): Promise<ToolResult> {
   }
 }
 
+/** A gated call is two activities, and the UI must not show it as if it had run twice. */
+function summaryOf({ tool, call }: Job): string {
+  if (call.approved) return `${tool.name}, approved`;
+  return tool.gated ? `Check the input of ${tool.name}` : tool.name;
+}
+
 async function attempt(job: Job, local: boolean): Promise<ToolOutcome> {
   const { step, tool, key, call } = job;
   const { conversation, definition } = step;
   const { room } = conversation.uploads;
   const { agent, context } = conversation.start;
   const request: ToolRequest = { agent, context, tool, key, room: room < MAX_MESSAGE_BYTES / 2 ? room : undefined };
-  const options = { summary: tool.name, heartbeatTimeout: definition.heartbeatTimeoutMs };
+  const options = { summary: summaryOf(job), heartbeatTimeout: definition.heartbeatTimeoutMs };
   job.running = !CancellationScope.current().consideredCancelled;
 
   // Each call's input is part of one workflow task's commands, which must fit one gRPC message.

@@ -17,7 +17,7 @@ import { CARRIER_SIGNALS, QUERIES, ROLLING_OVER, UPDATES } from './protocol';
 import type { Decision, DecisionInput, Handover, HeldSignal, Probe, ReadRequest, Signals, ViewPage } from './protocol';
 import { isRecord } from './shared/messages';
 import { pageOfLines } from './shared/pages';
-import { publishStatus, stateOf } from './status';
+import { publishStatus, showDetails, stateOf } from './status';
 import { receiveMessage, stopTurn } from './turns';
 import { readView, transcriptPage } from './views';
 
@@ -152,7 +152,8 @@ function apply(conversation: Conversation, { name, payload }: HeldSignal): void 
   const { uploads } = conversation;
   switch (name) {
     case 'send':
-      return receiveMessage(conversation, payload);
+      receiveMessage(conversation, payload);
+      return showDetails(conversation);
     case 'stop':
       return stopTurn(conversation);
     case 'resume':

@@ -34,8 +34,8 @@ export function stateOf(conversation: Conversation): ConversationState {
 
 /** Shows the status to `list` and the Temporal UI. It writes history only when the status has changed. */
 export function publishStatus(conversation: Conversation): void {
-  const state = stateOf(conversation);
-  const { agent, status } = state;
+  const { agent } = conversation.start;
+  const status = statusOf(conversation);
   const { memo, typedSearchAttributes } = workflowInfo();
   const published = memo?.[MEMO_KEY] as Memo | undefined;
   const opening = conversation.opening && true;
@@ -54,5 +54,9 @@ export function publishStatus(conversation: Conversation): void {
       { key: STATUS_KEY, value: status },
     ]);
   }
-  setCurrentDetails(renderDetails(state, conversation.exchange));
+  showDetails(conversation);
+}
+
+export function showDetails(conversation: Conversation): void {
+  setCurrentDetails(renderDetails(stateOf(conversation), conversation.exchange));
 }

@@ -28,6 +28,7 @@ export async function stage({ script, contextWindow, server = address, dataConve
   afterTest(() => claude.close());
   const connection = await Connection.connect({
     address: server,
+    interceptors: [],
     channelArgs: { 'grpc.max_receive_message_length': 128 * 2 ** 20 },
   });
   afterTest(() => connection.close());
