@@ -1,0 +1,57 @@
+import { validateHeaderName, validateHeaderValue } from 'node:http';
+
+export interface StdioAddress {
+  /** Started without a shell, on first use. */
+  command: string;
+  args?: readonly string[];
+  /** Added to PATH, HOME and a few more. `ANTHROPIC_*` and `CLAUDE*` are withheld even from here. */
+  env?: Readonly<Record<string, string | undefined>>;
+  cwd?: string;
+}
+
+export interface HttpAddress {
+  /** A Streamable HTTP endpoint. */
+  url: string | URL;
+  headers?: Readonly<Record<string, string>>;
+}
+
+export type Address =
+  | { type: 'stdio'; command: string; args: string[]; env: Record<string, string>; cwd?: string }
+  | { type: 'http'; url: URL; headers: Record<string, string> };
+
+/** So that `env: process.env` does not hand over the worker's key. */
+const WITHHELD = /^(ANTHROPIC_|CLAUDE)/i;
+
+/** Its errors quote no value, since any of them may be a secret. */
+export function resolveAddress(options: Partial<StdioAddress & HttpAddress>): Address {
+  const { command, args, env, cwd, url, headers } = options;
+  if (command && !url) {
+    if (headers) throw new Error('headers go with url, not with command.');
+    if (args && !(Array.isArray(args) && args.every((arg) => typeof arg === 'string'))) {
+      throw new Error('args must be a list of strings.');
+    }
+    const passed = Object.entries(env ?? {}).filter(([name, value]) => value !== undefined && !WITHHELD.test(name));
+    return { type: 'stdio', command, args: args ?? [], env: Object.fromEntries(passed) as Record<string, string>, cwd };
+  }
+  if (url && !command) {
+    if (args || env || cwd) throw new Error('args, env and cwd go with command, not with url.');
+    return { type: 'http', url: checkUrl(String(url)), headers: checkHeaders({ ...headers }) };
+  }
+  throw new Error('give either command (stdio) or url (Streamable HTTP).');
+}
+
+function checkUrl(text: string): URL {
+  const url = URL.canParse(text) ? new URL(text) : undefined;
+  if (!url || !/^https?:$/.test(url.protocol)) throw new Error('url must be an http:// or https:// address.');
+  if (url.username || url.password) throw new Error('url cannot hold a user or password. Put them in headers.');
+  return url;
+}
+
+function checkHeaders(headers: Record<string, string>): Record<string, string> {
+  for (const [name, value] of Object.entries(headers)) {
+    validateHeaderName(name);
+    // fetch trims too, so a token that was read from a file may end in a newline.
+    validateHeaderValue(name, value?.trim());
+  }
+  return headers;
+}

@@ -1,0 +1,49 @@
+// Which of a server's tools Claude gets, and how each is run.
+import { isRecord } from '../../workflows/shared/messages';
+import { resolvePolicy, type Policy, type ToolPolicy } from '../tool';
+
+type McpPolicy = Omit<ToolPolicy<Record<string, unknown>>, 'local'>;
+
+export interface SelectionOptions extends McpPolicy {
+  /** The only tools that Claude gets, by the server's own names. Default: all. */
+  tools?: readonly string[];
+  /** Overrides the server-wide settings for single tools, by the server's own names. `false` hides a tool. */
+  perTool?: Readonly<Record<string, McpPolicy | false>>;
+}
+
+export interface Selection {
+  /** Every tool that a setting names. */
+  named: string[];
+  /** Nothing for a tool that Claude does not get. */
+  policyOf(tool: string): Policy | undefined;
+}
+
+export function resolveSelection({ tools, perTool = {}, ...shared }: SelectionOptions): Selection {
+  if (tools && !Array.isArray(tools)) throw new Error('tools must be a list of names. Settings go in perTool.');
+  const fallback = resolve(shared);
+  const own = new Map<string, Policy | undefined>();
+  for (const [tool, settings] of Object.entries(perTool)) {
+    if (tools && !tools.includes(tool)) throw new Error(`perTool names "${tool}", which is not in tools.`);
+    try {
+      own.set(tool, settings === false ? undefined : resolve(override(shared, settings)));
+    } catch (cause) {
+      throw new Error(`in perTool "${tool}", ${(cause as Error).message}`, { cause });
+    }
+  }
+  return {
+    named: [...(tools ?? own.keys())],
+    policyOf: (tool) => (own.has(tool) ? own.get(tool) : !tools || tools.includes(tool) ? fallback : undefined),
+  };
+}
+
+function override(shared: McpPolicy, settings: McpPolicy): McpPolicy {
+  if (!isRecord(settings as unknown)) throw new Error('give settings such as { approval: true }, or false.');
+  // `approval: undefined` must not lift the server's gate.
+  const given = Object.fromEntries(Object.entries(settings).filter(([, value]) => value !== undefined));
+  return { ...shared, ...(settings.atMostOnce && { retry: undefined }), ...given };
+}
+
+function resolve(options: McpPolicy): Policy {
+  if ('local' in options) throw new Error('local is not for MCP tools, which may have to wait for their server.');
+  return resolvePolicy(options as ToolPolicy);
+}
