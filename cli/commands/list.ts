@@ -15,7 +15,7 @@ interface ListOptions extends CommonOptions {
 export async function listCommand(options: ListOptions): Promise<void> {
   const { taskQueue, status, agent, limit } = options;
   const { client } = await openSession(options, await sourceOf(options));
-  const found = await listConversations(client, taskQueue ?? 'claude-agents', false, {
+  const found = await listConversations(client, taskQueue, false, {
     status,
     agent,
     limit: limit + 1,
