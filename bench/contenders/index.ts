@@ -1,0 +1,66 @@
+// The contenders, as the benchmark's own process sees them.
+import { join } from 'node:path';
+import { AgentClient } from 'durable-claude/client';
+import type { Child } from '../rig/child';
+import { historyOf } from '../rig/history';
+import type { Worker } from '../rig/rig';
+import { promptOf, type Task } from '../task';
+import { PEERS_FOLDER, peerVersion } from './install-peers';
+import type { DbosCalls, Settings, WorkflowInput } from './settings';
+
+export interface Contender {
+  name: string;
+  label: string;
+  /** The program of its worker process. */
+  file: string;
+  store: 'temporal' | 'postgres';
+  isOurs?: boolean;
+  settings?: Partial<Settings>;
+  run(this: void, worker: Worker, task: Task): Promise<string>;
+  /** For a contender whose caller dies with its worker, and whose next worker must be launched by someone. */
+  rejoin?(this: void, worker: Worker, task: Task): Promise<string>;
+  stored(worker: Worker, task: Task): Promise<{ bytes: number; events?: number }>;
+}
+
+export function agentsOf({ client, settings }: Worker): AgentClient {
+  return new AgentClient({ client, taskQueue: settings.taskQueue });
+}
+
+function onTemporal(name: string, label: string, file: string): Contender {
+  return {
+    name,
+    label,
+    file,
+    store: 'temporal',
+    run({ client, settings: { taskQueue, timeoutMs } }, task) {
+      const input: WorkflowInput = { prompt: promptOf(task), steps: task.steps, timeoutMs };
+      return client.workflow.execute(name, { workflowId: task.id, taskQueue, args: [input] }) as Promise<string>;
+    },
+    stored: ({ client }, { id }) => historyOf(client, id),
+  };
+}
+
+const dbosOf = ({ process }: Worker): Child<DbosCalls> => process as Child<DbosCalls>;
+
+export const OURS: Contender = {
+  ...onTemporal('ours', 'durable-claude', join(__dirname, 'ours.ts')),
+  isOurs: true,
+  run: async (worker, task) => (await agentsOf(worker).run('bench', { id: task.id, message: promptOf(task) })).text,
+};
+
+export const CONTENDERS: Contender[] = [
+  OURS,
+  { ...OURS, name: 'local', label: 'durable-claude, local tools', settings: { local: true } },
+  onTemporal('floor', 'Temporal floor', join(__dirname, 'plain-temporal.ts')),
+  onTemporal('textbook', 'Textbook loop', join(__dirname, 'plain-temporal.ts')),
+  onTemporal('vercel', `Vercel AI plugin ${peerVersion('@temporalio/vercel-ai-sdk')}`, join(PEERS_FOLDER, 'vercel.ts')),
+  {
+    name: 'dbos',
+    label: `DBOS ${peerVersion('@dbos-inc/dbos-sdk')}`,
+    file: join(PEERS_FOLDER, 'dbos.ts'),
+    store: 'postgres',
+    run: (worker, task) => dbosOf(worker).call('run', task.id, promptOf(task)),
+    rejoin: (worker, { id }) => dbosOf(worker).call('result', id),
+    stored: async (worker, { id }) => ({ bytes: await dbosOf(worker).call('storedBytes', id) }),
+  },
+];

@@ -1,0 +1,33 @@
+// This package's worker, from its build and with its defaults.
+import Anthropic from '@anthropic-ai/sdk';
+import { DefaultLogger, NativeConnection, Runtime, type Worker } from '@temporalio/worker';
+import { defineAgent, defineTool } from 'durable-claude';
+import { createAgentWorker } from 'durable-claude/worker';
+import { z } from 'zod';
+import { answerCalls } from '../rig/answer-calls';
+import { lookUp } from '../task';
+import { REQUEST, RUNTIME_OPTIONS, TOOL, type WorkerCalls } from './settings';
+
+/** The others never compact, so neither does this one, unless a section sets a window. */
+const BOUNDLESS = 1e9;
+
+let worker: Worker;
+
+answerCalls<WorkerCalls>({
+  prepare() {},
+  async load({ address, taskQueue, claude, local, timeoutMs, contextWindow = BOUNDLESS }) {
+    Runtime.install({ ...RUNTIME_OPTIONS, logger: new DefaultLogger('ERROR') });
+    const input = z.object({ step: z.number(), bytes: z.number() });
+    const agent = defineAgent({
+      name: 'bench',
+      model: REQUEST.model,
+      tools: [defineTool({ ...TOOL, input, local, run: lookUp })],
+      limits: { maxSteps: BOUNDLESS },
+      heartbeatTimeout: timeoutMs,
+      contextWindow,
+    });
+    const connection = await NativeConnection.connect({ address });
+    worker = await createAgentWorker({ agents: [agent], anthropic: new Anthropic(claude), connection, taskQueue });
+  },
+  serve: () => void worker.run(),
+});

@@ -1,0 +1,50 @@
+// What a contender's worker process is told, and what it answers. Workflows import this file too.
+
+export interface Settings {
+  address: string;
+  databaseUrl?: string;
+  claude: { baseURL: string; apiKey: string };
+  taskQueue: string;
+  /** Where `prepare` puts the workflow bundle. */
+  bundle: string;
+  /** How soon Temporal notices a lost worker. */
+  timeoutMs?: number;
+  contextWindow?: number;
+  local?: boolean;
+}
+
+export type WorkerCalls = {
+  prepare(settings: Settings): unknown;
+  load(settings: Settings): unknown;
+  serve(): unknown;
+};
+
+/** DBOS is a library, so its workflows are started inside its worker. */
+export type DbosCalls = WorkerCalls & {
+  run(id: string, prompt: string): Promise<string>;
+  result(id: string): Promise<string>;
+  storedBytes(id: string): Promise<number>;
+};
+
+export interface WorkflowInput {
+  prompt: string;
+  steps: number;
+  timeoutMs?: number;
+}
+
+export const REQUEST = { model: 'claude-sonnet-5-6', max_tokens: 16_000 };
+export const TOOL = { name: 'lookUp', description: 'Returns one record.' };
+
+/** The defaults of `createAgentWorker`, which the other Temporal workers get too. */
+export const WORKER_OPTIONS = {
+  maxConcurrentActivityTaskExecutions: 200,
+  stickyQueueScheduleToStartTimeout: '1s',
+  maxCachedWorkflows: 500,
+} as const;
+
+/** The first retry comes as soon as this package's does. The limit turns a refusal by the mock into a failure. */
+export const RETRY = { initialInterval: '100ms', maximumAttempts: 5 } as const;
+
+export const RUNTIME_OPTIONS = {
+  telemetryOptions: { logging: { filter: { core: 'ERROR', other: 'ERROR' } } },
+} as const;

@@ -1,0 +1,119 @@
+// `npm run bench`. docs/benchmarks.md explains the method.
+import { readFileSync, writeFileSync } from 'node:fs';
+import { constants } from 'node:os';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Argument, Command, InvalidArgumentError, Option } from 'commander';
+import { format, resolveConfig } from 'prettier';
+import { CONTENDERS, OURS, type Contender } from './contenders';
+import { installPeers, PEERS_FOLDER } from './contenders/install-peers';
+import { targetsTable, type Report, type Target } from './report/figures';
+import { describeMachine, writeSection } from './report/page';
+import { Rig } from './rig/rig';
+import { cli } from './sections/cli';
+import { crash } from './sections/crash';
+import { endurance } from './sections/endurance';
+import { idle } from './sections/idle';
+import { recovery } from './sections/recovery';
+import type { Plan, Section } from './sections/section';
+import { steps } from './sections/steps';
+import { throughput } from './sections/throughput';
+
+const COMPARISONS: Record<string, Section> = { steps, throughput, recovery };
+const SECTIONS: Record<string, Section> = { ...COMPARISONS, idle, crash, endurance, cli };
+const NAMES = Object.keys(SECTIONS);
+const STUCK_AFTER_MINUTES = 45;
+
+interface Flags {
+  only?: Contender[];
+  repeats?: number;
+  quick?: boolean;
+  profile?: boolean;
+  write?: boolean;
+}
+
+async function bench(asked: string[], flags: Flags): Promise<void> {
+  const { only: contenders = CONTENDERS, quick = false, profile = false, write = false } = flags;
+  const plan: Plan = { contenders, quick, repeats: flags.repeats ?? (quick || profile ? 1 : 3) };
+  const names = asked.length > 0 ? asked : contenders.includes(OURS) ? NAMES : Object.keys(COMPARISONS);
+  const usesPeers = contenders.some(({ file }) => file.startsWith(PEERS_FOLDER));
+  if (usesPeers && names.some((name) => name in COMPARISONS)) installPeers();
+  console.log(`${describeMachine()}\n`);
+
+  const targets: Target[] = [];
+  for (const name of names) {
+    const started = Date.now();
+    const rig = new Rig({ profile, warmUpSteps: quick ? 1 : 20 });
+    console.log(`## ${name}\n`);
+    try {
+      const report = await Promise.race([SECTIONS[name]!(rig, plan), stuck()]);
+      console.error(`  The section took ${Math.round((Date.now() - started) / 1000)} s.\n`);
+      await print(report.text);
+      // Without the floor, or without this package, there is nothing to judge.
+      targets.push(...report.targets.filter(({ value }) => !Number.isNaN(value)));
+      if (write) await save(name, report, rig, plan);
+    } catch (error) {
+      console.error(`The section ${name} failed:`, error);
+      process.exitCode = 1;
+    } finally {
+      await rig.close();
+    }
+  }
+  if (targets.length > 0)
+    await print(`## targets\n\n${targetsTable(targets, quick || profile ? () => 'not judged' : undefined)}`);
+}
+
+async function stuck(): Promise<never> {
+  await sleep(STUCK_AFTER_MINUTES * 60_000, undefined, { ref: false });
+  throw new Error(`It had not ended after ${STUCK_AFTER_MINUTES} minutes.`);
+}
+
+async function print(markdown: string): Promise<void> {
+  console.log(await format(markdown, { parser: 'markdown' }));
+}
+
+async function save(name: string, report: Report, { servers }: Rig, { repeats }: Plan): Promise<void> {
+  const taken = [
+    name in COMPARISONS ? `Medians of ${repeats}` : 'Taken',
+    `on ${new Date().toISOString().slice(0, 10)}`,
+  ];
+  if (servers.length > 0) taken.push(`with ${servers.join(' and ')}`);
+  const text = `${report.text}\n\n${taken.join(' ')}.`;
+  const written = writeSection(join(__dirname, '..'), NAMES, name, { ...report, text, machine: describeMachine() });
+  for (const filepath of written) {
+    const options = { ...(await resolveConfig(filepath)), filepath };
+    writeFileSync(filepath, await format(readFileSync(filepath, 'utf8'), options));
+  }
+}
+
+function parseContenders(list: string): Contender[] {
+  const names = list.split(',').map((name) => name.trim());
+  const unknown = names.find((name) => !CONTENDERS.some((contender) => contender.name === name));
+  if (unknown !== undefined) throw new InvalidArgumentError(`Choose from ${contenderNames()}.`);
+  return CONTENDERS.filter(({ name }) => names.includes(name));
+}
+
+function contenderNames(): string {
+  return CONTENDERS.map(({ name }) => name).join(', ');
+}
+
+function parseRepeats(text: string): number {
+  if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('Give a whole number above 0.');
+  return Number(text);
+}
+
+// Exiting runs the handlers that stop the servers and remove their files.
+for (const signal of ['SIGINT', 'SIGTERM'] as const)
+  process.on(signal, () => process.exit(128 + constants.signals[signal]));
+
+void new Command('npm run bench --')
+  .addArgument(new Argument('[sections...]', 'default: all').choices(NAMES))
+  .option('--only <contenders>', `some of ${contenderNames()}, with commas between`, parseContenders)
+  .option('--repeats <count>', 'samples for each median (default: 3, or 1 with --quick or --profile)', parseRepeats)
+  .option('--quick', 'tiny sizes, to see that everything works')
+  .option('--profile', "profile this package's worker, and list where its time goes")
+  .addOption(new Option('--write', 'put the figures in docs/benchmarks.md').conflicts(['only', 'quick', 'profile']))
+  .action(bench)
+  .parseAsync()
+  // A section that failed may have left calls waiting on a server that is gone.
+  .then(() => process.exit());

@@ -1,0 +1,64 @@
+// What a section reports, and how its numbers are written.
+
+export interface Report {
+  /** Markdown. */
+  text: string;
+  targets: Target[];
+  panels?: Panel[];
+}
+
+export interface Target {
+  measure: string;
+  value: number;
+  bound: 'at most' | 'at least' | 'under';
+  limit: number;
+  unit: string;
+}
+
+/** One part of the chart. */
+export interface Panel {
+  title: string;
+  bars: { label: string; value: number; isOurs?: boolean; note?: string }[];
+}
+
+export const MB = 1e6;
+
+export function median(values: number[]): number {
+  const sorted = values.toSorted((a, b) => a - b);
+  const middle = (sorted.length - 1) / 2;
+  return ((sorted[Math.floor(middle)] ?? NaN) + (sorted[Math.ceil(middle)] ?? NaN)) / 2;
+}
+
+/** Three significant digits, or a whole number. */
+export function figure(value: number | undefined): string {
+  if (value === undefined || !Number.isFinite(value)) return '-';
+  return value.toLocaleString('en-US', value < 100 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 0 });
+}
+
+/** The median, and the range if there is one. */
+export function spread(values: number[]): string {
+  const range = values.length > 1 ? ` (${figure(Math.min(...values))} to ${figure(Math.max(...values))})` : '';
+  return figure(median(values)) + range;
+}
+
+export function table(rows: Record<string, string>[]): string {
+  const headings = Object.keys(rows[0] ?? {});
+  const lines = [headings, headings.map(() => '---'), ...rows.map((row) => Object.values(row))];
+  return lines.map((cells) => `| ${cells.join(' | ')} |`).join('\n');
+}
+
+export function targetsTable(targets: Target[], verdictOf: (target: Target) => string = verdict): string {
+  return table(
+    targets.map((target) => ({
+      Measure: target.measure,
+      Target: `${target.bound} ${figure(target.limit)} ${target.unit}`,
+      Measured: figure(target.value),
+      Result: verdictOf(target),
+    })),
+  );
+}
+
+function verdict({ value, bound, limit }: Target): string {
+  const isMet = { 'at most': value <= limit, 'at least': value >= limit, under: value < limit }[bound];
+  return isMet ? 'met' : '**missed**';
+}

@@ -1,0 +1,131 @@
+// The Claude that every contender talks to. The package's fake parses and validates each request, which would cost
+// more than some contenders do. This one searches the request's bytes for the markers that task.ts puts there.
+import { once } from 'node:events';
+import { createServer, type ServerResponse } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { REQUEST, TOOL } from '../contenders/settings';
+import { ANSWER, type LookUp, type Task } from '../task';
+import { answerCalls } from './answer-calls';
+
+export interface Progress {
+  /** When the first request with each number of results came, in milliseconds. */
+  arrivals: number[];
+  /** Requests that had been made before. */
+  repeats: number;
+  summaries: number;
+  lastRequestBytes: number;
+}
+
+export type MockCalls = typeof calls;
+
+type Block = { type: 'text'; text: string } | { type: 'tool_use'; id: string; name: string; input: LookUp };
+
+const BYTES_PER_TOKEN = 4;
+const SUMMARY = '[summary]';
+
+const tasks = new Map<string, { task: Task; progress: Progress; changes: EventTarget }>();
+
+async function reply(body: Buffer): Promise<Block> {
+  const marked = body.lastIndexOf('[task ');
+  const known = tasks.get(markerAt(body, marked));
+  if (!known) throw new Error('The request names no task.');
+  const { task, progress, changes } = known;
+  const done = countResults(body);
+  if (tokensOf(body) > (task.contextWindow ?? Infinity)) {
+    throw new Error(`prompt is too long: ${tokensOf(body)} tokens > ${task.contextWindow} maximum`);
+  }
+  if (!body.includes('"input_schema"')) {
+    progress.summaries++;
+    return { type: 'text', text: `${SUMMARY} [task ${task.id}] [result ${done}]` };
+  }
+
+  if (done < progress.arrivals.length) progress.repeats++;
+  else progress.arrivals.push(performance.now());
+  progress.lastRequestBytes = body.length;
+  changes.dispatchEvent(new Event('request'));
+  if (done === task.holdAt) await once(changes, 'release');
+  if (done === task.steps) return { type: 'text', text: ANSWER };
+  return { type: 'tool_use', id: `toolu_${done + 1}`, name: TOOL.name, input: { step: done + 1, bytes: task.bytes } };
+}
+
+/** Throws unless every result is there, in order, from the first or from a summary. */
+function countResults(body: Buffer): number {
+  let last = 0;
+  for (let at = body.indexOf('[result '); at >= 0; at = body.indexOf('[result ', at + 1)) {
+    const step = Number(markerAt(body, at));
+    const isSummarized = last === 0 && body.subarray(0, at).includes(SUMMARY);
+    if (step !== last + 1 && !isSummarized) throw new Error(`Result ${step} follows result ${last}.`);
+    last = step;
+  }
+  return last;
+}
+
+function markerAt(body: Buffer, at: number): string {
+  return body.toString('latin1', body.indexOf(' ', at) + 1, body.indexOf(']', at));
+}
+
+function tokensOf(body: Buffer): number {
+  return Math.ceil(body.length / BYTES_PER_TOKEN);
+}
+
+function send(response: ServerResponse, body: Buffer, block: Block): void {
+  const usage = { input_tokens: tokensOf(body), output_tokens: 20 };
+  const stop = { stop_reason: block.type === 'text' ? 'end_turn' : 'tool_use', stop_sequence: null };
+  const message = { id: 'msg_mock', type: 'message', role: 'assistant', model: REQUEST.model, usage };
+  if (body.lastIndexOf('"stream":true') < 0) return sendJson(response, 200, { ...message, ...stop, content: [block] });
+
+  const [blank, delta] =
+    block.type === 'text'
+      ? [{ text: '' }, { type: 'text_delta', text: block.text }]
+      : [{ input: {} }, { type: 'input_json_delta', partial_json: JSON.stringify(block.input) }];
+  const events = [
+    { type: 'message_start', message: { ...message, stop_reason: null, stop_sequence: null, content: [] } },
+    { type: 'content_block_start', index: 0, content_block: { ...block, ...blank } },
+    { type: 'content_block_delta', index: 0, delta },
+    { type: 'content_block_stop', index: 0 },
+    { type: 'message_delta', delta: stop, usage },
+    { type: 'message_stop' },
+  ];
+  response.writeHead(200, { 'content-type': 'text/event-stream' });
+  response.end(events.map((event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`).join(''));
+}
+
+function sendJson(response: ServerResponse, status: number, value: unknown): void {
+  response.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify(value));
+}
+
+const server = createServer({ keepAliveTimeout: 60_000 }, (request, response) => {
+  const chunks: Buffer[] = [];
+  request.on('data', (chunk: Buffer) => chunks.push(chunk));
+  request.on('end', () => {
+    const body = Buffer.concat(chunks);
+    reply(body).then(
+      (block) => send(response, body, block),
+      ({ message }: Error) =>
+        sendJson(response, 400, { type: 'error', error: { type: 'invalid_request_error', message } }),
+    );
+  });
+});
+
+const calls = {
+  async listen(): Promise<string> {
+    await once(server.listen(0, '127.0.0.1'), 'listening');
+    return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+  },
+  expect(task: Task): void {
+    const progress = { arrivals: [], repeats: 0, summaries: 0, lastRequestBytes: 0 };
+    tasks.set(task.id, { task, progress, changes: new EventTarget() });
+  },
+  progress: (id: string): Progress => tasks.get(id)!.progress,
+  /** Resolves once a request has come with this many results. */
+  async reached(id: string, results: number): Promise<void> {
+    const { progress, changes } = tasks.get(id)!;
+    while (progress.arrivals.length <= results) await once(changes, 'request');
+  },
+  release(id: string): void {
+    const { task, changes } = tasks.get(id)!;
+    task.holdAt = undefined;
+    changes.dispatchEvent(new Event('release'));
+  },
+};
+answerCalls(calls);

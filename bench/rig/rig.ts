@@ -1,0 +1,155 @@
+// The processes of one section: a Temporal server, the mock, the workers and, if need be, PostgreSQL.
+import { randomUUID } from 'node:crypto';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { basename, join } from 'node:path';
+import { Client, Connection, TerminatedFailure } from '@temporalio/client';
+import { startDevServer } from '../../worker/server/dev-server';
+import type { Contender } from '../contenders';
+import type { Settings, WorkerCalls } from '../contenders/settings';
+import { printProfiles } from '../report/profile';
+import { ANSWER, type Task } from '../task';
+import { Child } from './child';
+import type { MockCalls } from './mock';
+import { startPostgres, type Postgres } from './postgres';
+import { isolatedEnvironment, scratch } from './scratch';
+import { serverCpuSeconds } from './server-cpu';
+
+export interface Worker {
+  contender: Contender;
+  settings: Settings;
+  process: Child<WorkerCalls>;
+  client: Client;
+}
+
+export interface Measured<T> {
+  value: T;
+  seconds: number;
+  peakBytes: number;
+  cpu: Record<'server' | 'worker' | 'mock' | 'client', number>;
+}
+
+interface Options {
+  profile: boolean;
+  warmUpSteps: number;
+}
+
+export class Rig {
+  readonly mock = new Child<MockCalls>(join(__dirname, 'mock.ts'), isolatedEnvironment());
+  /** The servers that were used, with their versions. */
+  readonly servers: string[] = [];
+  private readonly cleanUps: (() => unknown)[] = [() => this.mock.kill()];
+  private readonly mockUrl = this.mock.call('listen');
+  private temporal?: { address: string; pid: number; client: Client };
+  private postgres?: Postgres;
+
+  constructor(private readonly options: Options) {}
+
+  /** A worker that has loaded its code, and takes no work until it is told to serve. */
+  async loadWorker(contender: Contender, own: Partial<Settings> = {}): Promise<Worker> {
+    const { address, client } = (this.temporal ??= await this.startTemporal());
+    if (contender.store === 'postgres') this.postgres ??= await this.startPostgres();
+    const settings: Settings = {
+      address,
+      databaseUrl: this.postgres?.url,
+      claude: { baseURL: await this.mockUrl, apiKey: 'made-up-key' },
+      taskQueue: randomUUID(),
+      bundle: join(scratch(), `${basename(contender.file)}.bundle.js`),
+      ...contender.settings,
+      ...own,
+    };
+    await prepare(contender, settings);
+    const process = new Child<WorkerCalls>(contender.file, isolatedEnvironment());
+    this.cleanUps.push(() => process.kill());
+    await process.call('load', settings);
+    return { contender, settings, process, client };
+  }
+
+  /** A worker that is serving, and has warmed up. */
+  async startWorker(contender: Contender, own?: Partial<Settings>): Promise<Worker> {
+    const worker = await this.loadWorker(contender, own);
+    await worker.process.call('serve');
+    await this.finish(worker, await this.task({ steps: this.options.warmUpSteps, bytes: 2000 }));
+    return worker;
+  }
+
+  async task(shape: Omit<Task, 'id'>): Promise<Task> {
+    const task = { id: randomUUID(), ...shape };
+    await this.mock.call('expect', task);
+    return task;
+  }
+
+  /** Runs the task, and throws unless it ends with the mock's answer. */
+  async finish(worker: Worker, task: Task, how = worker.contender.run): Promise<void> {
+    const answer = await how(worker, task);
+    if (answer !== ANSWER) throw new Error(`${worker.contender.label} answered ${JSON.stringify(answer)}.`);
+  }
+
+  /** How many steps were done before the task ended, or Temporal terminated it. */
+  async survive(worker: Worker, task: Task): Promise<number> {
+    try {
+      await this.finish(worker, task);
+      return task.steps;
+    } catch (error) {
+      if (!((error as Error).cause instanceof TerminatedFailure)) throw error;
+      return (await this.mock.call('progress', task.id)).arrivals.length - 1;
+    }
+  }
+
+  async measure<T>(name: string, worker: Worker, work: () => Promise<T>): Promise<Measured<T>> {
+    const { contender } = worker;
+    const profiled = this.options.profile && contender.isOurs;
+    if (profiled) await worker.process.call('startProfiles');
+    const before = await this.usage(worker);
+    const started = performance.now();
+    const value = await work();
+    const seconds = (performance.now() - started) / 1000;
+    const { peakBytes, cpu } = await this.usage(worker);
+    const parts = Object.keys(cpu) as (keyof typeof cpu)[];
+    for (const part of parts) cpu[part] -= before.cpu[part];
+
+    const used = parts.map((part) => `${part} ${cpu[part].toFixed(2)}`).join(', ');
+    console.error(`  ${name}, ${contender.name}: ${seconds.toFixed(2)} s (CPU seconds: ${used})`);
+    if (profiled) printProfiles(`${name} ${contender.name}`, (await worker.process.call('stopProfiles')) ?? {});
+    return { value, seconds, peakBytes, cpu };
+  }
+
+  async close(): Promise<void> {
+    for (const cleanUp of this.cleanUps.splice(0).reverse()) await cleanUp();
+  }
+
+  private async usage(worker: Worker): Promise<Pick<Measured<never>, 'peakBytes' | 'cpu'>> {
+    const { cpuSeconds, peakBytes } = await worker.process.call('usage');
+    const { user, system } = process.cpuUsage();
+    const server = serverCpuSeconds(this[worker.contender.store]!.pid);
+    const mock = (await this.mock.call('usage')).cpuSeconds;
+    return { peakBytes, cpu: { server, worker: cpuSeconds, mock, client: (user + system) / 1e6 } };
+  }
+
+  private async startTemporal(): Promise<NonNullable<Rig['temporal']>> {
+    const folder = mkdtempSync(join(scratch(), 'temporal-'));
+    this.cleanUps.push(() => rmSync(folder, { recursive: true }));
+    const server = await startDevServer({ dbFile: join(folder, 'temporal.db') });
+    this.cleanUps.push(() => server.stop());
+    const connection = await Connection.connect({ address: server.address });
+    this.cleanUps.push(() => connection.close());
+    this.servers.push(`Temporal ${(await connection.workflowService.getSystemInfo({})).serverVersion}`);
+    return { address: server.address, pid: server.pid, client: new Client({ connection }) };
+  }
+
+  private async startPostgres(): Promise<Postgres> {
+    const postgres = await startPostgres();
+    this.cleanUps.push(() => postgres.stop());
+    this.servers.push(`PostgreSQL ${postgres.version}`);
+    return postgres;
+  }
+}
+
+const prepared = new Set<string>();
+
+/** Compiles and bundles in a process that is thrown away, so that no worker's memory includes a compiler. */
+async function prepare({ file }: Contender, settings: Settings): Promise<void> {
+  if (prepared.has(file)) return;
+  const child = new Child<WorkerCalls>(file, isolatedEnvironment());
+  await child.call('prepare', settings).finally(() => child.kill());
+  prepared.add(file);
+}

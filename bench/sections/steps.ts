@@ -1,0 +1,67 @@
+// One agent at a time: the time of a step, the bytes stored, and how far the agent gets.
+import { figure, MB, median, spread, table, type Panel, type Report, type Target } from '../report/figures';
+import type { Rig, Worker } from '../rig/rig';
+import { bar, interleave, startWorkers, type Plan } from './section';
+
+export async function steps(rig: Rig, { contenders, repeats, quick }: Plan): Promise<Report> {
+  const workers = await startWorkers(rig, contenders);
+  const small = await compare(rig, workers, repeats, { steps: quick ? 5 : 50, bytes: 2000 }, 1.25);
+  const large = await compare(rig, workers, repeats, { steps: quick ? 5 : 100, bytes: 20_000 }, 1.6);
+  return {
+    text: `${small.text}\n\n${large.text}`,
+    targets: [small.target, large.target],
+    panels: [small.time, large.time, large.stored],
+  };
+}
+
+type Comparison = Record<'time' | 'stored', Panel> & { text: string; target: Target };
+
+async function compare(
+  rig: Rig,
+  workers: Worker[],
+  repeats: number,
+  shape: { steps: number; bytes: number },
+  limit: number,
+): Promise<Comparison> {
+  const name = `${shape.steps} steps of ${shape.bytes / 1000} KB`;
+  const results = await interleave(workers, repeats, async (worker) => {
+    const task = await rig.task(shape);
+    const { value: survived, seconds, peakBytes } = await rig.measure(name, worker, () => rig.survive(worker, task));
+    return { survived, peakBytes, ms: (1000 * seconds) / survived, ...(await worker.contender.stored(worker, task)) };
+  });
+
+  const rows = results.map(({ entrant: { contender }, samples }) => {
+    const of = (key: keyof (typeof samples)[number]): number[] => samples.map((sample) => sample[key] ?? NaN);
+    const survived = Math.min(...of('survived'));
+    const note = survived < shape.steps ? `terminated after ${survived}` : undefined;
+    return { contender, of, note, survived, ms: median(of('ms')), storedMb: median(of('bytes')) / MB };
+  });
+  const msOf = (wanted: string): number => rows.find(({ contender }) => contender.name === wanted)?.ms ?? NaN;
+  const cells = rows.map(({ contender, of, note, survived, ms, storedMb }) => ({
+    [name]: contender.label,
+    'ms a step': spread(of('ms')),
+    'Times the floor': figure(ms / msOf('floor')),
+    'Steps survived': note ?? 'all',
+    'Stored, MB': figure(storedMb),
+    'Events a step': figure(median(of('events')) / survived),
+    'Worker memory, MB': figure(median(of('peakBytes')) / MB),
+  }));
+  return {
+    text: table(cells),
+    target: {
+      measure: `Time per step, ${name}`,
+      value: msOf('ours') / msOf('floor'),
+      bound: 'at most',
+      limit,
+      unit: 'times the floor',
+    },
+    time: {
+      title: `Milliseconds a step, ${name} (less is better)`,
+      bars: rows.map(({ contender, ms, note }) => bar(contender, ms, note)),
+    },
+    stored: {
+      title: `MB stored, ${name} (less is better)`,
+      bars: rows.map(({ contender, storedMb, note }) => bar(contender, storedMb, note)),
+    },
+  };
+}

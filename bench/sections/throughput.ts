@@ -1,0 +1,43 @@
+// Many agents at once, on one worker.
+import { figure, MB, median, spread, table, type Report } from '../report/figures';
+import type { Rig } from '../rig/rig';
+import { bar, interleave, startWorkers, type Plan } from './section';
+
+export async function throughput(rig: Rig, { contenders, repeats, quick }: Plan): Promise<Report> {
+  const [agents, steps] = quick ? [5, 2] : [100, 5];
+  const name = `${agents} agents of ${steps} steps`;
+  const results = await interleave(await startWorkers(rig, contenders), repeats, async (worker) => {
+    const tasks = await Promise.all(Array.from({ length: agents }, () => rig.task({ steps, bytes: 2000 })));
+    return rig.measure(name, worker, () => Promise.all(tasks.map((task) => rig.finish(worker, task))));
+  });
+
+  const rows = results.map(({ entrant: { contender }, samples }) => {
+    const rates = samples.map(({ seconds }) => (agents * steps) / seconds);
+    const memoryMb = median(samples.map(({ peakBytes }) => peakBytes)) / MB;
+    const cpuMs = (part: 'server' | 'worker' | 'mock'): number =>
+      (1000 * median(samples.map(({ cpu }) => cpu[part]))) / (agents * steps);
+    return { contender, rates, rate: median(rates), memoryMb, cpuMs };
+  });
+  const rateOf = (wanted: string): number => rows.find(({ contender }) => contender.name === wanted)?.rate ?? NaN;
+  const cells = rows.map(({ contender, rates, rate, memoryMb, cpuMs }) => ({
+    [name]: contender.label,
+    'Steps a second': spread(rates),
+    'Times the floor': figure(rate / rateOf('floor')),
+    'CPU ms a step: server': figure(cpuMs('server')),
+    Worker: figure(cpuMs('worker')),
+    Mock: figure(cpuMs('mock')),
+    'Worker memory, MB': figure(memoryMb),
+  }));
+  const value = rateOf('ours') / rateOf('floor');
+  return {
+    text: table(cells),
+    targets: [{ measure: `Throughput, ${name}`, value, bound: 'at least', limit: 0.8, unit: 'times the floor' }],
+    panels: [
+      { title: `Steps a second, ${name} (more is better)`, bars: rows.map((row) => bar(row.contender, row.rate)) },
+      {
+        title: `Worker memory in MB, ${name} (less is better)`,
+        bars: rows.map((row) => bar(row.contender, row.memoryMb)),
+      },
+    ],
+  };
+}
