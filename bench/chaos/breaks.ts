@@ -1,0 +1,11 @@
+/** Ways to break a guarantee from outside the product, to show that the checks notice. */
+export const BREAKS = {
+  gate: 'serves the refund tool without its approval',
+  'at-most-once': 'serves the charge tool without atMostOnce',
+  isolation: "has the lookUp tool return the previous caller's data",
+  'message-ids': 'sends a message again under a new id',
+  requests: "changes the system prompt on its way to Claude, under Claude's signed thinking",
+  close: 'leaves the first conversation open',
+} as const;
+
+export type Break = keyof typeof BREAKS;

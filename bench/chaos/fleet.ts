@@ -1,0 +1,72 @@
+// The processes under test: a Temporal server with a database file, and its workers.
+import { fork, type ChildProcess } from 'node:child_process';
+import { EventEmitter, once } from 'node:events';
+import { openSync } from 'node:fs';
+import { join } from 'node:path';
+import { startDevServer, type DevServer } from '../../worker/server/dev-server';
+import type { WorkerSettings } from './worker';
+
+const JITI = join(require.resolve('jiti/package.json'), '../lib/jiti-cli.mjs');
+
+export class Fleet {
+  /** Oldest first. */
+  readonly workers = new Set<ChildProcess>();
+  /** Workers that ended without being told to, or that failed while they shut down. */
+  readonly accidents: string[] = [];
+  /** Emits a tool's name, with the worker, when that tool starts. */
+  readonly tools = new EventEmitter();
+  release = 1;
+  private server?: DevServer;
+  private readonly log: number;
+
+  constructor(
+    private readonly folder: string,
+    private readonly settings: Omit<WorkerSettings, 'address' | 'release'>,
+    private readonly env: NodeJS.ProcessEnv,
+  ) {
+    this.log = openSync(join(folder, 'workers.log'), 'a');
+    // A stopped process cannot notice that its parent has gone.
+    process.on('exit', () => this.workers.forEach((worker) => worker.kill('SIGKILL')));
+  }
+
+  get address(): string {
+    return this.server?.address ?? '';
+  }
+
+  async startServer(): Promise<void> {
+    this.server = await startDevServer({ dbFile: join(this.folder, 'temporal.db'), port: this.server?.port });
+  }
+
+  /** With SIGKILL. */
+  async killServer(): Promise<void> {
+    await this.server?.stop();
+  }
+
+  async startWorker(): Promise<void> {
+    const settings: WorkerSettings = { ...this.settings, address: this.address, release: this.release };
+    const worker = fork(JITI, [join(__dirname, 'worker.ts'), JSON.stringify(settings)], {
+      env: this.env,
+      stdio: ['ignore', this.log, this.log, 'ipc'],
+    });
+    this.workers.add(worker);
+    worker.on('exit', (code, signal) => {
+      this.workers.delete(worker);
+      if (!worker.killed || (code !== 0 && signal !== 'SIGKILL'))
+        this.accidents.push(`worker ${worker.pid} ended with ${signal ?? `exit code ${code}`}`);
+    });
+    await new Promise((resolve, reject) => {
+      worker.once('message', resolve);
+      worker.once('exit', () => reject(new Error('A worker did not start. See workers.log.')));
+    });
+    worker.on('message', (tool: string) => this.tools.emit(tool, worker));
+  }
+
+  async endWorker(worker: ChildProcess, signal: 'SIGKILL' | 'SIGTERM'): Promise<void> {
+    if (worker.kill(signal)) await once(worker, 'exit');
+  }
+
+  async stop(): Promise<void> {
+    await Promise.all([...this.workers].map((worker) => this.endWorker(worker, 'SIGKILL')));
+    await this.killServer();
+  }
+}

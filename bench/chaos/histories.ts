@@ -1,0 +1,94 @@
+// What Temporal recorded, read from the raw histories of every run, sub-agent and carrier.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { WorkflowNotFoundError, type Client } from '@temporalio/client';
+import { defaultPayloadConverter, type Payload } from '@temporalio/common';
+import { tsToMs } from '@temporalio/common/lib/time';
+import type { AgentInput, Reply, ToolOutcome, ToolRequest } from '../../workflows/protocol';
+import type { Attempt } from './ledger';
+import { stampsIn } from './names';
+
+type HistoryEvent = NonNullable<
+  Awaited<ReturnType<ReturnType<Client['workflow']['getHandle']>['fetchHistory']>>['events']
+>[number];
+
+/** A Claude reply or a tool result that a workflow took. */
+export interface Recorded {
+  place: string;
+  attempt: Attempt;
+  /** None in an error result. */
+  stamp?: string;
+  error?: string;
+  at: number;
+}
+
+export interface Workflow {
+  id: string;
+  type: string;
+  status: string;
+  rollovers: ('inline' | 'carrier')[];
+  records: Recorded[];
+  /** Workflow tasks that the workflow's own code failed, or could not replay. */
+  failedTasks: string[];
+}
+
+/** Temporal's WorkflowTaskFailedCause: an unhandled failure in the worker, and non-determinism. */
+const BUG_CAUSES = new Set([14, 24]);
+
+/** The workflow and all that it started. Any that is still open has until `patience` aborts to end. */
+export async function readFamily(client: Client, id: string, patience: AbortSignal): Promise<Workflow[]> {
+  const handle = client.workflow.getHandle(id);
+  let description = await handle.describe().catch((error: unknown) => {
+    if (!(error instanceof WorkflowNotFoundError)) throw error;
+  });
+  if (!description) return [];
+  while (description.status.name === 'RUNNING' && !patience.aborted) {
+    await sleep(250);
+    description = await handle.describe();
+  }
+
+  const { type, status } = description;
+  const workflow: Workflow = { id, type, status: status.name, rollovers: [], records: [], failedTasks: [] };
+  const children: string[] = [];
+  for (let runId: string | null | undefined = description.runId; runId;) {
+    const events: HistoryEvent[] = (await client.workflow.getHandle(id, runId).fetchHistory()).events ?? [];
+    for (const event of events) {
+      workflow.records.push(...recordsIn(event, events, runId));
+      const child = event.childWorkflowExecutionStartedEventAttributes?.workflowExecution?.workflowId;
+      if (child) children.push(child);
+      const failed = event.workflowTaskFailedEventAttributes;
+      if (failed && BUG_CAUSES.has(failed.cause ?? 0)) workflow.failedTasks.push(failed.failure?.message ?? '');
+    }
+    const started = events[0]?.workflowExecutionStartedEventAttributes;
+    const { handover } = decode<AgentInput>(started?.input);
+    if (handover) workflow.rollovers.push('inline' in handover.state ? 'inline' : 'carrier');
+    runId = started?.continuedExecutionRunId;
+  }
+
+  const family = [workflow];
+  for (const child of children) family.push(...(await readFamily(client, child, patience)));
+  return family;
+}
+
+function recordsIn(event: HistoryEvent, events: HistoryEvent[], runId: string): Recorded[] {
+  const completed = event.activityTaskCompletedEventAttributes;
+  if (!completed) return [];
+  const scheduled = events[Number(completed.scheduledEventId) - 1]?.activityTaskScheduledEventAttributes;
+  const started = events[Number(completed.startedEventId) - 1]?.activityTaskStartedEventAttributes;
+  const attempt = { runId, activityId: scheduled?.activityId ?? '', number: started?.attempt ?? 0 };
+  const at = tsToMs(event.eventTime);
+  const { value } = decode<{ value?: Reply | ToolOutcome }>(completed.result);
+
+  if (value?.type === 'reply') {
+    const [place = '', stamp] = value.content.find((block) => block.type === 'text')?.text.split(' ') ?? [];
+    return [{ place, attempt, stamp, at }];
+  }
+  if (value?.type !== 'result') return [];
+  const { place } = (decode<ToolRequest>(scheduled?.input).call?.input ?? {}) as { place: string };
+  const error = value.isError ? (value.content as string) : undefined;
+  return [{ place, attempt, stamp: stampsIn(value)[0], error, at }];
+}
+
+function decode<T>(carrier: { payloads?: Payload[] | null } | null | undefined): Partial<T> {
+  const [payload] = carrier?.payloads ?? [];
+  return (payload && defaultPayloadConverter.fromPayload<T>(payload)) ?? {};
+}
