@@ -1,0 +1,35 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { defineAgent, defineTool, type Tool } from 'durable-claude';
+import { z } from 'zod';
+
+export interface Report {
+  tool: string;
+  event: 'started' | 'finished';
+  idempotencyKey: string;
+}
+
+/** A tool that only takes time, and tells the demo when it starts and finishes. */
+function pretend(name: string, description: string, ms: number): Tool {
+  return defineTool({
+    name,
+    description,
+    input: z.object({ orderId: z.string() }),
+    async run(_input, { idempotencyKey }) {
+      process.send?.({ tool: name, event: 'started', idempotencyKey } satisfies Report);
+      await sleep(ms);
+      process.send?.({ tool: name, event: 'finished', idempotencyKey } satisfies Report);
+      return 'Done.';
+    },
+  });
+}
+
+export const fulfilment = defineAgent({
+  name: 'fulfilment',
+  // The default is 10 seconds.
+  heartbeatTimeout: '3s',
+  tools: [
+    pretend('reserveStock', "Sets an order's goods aside.", 200),
+    pretend('chargeCard', 'Takes the payment for an order.', 200),
+    pretend('bookCourier', 'Books the delivery of an order.', 2000),
+  ],
+});
