@@ -24,7 +24,7 @@ test('a worker killed during one of three parallel calls costs that call, which 
   const heir = await spawnWorker();
 
   expect(await turn.result()).toMatchObject({ text: 'Done', steps: 2 });
-  expect(before.map(({ name }) => name).sort()).toEqual(['brisk', 'quick', 'slow']);
+  expect(before.map(({ name }): string => name).sort()).toEqual(['brisk', 'quick', 'slow']);
   expect(ledger()).toEqual([...before, { ...before.find(({ name }) => name === 'slow'), pid: heir.pid }]);
   expect(asked()).toEqual([1, 2]);
   expect(resultsIn(claude.requests[1]).map(({ content }) => content)).toEqual([
