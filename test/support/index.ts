@@ -23,7 +23,6 @@ afterEach(async () => {
 
 /** A fake Claude, a client and a task queue, with no worker yet. */
 export async function stage({ script, contextWindow, server = address, dataConverter, searchAttributes }: any = {}) {
-  quietRuntime('ERROR');
   const claude = await startFakeClaude({ script, contextWindow });
   afterTest(() => claude.close());
   const connection = await Connection.connect({
@@ -38,6 +37,7 @@ export async function stage({ script, contextWindow, server = address, dataConve
 
   /** Starts a worker in this process. Stopping one and starting another is a deploy. */
   async function startWorker(served, options = {}) {
+    quietRuntime('ERROR');
     const native = await NativeConnection.connect({ address: server });
     const worker = await createAgentWorker({
       agents: [served].flat(),
