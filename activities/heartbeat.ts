@@ -50,6 +50,11 @@ export async function heartbeating<T>(
   return client.withAbortSignal(controller.signal, async () => {
     const timer = info.isLocal ? undefined : setInterval(beat, Math.min(host.heartbeatIntervalMs, slowest));
     try {
+      // An attempt that sat in a stalled worker may be another's by now, and must not begin.
+      if (Date.now() - info.currentAttemptScheduledTimestampMs > slowest) {
+        await sendHeartbeat(context, report?.(), controller);
+        controller.signal.throwIfAborted();
+      }
       return await work({ signal: controller.signal, outliveShutdown: () => (outlivesShutdown = true) });
     } catch (error) {
       clearInterval(timer);

@@ -1,5 +1,5 @@
 import { reply } from 'durable-claude/testing';
-import { byStep, crashStage, follow } from './fixtures/crashes/stage';
+import { byStep, crashStage, follow, serverForStalls } from './fixtures/crashes/stage';
 import { eventually, resultsIn, untilStatus } from './support';
 
 test('a worker killed during one of three parallel calls costs that call, which keeps its idempotency key', async () => {
@@ -52,6 +52,24 @@ test('an atMostOnce call whose worker is killed is not run again, and Claude is 
   expect(resultsIn(claude.requests[1])).toMatchObject([
     { is_error: true, content: expect.stringContaining('Outcome unknown') },
   ]);
+});
+
+test('a worker that stalls before a call does not begin it on waking, once Claude was told of an outcome', async () => {
+  const server = await serverForStalls();
+  const { agents, id, claude, spawnWorker, ran, untilRunning } = await crashStage({
+    server: server.address,
+    script: byStep(reply.call('charge', { name: 'card' }), 'Done'),
+  });
+  const stalled = await spawnWorker({ stallBeforeTool: true });
+  const turn = await agents.start('test', { id, message: 'Go' });
+  await untilRunning('stall');
+  await spawnWorker();
+  await turn.result();
+  expect(resultsIn(claude.requests[1])).toMatchObject([{ content: expect.stringContaining('Outcome unknown') }]);
+
+  stalled.wake();
+  await untilRunning('end of the stalled attempt');
+  expect(ran()).toEqual(['stall', 'end of the stalled attempt']);
 });
 
 test('a tool that loses three attempts with its workers still gets three of its own, and no more', async () => {

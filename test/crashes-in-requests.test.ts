@@ -1,8 +1,7 @@
 import { join } from 'node:path';
 import { fault, reply } from 'durable-claude/testing';
-import { startDevServer } from '../dist/worker/server/dev-server';
-import { byStep, crashStage, follow, scratchFolder } from './fixtures/crashes/stage';
-import { afterTest, eventually, resultsIn } from './support';
+import { byStep, crashStage, follow, ownServer, scratchFolder, serverForStalls } from './fixtures/crashes/stage';
+import { eventually, resultsIn } from './support';
 
 const work = (name, input = {}) => reply.call('work', { name, ...input }, { thinking: `Next comes ${name}.` });
 
@@ -47,9 +46,7 @@ test('a reply that streams while its worker gets SIGTERM goes on elsewhere, and 
 });
 
 test('a stalled worker that wakes with a losing reply serves later steps from the winning one', async () => {
-  // A stalled worker's open polls swallow tasks until they expire, by default after a minute.
-  const server = await startDevServer({ dynamicConfig: { 'matching.longPollExpirationInterval': '2s' } });
-  afterTest(() => server.stop());
+  const server = await serverForStalls();
   const { agents, id, claude, spawnWorker, asked, ledger, untilRunning, release } = await crashStage({
     server: server.address,
     script: byStep(
@@ -89,8 +86,7 @@ test('a stalled worker that wakes with a losing reply serves later steps from th
 
 test("a killed Temporal server comes back with the run, and a client's waits and readers outlive it", async () => {
   const dbFile = join(scratchFolder(), 'temporal.db');
-  let server = await startDevServer({ dbFile });
-  afterTest(() => server.stop());
+  const server = await ownServer({ dbFile });
   const { agents, id, claude, spawnWorker, asked, ran, untilRunning, release } = await crashStage({
     server: server.address,
     script: byStep(work('first'), work('second', { hold: true }), work('third'), 'Done'),
@@ -105,7 +101,7 @@ test("a killed Temporal server comes back with the run, and a client's waits and
   process.kill(server.pid, 'SIGKILL');
   await server.stop();
   release();
-  server = await startDevServer({ dbFile, port: server.port });
+  await ownServer({ dbFile, port: server.port });
 
   expect(await result).toMatchObject({ text: 'Done', steps: 4 });
   await reader.ended;
@@ -123,13 +119,12 @@ test("a killed Temporal server comes back with the run, and a client's waits and
 
 test('a handover survives a kill on each side of the carrier, and needs nothing from the earlier run', async () => {
   // A run is deleted only once the server has noted that its last tasks are done, by default every 30 seconds.
-  const server = await startDevServer({
+  const server = await ownServer({
     dynamicConfig: {
       'history.transferProcessorUpdateAckInterval': '100ms',
       'history.visibilityProcessorUpdateAckInterval': '100ms',
     },
   });
-  afterTest(() => server.stop());
   const parts = ['a', 'b', 'c'];
   const { chat, id, client, claude, spawnWorker, asked, ran, untilRunning } = await crashStage({
     server: server.address,
