@@ -6,6 +6,7 @@ import { resolvePolicy, type Tool, type ToolPolicy } from './tool';
 /** The shape of `betaZodTool`, `betaTool`, `betaMemoryTool` and the SDK's file tools. */
 interface RunnableTool<Input> {
   name: string;
+  type?: string | null;
   parse(input: unknown): Input;
   run(input: Input, context?: never): unknown;
   close?(): unknown;
@@ -13,14 +14,19 @@ interface RunnableTool<Input> {
 
 /** Adapts one of the Anthropic SDK's runnable tools. */
 export function fromRunnableTool<Input>(runnable: RunnableTool<Input>, policy: ToolPolicy<Input> = {}): Tool {
-  const { name } = runnable;
+  if (Array.isArray(runnable)) {
+    throw new Error('fromRunnableTool takes one tool. For a list: tools.map((tool) => fromRunnableTool(tool)).');
+  }
+  const { name, type } = runnable;
+  if (!name && type?.includes('toolset')) throw new Error(`Toolsets such as ${type} are not supported.`);
   return defining('Tool', name, () => {
+    if (typeof runnable.parse !== 'function' || typeof runnable.run !== 'function') {
+      throw new Error('fromRunnableTool needs parse and run functions, as betaZodTool and betaTool give.');
+    }
     // JSON keeps the API's fields and leaves the functions behind.
     const definition = JSON.parse(JSON.stringify(runnable)) as BetaToolUnion & { input_schema?: JsonSchema };
-    const schema = definition.input_schema;
-    if (schema) assertObjectRoot(schema);
     // `betaTool` validates nothing, so its schema is checked here.
-    const validate = schema ? compileJsonSchema(schema) : (value: unknown): Parsed => ({ value });
+    const validate = validatorOf(definition.input_schema);
     return {
       kind: 'tool',
       name,
@@ -31,7 +37,7 @@ export function fromRunnableTool<Input>(runnable: RunnableTool<Input>, policy: T
           const value = runnable.parse(input);
           return value === input ? validate(value) : { value };
         } catch (error) {
-          return { error: (error as Error).message };
+          return { error: error instanceof Error ? error.message : String(error) };
         }
       },
       body: {
@@ -40,6 +46,15 @@ export function fromRunnableTool<Input>(runnable: RunnableTool<Input>, policy: T
           return runnable.run(input as Input, { toolUse, toolUseBlock: toolUse, signal } as never);
         },
       },
+      ...(runnable.close && { close: () => runnable.close?.() }),
     };
   });
+}
+
+/** The API's own tools, such as memory, have no schema. */
+function validatorOf(schema: JsonSchema | undefined): (value: unknown) => Parsed {
+  if (!schema) return (value) => ({ value });
+  assertObjectRoot(schema);
+  // The SDK's `mcpTool` writes these as null when they are absent, which the API takes and JSON Schema does not.
+  return compileJsonSchema({ ...schema, properties: schema.properties ?? {}, required: schema.required ?? [] });
 }
