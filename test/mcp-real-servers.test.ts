@@ -5,6 +5,7 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { mcpServer } from 'durable-claude';
 import { reply } from 'durable-claude/testing';
+import { createBanker } from '../examples/existing-tools/agents';
 import { newFolder, resultsOf, textOf, toolNamesIn } from './fixtures/mcp';
 import { afterTest, eventually, resultsIn, setUp, untilStatus } from './support';
 
@@ -143,14 +144,19 @@ async function quietHttpServer() {
   return { state, url: `http://127.0.0.1:${(server.address() as any).port}` };
 }
 
-test('a call that meets an expired session runs once in a new one, which ends with the worker', async () => {
+test('an approved call that meets an expired session runs once in a new one, which ends with the worker', async () => {
   const { state, url } = await quietHttpServer();
-  const headers = { authorization: 'Bearer made-up\n' };
-  const world = await setUp({ tools: [mcpServer({ name: 'bank', url, headers, atMostOnce: true })] });
-  await resultsOf(world, ['bank__pay']);
-  state.session++;
-  await resultsOf(world, ['bank__pay']);
-  expect(textOf(resultsIn(world.claude.requests.at(-1))[0])).toBe('call 2 in session 2');
+  const world = await setUp({ tools: createBanker(url, 'made-up\n').sources });
+  const pay = async () => {
+    world.claude.play([reply.call('bank__pay', {}), 'Done']);
+    const turn = await world.chat.send('Pay');
+    const { approvals } = await untilStatus(world.chat, 'needs_approval');
+    state.session++;
+    await world.chat.approve(approvals[0].id);
+    await turn.result();
+    return textOf(resultsIn(world.claude.requests.at(-1))[0]);
+  };
+  expect([await pay(), await pay()]).toEqual(['call 1 in session 2', 'call 2 in session 3']);
   await world.worker.stop();
   expect(state.ended).toBe(1);
 });

@@ -127,28 +127,55 @@ describe('listing', () => {
     expect(() => process.kill(pid, 0)).toThrow('ESRCH');
   });
 
-  test('a hang beyond the heartbeat timeout costs no attempt, blocks the turn, and is cured by a restart', async () => {
+  test('heartbeats go on while it hangs, its death blocks the turn, and a new process cures that', async () => {
     const server = fixture({ hang: true });
-    // Longer than the 10 seconds that the activity which loads an agent has for a heartbeat.
-    const { chat, client, id } = await setUp({ script: ['Hello'], tools: [server.source({ listTimeout: '12s' })] });
+    const { chat, client, id } = await setUp({ script: ['Hello'], tools: [server.source({ listTimeout: '5m' })] });
     const turn = await chat.send('Hi');
+    const { pid } = await eventually(() => server.received('tools/list')[0]);
+    const beats = new Set();
+    await eventually(async () => {
+      const [{ lastHeartbeatTime }] = (await client.workflow.getHandle(id).describe()).raw.pendingActivities;
+      return lastHeartbeatTime && beats.add(JSON.stringify(lastHeartbeatTime)).size >= 3;
+    });
+
+    process.kill(pid);
     const { blocked } = await untilStatus(chat, 'blocked');
+    expect(blocked.reason).toContain('"fix" cannot be used: its process ended');
     server.plan({ tools: ['a'] });
-    expect(blocked.reason).toContain('"fix" cannot be used: it did not list its tools within 12000 ms');
     await chat.resume();
     expect((await turn.result()).text).toBe('Hello');
-    const [{ events }] = await historiesOf(client, id);
-    expect(events.find((event) => event.activityTaskStartedEventAttributes)).toMatchObject({
-      activityTaskStartedEventAttributes: { attempt: 1 },
-    });
-    expect(server.received('initialize').length).toBeGreaterThan(1);
   });
 
-  test('a worker whose server has changed, or is gone, goes on with the recorded list', async () => {
+  test('a server that hangs past listTimeout is ended, and the next listing starts another', async () => {
+    const server = fixture({ hang: true });
+    const source = server.source({ listTimeout: '30s' });
+    jest.useFakeTimers({ doNotFake: ['nextTick', 'setImmediate', 'Date'] });
+    const failed = list(source).catch((error) => error.message);
+    try {
+      await eventually(() => server.received('tools/list')[0]);
+      jest.advanceTimersByTime(30_000);
+    } finally {
+      jest.useRealTimers();
+    }
+    expect(await failed).toContain('"fix" cannot be used: it did not list its tools within 30000 ms');
+    server.plan({ tools: ['a'] });
+    expect(await list(source)).toMatchObject([{ name: 'fix__a' }]);
+    expect(new Set(server.received('initialize').map(({ pid }) => pid)).size).toBe(2);
+  });
+
+  test('a pattern written for another language is taken and enforced', async () => {
+    const inputSchema = { type: 'object', properties: { id: { type: 'string', pattern: '^a\\-\\d$' } } };
+    const [tool] = await list(fixture({ tools: [{ name: 'find', inputSchema }] }).source());
+    expect([tool.parse({ id: 'a-1' }), tool.parse({ id: 'a1' })]).toEqual([
+      { value: { id: 'a-1' } },
+      { error: expect.stringContaining('must match pattern') },
+    ]);
+  });
+
+  test('a worker whose server has changed, or is down for a moment, goes on with the recorded list', async () => {
     const server = fixture({ tools: ['a', 'b'] });
     const limits = { missingToolGrace: 1 };
     const { chat, claude, client, id, worker, startWorker } = await setUp({ tools: [server.source()], limits });
-    const deploy = (options) => startWorker(defineAgent({ name: 'test', tools: [server.source(options)], limits }));
     const callBoth = async () => {
       claude.play([reply.calls(['fix__a', 'fix__b'].map((name) => ({ name, input: {} }))), 'Done']);
       await answer(chat, 'Go');
@@ -158,12 +185,18 @@ describe('listing', () => {
 
     await worker.stop();
     server.plan({ tools: ['c', 'b'] });
-    const second = await deploy({});
+    const source = server.source();
+    await startWorker(defineAgent({ name: 'test', tools: [source], limits }));
     expect(await callBoth()).toEqual([expect.stringContaining('"fix__a" has been removed'), 'ran b']);
 
-    await second.stop();
-    await deploy({ args: ['-e', ''] });
-    expect(await callBoth()).toEqual(Array(2).fill(expect.stringContaining('The MCP server "fix" cannot be used')));
+    server.plan({ exit: true });
+    await source.close();
+    const starts = server.received('initialize').length;
+    const answered = callBoth();
+    await eventually(() => server.received('initialize').length > starts);
+    server.plan({ tools: ['a', 'b'] });
+    expect(await answered).toEqual(['ran a', 'ran b']);
+    expect(server.received('initialize').length).toBeGreaterThan(starts + 1);
     expect(new Set(claude.requests.map(({ body }) => JSON.stringify(body.tools))).size).toBe(1);
     await Worker.runReplayHistory(await workflowCode({}), (await historiesOf(client, id))[0], id);
   });
