@@ -1,0 +1,12 @@
+import { AnthropicBedrock } from '@anthropic-ai/bedrock-sdk';
+import { defineAgent } from 'durable-claude';
+import type { ClaudeClient } from 'durable-claude/worker';
+
+export const anthropic = new AnthropicBedrock({ awsRegion: 'us-east-1' }) satisfies ClaudeClient;
+
+export const assistant = defineAgent({
+  name: 'assistant',
+  model: 'global.anthropic.claude-sonnet-5-6',
+  // Leaves out the top-level cache_control, which Bedrock's InvokeModel API may refuse.
+  params: { cache_control: null },
+});
