@@ -14,8 +14,8 @@ export function forgetSender(messageId: string): void {
   senders.delete(messageId);
 }
 
-export function asSender<T>(messageId: string, run: () => Promise<T>): Promise<T> {
-  const runAsSender = senders.get(messageId);
+export function asSender<T>(messageId: string | undefined, run: () => Promise<T>): Promise<T> {
+  const runAsSender = messageId === undefined ? undefined : senders.get(messageId);
   // The context includes the handler's cancellation scope, which must not reach the turn.
   return runAsSender ? runAsSender(() => CancellationScope.nonCancellable(run)) : run();
 }
