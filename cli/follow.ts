@@ -4,7 +4,7 @@ import { offerApproval } from './approvals';
 import { exitBySignal, onSignal } from './lifetime';
 import { resumeCommand } from './serving';
 import type { Target } from './target';
-import { note } from './terminal/output';
+import { breakLine, note } from './terminal/output';
 import { Progress, type Style } from './terminal/progress';
 
 export interface Following {
@@ -20,9 +20,9 @@ export async function follow(target: Target, turn: Turn, following: Following): 
   const progress = new Progress(following.style);
   try {
     for await (const event of turn.events()) {
-      progress.show(event);
-      if (event.type === 'approval') await offerApproval(target, event, following);
       if (event.type === 'blocked' && !following.onlooker) await throwIfBlocked(target);
+      else progress.show(event);
+      if (event.type === 'approval') await offerApproval(target, event, following);
     }
     progress.finish(target.id, await turn.result());
   } catch (error) {
@@ -33,6 +33,7 @@ export async function follow(target: Target, turn: Turn, following: Following): 
 
 export function leaveResumableOnSignal(target: Target): void {
   onSignal((signal) => {
+    breakLine();
     note(`Interrupted. Nothing is lost. To go on: ${resumeCommand(target)}`);
     exitBySignal(signal);
   });

@@ -1,11 +1,10 @@
 // Decides whether a command runs a worker of its own, and which kind.
 import { fail } from './lifetime';
-import { hasStandingWorker, isServed, PASSING_IDENTITY, untilUnserved } from './pollers';
+import { hasStandingWorker, isServed, untilUnserved } from './pollers';
 import { commandLine } from './session';
 import { assistantSource, namesIn, ownerOf, sampleSource, type Source } from './source';
 import type { Target } from './target';
 import { note } from './terminal/output';
-import { startAgentWorker, startReader } from './workers';
 
 /** Sees to it that the conversation can make progress, or says why it cannot. */
 export async function serve(target: Target, needs: 'claude' | 'definition' = 'claude'): Promise<void> {
@@ -25,7 +24,8 @@ export async function serve(target: Target, needs: 'claude' | 'definition' = 'cl
     if (!(await hasCredentials())) throw new Error(NO_CREDENTIALS);
   }
   if (taskQueue !== source.ownQueue) await refuseStrangers(target, source);
-  await startAgentWorker(session, source, { taskQueue, identity: PASSING_IDENTITY });
+  const { startPassingWorker } = await import('./workers.js');
+  await startPassingWorker(session, source, taskQueue);
 }
 
 /** Queries and decisions need a worker, even on a conversation that has ended. */
@@ -33,7 +33,8 @@ export function makeReadable(target: Target): void {
   if (!mayRead(target)) return warnWhenUnserved(target);
   const { session, taskQueue } = target;
   untilUnserved(session, taskQueue)
-    .then(() => startReader(session, taskQueue))
+    .then(() => import('./workers.js'))
+    .then(({ startReader }) => startReader(session, taskQueue))
     .catch(fail);
 }
 

@@ -1,5 +1,6 @@
 // A command's connection to Temporal.
-import type { Client, Connection } from '@temporalio/client';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Client, Connection, isGrpcServiceError } from '@temporalio/client';
 import { loadClientConnectConfig, type ClientConnectConfig } from '@temporalio/envconfig';
 import { useEmbeddedServer } from '../worker/server/embedded-server';
 import { messageOf, UsageError } from './errors';
@@ -10,6 +11,8 @@ import { shellWord } from './terminal/escape';
 import { note } from './terminal/output';
 
 const STATE_FOLDER = '.durable-claude';
+/** Long enough to join a running server, or to launch one. */
+const LAUNCH_MS = 200;
 
 export interface Session {
   client: Client;
@@ -24,7 +27,6 @@ export interface Session {
 
 export async function openSession(options: CommonOptions & ServerPorts, source: Source | undefined): Promise<Session> {
   const server = await findServer(options);
-  const { Client } = await import('@temporalio/client');
   const connection = await connect(server);
   const client = new Client({ connection, namespace: server.namespace, dataConverter: source?.dataConverter });
   return { ...server, client, options, source };
@@ -64,13 +66,15 @@ async function findServer({ port, uiPort }: ServerPorts): Promise<Server> {
       uiUrl: process.env.DURABLE_CLAUDE_UI_URL?.replace(/\/$/, '') || undefined,
     };
   }
-  const starting = useEmbeddedServer({ dir: STATE_FOLDER, port, uiPort, onProgress: note });
-  const server = await hold(starting, (started) => started.release());
+  const using = useEmbeddedServer({ dir: STATE_FOLDER, port, uiPort, onProgress: note });
+  const starting = hold(using, (started) => started.release());
+  // A server that has to boot has no worker, so the wait is spent on loading one.
+  if (!(await Promise.race([starting, sleep(LAUNCH_MS)]))) await import('./workers.js');
+  const server = await starting;
   return { namespace, connectionOptions: { address: server.address }, isEmbedded: true, uiUrl: server.uiUrl };
 }
 
 async function connect({ connectionOptions, namespace }: Server): Promise<Connection> {
-  const { Connection, isGrpcServiceError } = await import('@temporalio/client');
   // The client retries by itself. The SDK's own retries would fire on a timer after a call was aborted.
   const connection = Connection.lazy({ ...connectionOptions, connectTimeout: '5s', interceptors: [] });
   try {

@@ -1,25 +1,54 @@
-// The workers that run inside a command. Temporal's worker is slow to load, so it is imported late.
+// The workers that run inside a command. This file is slow to load, so it is imported late.
 import { once } from 'node:events';
-import { inspect } from 'node:util';
-import type { LogEntry, LogLevel, NativeConnection, Worker } from '@temporalio/worker';
-import type { AgentWorkerOptions } from '../worker';
+import {
+  DefaultLogger,
+  makeTelemetryFilterString,
+  NativeConnection,
+  Runtime,
+  type LogLevel,
+  type Worker,
+} from '@temporalio/worker';
+import { createAgentWorker, createWorkflowWorker, type AgentWorkerOptions } from '../worker/agent-worker';
 import { fail, hold, hurry } from './lifetime';
 import { PASSING_IDENTITY } from './pollers';
 import type { Session } from './session';
 import type { Source } from './source';
-import { note } from './terminal/output';
+import { printLog } from './terminal/log';
+
+/** `debugMode` keeps workflows on the main thread, which spares a short command the second that a thread takes. */
+const PASSING = { identity: PASSING_IDENTITY, debugMode: true };
 
 let connecting: Promise<NativeConnection> | undefined;
 
+/** The worker of `worker` and `dev`, which other commands rely on. */
+export function startStandingWorker(
+  session: Session,
+  source: Source,
+  options: Partial<AgentWorkerOptions>,
+): Promise<Worker> {
+  return startAgentWorker(session, source, options, 'INFO');
+}
+
 /** Runs tools and asks Claude, until the command exits. */
-export async function startAgentWorker(
+export function startPassingWorker(session: Session, source: Source, taskQueue: string): Promise<Worker> {
+  return startAgentWorker(session, source, { ...PASSING, taskQueue }, 'ERROR');
+}
+
+/** Answers queries and takes decisions, but runs no tool and never asks Claude. */
+export async function startReader(session: Session, taskQueue: string): Promise<Worker> {
+  const connection = await (connecting ??= connect(session, 'ERROR'));
+  const { namespace, source } = session;
+  const dataConverter = source?.dataConverter;
+  return run(await createWorkflowWorker({ ...PASSING, taskQueue, connection, namespace, dataConverter }));
+}
+
+async function startAgentWorker(
   session: Session,
   { agents, anthropic, dataConverter }: Source,
   options: Partial<AgentWorkerOptions>,
-  logLevel: LogLevel = 'ERROR',
+  logLevel: LogLevel,
 ): Promise<Worker> {
   const connection = await (connecting ??= connect(session, logLevel));
-  const { createAgentWorker } = await import('../worker/agent-worker.js');
   const { namespace, isEmbedded } = session;
   const searchAttributes = isEmbedded || options.searchAttributes;
   return run(
@@ -27,22 +56,7 @@ export async function startAgentWorker(
   );
 }
 
-/** Answers queries and takes decisions, but runs no tool and never asks Claude. */
-export async function startReader(session: Session, taskQueue: string): Promise<void> {
-  const connection = await (connecting ??= connect(session, 'ERROR'));
-  const { createWorkflowWorker } = await import('../worker/agent-worker.js');
-  const { namespace, source } = session;
-  const options = {
-    taskQueue,
-    connection,
-    namespace,
-    dataConverter: source?.dataConverter,
-    identity: PASSING_IDENTITY,
-  };
-  await run(await createWorkflowWorker(options));
-}
-
-async function run(worker: Worker): Promise<Worker> {
+function run(worker: Worker): Promise<Worker> {
   const running = worker.run().catch((error: unknown) => void fail(error));
   return hold(Promise.resolve(worker), async () => {
     if (worker.getState() === 'RUNNING') worker.shutdown();
@@ -50,12 +64,11 @@ async function run(worker: Worker): Promise<Worker> {
   });
 }
 
-async function connect({ connectionOptions }: Session, level: LogLevel): Promise<NativeConnection> {
-  const { DefaultLogger, makeTelemetryFilterString, NativeConnection, Runtime } = await import('@temporalio/worker');
+function connect({ connectionOptions }: Session, level: LogLevel): Promise<NativeConnection> {
   const native = level === 'ERROR' ? level : 'WARN';
   try {
     Runtime.install({
-      logger: new DefaultLogger(level, log),
+      logger: new DefaultLogger(level, printLog),
       telemetryOptions: {
         logging: { filter: makeTelemetryFilterString({ core: native, other: native }), forward: {} },
       },
@@ -67,9 +80,4 @@ async function connect({ connectionOptions }: Session, level: LogLevel): Promise
     if ((error as Error).name !== 'IllegalStateError') throw error;
   }
   return NativeConnection.connect(connectionOptions);
-}
-
-function log({ level, message, meta }: LogEntry): void {
-  const details = meta ? ` ${inspect(meta, { breakLength: Infinity })}` : '';
-  note(`${new Date().toISOString()} ${level} ${message}${details}`);
 }

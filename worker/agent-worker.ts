@@ -57,7 +57,7 @@ export async function createAgentWorker(options: AgentWorkerOptions): Promise<Wo
 
 /** Answers queries, signals and updates. It runs no tool and asks Claude nothing. */
 export async function createWorkflowWorker(
-  options: Pick<WorkerOptions, 'connection' | 'taskQueue' | 'namespace' | 'dataConverter' | 'identity'>,
+  options: Pick<WorkerOptions, 'connection' | 'taskQueue' | 'namespace' | 'dataConverter' | 'identity' | 'debugMode'>,
 ): Promise<Worker> {
   const { stickyQueueScheduleToStartTimeout } = DEFAULTS;
   // A local tool runs wherever its workflow task does, so here it has to be handed on.

@@ -27,7 +27,7 @@ function refusePrivate<Input>(input: Input, folder: string): Input {
   for (const given of [file_path, path].filter((each) => typeof each === 'string')) {
     const absolute = resolve(folder, given);
     if ([absolute, followLinks(absolute)].some((each) => PRIVATE.test(relative(folder, each)))) {
-      throw new ToolError(`${given} may hold secrets, and is out of reach.`);
+      throw new ToolError(`${given} may hold secrets, and is out of reach`);
     }
   }
   return input;
@@ -38,12 +38,14 @@ function followLinks(path: string): string {
   return join(followLinks(dirname(path)), basename(path));
 }
 
-// A line is `path` or `path:number:text`.
+// A line is `path`, `path:number:text`, or `number:text` if one file was searched.
 function publicMatches(output: string, folder: string): string {
   const lines = output
     .split('\n')
     .map((line) => (line.startsWith(folder + sep) ? line.slice(folder.length + 1) : line));
-  return lines.filter((line) => line !== '' && !PRIVATE.test(line.replace(/:\d+:.*/s, ''))).join('\n') || 'no matches';
+  return (
+    lines.filter((line) => line !== '' && !PRIVATE.test(line.replace(/(^|:)\d+:.*/s, ''))).join('\n') || 'no matches'
+  );
 }
 
 function withoutKeys(text: string): string {

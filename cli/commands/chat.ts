@@ -6,8 +6,8 @@ import type { StartOptions } from '../options';
 import { serve } from '../serving';
 import { commandLine, openSession } from '../session';
 import { announce, anyTarget, sourceOf, type Target } from '../target';
-import { isInteractive, openKeyboard } from '../terminal/keyboard';
-import { note } from '../terminal/output';
+import { isInteractive, messagesFrom, openKeyboard } from '../terminal/keyboard';
+import { breakLine, note } from '../terminal/output';
 import { styleOf } from '../terminal/progress';
 
 export async function chatCommand(options: StartOptions): Promise<void> {
@@ -19,7 +19,7 @@ export async function chatCommand(options: StartOptions): Promise<void> {
   if (isInteractive) note('Ctrl-C stops a turn. Ctrl-D leaves.');
 
   const keyboard = openKeyboard();
-  const lines = keyboard[Symbol.asyncIterator]();
+  const messages = messagesFrom(keyboard);
   const following: Following = { style: styleOf(options.json, 'events'), keyboard };
   let isOpen = true;
   keyboard.once('close', () => (isOpen = false));
@@ -29,6 +29,7 @@ export async function chatCommand(options: StartOptions): Promise<void> {
 
   function leave(): void {
     keyboard.close();
+    if (isInteractive) breakLine();
     if (exists) note(`To go on: ${commandLine(target.session, 'chat', [], { '--id': target.id })}`);
   }
   onSignal((signal) => {
@@ -57,9 +58,9 @@ export async function chatCommand(options: StartOptions): Promise<void> {
       keyboard.setPrompt('> ');
       keyboard.prompt();
     }
-    const line = await lines.next();
-    if (line.done) break;
-    if (line.value.trim() !== '') await show(await conversation.send(line.value));
+    const message = await messages.next();
+    if (message.done) break;
+    if (message.value.trim() !== '') await show(await conversation.send(message.value));
   }
   leave();
   if (failures > 0 && !isInteractive) await exit(1);

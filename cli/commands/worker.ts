@@ -6,8 +6,8 @@ import { exit, onSignal } from '../lifetime';
 import type { ServerPorts, WorkerOptions } from '../options';
 import { openSession } from '../session';
 import { assistantSource, fileSource, namesIn } from '../source';
-import { note } from '../terminal/output';
-import { startAgentWorker } from '../workers';
+import { breakLine, note } from '../terminal/output';
+import { startStandingWorker } from '../workers';
 
 export async function workerCommand(options: WorkerOptions & ServerPorts): Promise<void> {
   const { taskQueue = DEFAULT_TASK_QUEUE, healthPort, searchAttributes, heartbeatInterval } = options;
@@ -20,11 +20,12 @@ export async function workerCommand(options: WorkerOptions & ServerPorts): Promi
   const queues = new Set(session.isEmbedded ? [taskQueue, source.ownQueue] : [taskQueue]);
   const tuning = { searchAttributes, heartbeatInterval, maxConcurrentRequests: options.maxConcurrentRequests };
   onSignal(() => {
+    breakLine();
     note('Stopping. Running calls get 5 seconds to finish, and the rest move to the next worker.');
     void exit(0);
   });
   for (const queue of queues) {
-    workers.push(await startAgentWorker(session, source, { ...tuning, taskQueue: queue }, 'INFO'));
+    workers.push(await startStandingWorker(session, source, { ...tuning, taskQueue: queue }));
   }
 
   if (!source.anthropic && !(await hasCredentials())) note(`warning: ${NO_CREDENTIALS} Until then, turns are blocked.`);

@@ -1,5 +1,6 @@
 // Each character is judged alone, so a control sequence stays harmless however it is split into chunks.
-const CONTROL = /(?![\n\t])[\p{Cc}\p{Bidi_Control}\u2028\u2029]/gu;
+// The ranges hold line separators and the overrides that reorder text, not the marks that Arabic and Hebrew need.
+const CONTROL = /(?![\n\t])[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu;
 
 /** Spells out control characters as JSON does, so JSON keeps its value. */
 export function printable(text: string): string {

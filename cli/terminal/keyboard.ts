@@ -1,7 +1,9 @@
 import { createInterface, type Interface } from 'node:readline/promises';
+import { PassThrough } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 
 const TYPE_AHEAD_MS = 100;
+const PASTE_MS = 20;
 
 export const isInteractive = Boolean(process.stdin.isTTY && process.stderr.isTTY);
 
@@ -9,6 +11,26 @@ export function openKeyboard(): Interface {
   const keyboard = createInterface({ input: process.stdin, output: process.stderr, terminal: isInteractive });
   // In raw mode Ctrl-C is only a key.
   return keyboard.on('SIGINT', () => process.kill(process.pid, 'SIGINT'));
+}
+
+/** A line is a message, except that lines pasted into a terminal together are one. */
+export function messagesFrom(keyboard: Interface): AsyncIterator<string> {
+  if (!isInteractive) return keyboard[Symbol.asyncIterator]();
+  const messages = new PassThrough({ objectMode: true });
+  const lines: string[] = [];
+  let pasting: NodeJS.Timeout | undefined;
+  const flush = (): void => void (lines.length > 0 && messages.write(lines.splice(0).join('\n')));
+  keyboard.on('line', (line) => {
+    lines.push(line);
+    clearTimeout(pasting);
+    // The last line of a paste may still be waiting for Enter.
+    pasting = setTimeout(() => keyboard.line === '' && flush(), PASTE_MS);
+  });
+  keyboard.once('close', () => {
+    flush();
+    messages.end();
+  });
+  return messages[Symbol.asyncIterator]();
 }
 
 /** Gives nothing at the end of input or on abort. What was typed before the question never answers it. */

@@ -31,6 +31,12 @@ export function note(text: string): void {
   process.stderr.write(`${printable(oneLine(text))}\n`);
 }
 
+/** Leaves the line that holds a prompt, or the terminal's ^C. */
+export function breakLine(): void {
+  if (midLine) endLine();
+  else if (process.stderr.isTTY && !muted) process.stderr.write('\n');
+}
+
 /** Keeps an interrupted command's last words last. */
 export function muteOutput(): void {
   endLine();
