@@ -76,15 +76,14 @@ async function findServer({ port, uiPort }: ServerPorts): Promise<Server> {
 
 async function connect({ connectionOptions, namespace }: Server): Promise<Connection> {
   // The client retries by itself. The SDK's own retries would fire on a timer after a call was aborted.
-  const connection = Connection.lazy({ ...connectionOptions, connectTimeout: '5s', interceptors: [] });
+  const connection = Connection.lazy({ ...connectionOptions, interceptors: [] });
   try {
-    await connection.ensureConnected();
     await connection.withDeadline(Date.now() + 10_000, () =>
       connection.workflowService.describeNamespace({ namespace }),
     );
     return connection;
   } catch (cause) {
-    const reason = isGrpcServiceError(cause) ? cause.details : messageOf(cause);
+    const reason = isGrpcServiceError(cause) ? cause.details.replace(/\.? Resolution note:.*/s, '') : messageOf(cause);
     throw new Error(
       `Cannot use Temporal at ${connectionOptions.address} (${reason}). ` +
         'Start it, or correct TEMPORAL_ADDRESS and the other Temporal settings; with none, a local server is used.',

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { reply } from 'durable-claude/testing';
 import { freePort } from '../dist/worker/server/ports';
-import { eventually, historiesOf, newId, sleep, untilStatus } from './support';
+import { eventually, newId, sleep, untilStatus } from './support';
 import { cliFolder, NO_KEY, obedient, oneLineError, ROOT, SHOP } from './support/cli';
 
 test('a conversation is sent to, decided, stopped, read and closed beside a worker', async () => {
@@ -106,7 +106,7 @@ test("the agents file's codec and Claude client apply to every command", async (
       : typeof value === 'object' && value !== null
         ? Object.values(value).map(raw).join(' ')
         : String(value);
-  const recorded = raw(await historiesOf(client, id));
+  const recorded = raw(await client.workflow.getHandle(id).fetchHistory());
   expect(recorded).toContain('binary/encrypted');
   expect(recorded).not.toContain('marzipan');
 });

@@ -78,7 +78,7 @@ describe('an agents file', () => {
   test('is refused if it is missing, broken or has no agent', async () => {
     const { dir } = await cliFolder({ files: { 'none.ts': 'export const a = 1;', 'bad.ts': 'throw Error("Oops");' } });
     await expect(loadAgents(join(dir, 'absent.ts'))).rejects.toThrow('There is no agents file at');
-    await expect(loadAgents(join(dir, 'bad.ts'))).rejects.toThrow(/Could not load .*bad\.ts: Oops/);
+    await expect(loadAgents(join(dir, 'bad.ts'))).rejects.toThrow(/Could not load .*bad\.ts: .*Oops/);
     await expect(loadAgents(join(dir, 'none.ts'))).rejects.toThrow('exports no agent');
   });
 });

@@ -35,7 +35,7 @@ export async function cliFolder({ script = obedient, embedded = false, files = {
     mkdirSync(dirname(join(dir, file)), { recursive: true });
     writeFileSync(join(dir, file), content);
   };
-  const leftServer = () => JSON.parse(read('.durable-claude/state.json') || '{}').server;
+  const leftServer = () => JSON.parse(read('.durable-claude/server.json') || '{}').server;
   mkdirSync(dir);
   for (const [file, content] of Object.entries<any>(files)) write(file, content);
   afterTest(async () => {
