@@ -10,7 +10,9 @@ const MAX_HISTORY_FILE_BYTES = 4 * MAX_TRANSCRIPT_BYTES;
 /** Variables that are already set win. */
 export function loadDotEnv(): void {
   if (!statSync('.env', { throwIfNoEntry: false })?.isFile()) return;
-  const variables = parseEnv(decode(readFileSync('.env'), '.env')) as Record<string, string>;
+  // Node 20's parser takes stray spaces for part of the next variable's name.
+  const lines = decode(readFileSync('.env'), '.env').split(/\r\n?|\n/);
+  const variables = parseEnv(lines.map((line) => `${line.trim()}\n`).join('')) as Record<string, string>;
   for (const [name, value] of Object.entries(variables)) process.env[name] ??= value;
 }
 

@@ -46,7 +46,10 @@ test('the weather example answers a prompt from standard input, with the key in 
     { name: 'get_weather', input: { city: 'Atlantis' } },
   ];
   const { cli, write, claude, taskQueue } = await cliFolder({ script: [reply.calls(calls), 'Cloudy, and $200.'] });
-  write('.env', `\ufeffANTHROPIC_API_KEY="${claude.apiKey}"\r\nANTHROPIC_BASE_URL=http://127.0.0.1:1\r\n`);
+  write(
+    '.env',
+    `\ufeff# Keys\r\n  \r\n\tANTHROPIC_API_KEY="${claude.apiKey}"\r\nANTHROPIC_BASE_URL=http://127.0.0.1:1\r\n`,
+  );
   const args = ['run', '--agents', join(ROOT, 'examples/weather/agent.ts'), '--task-queue', taskQueue];
   const { code, stdout, stderr } = await cli(args, { input: 'Paris?\nAAPL?\n', env: NO_KEY });
 
