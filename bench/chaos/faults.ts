@@ -7,13 +7,14 @@ import type { Fleet } from './fleet';
 import type { Ledger } from './ledger';
 import type { ProcessFault } from './plan';
 
-const AIM_MS = 15_000;
-
-/** Waits until a tool starts, so that the fault meets work in flight, and returns that tool's worker. */
-export async function aim(fleet: Fleet, kind: ProcessFault): Promise<ChildProcess> {
+/**
+ * Waits until a tool starts, so that the fault meets work in flight, and returns that tool's worker. Once `idle`
+ * settles no tool will start, and any worker will do.
+ */
+export async function aim(fleet: Fleet, kind: ProcessFault, idle: Promise<unknown>): Promise<ChildProcess> {
   const tool = kind === 'SIGKILL' ? 'charge' : 'lookUp';
-  const started = await once(fleet.tools, tool, { signal: AbortSignal.timeout(AIM_MS) }).catch(() => []);
-  return [...fleet.workers].find((worker) => worker === started[0]) ?? ([...fleet.workers][0] as ChildProcess);
+  const [busy] = await Promise.race([once(fleet.tools, tool), idle.then(() => [])]);
+  return [...fleet.workers].find((worker) => worker === busy) ?? ([...fleet.workers][0] as ChildProcess);
 }
 
 export async function strike(fleet: Fleet, ledger: Ledger, kind: ProcessFault, worker: ChildProcess): Promise<void> {

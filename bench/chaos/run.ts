@@ -76,6 +76,7 @@ async function play(
   const { conversations, processFaults } = plan;
   const begun: Promise<Visit>[] = [];
   const ended = new EventEmitter();
+  const timeIsUp = once(signal, 'abort');
   let running = 0;
 
   async function beginUpTo(count: number): Promise<void> {
@@ -94,15 +95,12 @@ async function play(
   await beginUpTo(processFaults[0]?.after ?? Infinity);
   for (const [index, { kind }] of processFaults.entries()) {
     if (signal.aborted) break;
-    const inflict = async (): Promise<void> => {
-      const worker = await aim(fleet, kind);
-      onFault(`${kind}, with ${running} conversations running and ${begun.length - running} done`);
-      await strike(fleet, ledger, kind, worker);
-    };
-    await Promise.all([
-      Promise.race([inflict(), once(signal, 'abort')]),
-      beginUpTo(processFaults[index + 1]?.after ?? Infinity),
-    ]);
+    const beginning = beginUpTo(processFaults[index + 1]?.after ?? Infinity);
+    const idle = beginning.then(() => Promise.all(begun));
+    const worker = await aim(fleet, kind, idle);
+    onFault(`${kind}, with ${running} conversations running and ${begun.length - running} done`);
+    await Promise.race([strike(fleet, ledger, kind, worker), timeIsUp]);
+    await beginning;
   }
   return Promise.all(begun);
 }
