@@ -5,7 +5,7 @@ import { Client, Connection } from '@temporalio/client';
 import { NativeConnection } from '@temporalio/worker';
 import { defineAgent, defineTool } from 'durable-claude';
 import { AgentClient } from 'durable-claude/client';
-import { startFakeClaude } from 'durable-claude/testing';
+import { reply, startFakeClaude } from 'durable-claude/testing';
 import { createAgentWorker } from 'durable-claude/worker';
 import { z } from 'zod';
 import { quietRuntime } from '../../dist/worker/quiet-runtime';
@@ -124,3 +124,17 @@ export async function historiesOf(client, id) {
   }
   return histories;
 }
+
+/** The size of each run's history, as the server counts it against its limit. */
+export async function historyBytes(client, id) {
+  const runIds = (await historiesOf(client, id)).map(
+    ({ events }) => events[0].workflowExecutionStartedEventAttributes.originalExecutionRunId,
+  );
+  return Promise.all(runIds.map(async (runId) => (await client.workflow.getHandle(id, runId).describe()).historySize));
+}
+
+/** A script that calls `name` once a step, with the step's number, and then answers. */
+export const callsThenDone = (name, steps, options?) => [
+  ...Array.from({ length: steps }, (_, step) => reply.call(name, { step }, options)),
+  'Done',
+];
