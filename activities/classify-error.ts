@@ -30,6 +30,9 @@ const STATUS_OF_TYPE = new Map([
   ['permission_error', 403],
   ['not_found_error', 404],
   ['rate_limit_error', 429],
+  // Bedrock's
+  ['validationException', 400],
+  ['throttlingException', 429],
 ]);
 
 const ACCOUNT_CODE = /spend_limit|billing|organization_on_hold|cmek_key_disabled/;

@@ -15,7 +15,9 @@ export interface ClaudeStream {
 export function withoutKeys(text: string, client: ClaudeClient): string {
   const { apiKey, authToken } = client as { apiKey?: unknown; authToken?: unknown };
   const keys = [apiKey, authToken].filter((key): key is string => typeof key === 'string' && key.trim().length >= 8);
-  return keys.reduce((safe, key) => safe.replaceAll(key.trim(), '[redacted]'), text);
+  // A refusal from AWS can quote the signed request.
+  const unsigned = text.replace(/(x-amz-security-token:)[^\s\\]+/gi, '$1[redacted]');
+  return keys.reduce((safe, key) => safe.replaceAll(key.trim(), '[redacted]'), unsigned);
 }
 
 /** Such a client drops its token after a 401, and fetches a new one for the next request. */

@@ -65,6 +65,8 @@ export interface Tool {
   readonly context?: Schema;
   readonly parse: (input: unknown) => Parsed | Promise<Parsed>;
   readonly body: { run: (input: unknown, call: ToolCall) => unknown } | { agent: Agent };
+  /** Called when a worker that served it stops. */
+  readonly close?: () => unknown;
 }
 
 /** Tools that are known only once something has been asked, such as an MCP server's. */

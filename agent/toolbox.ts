@@ -35,6 +35,8 @@ function checkServerTool(tool: BetaToolUnion, index: number): BetaToolUnion {
   if ('parse' in tool) throw new Error(`${label} is one of the Anthropic SDK's. Wrap it: fromRunnableTool(tool).`);
   if ('run' in tool || !tool.type || tool.type === 'custom')
     throw new Error(`${label} must be made with defineTool({ ...tool, run }).`);
+  if (/^(bash|text_editor|memory|computer|browser)_/.test(tool.type))
+    throw new Error(`${label} runs on your side, so it needs a body: fromRunnableTool({ ...tool, parse, run }).`);
   return tool;
 }
 

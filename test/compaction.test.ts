@@ -2,7 +2,8 @@ import { reply } from 'durable-claude/testing';
 import { answer, callsThenDone, collect, setUp, tool } from './support';
 
 const isSummaryRequest = (request) => String(request.system).startsWith('You summarise');
-const summaryRequests = (claude) => claude.requests.filter(({ body, status }) => isSummaryRequest(body) && status === 200);
+const summaryRequests = (claude) =>
+  claude.requests.filter(({ body, status }) => isSummaryRequest(body) && status === 200);
 const read = tool('read', ({ step }) => `result ${step} `.padEnd(4000, 'x'));
 
 /** Plays `script` to the agent, and answers every request for a summary. */
@@ -117,7 +118,11 @@ test('comes before the transcript’s limit in bytes, however few its tokens', a
 
 test('by the server is honoured, unless it failed', async () => {
   const onCompact = jest.fn();
-  const summarised = (content, text) => reply.blocks([{ type: 'compaction', content }, { type: 'text', text }]);
+  const summarised = (content, text) =>
+    reply.blocks([
+      { type: 'compaction', content },
+      { type: 'text', text },
+    ]);
   const { chat, claude } = await setUp({
     params: { betas: ['compact-2026-01-12'], context_management: { edits: [{ type: 'compact_20260112' }] } },
     onCompact,

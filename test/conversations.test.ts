@@ -13,6 +13,17 @@ function heldTool(name = 'hold') {
 }
 
 describe('messages', () => {
+  test('keep their order among other signals that came before any worker', async () => {
+    const { agents, startWorker } = await stage({ script: () => 'Done' });
+    const chat = agents.conversation('test', { id: newId() });
+    const large = await chat.send('large '.repeat(50_000));
+    await expect(chat.close({ timeout: 300 })).rejects.toMatchObject({ code: 'timeout' });
+    const late = await chat.send('After the close');
+    await startWorker(defineAgent({ name: 'test' }));
+    expect((await large.result()).text).toBe('Done');
+    await expect(late.result()).rejects.toMatchObject({ code: 'closed' });
+  });
+
   test('are stored while no worker runs, answered in order, and not doubled by a repeated id', async () => {
     const { agents, claude, startWorker } = await stage({ script: echo });
     const chat = agents.conversation('test', { id: newId() });

@@ -88,7 +88,10 @@ test('past 8 MB a message, a result and a reply are each refused, and the conver
     code: 'too_large',
     message: 'The message is 9.3 MB, and the limit is 8.1 MB.',
   });
-  await expect(answer(chat, 'Go')).rejects.toMatchObject({ code: 'too_large', message: expect.stringContaining('reply is 9 MB') });
+  await expect(answer(chat, 'Go')).rejects.toMatchObject({
+    code: 'too_large',
+    message: expect.stringContaining('reply is 9 MB'),
+  });
   expect(resultsIn(claude.requests[1])).toMatchObject([{ is_error: true, content: expect.stringContaining('9.3 MB') }]);
   expect(scan).toHaveBeenCalledTimes(1);
   expect((await answer(chat, 'Less, please')).text).toBe('Short');

@@ -98,7 +98,12 @@ test('nothing depends on a closed run, or on a warm worker', async () => {
     const workflowExecution = { workflowId: id, runId };
     await client.workflowService.deleteWorkflowExecution({ namespace: 'default', workflowExecution });
     const isGone = (error) => error.name === 'WorkflowNotFoundError';
-    await eventually(() => client.workflow.getHandle(id, runId).describe().then(() => false, isGone));
+    await eventually(() =>
+      client.workflow
+        .getHandle(id, runId)
+        .describe()
+        .then(() => false, isGone),
+    );
   }
 
   await startWorker(agent);

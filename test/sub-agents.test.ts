@@ -19,7 +19,10 @@ test('context flows down and usage up, across the child’s rollovers', async ()
   const { run, claude, agents } = await setUp({
     context,
     tools: delegating(child({ context, tools: [tool('look', look)] })),
-    script: scripts([DELEGATE, 'All done'], [...callsThenDone('look', 3, usage(100)).slice(0, -1), reply.text('Found', usage(7))]),
+    script: scripts(
+      [DELEGATE, 'All done'],
+      [...callsThenDone('look', 3, usage(100)).slice(0, -1), reply.text('Found', usage(7))],
+    ),
     worker: { rollover: { events: 20 } },
   });
   const result = await run('Go', { context: { customer: 'c-7' } });
@@ -74,7 +77,10 @@ test('a stop reaches the child’s tool, and what the child spent is still count
   const turn = await chat.send('Go');
   await started.opened;
   await chat.stop();
-  await expect(turn.result()).rejects.toMatchObject({ code: 'stopped', usage: { [CHILD_MODEL]: { output_tokens: 50 } } });
+  await expect(turn.result()).rejects.toMatchObject({
+    code: 'stopped',
+    usage: { [CHILD_MODEL]: { output_tokens: 50 } },
+  });
   await aborted.opened;
   expect((await answer(chat, 'Something else')).text).toBe('Next');
 });

@@ -2,7 +2,11 @@ import { reply } from 'durable-claude/testing';
 import { z } from 'zod';
 import { answer, setUp, tool } from './support';
 
-const output = z.object({ resolved: z.boolean(), score: z.number().min(1).max(5), tags: z.array(z.string()).default([]) });
+const output = z.object({
+  resolved: z.boolean(),
+  score: z.number().min(1).max(5),
+  tags: z.array(z.string()).default([]),
+});
 
 test('the API is given the schema, no tool is forced, and the answer is parsed', async () => {
   const { run, claude } = await setUp({

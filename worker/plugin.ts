@@ -49,9 +49,8 @@ export function agentPlugin(options: AgentPluginOptions): WorkerPlugin {
       try {
         await next(worker);
       } finally {
-        await Promise.allSettled(
-          [...agents.values()].flatMap(({ sources }) => sources.map((source) => source.close())),
-        );
+        const used = new Set([...agents.values()].flatMap(({ sources, tools }) => [...sources, ...tools]));
+        await Promise.allSettled([...used].map(async (each) => each.close?.()));
       }
     },
   };

@@ -1,7 +1,8 @@
 // A turn that cannot go on until a person fixes something waits for them, instead of failing.
 import { condition, log } from '@temporalio/workflow';
-import type { Conversation, Turn } from './conversation';
-import type { Blocked, Problem } from './protocol';
+import type { Conversation, Step, Turn } from './conversation';
+import type { Blocked, Problem, Signals } from './protocol';
+import { tell } from './signalling';
 import { publishStatus } from './status';
 
 const FIRST_RETRY_MS = 5000;
@@ -31,5 +32,24 @@ export async function waitWhileBlocked({ blocked }: Turn): Promise<void> {
 export function resume(conversation: Conversation): void {
   const blocked = conversation.turn?.blocked;
   if (blocked) blocked.resumed = true;
+  for (const [id, child] of conversation.children) {
+    if (child.blocked) void tell(id, 'resume');
+    child.blocked = undefined;
+  }
+  publishStatus(conversation);
+}
+
+export function unblock({ conversation, turn }: Step): void {
+  if (!turn.blocked) return;
+  turn.blocked = undefined;
+  publishStatus(conversation);
+}
+
+export function noteBlockedChild(conversation: Conversation, { childId, reason }: Signals['blocked']): void {
+  const { children, journal, turn } = conversation;
+  const child = children.get(childId);
+  if (!child || !turn) return;
+  child.blocked = typeof reason === 'string' ? { reason, since: Date.now() } : undefined;
+  if (child.blocked) journal.log(turn.id, { type: 'blocked', step: turn.steps, reason: child.blocked.reason });
   publishStatus(conversation);
 }

@@ -31,8 +31,18 @@ export interface Turn {
   /** The API has said that the transcript is too long. */
   mustCompact?: boolean;
   resume?: { token: string; revision: number };
-  blocked?: { reason: string; since: number; retries: number; delayMs: number; resumed?: boolean };
+  blocked?: Blockage & { retries: number; delayMs: number; resumed?: boolean };
   stopped?: boolean;
+}
+
+export interface Blockage {
+  reason: string;
+  since: number;
+}
+
+interface Child {
+  escalate(request: ApprovalRequest): void;
+  blocked?: Blockage;
 }
 
 const CARRIED = [
@@ -49,6 +59,7 @@ const CARRIED = [
   'decisions',
   'usage',
   'closing',
+  'reportedBlock',
 ] as const;
 
 interface Saved {
@@ -84,6 +95,8 @@ export class Conversation {
   usage: Usage = {};
   /** Takes no more messages, and ends once the stored ones are answered. */
   closing = false;
+  /** The reason that this sub-agent last gave its parent for being blocked. */
+  reportedBlock?: string;
 
   // The rest belongs to one step or one run, and no rollover carries it.
 
@@ -97,8 +110,8 @@ export class Conversation {
   readonly approvals = new Map<string, Approval>();
   /** Values too large for an activity's input, as JSON, for the activity to query. */
   readonly held = new Map<string, string>();
-  /** Running sub-agents by workflow id, and what to do when one asks for an approval. */
-  readonly children = new Map<string, (request: ApprovalRequest) => void>();
+  /** Running sub-agents, by workflow id. */
+  readonly children = new Map<string, Child>();
   /** The parent's answers to this sub-agent's requests. */
   readonly verdicts = new Map<string, Decision>();
 

@@ -1,22 +1,23 @@
 // Every signal, update and query. While the state is between runs, signals are held in order and
 // the rest are told to ask again.
 import {
-  CancellationScope,
   defineQuery,
   defineSignal,
   defineUpdate,
-  getExternalWorkflowHandle,
+  log,
+  setDefaultSignalHandler,
   setHandler,
 } from '@temporalio/workflow';
 import { ApplicationFailure } from '@temporalio/common';
 import { checkDecision, decide } from './approvals';
-import { resume } from './blocked';
+import { noteBlockedChild, resume } from './blocked';
 import type { Conversation } from './conversation';
 import { upgrade } from './pinning';
 import { CARRIER_SIGNALS, QUERIES, ROLLING_OVER, UPDATES } from './protocol';
 import type { Decision, DecisionInput, Handover, HeldSignal, Probe, ReadRequest, Signals, ViewPage } from './protocol';
 import { isRecord } from './shared/messages';
 import { pageOfLines } from './shared/pages';
+import { tell } from './signalling';
 import { publishStatus, showDetails, stateOf } from './status';
 import { receiveMessage, stopTurn } from './turns';
 import { readView, transcriptPage } from './views';
@@ -28,6 +29,7 @@ const SIGNALS: Record<keyof Signals, string> = {
   close: 'Take no more messages, and end when the stored ones are answered',
   page: 'Internal: part of a large value',
   escalate: "Internal: a sub-agent's request for approval",
+  blocked: 'Internal: a sub-agent is blocked, or no longer is',
   verdict: "Internal: the decision on a sub-agent's request",
 };
 
@@ -50,7 +52,7 @@ export class Mailbox {
   }
 
   deliverTo(conversation: Conversation): void {
-    if (this.carrier) release(this.carrier.id);
+    if (this.carrier) void tell(this.carrier.id, CARRIER_SIGNALS.release);
     this.carrier = undefined;
     this.conversation = conversation;
     this.holding = false;
@@ -65,19 +67,24 @@ export class Mailbox {
   }
 
   private listenToSignals(): void {
+    // Signals that came before the first task are replayed as each handler is set. One handler keeps their order.
+    setDefaultSignalHandler((name, payload) => this.receive(name, payload));
     for (const [name, description] of Object.entries(SIGNALS)) {
-      const receive = (payload: unknown): void => {
-        const signal = { name, payload } as HeldSignal;
-        if (this.holding) this.held.push(signal);
-        else apply(this.conversation as Conversation, signal);
-      };
-      setHandler(defineSignal<[unknown]>(name), receive, { description });
+      setHandler(defineSignal<[unknown]>(name), (payload) => this.receive(name, payload), { description });
     }
-    const probed = (probe: Probe): void => {
-      if (this.carrier && probe?.carrierId === this.carrier.id) this.carrier.loaded ||= probe.loaded;
-      else if (typeof probe?.carrierId === 'string') release(probe.carrierId);
-    };
-    setHandler(defineSignal<[Probe]>(CARRIER_SIGNALS.probe), probed, { description: 'Internal: from a rollover' });
+  }
+
+  private receive(name: string, payload: unknown): void {
+    if (name === CARRIER_SIGNALS.probe) return this.probed(payload as Probe);
+    if (!Object.hasOwn(SIGNALS, name)) return log.warn('Ignored an unknown signal', { name });
+    const signal = { name, payload } as HeldSignal;
+    if (this.holding) this.held.push(signal);
+    else apply(this.conversation as Conversation, signal);
+  }
+
+  private probed(probe: Probe): void {
+    if (this.carrier && probe?.carrierId === this.carrier.id) this.carrier.loaded ||= probe.loaded;
+    else if (typeof probe?.carrierId === 'string') void tell(probe.carrierId, CARRIER_SIGNALS.release);
   }
 
   private listenToUpdates(): void {
@@ -140,13 +147,6 @@ function rollingOver(): ApplicationFailure {
   return ApplicationFailure.retryable('The conversation is moving to a new run. Try again in a moment.', ROLLING_OVER);
 }
 
-function release(carrierId: string): void {
-  // A carrier that has already ended needs no telling.
-  CancellationScope.nonCancellable(() => getExternalWorkflowHandle(carrierId).signal(CARRIER_SIGNALS.release)).catch(
-    () => undefined,
-  );
-}
-
 /** Anyone can send anything, and a handler that throws would hold the workflow for good. */
 function apply(conversation: Conversation, { name, payload }: HeldSignal): void {
   const { uploads } = conversation;
@@ -166,9 +166,12 @@ function apply(conversation: Conversation, { name, payload }: HeldSignal): void 
       return;
     case 'escalate': {
       const request = uploads.tryTake(payload?.request);
-      if (request?.approval) conversation.children.get(payload.childId)?.(request);
+      if (request?.approval) conversation.children.get(payload.childId)?.escalate(request);
       return;
     }
+    case 'blocked':
+      if (isRecord(payload)) noteBlockedChild(conversation, payload);
+      return;
     case 'verdict':
       if (isRecord(payload) && conversation.start.delegation) conversation.verdicts.set(payload.id, payload);
   }

@@ -125,6 +125,8 @@ export interface Signals {
   escalate: { childId: string; request: Parcel<ApprovalRequest> };
   /** The answer to `escalate`. */
   verdict: Decision;
+  /** From a sub-agent. Without a reason, it is no longer blocked. */
+  blocked: { childId: string; reason?: string };
 }
 
 export type HeldSignal = { [Name in keyof Signals]: { name: Name; payload: Signals[Name] } }[keyof Signals];

@@ -1,5 +1,5 @@
 // What a turn does when it gets no reply that it can use.
-import { block } from './blocked';
+import { block, unblock } from './blocked';
 import { canCompact } from './compaction';
 import type { Conversation, Step, Turn } from './conversation';
 import type { Blocked, Failed, Problem, Refusal, Rejected, TooLong } from './protocol';
@@ -14,7 +14,7 @@ export function handleRefusal(step: Step, refusal: Refusal): Problem | undefined
   const { conversation, turn } = step;
   conversation.repin = !conversation.answered;
   if (refusal.type === 'blocked') return block(conversation, turn, refusal);
-  turn.blocked = undefined;
+  unblock(step);
   switch (refusal.type) {
     case 'failed':
       return refusal.problem;

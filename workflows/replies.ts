@@ -1,4 +1,5 @@
 // What each stop reason means for the turn.
+import { unblock } from './blocked';
 import { charge } from './budgets';
 import type { Step } from './conversation';
 import { excerptOf } from './details';
@@ -16,7 +17,7 @@ type Verdict = { type: 'commit' } | { type: 'ask_again' } | { type: 'refused'; r
 export function accept(step: Step, reply: Reply): Verdict {
   const { turn, definition } = step;
   charge(step, reply.usage);
-  turn.blocked = undefined;
+  unblock(step);
   const text = textOf(reply.content);
   const hasCalls = reply.content.some(isCall);
   if (reply.resumeToken !== undefined && !hasCalls) return { type: 'commit' };

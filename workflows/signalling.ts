@@ -1,7 +1,13 @@
-import { uuid4, type ExternalWorkflowHandle } from '@temporalio/workflow';
+import { CancellationScope, getExternalWorkflowHandle, uuid4, type ExternalWorkflowHandle } from '@temporalio/workflow';
 import { pack, type Page, type Parcel } from './shared/pages';
 
 type Recipient = Pick<ExternalWorkflowHandle, 'signal'>;
+
+/** For news that a workflow which has already ended does not need. */
+export async function tell(workflowId: string, signal: string, ...payload: unknown[]): Promise<void> {
+  const recipient = getExternalWorkflowHandle(workflowId);
+  await CancellationScope.nonCancellable(() => recipient.signal(signal, ...payload)).catch(() => undefined);
+}
 
 /** Sends a large value ahead to another conversation, and returns what stands for it. */
 export async function signalPages<T>(recipient: Recipient, value: T): Promise<Parcel<T>> {

@@ -1,16 +1,24 @@
 import { defineSearchAttributeKey } from '@temporalio/common';
 import { setCurrentDetails, upsertMemo, upsertSearchAttributes, workflowInfo } from '@temporalio/workflow';
 import { spent } from './budgets';
-import type { Conversation } from './conversation';
+import type { Blockage, Conversation } from './conversation';
 import { renderDetails } from './details';
-import { MEMO_KEY, SEARCH_ATTRIBUTES, type ConversationState, type Memo, type Status } from './protocol';
+import { MEMO_KEY, SEARCH_ATTRIBUTES, type ConversationState, type Memo, type Signals, type Status } from './protocol';
+import { tell } from './signalling';
 
 const AGENT_KEY = defineSearchAttributeKey(SEARCH_ATTRIBUTES.agent, 'KEYWORD');
 const STATUS_KEY = defineSearchAttributeKey(SEARCH_ATTRIBUTES.status, 'KEYWORD');
 
-function statusOf({ closed, turn, approvals, inbox, start }: Conversation): Status {
+function blockageOf({ closed, turn, children }: Conversation): Blockage | undefined {
+  if (closed) return undefined;
+  if (turn?.blocked && !turn.blocked.resumed) return turn.blocked;
+  return [...children.values()].find((child) => child.blocked)?.blocked;
+}
+
+function statusOf(conversation: Conversation): Status {
+  const { closed, turn, approvals, inbox, start } = conversation;
   if (closed) return 'closed';
-  if (turn?.blocked && !turn.blocked.resumed) return 'blocked';
+  if (blockageOf(conversation)) return 'blocked';
   if (approvals.size > 0) return 'needs_approval';
   return turn || inbox.length > 0 || start.oneTurn ? 'running' : 'idle';
 }
@@ -18,7 +26,7 @@ function statusOf({ closed, turn, approvals, inbox, start }: Conversation): Stat
 export function stateOf(conversation: Conversation): ConversationState {
   const { start, definition, turn, lastTurnId, inbox, approvals, decisions, usage } = conversation;
   const status = statusOf(conversation);
-  const blocked = status === 'blocked' ? turn?.blocked : undefined;
+  const blocked = blockageOf(conversation);
   return {
     agent: start.agent,
     status,
@@ -55,6 +63,16 @@ export function publishStatus(conversation: Conversation): void {
     ]);
   }
   showDetails(conversation);
+  reportToParent(conversation);
+}
+
+/** People watch the conversation at the top, so that is where a blocked sub-agent must show. */
+function reportToParent(conversation: Conversation): void {
+  const { workflowId, parent } = workflowInfo();
+  const reason = blockageOf(conversation)?.reason;
+  if (!conversation.start.delegation || !parent || reason === conversation.reportedBlock) return;
+  conversation.reportedBlock = reason;
+  void tell(parent.workflowId, 'blocked', { childId: workflowId, reason } satisfies Signals['blocked']);
 }
 
 export function showDetails(conversation: Conversation): void {

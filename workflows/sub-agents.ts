@@ -2,11 +2,13 @@ import { CancellationScope, CancelledFailure, TemporalFailure, workflowInfo } fr
 import { obtainDecision } from './approvals';
 import { charge, remainingBudget } from './budgets';
 import type { Step } from './conversation';
-import type { ToolResult } from './protocol';
+import type { ApprovalRequest, ToolResult } from './protocol';
 import { resultOf, startAgent } from './run-agent';
 import { AgentError } from './shared/agent-error';
 import { MAX_DEPTH } from './shared/limits';
 import { cutResultText, errorResult } from './shared/results';
+import { tell } from './signalling';
+import { publishStatus } from './status';
 
 /** Context and budget flow down, a stop follows them, and usage and approvals come back up. */
 export async function runSubAgent(
@@ -31,12 +33,12 @@ export async function runSubAgent(
         { agent, message, context: start.context, delegation: { depth, ...remainingBudget(step) } },
         { id },
       );
-      const tell = (signal: string, ...payload: unknown[]): Promise<void> =>
-        children.has(id) ? child.signal(signal, ...payload).catch(ignoreClosed) : Promise.resolve();
-      children.set(id, (request) => {
-        approving.run(() => obtainDecision(step, request)).then((decision) => tell('verdict', decision), ignoreClosed);
-      });
-      turnScope.cancelRequested.catch(() => tell('stop'));
+      const escalate = (request: ApprovalRequest): void =>
+        void approving
+          .run(() => obtainDecision(step, request))
+          .then((decision) => tell(id, 'verdict', decision), ignoreClosed);
+      children.set(id, { escalate });
+      turnScope.cancelRequested.catch(() => (children.has(id) ? tell(id, 'stop') : undefined));
 
       const { text, usage } = await resultOf(child);
       charge(step, usage);
@@ -49,6 +51,7 @@ export async function runSubAgent(
   } finally {
     children.delete(id);
     approving.cancel();
+    publishStatus(step.conversation);
   }
 }
 
