@@ -36,7 +36,11 @@ test.each<[string, any, RegExp]>([
     /^Agent "a": two tools are named "lookup"/,
   ],
   ['a tool that was not defined', { tools: [valid] }, /"lookup" must be made with defineTool/],
-  ['a tool that the API leaves to us', { tools: [{ type: 'bash_20250124', name: 'bash' }] }, /"bash" runs on your side/],
+  [
+    'a tool that the API leaves to us',
+    { tools: [{ type: 'bash_20250124', name: 'bash' }] },
+    /"bash" runs on your side/,
+  ],
   ['a hole in its tools', { tools: [undefined] }, /tools\[0\] is undefined/],
   ['a bare agent as a tool', { tools: [defineAgent({ name: 'b' })] }, /Wrap it: subAgent/],
   [

@@ -57,7 +57,7 @@ test('an unusable history is refused with its index and the reason, from any cli
   }
   const args = [{ agent: 'test', message: 'Go', messages: [user([result('a')])] }];
   await expect(client.workflow.execute('claudeAgent', { workflowId: newId(), taskQueue, args })).rejects.toMatchObject({
-    cause: { type: 'invalid_input', message: expect.stringContaining('messages[0] answers a') },
+    cause: { type: 'invalid_input', details: [{ message: expect.stringContaining('messages[0] answers a') }] },
   });
   expect(claude.requests).toEqual([]);
 });

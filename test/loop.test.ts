@@ -1,6 +1,9 @@
+import { execFile } from 'node:child_process';
+import { promisify } from 'node:util';
 import { reply, startHarness } from 'durable-claude/testing';
 import { defineAgent } from 'durable-claude';
-import { answer, eventually, latch, newId, resultsIn, setUp, sleep, tool } from './support';
+import { findTemporalBinary } from '../dist/worker/server/temporal-binary';
+import { address, answer, eventually, latch, newId, resultsIn, setUp, sleep, tool } from './support';
 
 const SERVER_CALL = { type: 'server_tool_use', id: 'srvtoolu_1', name: 'web_search', input: { query: 'x' } };
 const SERVER_RESULT = { type: 'web_search_tool_result', tool_use_id: 'srvtoolu_1', content: [] };
@@ -238,6 +241,15 @@ describe('starting a run', () => {
       id: workflowId,
       agent: 'test',
     });
+  });
+
+  test('so can the temporal command', async () => {
+    const { taskQueue } = await setUp({ script: ['Hello from Claude'] });
+    const { stdout } = await promisify(execFile)(await findTemporalBinary(), [
+      ...`workflow execute --address ${address} --type claudeAgent --task-queue ${taskQueue} --output json`.split(' '),
+      '--input={"agent":"test","message":"Hello"}',
+    ]);
+    expect(JSON.parse(stdout).result).toMatchObject({ text: 'Hello from Claude', stopReason: 'end_turn' });
   });
 
   test('malformed input fails the run, and says what is wrong', async () => {

@@ -58,13 +58,13 @@ describe('Bedrock', () => {
     await expect(answer(chat, 'Again')).rejects.toThrow('Malformed input request');
   });
 
-  test.failing('a request that is refused inside the stream is not retried', async () => {
+  test('a request that is refused inside the stream is not retried', async () => {
     const { chat, bedrock } = await onBedrock(assistant, ['Hello']);
     bedrock.faults.push({ exception: 'validationException', message: 'Malformed input request' });
     await expect(answer(chat, 'Hi')).rejects.toThrow('Malformed input request');
   });
 
-  test.failing('a session token that an error quotes stays out of the history', async () => {
+  test('a session token that an error quotes stays out of the history', async () => {
     const { chat, bedrock, client, id } = await onBedrock(assistant, []);
     bedrock.faults.push({ status: 403, message: 'Bad signature for:\nx-amz-security-token:made-up-token\n' });
     await chat.send('Hi');

@@ -38,14 +38,18 @@ const MIN_ROLLOVER = { events: 20, bytes: 10_000 };
  */
 export function agentPlugin(options: AgentPluginOptions): WorkerPlugin {
   const agents = indexAgents(options.agents);
+  const hosts: Host[] = [];
   return {
     name: 'durable-claude',
     configureWorker(worker) {
       const host = createHost(options, agents, worker);
+      hosts.push(host);
       for (const agent of agents.values()) definitionOf(host, agent);
       return { ...worker, activities: { ...worker.activities, ...createActivities(host) } };
     },
     async runWorker(worker, next) {
+      // A plugin listed after this one may have added a codec.
+      for (const host of hosts) host.sealed ||= isSealed(worker.options);
       try {
         await next(worker);
       } finally {
@@ -84,6 +88,10 @@ function createHost(options: AgentPluginOptions, agents: Host['agents'], worker:
     heartbeatIntervalMs: toMilliseconds(options.heartbeatInterval ?? 100, 'heartbeatInterval'),
     rollover: { events, bytes },
     searchAttributes: options.searchAttributes ?? false,
-    sealed: Boolean(worker.dataConverter?.payloadCodecs?.length || worker.dataConverter?.payloadConverterPath),
+    sealed: isSealed(worker),
   };
+}
+
+function isSealed({ dataConverter }: Pick<WorkerOptions, 'dataConverter'>): boolean {
+  return Boolean(dataConverter?.payloadCodecs?.length || dataConverter?.payloadConverterPath);
 }

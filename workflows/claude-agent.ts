@@ -38,7 +38,8 @@ function begin(input: AgentInput, mailbox: Mailbox): Conversation {
   const problem = checkInput(input);
   if (problem) {
     mailbox.listen();
-    throw toFailure({ ...problem, text: '', usage: {}, steps: 0 }, false);
+    // No worker has said yet whether it has a codec, and a fault in a history quotes from it.
+    throw toFailure({ ...problem, text: '', usage: {}, steps: 0 }, input?.messages !== undefined);
   }
   const { agent, context, delegation } = input;
   const conversation = new Conversation({ agent, context, delegation, oneTurn: input.conversation !== true });

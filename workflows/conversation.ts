@@ -84,7 +84,8 @@ export class Conversation {
   /** Until Claude has answered once, nothing depends on the definition, and a fixed one may replace it. */
   answered = false;
   repin = false;
-  sealed = false;
+  /** Whether failures keep their reasons out of their messages. Assumed until a worker has said. */
+  sealed = true;
   /** The model's window, once the API has said that it is smaller than the definition's. */
   contextWindow?: number;
   container?: { id: string; expiresAt: string; turnId: string };

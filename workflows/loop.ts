@@ -20,7 +20,8 @@ export async function converse(conversation: Conversation, rollover: Rollover): 
   for (;;) {
     const { inbox } = conversation;
     if (!conversation.turn && isOver(conversation)) return;
-    if (rollover.isDue()) await rollover.attempt();
+    // The next run inherits this context, and with it the turn's trace.
+    if (rollover.isDue()) await asSender(conversation.turn?.id ?? inbox.first?.id, () => rollover.attempt());
 
     const turn = conversation.turn ?? (isOver(conversation) ? undefined : beginTurn(conversation));
     publishStatus(conversation);

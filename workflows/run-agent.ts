@@ -1,3 +1,4 @@
+import { TerminatedFailure, TimeoutFailure, WorkflowExecutionAlreadyStartedError } from '@temporalio/common';
 import { startChild, uuid4, workflowInfo, type ChildWorkflowHandle } from '@temporalio/workflow';
 import type { claudeAgent } from './claude-agent';
 import {
@@ -50,6 +51,9 @@ export async function startAgent(input: AgentInput, { id, taskQueue }: Placement
     memo: { [MEMO_KEY]: { agent: input.agent, status: 'running' } satisfies Memo },
     staticSummary: `Agent ${input.agent}`,
     parentClosePolicy: 'REQUEST_CANCEL',
+  }).catch((error: unknown) => {
+    if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
+    throw new AgentError({ code: 'id_in_use', message: `A workflow with the id ${error.workflowId} is running.` });
   });
   await sendPages(child, packed.pages);
   return child;
@@ -59,6 +63,11 @@ export async function resultOf(child: Child): Promise<TurnResult> {
   try {
     return (await child.result()) as TurnResult;
   } catch (error) {
+    const { cause } = error as Error;
+    if (cause instanceof TerminatedFailure || cause instanceof TimeoutFailure) {
+      const how = cause instanceof TerminatedFailure ? 'was terminated' : 'timed out';
+      throw new AgentError({ code: 'closed', message: `The workflow ${child.workflowId} ${how}.` });
+    }
     throw fromFailure(error) ?? error;
   }
 }

@@ -43,6 +43,9 @@ export function toFailure(fields: Fields, sealed: boolean): ApplicationFailure {
 /** The `AgentError` behind a failed workflow, child or update, if it was ours that failed it. */
 export function fromFailure(error: unknown): AgentError | undefined {
   const cause = error instanceof Error ? error.cause : undefined;
-  const fields = cause instanceof ApplicationFailure ? cause.details?.[0] : undefined;
-  return isRecord(fields) && typeof fields.code === 'string' ? new AgentError(fields as Fields) : undefined;
+  if (!(cause instanceof ApplicationFailure)) return undefined;
+  const fields = cause.details?.[0];
+  if (!isRecord(fields) || typeof fields.code !== 'string') return undefined;
+  // Thrown on from a workflow or an activity, it is recorded as it came, and so stays sealed.
+  return Object.assign(new AgentError(fields as Fields), { failure: cause.failure });
 }
