@@ -33,11 +33,12 @@ function drawPanel({ title, bars }: Panel): string[] {
     ...bars.flatMap(({ label, value, isOurs, note = '' }, index) => {
       const top = (index + 1) * ROW;
       const length = Math.max(1, Math.round((LONGEST_BAR * value) / largest));
+      const [paint, ink] = isOurs ? ['#0969da', '#fff'] : ['#c4cbd3', '#1f2328'];
       const noteFits = length > note.length * NOTE_CHAR_WIDTH;
       return [
         `<text x="${LABEL_WIDTH - 8}" y="${top + 12}" text-anchor="end">${label}</text>`,
-        `<rect x="${LABEL_WIDTH}" y="${top}" width="${length}" height="16" fill="${isOurs ? '#0969da' : '#c4cbd3'}"/>`,
-        ...(note && noteFits ? [`<text x="${LABEL_WIDTH + 5}" y="${top + 12}">${note}</text>`] : []),
+        `<rect x="${LABEL_WIDTH}" y="${top}" width="${length}" height="16" fill="${paint}"/>`,
+        ...(note && noteFits ? [`<text x="${LABEL_WIDTH + 5}" y="${top + 12}" fill="${ink}">${note}</text>`] : []),
         `<text x="${LABEL_WIDTH + length + 5}" y="${top + 12}">${figure(value)}${noteFits ? '' : `, ${note}`}</text>`,
       ];
     }),
