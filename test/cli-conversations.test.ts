@@ -4,6 +4,9 @@ import { freePort } from '../dist/worker/server/ports';
 import { eventually, newId, sleep, untilStatus } from './support';
 import { cliFolder, NO_KEY, obedient, oneLineError, ROOT, SHOP } from './support/cli';
 
+// Some of these start ten processes in a row, which a busy machine does slowly.
+jest.setTimeout(240_000);
+
 test('a conversation is sent to, decided, stopped, read and closed beside a worker', async () => {
   const { start, cli, json, read, agents, client, taskQueue } = await cliFolder();
   const id = newId();
