@@ -1,4 +1,5 @@
-// The workers that run inside a command. This file is slow to load, so it is imported late.
+// The workers that run inside a command.
+/* oxlint-disable no-restricted-imports -- This is the file that other commands import late. */
 import { once } from 'node:events';
 import {
   DefaultLogger,

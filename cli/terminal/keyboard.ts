@@ -19,7 +19,9 @@ export function messagesFrom(keyboard: Interface): AsyncIterator<string> {
   const messages = new PassThrough({ objectMode: true });
   const lines: string[] = [];
   let pasting: NodeJS.Timeout | undefined;
-  const flush = (): void => void (lines.length > 0 && messages.write(lines.splice(0).join('\n')));
+  function flush(): void {
+    if (lines.length > 0) messages.write(lines.splice(0).join('\n'));
+  }
   keyboard.on('line', (line) => {
     lines.push(line);
     clearTimeout(pasting);
