@@ -19,6 +19,8 @@ const chat = `/api/chats/${location.hash.slice(1)}`;
 
 /** The running turn's text, by step. */
 const steps = new Map();
+/** What this page has sent. The server counts the queued messages, and the last of these are their text. */
+const sent = [];
 let queued = 0;
 let source;
 /** Kept until the server has confirmed it, so that sending it again reuses its id. */
@@ -41,6 +43,7 @@ function show(event) {
       steps.clear();
       for (const { from, text } of event.lines) addLine(from, text);
       queued = event.queued;
+      if (queued > 0) for (const text of sent.slice(-queued)) addLine('customer queued', text);
       stop.disabled = false;
       return showStatus('working');
     case 'text':
@@ -78,11 +81,13 @@ async function attempt(action) {
 
 document.querySelector('form').onsubmit = async (event) => {
   event.preventDefault();
+  if (input.value.trim() === '') return;
   if (unconfirmed?.text !== input.value) unconfirmed = { messageId: crypto.randomUUID(), text: input.value };
   send.disabled = input.readOnly = true;
   await attempt(async () => {
     await api(`${chat}/messages`, unconfirmed);
-    addLine('customer', unconfirmed.text);
+    sent.push(unconfirmed.text);
+    addLine('customer queued', unconfirmed.text);
     unconfirmed = undefined;
     input.value = '';
     showStatus('working');
