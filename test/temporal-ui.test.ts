@@ -50,9 +50,9 @@ test('every activity and timer has a summary that says what it is', async () => 
     'Claude, step 1',
     'lookup',
     'Claude, step 2',
-    expect.stringContaining('refund'),
+    'Check the input of refund',
     'Ask for approval of refund',
-    expect.stringContaining('refund'),
+    'refund',
     'Claude, step 3',
   ]);
 });
