@@ -52,7 +52,7 @@ test('every activity and timer has a summary that says what it is', async () => 
     'Claude, step 2',
     'Check the input of refund',
     'Ask for approval of refund',
-    'refund',
+    'refund, approved',
     'Claude, step 3',
   ]);
 });
