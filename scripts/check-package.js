@@ -18,7 +18,7 @@ const env = {
     Object.entries(process.env).filter(([name]) => !/^(ANTHROPIC_|CLAUDE|TEMPORAL_(?!CLI_PATH)|NODE_PATH)/.test(name)),
   ),
   ANTHROPIC_CONFIG_DIR: path.join(scratch, 'anthropic'),
-  TEMPORAL_CONFIG_FILE: path.join(scratch, 'temporal.toml'),
+  TEMPORAL_CONFIG_FILE: path.join(scratch, 'absent.toml'),
 };
 
 function run(cwd, command, ...args) {
@@ -103,7 +103,6 @@ function checkInstall(name, source) {
 
 try {
   fs.mkdirSync(env.ANTHROPIC_CONFIG_DIR);
-  fs.writeFileSync(env.TEMPORAL_CONFIG_FILE, '');
   const tarball = check('npm pack', pack);
   check('publint', () => devTool(scratch, 'publint', 'run', tarball, '--strict'));
   check('are the types wrong', () => devTool(scratch, 'attw', tarball));
