@@ -29,7 +29,8 @@ export async function archive(
   const agent = host.agents.get(name);
   if (!agent?.onCompact) return;
   await runHook(host, 'onCompact', async () => {
-    const [messages, summary] = await Promise.all([readMessages(0, range), readValue<string>({ name: 'held', key })]);
+    const messages = await readMessages(0, range);
+    const summary = await readValue<string>({ name: 'held', key });
     await agent.onCompact?.({ messages, summary, ...(await about(agent, context)) });
   });
 }

@@ -37,10 +37,8 @@ export function summarize(
   return heartbeating(
     host,
     async ({ signal }) => {
-      const [{ request, limits }, messages] = await Promise.all([
-        readValue<Definition>({ name: 'definition' }),
-        readMessages(0, range),
-      ]);
+      const { request, limits } = await readValue<Definition>({ name: 'definition' });
+      const messages = await readMessages(0, range);
       let rest = messages.map(render).join('\n\n');
       let partChars = Math.floor(contextWindow * CHARS_PER_WINDOW_TOKEN);
       let text = '';

@@ -25,11 +25,8 @@ export class TranscriptCache {
   async load({ mark, added, revision, length }: AskRequest): Promise<Prompt> {
     const cached = mark === undefined ? undefined : this.prompts.get(mark);
     if (cached) return extend(cached, added ?? (await readMessages(cached.messages.length, { revision, to: length })));
-    const [definition, messages] = await Promise.all([
-      readValue<Definition>({ name: 'definition' }),
-      readMessages(0, { revision, to: length }),
-    ]);
-    return extend(emptyPrompt(definition), messages);
+    const definition = await readValue<Definition>({ name: 'definition' });
+    return extend(emptyPrompt(definition), await readMessages(0, { revision, to: length }));
   }
 
   /** Returns the prompt's new mark. */

@@ -1,4 +1,5 @@
-// How an activity reads from its workflow, and sends it what one payload cannot hold.
+// How an activity reads from its workflow, and sends it what one payload cannot hold. Reads go one
+// at a time, because Temporal refuses a second query while a workflow task is open.
 import { randomBytes } from 'node:crypto';
 import { Context } from '@temporalio/activity';
 import { WorkflowNotFoundError, type WorkflowHandle } from '@temporalio/client';
@@ -15,6 +16,8 @@ import { ACTIVITY_KEY_PREFIX, pack, parseLines, readLines, type Lines, type Parc
 import { heartbeating } from './heartbeat';
 import type { Host } from './host';
 
+const LONGEST_QUERY_MS = 40_000;
+
 export function randomMark(): string {
   return randomBytes(10).toString('hex');
 }
@@ -29,8 +32,19 @@ function ownWorkflow(): WorkflowHandle {
   return client.workflow.getHandle(workflowId, runId);
 }
 
+/** A query that went to a worker which then died is never answered. A cold replay needs longer than most. */
+async function query<T>(workflow: WorkflowHandle, name: string, argument: unknown, patienceMs = 5000): Promise<T> {
+  const deadline = Date.now() + patienceMs;
+  try {
+    return await Context.current().client.withDeadline(deadline, () => workflow.query<T, [unknown]>(name, argument));
+  } catch (error) {
+    if (Date.now() < deadline - patienceMs / 2 || patienceMs >= LONGEST_QUERY_MS) throw error;
+    return query(workflow, name, argument, patienceMs * 2);
+  }
+}
+
 async function readPage(workflow: WorkflowHandle, request: ReadRequest): Promise<ViewPage> {
-  const page = await workflow.query<ViewPage | null, [ReadRequest]>(QUERIES.read, request);
+  const page = await query<ViewPage | null>(workflow, QUERIES.read, request);
   if (!page) throw new Error('The conversation is moving to a new run.');
   return page;
 }
@@ -63,7 +77,7 @@ export async function deliver<T>(value: T, refusal: T, call?: string): Promise<P
   if (!first) return parcel;
   const workflow = ownWorkflow();
   await workflow.signal('page', { ...first, text: '', call });
-  if (!(await workflow.query<boolean, [string]>(QUERIES.admitted, first.key))) return { value: refusal };
+  if (!(await query<boolean>(workflow, QUERIES.admitted, first.key))) return { value: refusal };
   for (const page of pages) await workflow.signal('page', page);
   return parcel;
 }

@@ -19,7 +19,7 @@ export interface Harness extends AsyncDisposable {
   claude: FakeClaude;
   client: Client;
   taskQueue: string;
-  close(): Promise<void>;
+  close(this: void): Promise<void>;
 }
 
 /** Real Temporal, a real worker with your agents and tools, and a fake Claude. It needs no key. */
