@@ -1,0 +1,16 @@
+import { Client, Connection } from '@temporalio/client';
+import { loadClientConnectConfig } from '@temporalio/envconfig';
+import { AgentClient } from 'durable-claude/client';
+
+async function main(): Promise<void> {
+  const { connectionOptions, namespace } = loadClientConnectConfig();
+  const client = new Client({ connection: await Connection.connect(connectionOptions), namespace });
+  // #region run
+  const agents = new AgentClient({ client }); // your own Temporal client
+  const { text } = await agents.run('weather', { id: 'paris-1', message: 'Is it warm in Paris?' });
+  // #endregion
+  console.log(text);
+  await client.connection.close();
+}
+
+void main();
