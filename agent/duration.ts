@@ -1,10 +1,11 @@
+import type { Duration as TemporalDuration } from '@temporalio/common';
 import ms from 'ms';
 
 /** Milliseconds, or text such as `'10s'` or `'7 days'`. */
-export type Duration = number | ms.StringValue;
+export type Duration = TemporalDuration;
 
 export function toMilliseconds(duration: Duration, option: string): number {
-  const value = typeof duration === 'string' && duration.length > 0 ? ms(duration) : duration;
+  const value = typeof duration === 'string' && duration.length > 0 ? ms(duration as ms.StringValue) : duration;
   if (typeof value !== 'number' || !Number.isFinite(value) || value <= 0) {
     throw new Error(
       `${option} must be a positive duration such as '30s' or '7 days', not ${JSON.stringify(duration)}.`,

@@ -21,7 +21,7 @@ function scripted({ status, json, sse }) {
 }
 
 /** An agent with the recording's tools, which give the results that its follow-up request holds. */
-async function play(name, { then = [] as any[], ...options } = {}) {
+async function play(name, { after = [] as any[], ...options } = {}) {
   played.add(`${name}.json`);
   const { exchanges } = JSON.parse(readFileSync(join(FOLDER, `${name}.json`), 'utf8'));
   const { messages = [], tools = [] } = exchanges.at(-1).request ?? {};
@@ -33,7 +33,7 @@ async function play(name, { then = [] as any[], ...options } = {}) {
   };
   const staged = await setUp({
     tools: tools.map((tool) => (tool.input_schema ? defineTool({ ...tool, run }) : tool)),
-    script: [...exchanges.map(scripted), ...then],
+    script: [...exchanges.map(scripted), ...after],
     ...options,
   });
   return { ...staged, exchanges, first: messages[0]?.content ?? 'Go' };
@@ -60,7 +60,7 @@ function plain(value) {
   );
 
   test('programmatic-call: the container goes along, and so does each call’s caller', async () => {
-    const { run, first, claude, exchanges } = await play('programmatic-call', { then: ['The recording ends here.'] });
+    const { run, first, claude, exchanges } = await play('programmatic-call', { after: ['The recording ends here.'] });
     await run(first);
     const { messages, container } = claude.requests[1].body;
     expect(plain(messages)).toEqual(plain(exchanges[1].request.messages));
@@ -107,7 +107,7 @@ function plain(value) {
   });
 
   test('max-tokens-in-call-stream is dropped, and asked for again with more room', async () => {
-    const { run, claude } = await play('max-tokens-in-call-stream', { then: ['Done'] });
+    const { run, claude } = await play('max-tokens-in-call-stream', { after: ['Done'] });
     await run();
     expect(claude.requests[1].body).toEqual({ ...claude.requests[0].body, max_tokens: 32_000 });
   });
@@ -118,7 +118,7 @@ function plain(value) {
   });
 
   test('thinking-stream goes back with its signature', async () => {
-    const { chat, claude, exchanges } = await play('thinking-stream', { then: ['Done'] });
+    const { chat, claude, exchanges } = await play('thinking-stream', { after: ['Done'] });
     await answer(chat, 'Go');
     await answer(chat, 'Go on');
     const [, signature] = /"signature_delta",\s*"signature":\s*"([^"]+)"/.exec(exchanges[0].sse);
@@ -129,7 +129,7 @@ function plain(value) {
   });
 
   test('whitespace-text-block goes back without that block, which the API refuses in a request', async () => {
-    const { chat, claude, exchanges } = await play('whitespace-text-block', { then: ['Done'] });
+    const { chat, claude, exchanges } = await play('whitespace-text-block', { after: ['Done'] });
     await answer(chat, 'Go');
     await answer(chat, 'Go on');
     expect(plain(claude.requests[1].body.messages[1].content)).toEqual(plain(exchanges[0].json.content.slice(1)));

@@ -172,7 +172,7 @@ describe('traces', () => {
     expect(logged(chat.id, 'Claude replied').map(({ meta }) => meta.trace_id)).toEqual(tracesOf(CLAUDE_SPAN));
   });
 
-  test.failing("a turn's last log entry is in its trace too", async () => {
+  test("a turn's last log entry is in its trace too", async () => {
     const { chat } = await traced({ script: ['One.', 'Two.'] });
     const traces = [await request(() => answer(chat, 'One')), await request(() => answer(chat, 'Two'))];
 

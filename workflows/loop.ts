@@ -29,8 +29,10 @@ export async function converse(conversation: Conversation, rollover: Rollover): 
       await condition(() => inbox.length > 0 || isOver(conversation) || rollover.isDue());
       continue;
     }
-    const ending = await asSender(turn.id, () => untilStopped(conversation, turn));
-    if (ending) endTurn(conversation, turn, ending);
+    await asSender(turn.id, async () => {
+      const ending = await untilStopped(conversation, turn);
+      if (ending) endTurn(conversation, turn, ending);
+    });
   }
 }
 
