@@ -1,5 +1,13 @@
 // Continue-as-new, with everything carried along.
-import { allHandlersFinished, condition, continueAsNew, log, startChild, workflowInfo } from '@temporalio/workflow';
+import {
+  allHandlersFinished,
+  condition,
+  continueAsNew,
+  log,
+  patched,
+  startChild,
+  workflowInfo,
+} from '@temporalio/workflow';
 import type { claudeAgentCarrier } from './carrier';
 import type { claudeAgent } from './claude-agent';
 import { Conversation } from './conversation';
@@ -15,6 +23,7 @@ const CROWDED_HISTORY_BYTES = 30 * 2 ** 20;
 
 export class Rollover {
   private since: { events: number; historyBytes: number; stateBytes: number };
+  private attempts = 0;
 
   constructor(
     private readonly conversation: Conversation,
@@ -23,9 +32,18 @@ export class Rollover {
     this.since = this.measure();
   }
 
-  /** Goes by growth since the run began: Temporal's own suggestion would fire at once after a large state came in. */
+  /**
+   * The history's size can differ on replay: a worker that loads the workflow for a query also runs
+   * the events that no task has delivered yet, under the size of the task before. So a marker
+   * records the decision, and replay follows the marker alone.
+   */
   isDue(): boolean {
     if (this.conversation.ending) return false;
+    return (workflowInfo().unsafe.isReplaying || this.hasGrown()) && patched(`rollover-${this.attempts + 1}`);
+  }
+
+  /** Goes by growth since the run began: Temporal's own suggestion would fire at once after a large state came in. */
+  private hasGrown(): boolean {
     const { events, bytes } = this.conversation.definition?.rollover ?? DEFAULT_ROLLOVER;
     const { historyLength, historySize } = workflowInfo();
     const growth = historySize - this.since.historyBytes;
@@ -38,6 +56,7 @@ export class Rollover {
   /** Returns only if this run must go on for now. */
   async attempt(): Promise<void> {
     const { conversation, mailbox } = this;
+    this.attempts++;
     await condition(allHandlersFinished);
     const snapshot = conversation.snapshot();
     mailbox.hold(snapshot);
@@ -56,8 +75,8 @@ export class Rollover {
   }
 
   private async loadCarrier(): Promise<{ carrierId: string } | undefined> {
-    const { workflowId, runId, historyLength } = workflowInfo();
-    const carrier = { id: `${workflowId}/carrier-${runId}-${historyLength}`, loaded: false };
+    const { workflowId, runId } = workflowInfo();
+    const carrier = { id: `${workflowId}/carrier-${runId}-${this.attempts}`, loaded: false };
     this.mailbox.carrier = carrier;
     const child = await startChild<typeof claudeAgentCarrier>(CARRIER_WORKFLOW, {
       workflowId: carrier.id,
