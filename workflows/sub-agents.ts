@@ -29,15 +29,16 @@ export async function runSubAgent(
   try {
     // A stop reaches the child as a signal, because a cancelled child could not report its usage.
     return await CancellationScope.nonCancellable(async () => {
-      const child = await startAgent(
-        { agent, message, context: start.context, delegation: { depth, ...remainingBudget(step) } },
-        { id },
-      );
       const escalate = (request: ApprovalRequest): void =>
         void approving
           .run(() => obtainDecision(step, request))
           .then((decision) => tell(id, 'verdict', decision), ignoreClosed);
+      // Set first: after a lost worker, the child's signals can come before the news that it has started.
       children.set(id, { escalate });
+      const child = await startAgent(
+        { agent, message, context: start.context, delegation: { depth, ...remainingBudget(step) } },
+        { id },
+      );
       turnScope.cancelRequested.catch(() => (children.has(id) ? tell(id, 'stop') : undefined));
 
       const { text, usage } = await resultOf(child);
