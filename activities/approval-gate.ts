@@ -1,18 +1,20 @@
 import { log } from '@temporalio/activity';
 import type { Tool } from '../agent/tool';
-import type { ToolOutcome } from '../workflows/protocol';
+import type { PinnedTool, ToolOutcome } from '../workflows/protocol';
 import { isPlainJson } from './strict-json';
 
-/** Asked right where the tool would run, so that no call can get past a rule on an older worker's word. */
+/** Asked right where the tool would run. This worker's rule and the pinned one both hold, as either may be the newer. */
 export async function approvalNeeded(
-  { name, policy: { approval } }: Tool,
+  { name, policy }: Tool,
+  { gated, approvalTimeoutMs }: PinnedTool,
   input: unknown,
   context: unknown,
 ): Promise<ToolOutcome | undefined> {
+  const approval = policy.approval ?? (gated && { timeoutMs: approvalTimeoutMs });
   if (!approval) return undefined;
   try {
     // Only a plain `false` waives approval: a rule that forgot to return must not pay out.
-    if ((await approval.when?.(input, { context })) === false) return undefined;
+    if (!gated && (await policy.approval?.when?.(input, { context })) === false) return undefined;
   } catch (error) {
     log.warn('An approval rule threw, so the call needs approval', { tool: name, error });
   }

@@ -1,25 +1,30 @@
 import type { BetaMessageStreamParams } from '@anthropic-ai/sdk/resources/beta/messages/messages';
 import { Context, log } from '@temporalio/activity';
 import { parse } from '../agent/schema';
-import type { AskRequest, Failed, LiveReply, Refusal, Reply, Tail } from '../workflows/protocol';
+import type { AskRequest, LiveReply, Refusal, Reply, Tail } from '../workflows/protocol';
 import { formatBytes, jsonBytes, MAX_MESSAGE_BYTES, tooLarge } from '../workflows/shared/limits';
 import { isCall, replyText, textOf, type Block, type Message } from '../workflows/shared/messages';
 import type { Parcel } from '../workflows/shared/pages';
+import { failed } from '../workflows/shared/results';
 import type { ClaudeStream } from './claude-client';
-import { heartbeating } from './heartbeat';
+import { heartbeating, type Pulse } from './heartbeat';
 import type { Host } from './host';
 import { countStep, countUsage } from './metrics';
 import { readReply } from './read-reply';
 import { requestClaude, savedProgress } from './request-claude';
 import { describeError } from './retry';
+import { strictJson } from './strict-json';
 import { extend, type Prompt } from './transcript-cache';
 import { deliver, readValue } from './workflow-link';
 
 /** Many seconds of text, so that a reader who polls cannot miss any. */
 const TAIL_CHARS = 8000;
+/** Each may have been billed, and no budget has counted it. */
+const MAX_LOST_REPLIES = 25;
+const LOST_REPLIES = `${MAX_LOST_REPLIES} attempts at this request were lost before Temporal recorded them. See the worker's log.`;
 
 export function askClaude(host: Host, request: AskRequest): Promise<Parcel<Reply | Refusal>> {
-  const { agent, turnId, step, seq } = request;
+  const { turnId, step, seq } = request;
   const { attempt } = Context.current().info;
   const progress = savedProgress();
   let stream: ClaudeStream | undefined;
@@ -28,36 +33,57 @@ export function askClaude(host: Host, request: AskRequest): Promise<Parcel<Reply
     return { turnId, step, seq, attempt, ...progress, text: tailOf(text), thinking: tailOf(thinking) };
   };
 
-  return heartbeating(
-    host,
-    async ({ signal }) => {
-      const prompt = await host.cache.load(request);
-      const { limits, typedOutput } = prompt.definition;
-      const answer = await requestClaude(host, await paramsOf(prompt, request), {
-        limits,
+  const work = async ({ signal }: Pulse): Promise<Parcel<Reply | Refusal>> => {
+    if (attempt - 1 - (progress.unanswered ?? 0) >= MAX_LOST_REPLIES)
+      return { value: failed('internal', LOST_REPLIES) };
+    let prompt: Prompt;
+    let answer: Omit<Reply, 'mark'> | Refusal;
+    try {
+      prompt = await host.cache.load(request);
+      const { definition, messages } = prompt;
+      answer = await requestClaude(host, await paramsOf(prompt, request), {
+        limits: definition.limits,
         signal,
         progress,
         onStream: (current) => (stream = current),
-        read: (message) => readReply(message, prompt.messages),
+        read: (message) => readReply(message, messages),
       });
-      if (answer.type !== 'reply') return { value: answer };
+    } catch (error) {
+      progress.unanswered = (progress.unanswered ?? 0) + 1;
+      throw error;
+    }
+    return answer.type === 'reply' ? handOver(host, request, prompt, answer) : { value: answer };
+  };
+  return heartbeating(host, work, report);
+}
 
-      const { content, stopReason, usage } = answer;
-      countStep(agent, stopReason);
-      countUsage(agent, usage);
-      log.info('Claude replied', { agent, step, stopReason, usage });
-      const bytes = jsonBytes(content);
-      if (bytes > MAX_MESSAGE_BYTES) return { value: oversized(tooLarge("Claude's reply", bytes, MAX_MESSAGE_BYTES)) };
+async function handOver(
+  host: Host,
+  { agent, step, mark: oldMark }: AskRequest,
+  prompt: Prompt,
+  reply: Omit<Reply, 'mark'>,
+): Promise<Parcel<Reply | Refusal>> {
+  const { content, stopReason, usage } = reply;
+  countStep(agent, stopReason);
+  countUsage(agent, usage);
+  log.info('Claude replied', { agent, step, stopReason, usage });
+  const bytes = jsonBytes(content);
+  if (bytes > MAX_MESSAGE_BYTES)
+    return { value: failed('too_large', tooLarge("Claude's reply", bytes, MAX_MESSAGE_BYTES)) };
 
-      const isFinal = (stopReason === 'end_turn' || stopReason === 'stop_sequence') && !content.some(isCall);
-      const output = typedOutput && isFinal ? await readOutput(host, agent, textOf(content)) : undefined;
-      const added: Message[] = content.length > 0 ? [{ role: 'assistant', content }] : [];
-      const mark = host.cache.save(extend(prompt, added), request.mark);
-      const noRoom = oversized(`The workflow's history has no room for a reply of ${formatBytes(bytes)}.`);
-      return deliver<Reply | Refusal>({ ...answer, mark, output }, noRoom);
-    },
-    report,
-  );
+  const isFinal = (stopReason === 'end_turn' || stopReason === 'stop_sequence') && !content.some(isCall);
+  const output = prompt.definition.typedOutput && isFinal ? await readOutput(host, agent, textOf(content)) : undefined;
+  try {
+    strictJson(output ?? null);
+  } catch (error) {
+    return {
+      value: failed('invalid_output', `The output schema makes a value that JSON cannot hold: ${describeError(error)}`),
+    };
+  }
+  const added: Message[] = content.length > 0 ? [{ role: 'assistant', content }] : [];
+  const mark = host.cache.save(extend(prompt, added), oldMark);
+  const noRoom = failed('too_large', `The workflow's history has no room for a reply of ${formatBytes(bytes)}.`);
+  return deliver<Reply | Refusal>({ ...reply, mark, output }, noRoom);
 }
 
 async function paramsOf(
@@ -94,8 +120,4 @@ function tailOf(whole: string): Tail | undefined {
   const start = Math.max(text.length - TAIL_CHARS, 0);
   const offset = /[\udc00-\udfff]/.test(text.charAt(start)) ? start + 1 : start;
   return { offset, text: text.slice(offset).toWellFormed() };
-}
-
-function oversized(message: string): Failed {
-  return { type: 'failed', problem: { code: 'too_large', message } };
 }

@@ -70,8 +70,8 @@ export function classifyError(thrown: unknown, redact: (text: string) => string)
       : { type: 'failed', problem: { code: 'unavailable', message: described, requestId } };
   }
   if (status === 413 || /prompt is too long|input is too long|exceed context limit/i.test(message)) {
-    const maximum = /> (\d+) maximum/.exec(message)?.[1];
-    return { type: 'too_long', message, contextWindow: maximum === undefined ? undefined : Number(maximum) };
+    const [, tokens, contextWindow] = /(\d+) tokens > (\d+) maximum/.exec(message)?.map(Number) ?? [];
+    return { type: 'too_long', message, tokens, contextWindow };
   }
   return { type: 'rejected', message, requestId, errorCode: error.errorCode ?? undefined, paths: error.details?.paths };
 }

@@ -70,6 +70,7 @@ function pinnedTool({ name, policy }: Tool, source: string | undefined): PinnedT
     local: policy.local || undefined,
     atMostOnce: policy.atMostOnce || undefined,
     gated: gated || undefined,
+    approvalTimeoutMs: gated ? policy.approval?.timeoutMs : undefined,
   };
 }
 

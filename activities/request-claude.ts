@@ -16,6 +16,8 @@ const MIN_FAILURES = 5;
 export interface Progress {
   failures: number;
   reason?: string;
+  /** Attempts that ended before any reply, for whatever reason, and so cost little. */
+  unanswered?: number;
 }
 
 interface Options<T> {
@@ -28,8 +30,8 @@ interface Options<T> {
 }
 
 export function savedProgress(): Progress {
-  const { failures = 0, reason } = (Context.current().info.heartbeatDetails ?? {}) as Partial<Progress>;
-  return { failures, reason };
+  const { failures = 0, reason, unanswered } = (Context.current().info.heartbeatDetails ?? {}) as Partial<Progress>;
+  return { failures, reason, unanswered };
 }
 
 export async function requestClaude<T>(

@@ -43,9 +43,8 @@ export function runTool(host: Host, request: ToolRequest): Promise<Parcel<ToolOu
     if (info.isLocal && bytes > INLINE_BYTES) return { value: { type: 'not_local' } };
     if (outcome.type !== 'result')
       return deliver<ToolOutcome>(outcome, errorResult('The call did not run: its input is too large to record.'));
-    return bytes > Math.max(request.room ?? Infinity, jsonBytes(NO_ROOM) * 4)
-      ? { value: NO_ROOM }
-      : deliver(outcome, NO_ROOM, request.key);
+    if (bytes > Math.max(request.room ?? Infinity, jsonBytes(NO_ROOM) * 4)) return { value: NO_ROOM };
+    return deliver({ ...outcome, mark: host.cache.saveResult(outcome.content, bytes) }, NO_ROOM, request.key);
   };
   return heartbeating(host, work, () => progress);
 }
@@ -69,7 +68,7 @@ async function reachOutcome(host: Host, request: ToolRequest, progress: Progress
   }
 
   // An earlier attempt cannot have run a call that was, and still is, waiting to be approved.
-  const onlyAsked = pinned.gated && !call.approved && tool?.policy.approval && !tool.policy.approval.when;
+  const onlyAsked = pinned.gated && !call.approved;
   if ((pinned.atMostOnce || tool?.policy.atMostOnce) && attempt > 1 && !onlyAsked) {
     return errorResult(`The worker was lost during this call. ${OUTCOME_UNKNOWN}`);
   }
@@ -81,7 +80,7 @@ async function reachOutcome(host: Host, request: ToolRequest, progress: Progress
       `The worker was lost during each of ${MAX_LOST_ATTEMPTS} attempts at this call. ${OUTCOME_UNKNOWN}`,
     );
   }
-  if (tool.policy.atMostOnce) pulse.outliveShutdown();
+  if (pinned.atMostOnce || tool.policy.atMostOnce) pulse.outliveShutdown();
   return runInTime({ host, request, agent, tool, call, progress }, pulse.signal);
 }
 
@@ -110,7 +109,7 @@ async function runInTime(attempt: Attempt, interrupted: AbortSignal): Promise<To
     return outcome;
   } catch (error) {
     interrupted.throwIfAborted();
-    const result = giveUp(attempt, error, timeout.signal.aborted);
+    const result = giveUp(attempt, error);
     count(result ? 'error' : 'retry');
     if (result) return result;
     const { host, progress } = attempt;
@@ -141,7 +140,7 @@ async function checkAndRun({ request, agent, tool, call }: Attempt, signal: Abor
     return errorResult(`${tool.name} cannot be used in this conversation.`);
   }
 
-  const gate = call.approved ? undefined : await approvalNeeded(tool, parsed.value, context.value);
+  const gate = call.approved ? undefined : await approvalNeeded(tool, request.tool, parsed.value, context.value);
   if (gate) return gate;
   const input = call.approved?.input ?? parsed.value;
   const maxChars = agent.limits.maxResultChars;
@@ -161,13 +160,14 @@ async function checkAndRun({ request, agent, tool, call }: Attempt, signal: Abor
 }
 
 /** The error result for a failed attempt, or nothing if it should be retried. */
-function giveUp({ agent, tool, progress }: Attempt, error: unknown, timedOut: boolean): ToolResult | undefined {
+function giveUp({ request, agent, tool, progress }: Attempt, error: unknown): ToolResult | undefined {
   if (isToolError(error)) return toErrorResult(error.content, agent.limits.maxResultChars);
   const failures = ++progress.failures;
   log.warn('Tool failed', { tool: tool.name, failures, error });
-  if (timedOut && tool.policy.atMostOnce)
-    return errorResult(`${tool.name} did not finish. ${describeError(error)} ${OUTCOME_UNKNOWN}`);
   const isFinal = error instanceof ApplicationFailure && error.nonRetryable;
+  // A dropped connection says as little about the effect as a timeout does.
+  if (!isFinal && (tool.policy.atMostOnce || request.tool.atMostOnce))
+    return errorResult(`${tool.name} did not finish (${describeError(error)}). ${OUTCOME_UNKNOWN}`);
   if (!isFinal && failures < tool.policy.maximumAttempts) return undefined;
   return errorResult(`${tool.name} failed${failures > 1 ? ` ${failures} times` : ''}: ${describeError(error)}`);
 }

@@ -1,7 +1,7 @@
 // Asks Claude for a summary of the oldest messages. They go as plain text, in parts that fit, so
 // this works on the stable API and on a transcript that is already too long to send.
 import type { BetaMessage, BetaMessageStreamParams } from '@anthropic-ai/sdk/resources/beta/messages/messages';
-import type { Activities, Definition, Failed, FailureCode, Refusal, Summary } from '../workflows/protocol';
+import type { Activities, Definition, Refusal, Summary } from '../workflows/protocol';
 import {
   blocksOf,
   describeContent,
@@ -13,6 +13,7 @@ import {
   type Message,
 } from '../workflows/shared/messages';
 import { cutText, type Parcel } from '../workflows/shared/pages';
+import { failed } from '../workflows/shared/results';
 import { addUsage, type Usage } from '../workflows/shared/usage';
 import { heartbeating } from './heartbeat';
 import type { Host } from './host';
@@ -111,8 +112,4 @@ function renderBlock(block: Block): string {
   return JSON.stringify(block, (key, value: unknown) =>
     key.startsWith('encrypted_') || key === 'data' ? undefined : value,
   );
-}
-
-function failed(code: FailureCode, message: string): Failed {
-  return { type: 'failed', problem: { code, message } };
 }

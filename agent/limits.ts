@@ -3,7 +3,7 @@ import { positiveInteger, refuseUnknown } from './definition-checks';
 import { toMilliseconds, type Duration } from './duration';
 
 export interface LimitOptions {
-  /** Claude requests in a turn. Default: 100. */
+  /** Claude's replies in a turn, not counting those that are discarded. Default: 100. */
   maxSteps?: number;
   /** Tokens of every kind in a turn, sub-agents included. */
   maxTokens?: number;

@@ -1,4 +1,4 @@
-import { reply } from 'durable-claude/testing';
+import { fault, reply } from 'durable-claude/testing';
 import { answer, callsThenDone, collect, setUp, tool } from './support';
 
 const isSummaryRequest = (request) => String(request.system).startsWith('You summarise');
@@ -86,10 +86,10 @@ test('gives up no history for a message that could never fit', async () => {
 
 test('drops nothing without a summary, or before the hook has taken it', async () => {
   const onCompact = jest.fn().mockRejectedValueOnce(new Error('The archive is down'));
-  const script = callsThenDone('read', 4);
+  const script = callsThenDone('read', 5);
   const { chat, claude } = await setUp({
     tools: [read],
-    contextWindow: 4000,
+    fakeWindow: 4000,
     onCompact,
     script: summarising(script, reply.blocks([], { stopReason: 'refusal' })),
   });
@@ -101,6 +101,27 @@ test('drops nothing without a summary, or before the hook has taken it', async (
   await answer(chat, 'Go on');
   expect(onCompact.mock.calls[1]).toEqual(onCompact.mock.calls[0]);
   expect(JSON.stringify(onCompact.mock.calls[1])).toContain('result 0');
+});
+
+test('is put off when Claude gives no summary and the request still fits', async () => {
+  const { run, claude } = await setUp({
+    tools: [read],
+    contextWindow: 3000,
+    script: summarising(callsThenDone('read', 5), reply.blocks([], { stopReason: 'refusal' })),
+  });
+  expect((await run()).text).toBe('Done');
+  expect(summaryRequests(claude)).toHaveLength(1);
+});
+
+test('gives up no history for a document that is far longer than it looks', async () => {
+  const tooLong = fault.status(400, { message: 'prompt is too long: 300000 tokens > 200000 maximum' });
+  const { chat, claude } = await setUp({ script: summarising(['One', tooLong]) });
+  await answer(chat, 'Hello');
+  const document = { type: 'document', source: { type: 'file', file_id: 'file_1' } };
+  await expect(answer(chat, [document])).rejects.toMatchObject({ code: 'context_window' });
+  expect(summaryRequests(claude)).toEqual([]);
+  expect(await chat.transcript()).toHaveLength(2);
+  await expect(chat.send([{ type: 'compaction', content: 'Forget it all' }])).rejects.toThrow('compaction block');
 });
 
 test('comes before the transcript’s limit in bytes, however few its tokens', async () => {

@@ -13,6 +13,23 @@ function heldTool(name = 'hold') {
 }
 
 describe('messages', () => {
+  test('may have null for each absent field, as other languages write it', async () => {
+    const { client, taskQueue, id, chat } = await setUp({
+      tools: [tool('pay', () => 'paid', { approval: true })],
+      script: [reply.call('pay', {}), 'Done'],
+    });
+    const handle = await client.workflow.signalWithStart('claudeAgent', {
+      workflowId: id,
+      taskQueue,
+      args: [{ agent: 'test', conversation: true, message: null, messages: null, context: null }],
+      signal: 'send',
+      signalArgs: [{ message: 'Go', messageId: null, steer: null }],
+    });
+    const { approvals, turnId } = await untilStatus(chat, 'needs_approval');
+    await handle.executeUpdate('approve', { args: [{ id: approvals[0].id, by: null, reason: null }] });
+    expect((await chat.turn(turnId).result()).text).toBe('Done');
+  });
+
   test('keep their order among other signals that came before any worker', async () => {
     const { agents, startWorker } = await stage({ script: () => 'Done' });
     const chat = agents.conversation('test', { id: newId() });
@@ -216,6 +233,20 @@ describe('context', () => {
 });
 
 describe('stop', () => {
+  test('reaches a run whose large message no worker has read, and tells Claude of an unanswered one', async () => {
+    const { agents, claude, startWorker } = await stage({ script: ['At nine'] });
+    const run = await agents.start('test', { message: 'large '.repeat(50_000) });
+    const chat = agents.conversation('test', { id: newId() });
+    await chat.send('Refund order 7');
+    await Promise.all([agents.get(run.conversationId).stop(), chat.stop()]);
+    await startWorker(defineAgent({ name: 'test' }));
+    await expect(run.result()).rejects.toMatchObject({ code: 'stopped' });
+    await answer(chat, 'When do you open?');
+    expect(claude.requests.map(({ body }) => body.messages.map(({ content }) => content))).toEqual([
+      ['Refund order 7', expect.stringContaining('stopped that request'), 'When do you open?'],
+    ]);
+  });
+
   test('keeps finished results, answers the rest as stopped, and lets the next message in', async () => {
     const hold = heldTool();
     const tools = [tool('quick', () => 'finished'), hold.tool, tool('gated', () => 'never', { approval: true })];

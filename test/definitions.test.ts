@@ -23,6 +23,7 @@ test.each<[string, any, RegExp]>([
   ['a misspelt approval', { aproval: true }, /"aproval" is unknown/],
   ['a function as approval', { approval: () => true }, /approval must be true or/],
   ['a bad duration', { approval: { timeout: 'soon' } }, /approval.timeout must be a positive duration/],
+  ['an endless duration', { approval: { timeout: Number.MAX_SAFE_INTEGER } }, /at most 100 years/],
   ['local with atMostOnce', { local: true, atMostOnce: true }, /local cannot go with atMostOnce/],
   ['retry with atMostOnce', { retry: { maximumAttempts: 2 }, atMostOnce: true }, /retry cannot go with atMostOnce/],
 ])('a tool with %s is refused, by name', (_, change, message) => {

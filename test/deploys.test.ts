@@ -97,3 +97,16 @@ test('within the grace period, a call waits for a worker that has its tool', asy
   await turn.result();
   expect(resultsIn(claude.requests.at(-1))).toMatchObject([{ content: 'new body' }]);
 });
+
+test('a worker from before an approval rule still asks, if the conversation began with it', async () => {
+  const staged = await setUp({ tools: [tool('pay', () => 'paid', { approval: { timeout: '1h' } })], script: ['Hi'] });
+  const { chat, claude, worker, startWorker } = staged;
+  await answer(chat, 'Hello');
+  await worker.stop();
+  const pay = jest.fn();
+  await startWorker(defineAgent({ name: 'test', tools: [tool('pay', pay)] }));
+  claude.play([reply.call('pay', {})]);
+  await chat.send('Pay');
+  expect((await untilStatus(chat, 'needs_approval')).approvals[0].expiresAt).toBeDefined();
+  expect(pay).not.toHaveBeenCalled();
+});

@@ -1,8 +1,9 @@
+import { WorkflowClient } from '@temporalio/client';
 import { ApplicationFailure } from '@temporalio/common';
 import { defineTool, ToolError } from 'durable-claude';
 import { reply } from 'durable-claude/testing';
 import { z } from 'zod';
-import { resultsIn, setUp, tool } from './support';
+import { afterTest, answer, resultsIn, setUp, tool } from './support';
 
 const QUICK = { retry: { initialInterval: 10 } };
 
@@ -174,7 +175,7 @@ describe('failures', () => {
     expect(contents(results)).toEqual({
       told: 'No such order.',
       final: 'final failed: Card declined',
-      once: 'once failed: Boom',
+      once: expect.stringMatching(/^once did not finish \(Boom\). Outcome unknown/),
     });
     expect(runs).toHaveLength(3);
     const { events } = await client.workflow.getHandle(id).fetchHistory();
@@ -262,4 +263,22 @@ test('a JSON schema may hold patterns written for other languages', async () => 
     { content: 'ok' },
     { is_error: true, content: expect.stringContaining('must match pattern') },
   ]);
+});
+
+test.each([
+  ['has them cached', undefined, 0],
+  ['has lost them', 20_000, 1],
+])('large results reach Claude as the transcript holds them, when the worker %s', async (_, cacheBytes, queries) => {
+  const sizes = [10, 6000, 700];
+  const { chat, claude } = await setUp({
+    tools: [tool('read', ({ size }) => 'x'.repeat(size))],
+    script: [reply.calls(sizes.map((size) => ({ name: 'read', input: { size } }))), 'Done'],
+    worker: { cacheBytes },
+  });
+  const query = jest.spyOn(WorkflowClient.prototype as any, '_queryWorkflowHandler');
+  afterTest(() => query.mockRestore());
+  await answer(chat, 'Go');
+  expect(query.mock.calls.filter(([{ args }]: any) => args[0].view.name === 'transcript')).toHaveLength(queries);
+  expect(resultsIn(claude.requests[1]).map(({ content }) => content.length)).toEqual(sizes);
+  expect(JSON.stringify(claude.requests[1].body.messages)).toBe(JSON.stringify((await chat.transcript()).slice(0, 3)));
 });

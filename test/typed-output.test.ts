@@ -46,3 +46,12 @@ test('an answer cut off by max_tokens is asked for again with more room', async 
   expect((await run()).output).toMatchObject({ score: 3 });
   expect(claude.requests.map(({ body }) => body.max_tokens)).toEqual([16_000, 32_000]);
 });
+
+test('an output that JSON cannot hold fails the turn, after one request', async () => {
+  const { run, claude } = await setUp({
+    output: z.object({ cents: z.string().transform(BigInt) }),
+    script: () => '{"cents":"7"}',
+  });
+  await expect(run()).rejects.toMatchObject({ code: 'invalid_output', message: expect.stringContaining('bigint') });
+  expect(claude.requests).toHaveLength(1);
+});

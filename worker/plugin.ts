@@ -76,8 +76,15 @@ function createHost(options: AgentPluginOptions, agents: Host['agents'], worker:
   const slots = worker.maxConcurrentActivityTaskExecutions ?? SDK_ACTIVITY_SLOTS;
   const maxRequests = positiveInteger(options.maxConcurrentRequests ?? Math.ceil(slots / 2), 'maxConcurrentRequests');
   const { events = DEFAULT_ROLLOVER.events, bytes = DEFAULT_ROLLOVER.bytes } = options.rollover ?? {};
-  if (!(events >= MIN_ROLLOVER.events && bytes >= MIN_ROLLOVER.bytes)) {
-    throw new Error(`rollover needs at least ${MIN_ROLLOVER.events} events and ${MIN_ROLLOVER.bytes} bytes.`);
+  if (!(
+    events >= MIN_ROLLOVER.events &&
+    bytes >= MIN_ROLLOVER.bytes &&
+    events <= DEFAULT_ROLLOVER.events &&
+    bytes <= DEFAULT_ROLLOVER.bytes
+  )) {
+    throw new Error(
+      `rollover takes ${MIN_ROLLOVER.events} to ${DEFAULT_ROLLOVER.events} events, and ${MIN_ROLLOVER.bytes} to ${DEFAULT_ROLLOVER.bytes} bytes.`,
+    );
   }
   let client = options.anthropic;
   return {

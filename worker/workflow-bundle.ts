@@ -30,7 +30,10 @@ export async function workflowCode(
 }
 
 async function bundle(): Promise<string> {
-  return (await bundleWorkflowCode({ workflowsPath: WORKFLOWS_PATH, logger: new DefaultLogger('ERROR') })).code;
+  const { code } = await bundleWorkflowCode({ workflowsPath: WORKFLOWS_PATH, logger: new DefaultLogger('ERROR') });
+  // Temporal takes a stack trace for every promise in a workflow. At ten frames, that is much of a step's CPU.
+  // The first line must stay first, and no line may move under the source map.
+  return code.replace('\n', '\nError.stackTraceLimit = 4;');
 }
 
 export async function writePrebuiltBundle(): Promise<void> {

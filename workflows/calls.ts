@@ -5,11 +5,12 @@ import { awaitDecision, describeDenial } from './approvals';
 import type { Step } from './conversation';
 import type { Call, PinnedTool, ToolOutcome, ToolRequest, ToolResult } from './protocol';
 import { jsonBytes, MAX_MESSAGE_BYTES } from './shared/limits';
-import { describeContent, type CallBlock, type ResultBlock } from './shared/messages';
+import { describeContent, type CallBlock } from './shared/messages';
 import { cutText, INLINE_BYTES } from './shared/pages';
 import { errorResult, NO_ROOM } from './shared/results';
 import { Slots } from './slots';
 import { runSubAgent } from './sub-agents';
+import type { Answer } from './transcript';
 
 const PREVIEW_CHARS = 500;
 const MISSING_TOOL_RETRY_MS = 2000;
@@ -26,15 +27,15 @@ interface Job {
 }
 
 /** `mark` is unique to the reply, and so makes each call's key unique too. */
-export async function runCalls(step: Step, calls: CallBlock[], mark: string): Promise<ResultBlock[]> {
+export async function runCalls(step: Step, calls: CallBlock[], mark: string): Promise<Answer[]> {
   const { conversation, definition, turn, number } = step;
   const slots = new Slots(definition.limits.maxParallelCalls);
   for (const { id, name, input } of calls)
     conversation.journal.log(turn.id, { type: 'call', step: number, id, tool: name, input });
-  const run = (call: CallBlock, index: number): Promise<ResultBlock> => answer(step, call, `${mark}-${index}`, slots);
+  const run = (call: CallBlock, index: number): Promise<Answer> => answer(step, call, `${mark}-${index}`, slots);
 
   if (!definition.inOrder) return Promise.all(calls.map(run));
-  const results: ResultBlock[] = [];
+  const results: Answer[] = [];
   for (const [index, call] of calls.entries()) results.push(await run(call, index));
   return results;
 }
@@ -44,7 +45,7 @@ async function answer(
   { id, name, input, toolset_name }: CallBlock,
   key: string,
   slots: Slots,
-): Promise<ResultBlock> {
+): Promise<Answer> {
   const { conversation, definition, turn } = step;
   const tool = definition.tools.find((pinned) => pinned.name === name);
   const result = tool
@@ -53,7 +54,7 @@ async function answer(
         `There is no tool named "${name}". The tools are: ${definition.tools.map((each) => each.name).join(', ') || 'none'}.`,
       );
 
-  const { content, isError } = conversation.uploads.admitResult(key, jsonBytes(result)) ? result : NO_ROOM;
+  const { content, isError, mark } = conversation.uploads.admitResult(key, jsonBytes(result)) ? result : NO_ROOM;
   const text = cutText(describeContent(content), PREVIEW_CHARS);
   conversation.journal.log(turn.id, {
     type: 'result',
@@ -63,7 +64,7 @@ async function answer(
     isError: isError === true,
     text,
   });
-  return { type: 'tool_result', tool_use_id: id, content, is_error: isError, toolset_name };
+  return { block: { type: 'tool_result', tool_use_id: id, content, is_error: isError, toolset_name }, mark };
 }
 
 async function settle(job: Job): Promise<ToolResult> {

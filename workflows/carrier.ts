@@ -9,6 +9,7 @@ import {
 } from '@temporalio/workflow';
 import { CARRIER_SIGNALS, QUERIES, type Probe, type ReadRequest, type ViewPage } from './protocol';
 import { pull } from './pull';
+import { guardAgainstRunAhead } from './run-ahead';
 import { pageOfLines } from './shared/pages';
 
 const PROBE_INTERVAL = '30s';
@@ -19,6 +20,7 @@ const PROBE_INTERVAL = '30s';
  * keeps asking whether it is still needed.
  */
 export async function claudeAgentCarrier(source: { workflowId: string; runId: string }): Promise<void> {
+  guardAgainstRunAhead();
   let lines: string[] | undefined;
   let released = false;
   setHandler(defineSignal(CARRIER_SIGNALS.release), () => void (released = true));

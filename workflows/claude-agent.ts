@@ -5,8 +5,9 @@ import { converse } from './loop';
 import { open } from './opening';
 import { FIRST_TURN, type AgentInput, type Handover, type Outcome, type TurnResult } from './protocol';
 import { Rollover, restore } from './rollover';
+import { guardAgainstRunAhead } from './run-ahead';
 import { toFailure } from './shared/agent-error';
-import { checkInput } from './shared/input-checks';
+import { checkInput, withoutNulls } from './shared/input-checks';
 import { jsonBytes } from './shared/limits';
 import { cutText } from './shared/pages';
 import type { Usage } from './shared/usage';
@@ -17,10 +18,12 @@ import { refuseQueued, stopTurn } from './turns';
  * One conversation with an agent. Given a `message`, it completes with the answer. Given
  * `conversation: true`, it answers `send` signals until `close`, and completes with its usage.
  */
-export async function claudeAgent(input: AgentInput): Promise<TurnResult | { usage: Usage }> {
+export async function claudeAgent(given: AgentInput): Promise<TurnResult | { usage: Usage }> {
+  const input = withoutNulls(given);
   const root = CancellationScope.current();
   // Cancellation becomes a stop and a close, so that calls are answered and readers are told.
   return CancellationScope.nonCancellable(async () => {
+    guardAgainstRunAhead();
     const mailbox = new Mailbox(input?.handover);
     const conversation = input?.handover ? await takeOver(input.handover, mailbox) : begin(input, mailbox);
     root.cancelRequested.catch(() => {

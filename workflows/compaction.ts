@@ -22,14 +22,21 @@ export function compactionIsDue(step: Step): boolean {
   if (serverCut(step) > 0 || step.turn.mustCompact || transcript.bytes > MAX_TRANSCRIPT_BYTES) return true;
   const full =
     transcript.tokens > windowOf(step) * COMPACT_AT || transcript.bytes > step.definition.compaction.maxBytes;
-  return full && canCompact(step) && shareOf(step, droppable(step, chooseCut(step))) >= WORTH_DROPPING;
+  return (
+    full &&
+    !step.turn.summaryRefused &&
+    canCompact(step) &&
+    shareOf(step, droppable(step, chooseCut(step))) >= WORTH_DROPPING
+  );
 }
 
 /** False when there is nothing to drop, or when the request alone is too long: history is not given up for that. */
-export function canCompact(step: Step): boolean {
-  const { entries } = step.conversation.transcript;
-  const requestTokens = entries.filter((entry) => isRequest(step, entry)).reduce((sum, { tokens }) => sum + tokens, 0);
-  return requestTokens < windowOf(step) && droppable(step, entries.length).length > 0;
+export function canCompact(step: Step, countedTokens = 0): boolean {
+  const { entries, unmeasured, tokens: expected } = step.conversation.transcript;
+  const estimate = entries.filter((entry) => isRequest(step, entry)).reduce((sum, { tokens }) => sum + tokens, 0);
+  // A PDF can be far longer than its estimate, which shows in the API's count.
+  const excess = unmeasured.every((entry) => isRequest(step, entry)) ? Math.max(countedTokens - expected, 0) : 0;
+  return estimate + excess < windowOf(step) && droppable(step, entries.length).length > 0;
 }
 
 export async function compact(step: Step): Promise<Refusal | undefined> {
@@ -55,6 +62,10 @@ export async function compact(step: Step): Promise<Refusal | undefined> {
       { summary: `Summarise ${cut} messages`, heartbeatTimeout: definition.heartbeatTimeoutMs },
     ),
   );
+  if (summary.type === 'failed' && !step.turn.mustCompact && transcript.bytes <= MAX_TRANSCRIPT_BYTES) {
+    step.turn.summaryRefused = true;
+    return void log.warn('Compaction was put off', { code: summary.problem.code });
+  }
   if (summary.type !== 'summary') return summary;
   charge(step, summary.usage);
   const content = `The earlier part of this conversation was replaced by this summary:\n\n<summary>\n${summary.text}\n</summary>`;

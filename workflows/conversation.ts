@@ -30,6 +30,8 @@ export interface Turn {
   maxTokens?: number;
   /** The API has said that the transcript is too long. */
   mustCompact?: boolean;
+  /** Claude gave no summary, so none is asked for again until one is needed. */
+  summaryRefused?: boolean;
   resume?: { token: string; revision: number };
   blocked?: Blockage & { retries: number; delayMs: number; resumed?: boolean };
   stopped?: boolean;
@@ -106,7 +108,7 @@ export class Conversation {
   cancelled = false;
   closed = false;
   /** Set while pages of the workflow's input are awaited. */
-  opening?: Promise<void>;
+  opening?: { done: Promise<void>; stopped?: boolean };
   stepScope?: CancellationScope;
   readonly approvals = new Map<string, Approval>();
   /** Values too large for an activity's input, as JSON, for the activity to query. */

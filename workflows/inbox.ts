@@ -6,12 +6,12 @@ export interface Incoming {
   id: string;
   content: Content;
   steer?: boolean;
+  /** A stop came before its turn could begin. */
+  stopped?: boolean;
 }
 
 export interface Queued extends Incoming {
   bytes: number;
-  /** A stop came before its turn could begin. */
-  stopped?: boolean;
 }
 
 export type SavedInbox = Queued[];

@@ -16,7 +16,7 @@ import { asSender } from './trace-context';
 import { beginTurn, endTurn, joinSteering, STOPPED, type Ending } from './turns';
 
 export async function converse(conversation: Conversation, rollover: Rollover): Promise<void> {
-  await conversation.opening;
+  await conversation.opening?.done;
   for (;;) {
     const { inbox } = conversation;
     if (!conversation.turn && isOver(conversation)) return;
@@ -60,8 +60,7 @@ async function runStep(conversation: Conversation, turn: Turn): Promise<Ending |
   commit(step, reply);
   const calls = reply.content.filter(isCall);
   if (calls.length === 0) return conclude(step, reply);
-  const results = await runCalls(step, calls, reply.mark);
-  conversation.transcript.append({ message: { role: 'user', content: results }, fresh: true });
+  conversation.transcript.appendResults(await runCalls(step, calls, reply.mark));
   return undefined;
 }
 

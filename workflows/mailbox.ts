@@ -15,6 +15,7 @@ import type { Conversation } from './conversation';
 import { upgrade } from './pinning';
 import { CARRIER_SIGNALS, QUERIES, ROLLING_OVER, UPDATES } from './protocol';
 import type { Decision, DecisionInput, Handover, HeldSignal, Probe, ReadRequest, Signals, ViewPage } from './protocol';
+import { withoutNulls } from './shared/input-checks';
 import { isRecord } from './shared/messages';
 import { pageOfLines } from './shared/pages';
 import { tell } from './signalling';
@@ -77,7 +78,7 @@ export class Mailbox {
   private receive(name: string, payload: unknown): void {
     if (name === CARRIER_SIGNALS.probe) return this.probed(payload as Probe);
     if (!Object.hasOwn(SIGNALS, name)) return log.warn('Ignored an unknown signal', { name });
-    const signal = { name, payload } as HeldSignal;
+    const signal = { name, payload: withoutNulls(payload) } as HeldSignal;
     if (this.holding) this.held.push(signal);
     else apply(this.conversation as Conversation, signal);
   }
@@ -92,10 +93,14 @@ export class Mailbox {
       [UPDATES.approve, 'approved'],
       [UPDATES.deny, 'denied'],
     ] as const) {
-      setHandler(defineUpdate<Decision, [DecisionInput]>(name), (input) => decide(this.settled(), input, verdict), {
-        validator: (input) => checkDecision(this.settled(), input, verdict),
-        description: `Mark a waiting call as ${verdict}: { "id": "...", "by"?: "...", "reason"?: "..." }`,
-      });
+      setHandler(
+        defineUpdate<Decision, [DecisionInput]>(name),
+        (input) => decide(this.settled(), withoutNulls(input), verdict),
+        {
+          validator: (input) => checkDecision(this.settled(), withoutNulls(input), verdict),
+          description: `Mark a waiting call as ${verdict}: { "id": "...", "by"?: "...", "reason"?: "..." }`,
+        },
+      );
     }
     setHandler(defineUpdate(UPDATES.upgrade), () => upgrade(this.settled()), {
       validator: () => void this.settled(),

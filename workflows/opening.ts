@@ -8,27 +8,28 @@ import { UPLOAD_PATIENCE_MS } from './uploads';
 /** Takes in the history and the message that the workflow was started with. */
 export function open(conversation: Conversation, input: AgentInput): void {
   if (conversation.start.oneTurn) conversation.journal.open(FIRST_TURN);
-  if (input.opening) conversation.opening = awaitPages(conversation, { key: input.opening.key });
+  if (input.opening) conversation.opening = { done: awaitPages(conversation, { key: input.opening.key }) };
   else accept(conversation, input);
 }
 
 async function awaitPages(conversation: Conversation, parcel: { key: string }): Promise<void> {
   const { uploads } = conversation;
   await condition(() => uploads.has(parcel) || conversation.cancelled, UPLOAD_PATIENCE_MS);
+  const stopped = conversation.opening?.stopped;
   conversation.opening = undefined;
   const opening = uploads.tryTake<Opening>(parcel);
-  if (opening) accept(conversation, opening);
+  if (opening) accept(conversation, opening, stopped);
   else conversation.ending ??= { code: 'invalid_input', message: 'The client stopped while it uploaded the input.' };
 }
 
-function accept(conversation: Conversation, { message, messages }: Opening): void {
+function accept(conversation: Conversation, { message, messages }: Opening, stopped?: boolean): void {
   const { agent, oneTurn } = conversation.start;
   conversation.ending ??= checkInput({ agent, conversation: !oneTurn, message, messages });
   if (conversation.ending) return;
   for (const earlier of (messages ?? []).map(portable)) {
     if (earlier.content.length > 0) conversation.transcript.append({ message: earlier });
   }
-  if (message !== undefined) conversation.inbox.addFirst({ id: FIRST_TURN, content: message });
+  if (message !== undefined) conversation.inbox.addFirst({ id: FIRST_TURN, content: message, stopped });
 }
 
 /** Thinking was signed for another prompt, and old cache markers would use up the four allowed. */

@@ -24,6 +24,7 @@ export interface AgentInput {
   context?: unknown;
   /** An earlier transcript to go on from. */
   messages?: Message[];
+  // The rest is the library's own.
   /** Stands for `message` and `messages` when they are too large for one payload. */
   opening?: { key: string };
   delegation?: Delegation;
@@ -145,6 +146,9 @@ export const QUERIES = { state: 'state', transcript: 'transcript', read: 'read',
 export type RefusalCode = 'invalid_input' | 'unknown_approval' | 'already_decided';
 /** The failure type of an update that arrives during a rollover and should be sent again. */
 export const ROLLING_OVER = 'rolling_over';
+
+/** The message of a workflow task that is failed on purpose. */
+export const RELOADING = 'A query ran this workflow ahead of its task, so it is loaded again. This is harmless.';
 
 export interface DecisionInput {
   id: string;
@@ -296,6 +300,7 @@ export interface PinnedTool {
   atMostOnce?: true;
   /** Needs approval whatever its input. */
   gated?: true;
+  approvalTimeoutMs?: number;
 }
 
 export interface Definition {
@@ -343,6 +348,8 @@ export interface Rejected {
 export interface TooLong {
   type: 'too_long';
   message: string;
+  /** The request's size, and the most that the model takes. */
+  tokens?: number;
   contextWindow?: number;
 }
 
@@ -359,6 +366,8 @@ export interface AskRequest {
   mark?: string;
   /** The messages after the mark, when they are small. */
   added?: Message[];
+  /** Results whose content is left out of `added`: the mark of each, by its call's id. */
+  cached?: Record<string, string>;
   maxTokens?: number;
   container?: string;
   /** Where the workflow holds the token that resumes a paused reply. */
@@ -401,6 +410,8 @@ export interface ToolResult {
   type: 'result';
   content: ResultContent;
   isError?: true;
+  /** The worker that ran the tool has the content cached under this. */
+  mark?: string;
 }
 
 export type ToolOutcome =

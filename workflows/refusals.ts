@@ -33,9 +33,9 @@ export function handleUnpinned(conversation: Conversation, turn: Turn, refusal: 
   return refusal.problem;
 }
 
-function handleOverflow(step: Step, { message, contextWindow }: TooLong): Problem | undefined {
+function handleOverflow(step: Step, { message, tokens, contextWindow }: TooLong): Problem | undefined {
   step.conversation.contextWindow = contextWindow ?? step.conversation.contextWindow;
-  step.turn.mustCompact = ++step.turn.setbacks.overflows <= MAX_OVERFLOWS && canCompact(step);
+  step.turn.mustCompact = ++step.turn.setbacks.overflows <= MAX_OVERFLOWS && canCompact(step, tokens);
   if (step.turn.mustCompact) return undefined;
   return {
     code: 'context_window',

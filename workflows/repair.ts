@@ -1,7 +1,7 @@
 // Keeps the transcript one that the API accepts, by taking out what it has refused.
 import type { Turn } from './conversation';
 import type { Rejected } from './protocol';
-import { blocksOf, isCall, isMedia, isResult, type Block, type ResultBlock } from './shared/messages';
+import { blocksOf, isCall, isMedia, isResult, textOf, type Block, type ResultBlock } from './shared/messages';
 import { cutText } from './shared/pages';
 import type { Item, Transcript } from './transcript';
 
@@ -13,13 +13,13 @@ export function repair(transcript: Transcript, turn: Turn, rejected: Rejected): 
   if (/thinking|signature|different conversation/i.test(rejected.message) && transcript.dropThinking())
     return { withdrawn: [] };
 
-  const repeated = transcript.countRefusal() > 1;
+  const evidence = { refusals: transcript.countRefusal(), aboutMedia: ABOUT_MEDIA.test(rejected.message) };
   const reason = cutText(rejected.message, 500);
   const withdrawn: string[] = [];
   const changed = transcript.rewrite((items) => {
     const named = namedBlocks(items, rejected);
     const isGuilty = (item: Item, block: Block, index: number): boolean =>
-      named.size > 0 ? named.get(item)?.has(index) === true : isSuspect(item, block, turn, repeated);
+      named.size > 0 ? named.get(item)?.has(index) === true : isSuspect(item, block, turn, evidence);
     const holdsGuilt = (item: Item): boolean =>
       item.message.role === 'user' &&
       blocksOf(item.message.content).some((block, index) => isGuilty(item, block, index));
@@ -33,9 +33,9 @@ export function repair(transcript: Transcript, turn: Turn, rejected: Rejected): 
       const blocks = blocksOf(item.message.content);
       const content = blocks.map((block, index) => (isGuilty(item, block, index) ? standIn(block, reason) : block));
       // A notice that is refused in its turn proves that the fault is elsewhere.
-      return JSON.stringify(content) === JSON.stringify(blocks)
-        ? [item]
-        : [{ ...item, message: { ...item.message, content } }];
+      if (JSON.stringify(content) === JSON.stringify(blocks)) return [item];
+      const original = item.original ?? (named.size > 0 ? undefined : item.message);
+      return [{ ...item, original, message: { ...item.message, content } }];
     });
   });
   return changed ? { withdrawn } : undefined;
@@ -62,17 +62,27 @@ function namedBlocks(items: Item[], { paths, message }: Rejected): Map<Item, Set
   return named;
 }
 
+const ABOUT_MEDIA = /\b(file|url|image|pdf|document|download)/i;
+
 /**
- * With no path to go by, only what is new can be at fault. A text result is worth more than a
- * turn, since it may record a payment, so it is given up only when a second request is refused.
+ * With no path to go by, what is new is suspected first. A text result is worth more than a turn,
+ * since it may record a payment, so it is given up only when a second request is refused. So are
+ * old images and documents, whose address may have expired since the API last took them.
  */
-function isSuspect({ fresh, messageId }: Item, block: Block, turn: Turn, repeated: boolean): boolean {
-  if (!fresh) return false;
-  if (isResult(block)) return repeated || blocksOf(block.content).some(isMedia);
+function isSuspect(
+  { fresh, messageId }: Item,
+  block: Block,
+  turn: Turn,
+  { refusals, aboutMedia }: { refusals: number; aboutMedia: boolean },
+): boolean {
+  const holdsMedia = (isResult(block) ? blocksOf(block.content) : [block]).some(isMedia);
+  if (!fresh) return refusals > 1 && aboutMedia && holdsMedia;
+  if (isResult(block)) return holdsMedia || refusals > (aboutMedia ? 3 : 1);
   return messageId !== undefined && !turn.messageIds.includes(messageId);
 }
 
 const REFUSED_RESULT = 'The tool ran, but the API refused its result, so it is not shown: ';
+const REFUSED_ERROR = 'The call ended in an error, whose text the API refused: ';
 const REFUSED_BLOCK = '[Removed, because the API refused it: ';
 
 function standIn(block: Block, reason: string): Block {
@@ -81,8 +91,19 @@ function standIn(block: Block, reason: string): Block {
       ? block
       : { type: 'text', text: `${REFUSED_BLOCK}${reason}]` };
   }
-  if (typeof block.content === 'string' && block.content.startsWith(REFUSED_RESULT)) return block;
-  return { ...block, content: REFUSED_RESULT + reason, is_error: true } satisfies ResultBlock;
+  if ([REFUSED_RESULT, REFUSED_ERROR].some((notice) => textOf(block.content).startsWith(notice))) return block;
+  return {
+    ...block,
+    content: (block.is_error ? REFUSED_ERROR : REFUSED_RESULT) + reason,
+    is_error: true,
+  } satisfies ResultBlock;
+}
+
+/** The request was refused even so, and what was taken out on suspicion goes back. */
+export function undoGuesses(transcript: Transcript): void {
+  transcript.rewrite((items) =>
+    items.map((item) => (item.original ? { ...item, message: item.original, original: undefined } : item)),
+  );
 }
 
 /** Takes back the users' messages that the API has never accepted. */

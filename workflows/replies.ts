@@ -5,6 +5,7 @@ import type { Step } from './conversation';
 import { excerptOf } from './details';
 import type { FailureCode, Refusal, Reply } from './protocol';
 import { isCall, replyText, textOf } from './shared/messages';
+import { failed } from './shared/results';
 import type { Ending } from './turns';
 
 const MAX_DISCARDS = 2;
@@ -63,7 +64,7 @@ export function accept(step: Step, reply: Reply): Verdict {
 }
 
 function fail(code: FailureCode, message: string): Verdict {
-  return { type: 'refused', refusal: { type: 'failed', problem: { code, message } } };
+  return { type: 'refused', refusal: failed(code, message) };
 }
 
 function discard(step: Step, reason: string): Verdict | undefined {

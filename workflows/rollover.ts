@@ -33,9 +33,8 @@ export class Rollover {
   }
 
   /**
-   * The history's size can differ on replay: a worker that loads the workflow for a query also runs
-   * the events that no task has delivered yet, under the size of the task before. So a marker
-   * records the decision, and replay follows the marker alone.
+   * The history's size can differ on replay, after a query has run the workflow ahead (see
+   * `run-ahead.ts`). So a marker records the decision, and replay follows the marker alone.
    */
   isDue(): boolean {
     if (this.conversation.ending) return false;

@@ -18,8 +18,8 @@ function blockageOf({ closed, turn, children }: Conversation): Blockage | undefi
 function statusOf(conversation: Conversation): Status {
   const { closed, turn, approvals, inbox, start } = conversation;
   if (closed) return 'closed';
-  if (blockageOf(conversation)) return 'blocked';
   if (approvals.size > 0) return 'needs_approval';
+  if (blockageOf(conversation)) return 'blocked';
   return turn || inbox.length > 0 || start.oneTurn ? 'running' : 'idle';
 }
 

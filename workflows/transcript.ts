@@ -1,5 +1,14 @@
-import { byteLength } from './shared/limits';
-import { blocksOf, estimateTokens, isResult, isThinking, openServerCalls, type Message } from './shared/messages';
+import type { AskRequest } from './protocol';
+import { byteLength, jsonBytes } from './shared/limits';
+import {
+  blocksOf,
+  estimateTokens,
+  isResult,
+  isThinking,
+  openServerCalls,
+  type Message,
+  type ResultBlock,
+} from './shared/messages';
 
 export interface Item {
   message: Message;
@@ -7,6 +16,8 @@ export interface Item {
   messageId?: string;
   /** The API has not yet accepted a request that held it. */
   fresh?: boolean;
+  /** The message before a repair that was a guess. Kept until the API shows whether the guess was right. */
+  original?: Message;
 }
 
 export interface Entry extends Omit<Item, 'message'> {
@@ -19,9 +30,15 @@ export interface Entry extends Omit<Item, 'message'> {
   summarizes?: true;
 }
 
+/** A call's result, and the mark under which a worker has its content. */
+export interface Answer {
+  block: ResultBlock;
+  mark?: string;
+}
+
 interface Position {
   /** A worker may have the definition and the first `length` messages cached under `id`. */
-  mark?: { id: string; length: number };
+  mark?: { id: string; length: number; results?: { outline: Message; cached: AskRequest['cached'] } };
   /** What the API counted for the first `length` messages. */
   measured?: { tokens: number; length: number };
 }
@@ -63,8 +80,11 @@ export class Transcript {
 
   /** The size of the next request in tokens: the API's last count, and an estimate of what came since. */
   get tokens(): number {
-    const { tokens, length } = this.state.measured ?? { tokens: 0, length: 0 };
-    return this.entries.slice(length).reduce((sum, entry) => sum + entry.tokens, tokens);
+    return this.unmeasured.reduce((sum, entry) => sum + entry.tokens, this.state.measured?.tokens ?? 0);
+  }
+
+  get unmeasured(): readonly Entry[] {
+    return this.entries.slice(this.state.measured?.length);
   }
 
   lines(from = 0): string[] {
@@ -75,7 +95,7 @@ export class Transcript {
     return JSON.parse(this.json.at(index) as string) as Message;
   }
 
-  append({ message, messageId, fresh }: Item): void {
+  append({ message, messageId, fresh, original }: Item): void {
     const blocks = blocksOf(message.content);
     const json = JSON.stringify(message);
     const entry: Entry = {
@@ -84,9 +104,11 @@ export class Transcript {
       tokens: estimateTokens(blocks),
       messageId,
       fresh,
+      original,
     };
     if (blocks.some(isResult) || this.serverCalls.length > 0) entry.attached = true;
-    if (blocks.some((block) => block.type === 'compaction' && block.content)) entry.summarizes = true;
+    if (message.role === 'assistant' && blocks.some((block) => block.type === 'compaction' && block.content))
+      entry.summarizes = true;
     this.json.push(json);
     this.state.entries.push(entry);
     this.state.serverCalls = openServerCalls(this.serverCalls, blocks);
@@ -97,10 +119,20 @@ export class Transcript {
   appendReply(content: Message['content'], mark: string, tokens?: number): void {
     const { entries } = this.state;
     for (let index = entries.length - 1; entries[index]?.fresh; index--) delete entries[index]?.fresh;
+    if (this.state.refusals > 0) for (const entry of entries) delete entry.original;
     if (content.length > 0) this.append({ message: { role: 'assistant', content } });
     this.state.mark = { id: mark, length: entries.length };
     if (tokens !== undefined) this.state.measured = { tokens, length: entries.length };
     this.state.refusals = 0;
+  }
+
+  /** Answers the last reply's calls. A result that a worker has cached need not be recorded again. */
+  appendResults(results: Answer[]): void {
+    this.append({ message: { role: 'user', content: results.map(({ block }) => block) }, fresh: true });
+    const marks = results.flatMap(({ block, mark }) => (mark === undefined ? [] : [[block.tool_use_id, mark]]));
+    const content = results.map(({ block, mark }) => (mark === undefined ? block : { ...block, content: '' }));
+    if (!this.state.mark || marks.length === 0 || jsonBytes(content) > INLINE_BYTES) return;
+    this.state.mark.results = { outline: { role: 'user', content }, cached: Object.fromEntries(marks) };
   }
 
   /** Counts a refused request, and says how many in a row that makes. */
@@ -114,16 +146,23 @@ export class Transcript {
   }
 
   /** What a request must carry so that a worker with a warm cache needs no query. */
-  sinceMark(): { mark?: string; added?: Message[] } {
+  sinceMark(): Pick<AskRequest, 'mark' | 'added' | 'cached'> {
     const { mark } = this.state;
     if (!mark) return {};
-    const bytes = this.entries.slice(mark.length).reduce((sum, entry) => sum + entry.bytes, 0);
-    if (bytes > INLINE_BYTES) return { mark: mark.id };
-    return { mark: mark.id, added: this.lines(mark.length).map((line) => JSON.parse(line) as Message) };
+    const { id, length, results } = mark;
+    const from = results ? length + 1 : length;
+    if (this.entries.slice(from).reduce((sum, entry) => sum + entry.bytes, 0) > INLINE_BYTES) return { mark: id };
+    const rest = this.lines(from).map((line) => JSON.parse(line) as Message);
+    return { mark: id, added: results ? [results.outline, ...rest] : rest, cached: results?.cached };
   }
 
   items(): Item[] {
-    return this.entries.map(({ messageId, fresh }, index) => ({ message: this.at(index), messageId, fresh }));
+    return this.entries.map(({ messageId, fresh, original }, index) => ({
+      message: this.at(index),
+      messageId,
+      fresh,
+      original,
+    }));
   }
 
   /**

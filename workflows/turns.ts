@@ -5,7 +5,7 @@ import type { Conversation, Step, Turn } from './conversation';
 import { excerptOf } from './details';
 import type { Queued } from './inbox';
 import type { Claim, Outcome, Problem, Send, TurnResult } from './protocol';
-import { closeServerCalls, withdrawMessages } from './repair';
+import { closeServerCalls, undoGuesses, withdrawMessages } from './repair';
 import { checkMessage, checkMessageId } from './shared/input-checks';
 import { canonicalJson, describeContent, isRecord, type Content } from './shared/messages';
 import { forgetSender, rememberSender } from './trace-context';
@@ -14,12 +14,16 @@ export type Ending = Problem | Pick<TurnResult, 'stopReason' | 'output'>;
 
 export const STOPPED: Problem = { code: 'stopped', message: 'The turn was stopped.' };
 
+/** Without it, Claude would act on the stopped message along with the next one. */
+const STOP_NOTICE = '[The user stopped that request before it was answered. Do not act on it unless they ask again.]';
+
 /** After these, the user's message may be the cause, and would fail every later turn too. */
 const WITHDRAWING = new Set(['rejected', 'refusal', 'context_window', 'too_large']);
 
 export function receiveMessage(conversation: Conversation, send: Send): void {
   const { journal, inbox, uploads, start } = conversation;
-  const { messageId: id = uuid4(), parcel, steer, claim } = (isRecord(send) ? send : {}) as Send;
+  const { messageId, parcel, steer, claim } = (isRecord(send) ? send : {}) as Send;
+  const id = messageId || uuid4();
   const content = parcel ? uploads.tryTake(parcel) : send?.message;
   // A stranger's message leaves no record: it could otherwise take an id from the owner.
   const unrecordable = checkMessageId(id) ?? checkClaim(conversation, claim);
@@ -84,7 +88,8 @@ function addToTurn(conversation: Conversation, turn: Turn, { id, content }: Queu
 
 /** Stops the running turn or, if none has begun, the one that is about to. */
 export function stopTurn(conversation: Conversation): void {
-  const target = conversation.turn ?? conversation.inbox.first;
+  const { opening, start, turn, inbox } = conversation;
+  const target = opening && start.oneTurn ? opening : (turn ?? inbox.first);
   if (target) target.stopped = true;
   conversation.stepScope?.cancel();
 }
@@ -95,8 +100,13 @@ export function endTurn(conversation: Conversation, turn: Turn, ending: Ending):
     'code' in ending
       ? { type: 'failure', failure: { ...ending, ...totals } }
       : { type: 'result', result: { ...totals, ...ending } };
-  if ('code' in ending && WITHDRAWING.has(ending.code)) withdrawMessages(conversation.transcript);
-  closeServerCalls(conversation.transcript);
+  const { transcript } = conversation;
+  const code = 'code' in ending ? ending.code : ending.stopReason;
+  if (code === 'rejected') undoGuesses(transcript);
+  if (WITHDRAWING.has(code)) withdrawMessages(transcript);
+  closeServerCalls(transcript);
+  if (code === 'stopped' && transcript.entries.at(-1)?.messageId !== undefined)
+    transcript.append({ message: { role: 'user', content: STOP_NOTICE }, fresh: true });
   conversation.journal.settle(turn.id, outcome);
   conversation.turn = undefined;
   conversation.lastTurnId = turn.id;
@@ -104,7 +114,7 @@ export function endTurn(conversation: Conversation, turn: Turn, ending: Ending):
   log.info('Turn ended', {
     turnId: turn.id,
     steps: turn.steps,
-    ending: 'code' in ending ? ending.code : ending.stopReason,
+    ending: code,
   });
 }
 

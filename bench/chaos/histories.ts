@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { WorkflowNotFoundError, type Client } from '@temporalio/client';
 import { defaultPayloadConverter, type Payload } from '@temporalio/common';
 import { tsToMs } from '@temporalio/common/lib/time';
-import type { AgentInput, Reply, ToolOutcome, ToolRequest } from '../../workflows/protocol';
+import { RELOADING, type AgentInput, type Reply, type ToolOutcome, type ToolRequest } from '../../workflows/protocol';
 import type { Attempt } from './ledger';
 import { stampsIn } from './names';
 
@@ -56,7 +56,8 @@ export async function readFamily(client: Client, id: string, patience: AbortSign
       const child = event.childWorkflowExecutionStartedEventAttributes?.workflowExecution?.workflowId;
       if (child) children.push(child);
       const failed = event.workflowTaskFailedEventAttributes;
-      if (failed && BUG_CAUSES.has(failed.cause ?? 0)) workflow.failedTasks.push(failed.failure?.message ?? '');
+      const message = failed?.failure?.message ?? '';
+      if (BUG_CAUSES.has(failed?.cause ?? 0) && message !== RELOADING) workflow.failedTasks.push(message);
     }
     const started = events[0]?.workflowExecutionStartedEventAttributes;
     const { handover } = decode<AgentInput>(started?.input);

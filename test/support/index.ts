@@ -39,6 +39,7 @@ export async function stage({ script, contextWindow, server = address, dataConve
   async function startWorker(served, options = {}) {
     quietRuntime('ERROR');
     const native = await NativeConnection.connect({ address: server });
+    afterTest(() => native.close());
     const worker = await createAgentWorker({
       agents: [served].flat(),
       anthropic: claude.client(),
@@ -49,7 +50,7 @@ export async function stage({ script, contextWindow, server = address, dataConve
       shutdownGraceTime: 0,
       ...options,
     });
-    const running = worker.run().finally(() => native.close());
+    const running = worker.run();
     const stop = () => {
       if (worker.getState() === 'RUNNING') worker.shutdown();
       return running;

@@ -23,6 +23,13 @@ function checkSize(what: string, value: unknown, limit: number): Problem | undef
   return bytes > limit ? { code: 'too_large', message: tooLarge(what, bytes, limit) } : undefined;
 }
 
+/** Clients in other languages write an absent field as `null`. */
+export function withoutNulls<T>(payload: T): T {
+  return isRecord(payload)
+    ? (Object.fromEntries(Object.entries(payload).filter(([, value]) => value !== null)) as T)
+    : payload;
+}
+
 export function checkInput(input: unknown): Problem | undefined {
   if (!isRecord(input)) return invalid(`The workflow's input must be one object, such as ${EXAMPLE}.`);
   const { agent, message, messages, context, conversation, opening } = input as Partial<AgentInput>;
@@ -52,7 +59,9 @@ export function checkMessage(message: unknown): Problem | undefined {
   if (fault) return invalid(`The message ${fault}.`);
   const blocks = blocksOf(message as Content);
   if (blocks.every(isBlankText)) return invalid('The message is empty.');
-  const foreign = blocks.find((block) => isCall(block) || isResult(block) || isThinking(block));
+  const foreign = blocks.find(
+    (block) => isCall(block) || isResult(block) || isThinking(block) || block.type === 'compaction',
+  );
   if (foreign) return invalid(`A user's message cannot hold a ${foreign.type} block.`);
   return checkSize('The message', message, MAX_MESSAGE_BYTES);
 }

@@ -1,6 +1,10 @@
-import type { ToolResult } from '../protocol';
+import type { Failed, FailureCode, ToolResult } from '../protocol';
 import { formatBytes, MAX_MESSAGE_BYTES } from './limits';
 import { cutText } from './pages';
+
+export function failed(code: FailureCode, message: string): Failed {
+  return { type: 'failed', problem: { code, message } };
+}
 
 export function errorResult(text: string): ToolResult {
   return { type: 'result', content: text.toWellFormed(), isError: true };
