@@ -1,5 +1,7 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { reply } from 'durable-claude/testing';
+import fc from 'fast-check';
+import { byteLength } from '../dist/workflows/shared/limits';
 import { answer, collect, historiesOf, resultsIn, setUp, tool } from './support';
 
 const MB = 2 ** 20;
@@ -13,6 +15,14 @@ function file(type, media_type, magic, bytes) {
 }
 const png = (bytes) => file('image', 'image/png', '89504e470d0a1a0a0000000d494844520000001000000010', bytes);
 const pdf = (bytes) => file('document', 'application/pdf', '255044462d', bytes);
+
+test('text is measured as UTF-8', () => {
+  const isExact = (text) => byteLength(text) === Buffer.byteLength(text);
+  fc.assert(
+    fc.property(fc.string({ unit: fc.constantFrom('a', '\x7f', '\x80', '\u07ff', '\u0800', '\uffff', '😀') }), isExact),
+    { seed: 1 },
+  );
+});
 
 test('a 3 MB reply reaches the caller, a reader and the transcript whole', async () => {
   // Pages must not split the emoji, whatever their size.
@@ -30,12 +40,13 @@ test('a 6 MB PDF from a user and a 5 MB image from a tool reach Claude whole, ac
   const scan = jest.fn(() => image);
   const { chat, claude, client, id } = await setUp({
     tools: [tool('scan', scan)],
-    script: [reply.call('scan', {}), 'Done'],
+    script: ['Hi', reply.call('scan', {}), 'Done'],
   });
+  await answer(chat, 'Hello');
   await answer(chat, [document, { type: 'text', text: 'Compare' }]);
-  const { messages } = claude.requests[1].body;
-  expect(digest(messages[0].content[0])).toBe(digest(document));
-  expect(digest(messages[2].content[0].content)).toBe(digest([image]));
+  const { messages } = claude.requests[2].body;
+  expect(digest(messages[2].content[0])).toBe(digest(document));
+  expect(digest(messages[4].content[0].content)).toBe(digest([image]));
   expect(digest((await chat.transcript()).slice(0, -1))).toBe(digest(messages));
   expect(scan).toHaveBeenCalledTimes(1);
   expect((await historiesOf(client, id)).length).toBeGreaterThan(1);

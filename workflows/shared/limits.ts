@@ -14,8 +14,15 @@ export const DEFAULT_ROLLOVER = { events: 4000, bytes: 4 * MB };
 export const MAX_DEPTH = 5;
 export const MAX_ID_LENGTH = 256;
 
+/** In UTF-8. Counted here because a workflow's `TextEncoder` is a slow polyfill that copies the text. */
 export function byteLength(text: string): number {
-  return new TextEncoder().encode(text).length;
+  let bytes = text.length;
+  for (let index = text.search(/\P{ASCII}/u); index >= 0 && index < text.length; index++) {
+    const code = text.charCodeAt(index);
+    const isHalfOfPair = code >= 0xd800 && code <= 0xdfff;
+    if (code > 0x7f) bytes += code > 0x7ff && !isHalfOfPair ? 2 : 1;
+  }
+  return bytes;
 }
 
 export function jsonBytes(value: unknown): number {

@@ -1,10 +1,12 @@
 // How values larger than one Temporal payload travel: into a workflow as signalled pages, and out
 // of it as queried pages.
 import type { AgentInput, ViewPage } from '../protocol';
-import { byteLength } from './limits';
+import { byteLength, jsonBytes } from './limits';
 
 /** At most 1.2 MB once encoded, which leaves a codec room under Temporal's 2 MB. */
 export const PAGE_CHARS = 400_000;
+/** Plain text fits more. That counts most for a closed run, which Temporal replays for every page. */
+const PLAIN_PAGE_CHARS = 1_000_000;
 /** Sixteen parallel values of this size still fit one 4 MB gRPC message. */
 export const INLINE_BYTES = 200_000;
 
@@ -59,9 +61,11 @@ export function pageOfLines(lines: readonly string[], offset: number, version: n
   for (const line of lines) {
     const start = Math.max(offset - size, 0);
     size += line.length + 1;
-    if (size > offset && text.length <= PAGE_CHARS) text += `${line.slice(start, start + PAGE_CHARS + 1)}\n`;
+    if (size > offset && text.length <= PLAIN_PAGE_CHARS)
+      text += `${line.slice(start, start + PLAIN_PAGE_CHARS + 1)}\n`;
   }
-  return { text: cutText(text, PAGE_CHARS), size, version };
+  text = cutText(text, PLAIN_PAGE_CHARS);
+  return { text: jsonBytes(text) <= 3 * PAGE_CHARS ? text : cutText(text, PAGE_CHARS), size, version };
 }
 
 export interface Lines {
