@@ -5,6 +5,14 @@ module.exports = async () => {
   for (const name of Object.keys(process.env)) {
     if (/^(ANTHROPIC_|CLAUDE|TEMPORAL_(?!CLI_PATH))/.test(name)) delete process.env[name];
   }
-  globalThis.temporalServer = await startDevServer({});
+  globalThis.temporalServer = await startDevServer({
+    // Otherwise deleting a closed run takes a minute.
+    dynamicConfig: {
+      'history.transferProcessorUpdateAckInterval': '1s',
+      'history.visibilityProcessorUpdateAckInterval': '1s',
+    },
+  });
+  // Every child process would spend a quarter of a second on these, and none leaves loopback.
+  delete process.env.NODE_EXTRA_CA_CERTS;
   process.env.TEST_TEMPORAL_ADDRESS = globalThis.temporalServer.address;
 };

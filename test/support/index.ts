@@ -48,6 +48,8 @@ export async function stage({ script, contextWindow, server = address, dataConve
       dataConverter,
       searchAttributes,
       shutdownGraceTime: 0,
+      // Saves the second that a workflow thread takes to start. The harness and child processes have one.
+      debugMode: true,
       ...options,
     });
     const running = worker.run();
