@@ -64,8 +64,9 @@ const PATHS = {
     drive: (chat) => answer(chat, 'Go'),
   },
   compaction: {
-    agent: { contextWindow: 3000, onCompact() {} },
-    script: [calls('long'), calls('long'), 'A summary', 'Done'],
+    agent: { contextWindow: 3400, onCompact() {} },
+    // The summary is written in two parts.
+    script: [calls('long'), calls('long'), 'A summary', 'A fuller summary', 'Done'],
     drive: (chat) => answer(chat, 'Go'),
   },
   'sub-agent': {
