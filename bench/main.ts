@@ -16,11 +16,12 @@ import { endurance } from './sections/endurance';
 import { idle } from './sections/idle';
 import { recovery } from './sections/recovery';
 import type { Plan, Section } from './sections/section';
+import { steering } from './sections/steering';
 import { steps } from './sections/steps';
 import { throughput } from './sections/throughput';
 
 const COMPARISONS: Record<string, Section> = { steps, throughput, recovery };
-const SECTIONS: Record<string, Section> = { ...COMPARISONS, idle, crash, endurance, cli };
+const SECTIONS: Record<string, Section> = { ...COMPARISONS, idle, crash, endurance, steering, cli };
 const NAMES = Object.keys(SECTIONS);
 const STUCK_AFTER_MINUTES = 45;
 

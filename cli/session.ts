@@ -54,7 +54,7 @@ export function commandLine(
 type Server = Pick<Session, 'namespace' | 'connectionOptions' | 'isEmbedded' | 'uiUrl'>;
 
 async function findServer({ port, uiPort }: ServerPorts): Promise<Server> {
-  const { connectionOptions, namespace: configured } = loadClientConnectConfig();
+  const { connectionOptions, namespace: configured } = readSettings();
   const { address, apiKey, tls } = connectionOptions;
   const namespace = configured || 'default';
   if (address || apiKey || tls || namespace !== 'default') {
@@ -72,6 +72,18 @@ async function findServer({ port, uiPort }: ServerPorts): Promise<Server> {
   if (!(await Promise.race([starting, sleep(LAUNCH_MS)]))) await import('./workers.js');
   const server = await starting;
   return { namespace, connectionOptions: { address: server.address }, isEmbedded: true, uiUrl: server.uiUrl };
+}
+
+function readSettings(): ClientConnectConfig {
+  try {
+    return loadClientConnectConfig();
+  } catch (cause) {
+    const file = process.env.TEMPORAL_CONFIG_FILE ?? 'temporal.toml';
+    throw new Error(
+      `Cannot read Temporal's settings (${messageOf(cause)}). Check ${file} and the TEMPORAL_ variables.`,
+      { cause },
+    );
+  }
 }
 
 async function connect({ connectionOptions, namespace }: Server): Promise<Connection> {

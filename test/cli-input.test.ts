@@ -22,6 +22,12 @@ test('--help names every command, and loads neither Temporal nor the Anthropic S
   expect(await cli(['--version'])).toEqual({ code: 0, stdout: `${version}\n`, stderr: '' });
 });
 
+test('a Temporal settings file that cannot be read is named', async () => {
+  const { cli } = await cliFolder({ files: { 'broken.toml': '[profile' } });
+  const { code, stderr } = await cli(['list'], { env: { TEMPORAL_CONFIG_FILE: 'broken.toml' } });
+  expect([code, stderr]).toEqual([1, expect.stringMatching(/Cannot read Temporal's settings.*broken\.toml/s)]);
+});
+
 test('a wrong command line exits with 2 and one line', async () => {
   const { cli } = await cliFolder();
   const cases: [string[], RegExp][] = [

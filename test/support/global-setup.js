@@ -5,6 +5,8 @@ module.exports = async () => {
   for (const name of Object.keys(process.env)) {
     if (/^(ANTHROPIC_|CLAUDE|TEMPORAL_(?!CLI_PATH))/.test(name)) delete process.env[name];
   }
+  // Temporal's servers then trade some memory for less time spent collecting it.
+  process.env.GOGC ??= '400';
   globalThis.temporalServer = await startDevServer({
     // Otherwise deleting a closed run takes a minute.
     dynamicConfig: {

@@ -86,7 +86,8 @@ export function tool(name, run, options = {}) {
 
 /** Polls until `read` gives something truthy, and returns that. */
 export async function eventually(read, timeoutMs = 45_000) {
-  for (const deadline = Date.now() + timeoutMs; ; await sleep(25)) {
+  const deadline = Date.now() + timeoutMs;
+  for (let pause = 20; ; await sleep((pause = Math.min(pause * 1.3, 200)))) {
     const value = await read();
     if (value) return value;
     if (Date.now() > deadline) throw new Error(`Never came true: ${read}`);
