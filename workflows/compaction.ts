@@ -64,7 +64,8 @@ export async function compact(step: Step): Promise<Refusal | undefined> {
   );
   if (summary.type === 'failed' && !step.turn.mustCompact && transcript.bytes <= MAX_TRANSCRIPT_BYTES) {
     step.turn.summaryRefused = true;
-    return void log.warn('Compaction was put off', { code: summary.problem.code });
+    log.warn('Compaction was put off', { code: summary.problem.code });
+    return undefined;
   }
   if (summary.type !== 'summary') return summary;
   charge(step, summary.usage);
