@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { CompleteAsyncError, Context } from '@temporalio/activity';
 import { ActivityCancelledError, ActivityNotFoundError } from '@temporalio/client';
 import type { Host } from './host';
@@ -26,6 +27,8 @@ export async function heartbeating<T>(
   const context = Context.current();
   const { info, client, cancellationSignal } = context;
   const controller = new AbortController();
+  // Each page that is read or sent leaves a listener, until the attempt ends.
+  setMaxListeners(Infinity, controller.signal);
   let outlivesShutdown = false;
   const cancel = (): void => {
     if (!outlivesShutdown || !context.cancellationDetails?.workerShutdown) controller.abort(cancellationSignal.reason);
@@ -79,7 +82,10 @@ async function sendHeartbeat({ client, info }: Context, details: unknown, contro
     isLocal: false,
   } as const;
   try {
-    await client.activity.heartbeat(info.taskToken, details, { serializationContext });
+    // Under a signal of its own, because Temporal's client never removes its listeners.
+    await client.withAbortSignal(AbortSignal.timeout(info.heartbeatTimeoutMs || 10_000), () =>
+      client.activity.heartbeat(info.taskToken, details, { serializationContext }),
+    );
   } catch (error) {
     // Any other error is the server's, and the next heartbeat may get through.
     if (error instanceof ActivityCancelledError || error instanceof ActivityNotFoundError) controller.abort(error);

@@ -1,7 +1,7 @@
 import { fault, reply } from 'durable-claude/testing';
 import fc from 'fast-check';
 import { LiveText } from '../dist/client/live-text';
-import { collect, setUp, tool } from './support';
+import { afterTest, collect, setUp, tool } from './support';
 
 /** What a reader shows after following the events: each step's text, less what it was told to discard. */
 function shown(events, channel = 'text') {
@@ -88,4 +88,17 @@ test('whatever heartbeats a reader happens to see, it ends with the committed te
     }),
     { seed: 1, numRuns: 500 },
   );
+});
+
+test('a long reply’s heartbeats pile up no listeners', async () => {
+  const added = jest.spyOn(AbortSignal.prototype, 'addEventListener');
+  afterTest(() => jest.restoreAllMocks());
+  const { run } = await setUp({
+    script: [reply.text('x'.repeat(40), { chunkChars: 1, chunkDelayMs: 30 })],
+    worker: { heartbeatInterval: 10 },
+  });
+  await run();
+  const signals = added.mock.contexts;
+  expect(signals.length).toBeGreaterThan(10);
+  expect(Math.max(...signals.map((signal) => signals.filter((each) => each === signal).length))).toBeLessThan(10);
 });
