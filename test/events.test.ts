@@ -1,3 +1,4 @@
+import { getEventListeners } from 'node:events';
 import { fault, reply } from 'durable-claude/testing';
 import fc from 'fast-check';
 import { LiveText } from '../dist/client/live-text';
@@ -100,5 +101,5 @@ test('a long reply’s heartbeats pile up no listeners', async () => {
   await run();
   const signals = added.mock.contexts;
   expect(signals.length).toBeGreaterThan(10);
-  expect(Math.max(...signals.map((signal) => signals.filter((each) => each === signal).length))).toBeLessThan(10);
+  expect(Math.max(...signals.map((signal) => getEventListeners(signal, 'abort').length))).toBeLessThan(10);
 });
