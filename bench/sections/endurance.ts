@@ -17,6 +17,10 @@ export async function endurance(rig: Rig, { quick }: Plan): Promise<Report> {
   const tenth = steps / 10;
   const msBetween = (from: number, to: number): number => arrivals[to]! - arrivals[from]!;
   const [first, last, all] = [msBetween(0, tenth), msBetween(steps - tenth, steps), msBetween(0, steps)];
+  const byTenth = Array.from({ length: 10 }, (_, index) =>
+    figure(msBetween(index * tenth, (index + 1) * tenth) / tenth),
+  );
+  const trend = `Milliseconds a step in each tenth of the turn: ${byTenth.join(', ')}.`;
   return {
     text: table([
       {
@@ -29,7 +33,7 @@ export async function endurance(rig: Rig, { quick }: Plan): Promise<Report> {
         'History, MB': figure(bytes / MB),
         'Worker memory, MB': figure(peakBytes / MB),
       },
-    ]),
+    ]).concat(`\n\n${trend}`),
     targets: [
       {
         measure: `${figure(steps)} steps against the first ${tenth}`,
