@@ -7,6 +7,7 @@ import { startDevServer, type DevServer } from '../../worker/server/dev-server';
 import type { WorkerSettings } from './worker';
 
 const JITI = join(require.resolve('jiti/package.json'), '../lib/jiti-cli.mjs');
+const SHUTDOWN_MS = 60_000;
 
 export class Fleet {
   /** Oldest first. */
@@ -62,7 +63,13 @@ export class Fleet {
   }
 
   async endWorker(worker: ChildProcess, signal: 'SIGKILL' | 'SIGTERM'): Promise<void> {
-    if (worker.kill(signal)) await once(worker, 'exit');
+    if (!worker.kill(signal)) return;
+    const patience = setTimeout(() => {
+      this.accidents.push(`worker ${worker.pid} did not end within ${SHUTDOWN_MS / 1000} s of ${signal}`);
+      worker.kill('SIGKILL');
+    }, SHUTDOWN_MS);
+    await once(worker, 'exit');
+    clearTimeout(patience);
   }
 
   async stop(): Promise<void> {
