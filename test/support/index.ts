@@ -3,6 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Client, Connection } from '@temporalio/client';
 import { NativeConnection } from '@temporalio/worker';
+import { globalHandlers } from '@temporalio/worker/lib/workflow/vm-shared';
 import { defineAgent, defineTool } from 'durable-claude';
 import { AgentClient } from 'durable-claude/client';
 import { reply, startFakeClaude } from 'durable-claude/testing';
@@ -20,6 +21,8 @@ export const afterTest = (cleanUp) => void cleanUps.push(cleanUp);
 afterEach(async () => {
   for (const cleanUp of cleanUps.splice(0).reverse()) await cleanUp();
 });
+// A worker in debug mode hooks every promise of its process, which would slow each later file more.
+afterAll(() => globalHandlers.uninstall());
 
 /** A fake Claude, a client and a task queue, with no worker yet. */
 export async function stage({ script, contextWindow, server = address, dataConverter, searchAttributes }: any = {}) {
