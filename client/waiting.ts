@@ -66,11 +66,10 @@ export class Deadline {
     this.controller.abort();
   }
 
-  /** Each call gets a signal of its own, because Temporal's client never removes its listeners. */
   private race<T>(call: (signal: AbortSignal) => Promise<T>): Promise<T> {
     return new Promise((resolve, reject) => {
       this.signal.throwIfAborted();
-      const own = new AbortController();
+      const own = controllerForSerialRequests();
       const abort = (): void => {
         reject(this.signal.reason);
         own.abort();
@@ -90,6 +89,23 @@ export class Deadline {
     };
     this.timer = setTimeout(expire, Math.min(ms, LONGEST_TIMER_MS));
   }
+}
+
+/**
+ * Temporal's client leaves a listener behind for every request, and one call may poll for days.
+ * A call makes its requests one after another, so only the latest needs to hear of an abort.
+ */
+function controllerForSerialRequests(): AbortController {
+  const controller = new AbortController();
+  const { signal } = controller;
+  const listen = signal.addEventListener.bind(signal);
+  let forgetLatest: (() => void) | undefined;
+  signal.addEventListener = (...listener: Parameters<typeof listen>): void => {
+    forgetLatest?.();
+    forgetLatest = () => signal.removeEventListener(...listener);
+    listen(...listener);
+  };
+  return controller;
 }
 
 export async function within<T>(

@@ -1,5 +1,16 @@
+import { getEventListeners } from 'node:events';
 import { reply } from 'durable-claude/testing';
-import { answer, callsThenDone, collect, eventually, historiesOf, setUp, tool, untilStatus } from './support';
+import {
+  afterTest,
+  answer,
+  callsThenDone,
+  collect,
+  eventually,
+  historiesOf,
+  setUp,
+  tool,
+  untilStatus,
+} from './support';
 
 const OFTEN = { rollover: { events: 20 } };
 /** Makes the state too large for one payload, so that it goes through a carrier. */
@@ -31,6 +42,19 @@ test('a turn crosses runs unseen by its caller, its reader and Claude', async ()
   expect(claude.requests).toHaveLength(7);
   expect(claude.rejections).toEqual([]);
   expect(await agents.list()).toMatchObject([{ id }]);
+});
+
+test('a caller that waits through many runs piles up no listeners', async () => {
+  const added = jest.spyOn(AbortSignal.prototype, 'addEventListener');
+  afterTest(() => jest.restoreAllMocks());
+  const { run, client, id } = await setUp({
+    tools: [tool('work', () => 'done')],
+    script: callsThenDone('work', 24),
+    worker: OFTEN,
+  });
+  await run();
+  expect((await historiesOf(client, id)).length).toBeGreaterThan(10);
+  expect(Math.max(...added.mock.contexts.map((signal) => getEventListeners(signal, 'abort').length))).toBeLessThan(10);
 });
 
 test.each([
