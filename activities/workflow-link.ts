@@ -6,6 +6,7 @@ import { WorkflowNotFoundError, type WorkflowHandle } from '@temporalio/client';
 import {
   QUERIES,
   type Activities,
+  type Position,
   type Range,
   type ReadRequest,
   type View,
@@ -13,6 +14,7 @@ import {
 } from '../workflows/protocol';
 import type { Message } from '../workflows/shared/messages';
 import { ACTIVITY_KEY_PREFIX, pack, parseLines, readLines, type Lines, type Parcel } from '../workflows/shared/pages';
+import { queryWithPosition } from '../workflows/shared/querying';
 import { heartbeating } from './heartbeat';
 import type { Host } from './host';
 
@@ -36,7 +38,12 @@ function ownWorkflow(): WorkflowHandle {
 async function query<T>(workflow: WorkflowHandle, name: string, argument: unknown, patienceMs = 5000): Promise<T> {
   const deadline = Date.now() + patienceMs;
   try {
-    return await Context.current().client.withDeadline(deadline, () => workflow.query<T, [unknown]>(name, argument));
+    return await Context.current().client.withDeadline(deadline, () =>
+      queryWithPosition(
+        () => workflow.describe(),
+        (seen) => workflow.query<T, [unknown, Position]>(name, argument, seen),
+      ),
+    );
   } catch (error) {
     if (Date.now() < deadline - patienceMs / 2 || patienceMs >= LONGEST_QUERY_MS) throw error;
     return query(workflow, name, argument, patienceMs * 2);

@@ -3,9 +3,10 @@ import { WorkflowNotFoundError, WorkflowUpdateFailedError } from '@temporalio/cl
 import type { Client, WorkflowExecutionDescription, WorkflowHandle } from '@temporalio/client';
 import { ApplicationFailure } from '@temporalio/common';
 import { AGENT_WORKFLOW, MEMO_KEY, QUERIES, ROLLING_OVER } from '../workflows/protocol';
-import type { Memo, ReadRequest, Signals, View, ViewPage } from '../workflows/protocol';
+import type { Memo, Position, ReadRequest, Signals, View, ViewPage } from '../workflows/protocol';
 import { AgentError, fromFailure } from '../workflows/shared/agent-error';
 import { parseLines, readLines } from '../workflows/shared/pages';
+import { queryWithPosition } from '../workflows/shared/querying';
 import { TryAgain, type Deadline } from './waiting';
 
 export type Description = WorkflowExecutionDescription;
@@ -55,11 +56,16 @@ export class Link {
   }
 
   /** Returns nothing for a workflow that ended before it had any state. */
-  async read<T>(deadline: Deadline, view: View): Promise<T[] | undefined> {
+  async read<T>(deadline: Deadline, view: View, known?: Position): Promise<T[] | undefined> {
     const readPage = async (offset: number): Promise<ViewPage> => {
       for (;;) {
-        const page = await this.whileOpen(deadline, (handle) =>
-          handle.query<ViewPage | null, [ReadRequest]>(QUERIES.read, { view, offset }),
+        const page = await queryWithPosition(
+          () => this.describe(deadline),
+          (seen) =>
+            this.whileOpen(deadline, (handle) =>
+              handle.query<ViewPage | null, [ReadRequest, Position]>(QUERIES.read, { view, offset }, seen),
+            ),
+          known,
         );
         if (page) return page;
         if (!isOpen(await this.describe(deadline))) throw this.closed();

@@ -88,12 +88,8 @@ export class Turn<Output = unknown> {
   }
 
   private async read(deadline: Deadline, description: Description, eventsAfter?: number): Promise<TurnLine[]> {
-    const lines = await this.link.read<TurnLine>(deadline, {
-      name: 'turn',
-      id: this.id,
-      claim: this.claim,
-      eventsAfter,
-    });
+    const view = { name: 'turn', id: this.id, claim: this.claim, eventsAfter } as const;
+    const lines = await this.link.read<TurnLine>(deadline, view, description);
     if (lines?.length === 0 && isOpen(description)) {
       throw new AgentError({
         code: 'not_found',

@@ -1,15 +1,14 @@
 import {
   condition,
-  defineQuery,
   defineSignal,
   getExternalWorkflowHandle,
   setHandler,
   TemporalFailure,
   workflowInfo,
 } from '@temporalio/workflow';
-import { CARRIER_SIGNALS, QUERIES, type Probe, type ReadRequest, type ViewPage } from './protocol';
+import { CARRIER_SIGNALS, QUERIES, type Probe, type ReadRequest } from './protocol';
 import { pull } from './pull';
-import { guardAgainstRunAhead } from './run-ahead';
+import { guardAgainstRunAhead, setQueryHandler } from './run-ahead';
 import { pageOfLines } from './shared/pages';
 
 const PROBE_INTERVAL = '30s';
@@ -24,7 +23,7 @@ export async function claudeAgentCarrier(source: { workflowId: string; runId: st
   let lines: string[] | undefined;
   let released = false;
   setHandler(defineSignal(CARRIER_SIGNALS.release), () => void (released = true));
-  setHandler(defineQuery<ViewPage, [ReadRequest]>(QUERIES.read), ({ offset }) => pageOfLines(lines ?? [], offset, 0));
+  setQueryHandler(QUERIES.read, ({ offset }: ReadRequest) => pageOfLines(lines ?? [], offset, 0));
   pull(source, { name: 'snapshot' }).then(
     (snapshot) => (snapshot.lines.length > 0 ? (lines = snapshot.lines) : (released = true)),
     () => (released = true),

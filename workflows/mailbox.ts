@@ -1,13 +1,6 @@
 // Every signal, update and query. While the state is between runs, signals are held in order and
 // the rest are told to ask again.
-import {
-  defineQuery,
-  defineSignal,
-  defineUpdate,
-  log,
-  setDefaultSignalHandler,
-  setHandler,
-} from '@temporalio/workflow';
+import { defineSignal, defineUpdate, log, setDefaultSignalHandler, setHandler } from '@temporalio/workflow';
 import { ApplicationFailure } from '@temporalio/common';
 import { checkDecision, decide } from './approvals';
 import { noteBlockedChild, resume } from './blocked';
@@ -15,6 +8,7 @@ import type { Conversation } from './conversation';
 import { upgrade } from './pinning';
 import { CARRIER_SIGNALS, QUERIES, ROLLING_OVER, UPDATES } from './protocol';
 import type { Decision, DecisionInput, Handover, HeldSignal, Probe, ReadRequest, Signals, ViewPage } from './protocol';
+import { setQueryHandler } from './run-ahead';
 import { withoutNulls } from './shared/input-checks';
 import { isRecord } from './shared/messages';
 import { pageOfLines } from './shared/pages';
@@ -109,22 +103,18 @@ export class Mailbox {
   }
 
   private listenToQueries(): void {
-    setHandler(defineQuery(QUERIES.state), () => stateOf(this.readable()), {
-      description: 'Status, waiting approvals and usage',
-    });
-    setHandler(
-      defineQuery<unknown, [{ from?: number }?]>(QUERIES.transcript),
-      (request) => transcriptPage(this.readable(), request?.from),
-      {
-        description: 'The messages. A long transcript comes in parts: pass { "from": <next> }',
-      },
+    setQueryHandler(QUERIES.state, () => stateOf(this.readable()), 'Status, waiting approvals and usage');
+    setQueryHandler(
+      QUERIES.transcript,
+      (request?: { from?: number }) => transcriptPage(this.readable(), request?.from),
+      'The messages. A long transcript comes in parts: pass { "from": <next> }',
     );
-    setHandler(defineQuery<ViewPage | null, [ReadRequest]>(QUERIES.read), (request) => this.read(request), {
-      description: 'Internal: a page of a view',
-    });
-    setHandler(defineQuery<boolean, [string]>(QUERIES.admitted), (key) => this.readable().uploads.admitted(key), {
-      description: 'Internal: whether a large value may be sent',
-    });
+    setQueryHandler(QUERIES.read, (request: ReadRequest) => this.read(request), 'Internal: a page of a view');
+    setQueryHandler(
+      QUERIES.admitted,
+      (key: string) => this.readable().uploads.admitted(key),
+      'Internal: whether a large value may be sent',
+    );
   }
 
   /** `null` asks the reader to try again. */

@@ -147,8 +147,9 @@ export type RefusalCode = 'invalid_input' | 'unknown_approval' | 'already_decide
 /** The failure type of an update that arrives during a rollover and should be sent again. */
 export const ROLLING_OVER = 'rolling_over';
 
-/** The message of a workflow task that is failed on purpose. */
-export const RELOADING = 'A query ran this workflow ahead of its task, so it is loaded again. This is harmless.';
+/** The message of a workflow task or query that is failed on purpose. */
+export const RELOADING =
+  'A query may have run this workflow ahead of its task, so it is loaded again. This is harmless.';
 
 export interface DecisionInput {
   id: string;
@@ -215,6 +216,12 @@ export type View =
   | { name: 'turn'; id: string; claim?: Claim; eventsAfter?: number }
   | { name: 'held'; key: string }
   | { name: 'snapshot' };
+
+/** Where a history stood. A query may give it as a second argument. */
+export interface Position {
+  runId: string;
+  historyLength: number;
+}
 
 export interface ReadRequest {
   view: View;
