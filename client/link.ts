@@ -67,6 +67,7 @@ export class Link {
             ),
           known,
         );
+        known = undefined;
         if (page) return page;
         if (!isOpen(await this.describe(deadline))) throw this.closed();
         await deadline.sleep(100);

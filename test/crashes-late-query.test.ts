@@ -1,3 +1,4 @@
+import { QueryNotRegisteredError } from '@temporalio/client';
 import { NativeConnection, Worker } from '@temporalio/worker';
 import { defineAgent } from 'durable-claude';
 import { reply } from 'durable-claude/testing';
@@ -6,6 +7,7 @@ import { createWorkflowWorker } from '../dist/worker/agent-worker';
 import { quietRuntime } from '../dist/worker/quiet-runtime';
 import { workflowCode } from '../dist/worker/workflow-bundle';
 import { RELOADING } from '../dist/workflows/protocol';
+import { queryWithPosition } from '../dist/workflows/shared/querying';
 import { address, afterTest, eventually, historiesOf, latch, newId, sleep, stage, tool } from './support';
 
 /** A query and its workflow's task race to the new worker, and each wins about half of the time. */
@@ -178,6 +180,15 @@ test.each([
   await serveActivities();
   expect(await turn.result()).toMatchObject({ text: 'Done' });
   expect(await replay()).toHaveLength(1);
+});
+
+test('a failed query is made again while the history moves, and three times where it stands still', async () => {
+  const failure = new QueryNotRegisteredError('Failed', 3);
+  const query = jest.fn().mockRejectedValue(failure);
+  let length = 0;
+  const locate = async () => ({ runId: 'run', historyLength: Math.min(++length, 6) });
+  await expect(queryWithPosition(locate, query)).rejects.toBe(failure);
+  expect(query.mock.calls.map(([seen]) => seen.historyLength)).toEqual([1, 2, 3, 4, 5, 6, 6, 6]);
 });
 
 test('a late query to a new worker, and a rollover, leave a history that replays', async () => {

@@ -10,6 +10,7 @@ const RECENT_MS = 60_000;
 
 /** Of this copy's latest activation. A query changes what `workflowInfo()` says of replay. */
 let latest = { historyLength: 0, historySize: -1, isReplaying: false };
+let ranUnstartedTask = false;
 let mayBeAhead = false;
 
 /**
@@ -33,10 +34,10 @@ export function guardAgainstRunAhead(): void {
 function isRealTaskAfterRunAhead(): boolean {
   const { historyLength, historySize, unsafe } = workflowInfo();
   const { isReplaying } = unsafe;
-  if (mayBeAhead && !isReplaying) return true;
+  if ((ranUnstartedTask || mayBeAhead) && !isReplaying) return true;
   // Only the start of a task brings a new size.
   if (historyLength !== latest.historyLength)
-    mayBeAhead = isReplaying && historySize > 0 && historySize === latest.historySize;
+    ranUnstartedTask = isReplaying && historySize > 0 && historySize === latest.historySize;
   latest = { historyLength, historySize, isReplaying };
   return false;
 }
