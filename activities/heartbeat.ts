@@ -1,4 +1,4 @@
-import { setMaxListeners } from 'node:events';
+import { AsyncLocalStorage } from 'node:async_hooks';
 import { CompleteAsyncError, Context } from '@temporalio/activity';
 import { ActivityCancelledError, ActivityNotFoundError } from '@temporalio/client';
 import type { Host } from './host';
@@ -6,6 +6,8 @@ import { retryAfter } from './retry';
 
 /** With nothing new to report, a heartbeat serves only to hear of a stop. */
 const QUIET_INTERVAL_MS = 500;
+
+const attemptSignal = new AsyncLocalStorage<AbortSignal>();
 
 export interface Pulse {
   /** Aborts when the attempt is no longer wanted. */
@@ -27,8 +29,6 @@ export async function heartbeating<T>(
   const context = Context.current();
   const { info, client, cancellationSignal } = context;
   const controller = new AbortController();
-  // Each page that is read or sent leaves a listener, until the attempt ends.
-  setMaxListeners(Infinity, controller.signal);
   let outlivesShutdown = false;
   const cancel = (): void => {
     if (!outlivesShutdown || !context.cancellationDetails?.workerShutdown) controller.abort(cancellationSignal.reason);
@@ -58,7 +58,8 @@ export async function heartbeating<T>(
         await sendHeartbeat(context, report?.(), controller);
         controller.signal.throwIfAborted();
       }
-      return await work({ signal: controller.signal, outliveShutdown: () => (outlivesShutdown = true) });
+      const pulse: Pulse = { signal: controller.signal, outliveShutdown: () => (outlivesShutdown = true) };
+      return await attemptSignal.run(pulse.signal, work, pulse);
     } catch (error) {
       clearInterval(timer);
       if (controller.signal.aborted) throw await interruption(host, context, controller.signal.reason);
@@ -82,8 +83,7 @@ async function sendHeartbeat({ client, info }: Context, details: unknown, contro
     isLocal: false,
   } as const;
   try {
-    // Under a signal of its own, because Temporal's client never removes its listeners.
-    await client.withAbortSignal(AbortSignal.timeout(info.heartbeatTimeoutMs || 10_000), () =>
+    await client.withDeadline(Date.now() + (info.heartbeatTimeoutMs || 10_000), () =>
       client.activity.heartbeat(info.taskToken, details, { serializationContext }),
     );
   } catch (error) {
@@ -99,13 +99,19 @@ async function interruption(
 ): Promise<unknown> {
   if (reason instanceof ActivityCancelledError) {
     const report = (): Promise<void> => client.activity.reportCancellation(info.taskToken);
-    await client.withAbortSignal(AbortSignal.timeout(5000), report).catch(() => undefined);
+    await client.withDeadline(Date.now() + 5000, report).catch(() => undefined);
     return new CompleteAsyncError();
   }
   // The attempt is already another worker's, so there is nothing to report.
   if (reason instanceof ActivityNotFoundError) return new CompleteAsyncError();
   if (cancellationDetails?.workerShutdown) return retryAfter(host, 'WorkerShutdown', 'The worker is shutting down.', 0);
   return reason;
+}
+
+/** Gives up a call to Temporal when the attempt is no longer wanted. A worker's connection ignores abort signals. */
+export function whileWanted<T>(call: () => Promise<T>): Promise<T> {
+  const signal = attemptSignal.getStore();
+  return signal ? untilAborted(signal, call) : call();
 }
 
 /** Settles when `work` does or `signal` aborts, so that code which ignores its signal holds nothing up. */

@@ -15,7 +15,7 @@ import {
 import type { Message } from '../workflows/shared/messages';
 import { ACTIVITY_KEY_PREFIX, pack, parseLines, readLines, type Lines, type Parcel } from '../workflows/shared/pages';
 import { queryWithPosition } from '../workflows/shared/querying';
-import { heartbeating } from './heartbeat';
+import { heartbeating, whileWanted } from './heartbeat';
 import type { Host } from './host';
 
 const LONGEST_QUERY_MS = 40_000;
@@ -40,8 +40,8 @@ async function query<T>(workflow: WorkflowHandle, name: string, argument: unknow
   try {
     return await Context.current().client.withDeadline(deadline, () =>
       queryWithPosition(
-        () => workflow.describe(),
-        (seen) => workflow.query<T, [unknown, Position]>(name, argument, seen),
+        () => whileWanted(() => workflow.describe()),
+        (seen) => whileWanted(() => workflow.query<T, [unknown, Position]>(name, argument, seen)),
       ),
     );
   } catch (error) {
@@ -83,9 +83,9 @@ export async function deliver<T>(value: T, refusal: T, call?: string): Promise<P
   const [first] = pages;
   if (!first) return parcel;
   const workflow = ownWorkflow();
-  await workflow.signal('page', { ...first, text: '', call });
+  await whileWanted(() => workflow.signal('page', { ...first, text: '', call }));
   if (!(await query<boolean>(workflow, QUERIES.admitted, first.key))) return { value: refusal };
-  for (const page of pages) await workflow.signal('page', page);
+  for (const page of pages) await whileWanted(() => workflow.signal('page', page));
   return parcel;
 }
 

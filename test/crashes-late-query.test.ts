@@ -8,7 +8,7 @@ import { quietRuntime } from '../dist/worker/quiet-runtime';
 import { workflowCode } from '../dist/worker/workflow-bundle';
 import { RELOADING } from '../dist/workflows/protocol';
 import { queryWithPosition } from '../dist/workflows/shared/querying';
-import { address, afterTest, eventually, historiesOf, latch, newId, sleep, stage, tool } from './support';
+import { address, afterTest, eventually, historiesOf, latch, newId, serve, sleep, stage, tool } from './support';
 
 /** A query and its workflow's task race to the new worker, and each wins about half of the time. */
 const CONVERSATIONS = 5;
@@ -17,13 +17,6 @@ async function connect() {
   const connection = await NativeConnection.connect({ address });
   afterTest(() => connection.close());
   return connection;
-}
-
-function serve(worker) {
-  const running = worker.run();
-  const stop = () => (worker.getState() === 'RUNNING' && worker.shutdown(), running);
-  afterTest(stop);
-  return stop;
 }
 
 /** Conversations that a new worker first meets through a query, sent before their tool's result was recorded. */

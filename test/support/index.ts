@@ -24,6 +24,17 @@ afterEach(async () => {
 // A worker in debug mode hooks every promise of its process, which would slow each later file more.
 afterAll(() => globalHandlers.uninstall());
 
+/** Runs a worker until the test ends, or until the returned function is called. */
+export function serve(worker) {
+  const running = worker.run();
+  const stop = () => {
+    if (worker.getState() === 'RUNNING') worker.shutdown();
+    return running;
+  };
+  afterTest(stop);
+  return stop;
+}
+
 /** A fake Claude, a client and a task queue, with no worker yet. */
 export async function stage({ script, contextWindow, server = address, dataConverter, searchAttributes }: any = {}) {
   const claude = await startFakeClaude({ script, contextWindow });
@@ -55,13 +66,7 @@ export async function stage({ script, contextWindow, server = address, dataConve
       debugMode: true,
       ...options,
     });
-    const running = worker.run();
-    const stop = () => {
-      if (worker.getState() === 'RUNNING') worker.shutdown();
-      return running;
-    };
-    afterTest(stop);
-    return { stop };
+    return { stop: serve(worker) };
   }
   return { claude, client, agents, taskQueue, startWorker };
 }
