@@ -45,6 +45,15 @@ test('a reply that streams while its worker gets SIGTERM goes on elsewhere, and 
   expect(failures).toMatchObject([{ applicationFailureInfo: { type: 'WorkerShutdown' } }]);
 });
 
+test('a worker that stalls in the middle of workflow code lives on', async () => {
+  const { agents, id, spawnWorker } = await crashStage({ script: ['Done'] });
+  const workflowModules = [join(__dirname, 'fixtures/crashes/frozen-workflow.js')];
+  const worker = await spawnWorker({ interceptors: { workflowModules } });
+
+  const answered = agents.run('test', { id, message: 'Go' });
+  expect(await Promise.race([answered, worker.exited])).toMatchObject({ text: 'Done' });
+});
+
 test('a stalled worker that wakes with a losing reply serves later steps from the winning one', async () => {
   const server = await serverForStalls();
   const { agents, id, claude, spawnWorker, asked, ledger, untilRunning, release } = await crashStage({

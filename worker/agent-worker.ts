@@ -16,7 +16,10 @@ const DEFAULTS = {
   shutdownGraceTime: '5s',
   // Temporal sizes this cache for workflows that hold little, and a conversation holds its transcript.
   maxCachedWorkflows: 500,
-} satisfies WorkerOptions;
+  // Temporal takes any 5 s stall inside workflow code for an endless loop, and Node can crash when such code
+  // is interrupted (nodejs/node#38503). The SDK reads this option, but leaves it out of `WorkerOptions`.
+  isolateExecutionTimeout: '60s',
+} satisfies WorkerOptions & { isolateExecutionTimeout: string };
 
 /** A worker that serves only agents. With no `connection`, it connects by `TEMPORAL_ADDRESS` and the rest. */
 export async function createAgentWorker(options: AgentWorkerOptions): Promise<Worker> {
