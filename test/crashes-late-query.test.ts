@@ -1,30 +1,22 @@
 import { QueryNotRegisteredError } from '@temporalio/client';
-import { NativeConnection, Worker } from '@temporalio/worker';
+import { Worker } from '@temporalio/worker';
 import { defineAgent } from 'durable-claude';
 import { reply } from 'durable-claude/testing';
 import { agentPlugin } from 'durable-claude/worker';
 import { createWorkflowWorker } from '../dist/worker/agent-worker';
-import { quietRuntime } from '../dist/worker/quiet-runtime';
 import { workflowCode } from '../dist/worker/workflow-bundle';
 import { RELOADING } from '../dist/workflows/protocol';
 import { queryWithPosition } from '../dist/workflows/shared/querying';
-import { address, afterTest, eventually, historiesOf, latch, newId, serve, sleep, stage, tool } from './support';
+import { afterTest, connect, eventually, historiesOf, latch, newId, serve, sleep, stage, tool } from './support';
 
 /** A query and its workflow's task race to the new worker, and each wins about half of the time. */
 const CONVERSATIONS = 5;
-
-async function connect() {
-  const connection = await NativeConnection.connect({ address });
-  afterTest(() => connection.close());
-  return connection;
-}
 
 /** Conversations that a new worker first meets through a query, sent before their tool's result was recorded. */
 async function queryLate({ rollover, update }: any) {
   const { agents, client, claude, taskQueue } = await stage({
     script: ({ messages }) => (messages.length < 5 ? reply.call('fetch', {}) : 'Done'),
   });
-  quietRuntime('ERROR');
   const connection = await connect();
   const finish = latch();
   let started = 0;
@@ -88,7 +80,6 @@ function watchFailedTasks(worker) {
  */
 async function queryDuringTask(ask, task: 'lost' | 'completed') {
   const { agents, client, claude, taskQueue } = await stage({ script: [reply.call('fetch', {}), 'Done'] });
-  quietRuntime('ERROR');
   const workflowWorker = async (options?) =>
     createWorkflowWorker({ connection: await connect(), taskQueue, debugMode: true, ...options });
   const [started, finish] = [latch(), latch()];

@@ -1,16 +1,13 @@
-import { NativeConnection, Worker } from '@temporalio/worker';
+import { Worker } from '@temporalio/worker';
 import { defineAgent } from 'durable-claude';
 import { reply } from 'durable-claude/testing';
 import { agentPlugin } from 'durable-claude/worker';
 import { createWorkflowWorker } from '../dist/worker/agent-worker';
-import { quietRuntime } from '../dist/worker/quiet-runtime';
-import { address, afterTest, eventually, latch, newId, serve, stage, tool } from './support';
+import { connect, eventually, latch, newId, serve, stage, tool } from './support';
 
 test('a worker that shuts down gives up a query that no worker is left to answer', async () => {
   const { agents, claude, taskQueue, startWorker } = await stage({ script: [reply.call('fetch', {}), 'Done'] });
-  quietRuntime('ERROR');
-  const connection = await NativeConnection.connect({ address });
-  afterTest(() => connection.close());
+  const connection = await connect();
   const finish = latch();
   let started = 0;
   const fetch = tool('fetch', () => (started++, finish.opened));

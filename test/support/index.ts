@@ -24,6 +24,14 @@ afterEach(async () => {
 // A worker in debug mode hooks every promise of its process, which would slow each later file more.
 afterAll(() => globalHandlers.uninstall());
 
+/** A connection for workers, open until the test ends. */
+export async function connect(server = address) {
+  quietRuntime('ERROR');
+  const connection = await NativeConnection.connect({ address: server });
+  afterTest(() => connection.close());
+  return connection;
+}
+
 /** Runs a worker until the test ends, or until the returned function is called. */
 export function serve(worker) {
   const running = worker.run();
@@ -51,13 +59,10 @@ export async function stage({ script, contextWindow, server = address, dataConve
 
   /** Starts a worker in this process. Stopping one and starting another is a deploy. */
   async function startWorker(served, options = {}) {
-    quietRuntime('ERROR');
-    const native = await NativeConnection.connect({ address: server });
-    afterTest(() => native.close());
     const worker = await createAgentWorker({
       agents: [served].flat(),
       anthropic: claude.client(),
-      connection: native,
+      connection: await connect(server),
       taskQueue,
       dataConverter,
       searchAttributes,
