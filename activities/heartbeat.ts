@@ -1,13 +1,12 @@
-import { AsyncLocalStorage } from 'node:async_hooks';
 import { CompleteAsyncError, Context } from '@temporalio/activity';
-import { ActivityCancelledError, ActivityNotFoundError } from '@temporalio/client';
+import { ActivityCancelledError, ActivityNotFoundError, type Client } from '@temporalio/client';
 import type { Host } from './host';
 import { retryAfter } from './retry';
 
 /** With nothing new to report, a heartbeat serves only to hear of a stop. */
 const QUIET_INTERVAL_MS = 500;
 
-const attemptSignal = new AsyncLocalStorage<AbortSignal>();
+const attemptSignals = new WeakMap<Context, AbortSignal>();
 
 export interface Pulse {
   /** Aborts when the attempt is no longer wanted. */
@@ -29,6 +28,7 @@ export async function heartbeating<T>(
   const context = Context.current();
   const { info, client, cancellationSignal } = context;
   const controller = new AbortController();
+  attemptSignals.set(context, controller.signal);
   let outlivesShutdown = false;
   const cancel = (): void => {
     if (!outlivesShutdown || !context.cancellationDetails?.workerShutdown) controller.abort(cancellationSignal.reason);
@@ -49,7 +49,7 @@ export async function heartbeating<T>(
     sending = sendHeartbeat(context, details, controller).finally(() => (sending = undefined));
   };
 
-  // The client's calls would otherwise end with the activity's own signal, even on a shutdown that it outlives.
+  // Temporal puts the client's calls under the activity's own signal, which aborts even on a shutdown that it outlives.
   return client.withAbortSignal(controller.signal, async () => {
     const timer = info.isLocal ? undefined : setInterval(beat, Math.min(host.heartbeatIntervalMs, slowest));
     try {
@@ -58,8 +58,7 @@ export async function heartbeating<T>(
         await sendHeartbeat(context, report?.(), controller);
         controller.signal.throwIfAborted();
       }
-      const pulse: Pulse = { signal: controller.signal, outliveShutdown: () => (outlivesShutdown = true) };
-      return await attemptSignal.run(pulse.signal, work, pulse);
+      return await work({ signal: controller.signal, outliveShutdown: () => (outlivesShutdown = true) });
     } catch (error) {
       clearInterval(timer);
       if (controller.signal.aborted) throw await interruption(host, context, controller.signal.reason);
@@ -83,7 +82,7 @@ async function sendHeartbeat({ client, info }: Context, details: unknown, contro
     isLocal: false,
   } as const;
   try {
-    await client.withDeadline(Date.now() + (info.heartbeatTimeoutMs || 10_000), () =>
+    await apartFromAttempt(client, info.heartbeatTimeoutMs || 10_000, () =>
       client.activity.heartbeat(info.taskToken, details, { serializationContext }),
     );
   } catch (error) {
@@ -99,7 +98,7 @@ async function interruption(
 ): Promise<unknown> {
   if (reason instanceof ActivityCancelledError) {
     const report = (): Promise<void> => client.activity.reportCancellation(info.taskToken);
-    await client.withDeadline(Date.now() + 5000, report).catch(() => undefined);
+    await apartFromAttempt(client, 5000, report).catch(() => undefined);
     return new CompleteAsyncError();
   }
   // The attempt is already another worker's, so there is nothing to report.
@@ -108,9 +107,14 @@ async function interruption(
   return reason;
 }
 
-/** Gives up a call to Temporal when the attempt is no longer wanted. A worker's connection ignores abort signals. */
+/** For a call that must get through after the attempt's signal has aborted. */
+function apartFromAttempt(client: Client, timeoutMs: number, call: () => Promise<void>): Promise<void> {
+  return client.withAbortSignal(new AbortController().signal, () => client.withDeadline(Date.now() + timeoutMs, call));
+}
+
+/** Gives up a call when the attempt is no longer wanted. In SDK 1.28 a worker's connection ignores abort signals. */
 export function whileWanted<T>(call: () => Promise<T>): Promise<T> {
-  const signal = attemptSignal.getStore();
+  const signal = attemptSignals.get(Context.current());
   return signal ? untilAborted(signal, call) : call();
 }
 
