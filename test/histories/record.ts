@@ -40,6 +40,40 @@ const decide = (chat, verdicts) => (event) => {
   if (event.type === 'approval' && event.tool === 'pay') return chat[verdicts.shift()](event.id, { by: 'finance' });
 };
 
+/**
+ * Rolls over in the middle of a turn, with a decision, a container, a queued message and a close in the state.
+ * With this much padding, 0.1.0's state is exactly as large as a run's input may be.
+ */
+const INLINE_PADDING = 195_053;
+const fullState = (padding) => ({
+  agent: {
+    system: 'The prompt that was pinned.',
+    tools: [tool('pay', (_input, { callId }) => 'x'.repeat(callId === 'large' ? padding : 1), { approval: true })],
+    prices: { 'claude-sonnet-5-6': { input: 2, output: 10 } },
+  },
+  worker: { rollover: { bytes: 100_000 } },
+  context: { tenant: 'first' },
+  script: [
+    reply.text('One', { thinking: 'Easy.' }),
+    reply.calls([{ name: 'pay', input: {}, id: 'large' }], {
+      text: 'Paying.',
+      message: { container: { id: 'container_1', expires_at: '2020-01-01T00:00:00Z' } },
+    }),
+    'Paid',
+    'Three',
+  ],
+  async drive(chat) {
+    await answer(chat, 'First', { messageId: 'first' });
+    const turn = await chat.send('Second', { messageId: 'second' });
+    for await (const event of turn.events()) {
+      if (event.type !== 'approval') continue;
+      await chat.send('Third', { messageId: 'third' });
+      await chat.close();
+      await chat.approve(event.id, { by: 'finance' });
+    }
+  },
+});
+
 const PATHS = {
   'parallel-calls': {
     script: [calls('quick', 'local', 'long', 'unknown'), 'Done'],
@@ -63,6 +97,8 @@ const PATHS = {
     script: [calls('quick'), calls('large'), calls('quick'), 'Done'],
     drive: (chat) => answer(chat, 'Go'),
   },
+  'largest-inline-state': fullState(INLINE_PADDING),
+  'smallest-carried-state': fullState(INLINE_PADDING + 1),
   compaction: {
     agent: { contextWindow: 3400, onCompact() {} },
     // The summary is written in two parts.
@@ -88,7 +124,7 @@ const PATHS = {
   },
 };
 
-async function record(folder, name, { agent, worker, script, drive }: any) {
+async function record(folder, name, { agent, worker, context, script, drive }: any) {
   const recorded = defineAgent({
     name: 'recorded',
     tools: [...tools, subAgent(helper, { description: 'Helps.' })],
@@ -102,7 +138,7 @@ async function record(folder, name, { agent, worker, script, drive }: any) {
     identity: 'worker',
     ...worker,
   });
-  const chat = harness.agents.conversation('recorded', { id: name });
+  const chat = harness.agents.conversation('recorded', { id: name, context });
   await drive(chat, harness.agents);
   await chat.close();
   // The list of runs lags behind them.

@@ -1,0 +1,48 @@
+// Describes what a program can name: exports, CLI commands and flags, and the names on the wire.
+// At a release: `node test/releases/surface.js > test/releases/VERSION/surface.json`.
+const { createProgram } = require('../../dist/cli/program');
+const protocol = require('../../dist/workflows/protocol');
+const manifest = require('../../package.json');
+
+function exported() {
+  const entries = Object.keys(manifest.exports).filter((entry) => !entry.endsWith('.json'));
+  return entries.flatMap((entry) => {
+    const name = `durable-claude${entry.slice(1)}`;
+    return Object.keys(require(name)).map((key) => `${name}: ${key}`);
+  });
+}
+
+function commandLine() {
+  return createProgram().commands.flatMap((command) => [
+    command.name(),
+    ...command.registeredArguments.map(
+      (operand, index) =>
+        `${command.name()}: operand ${index + 1} is ${operand.name()}${operand.variadic ? '...' : ''}`,
+    ),
+    ...command.options.flatMap(({ long, required: takesValue, argChoices = [], defaultValue }) => [
+      `${command.name()} ${long}${takesValue ? ' VALUE' : ''}`,
+      ...argChoices.map((choice) => `${command.name()} ${long} ${choice}`),
+      ...(defaultValue === undefined ? [] : [`${command.name()} ${long} defaults to ${defaultValue}`]),
+    ]),
+  ]);
+}
+
+/** What a command line must give. A later release may ask for less, and never for more. */
+function required() {
+  return Object.fromEntries(
+    createProgram().commands.map((command) => [
+      command.name(),
+      command.registeredArguments.filter((operand) => operand.required).length +
+        command.options.filter((option) => option.mandatory).length,
+    ]),
+  );
+}
+
+function wireNames() {
+  const { AGENT_WORKFLOW, DEFAULT_TASK_QUEUE, MEMO_KEY, FIRST_TURN, SEARCH_ATTRIBUTES, UPDATES, QUERIES } = protocol;
+  const named = [SEARCH_ATTRIBUTES, UPDATES, QUERIES].flatMap((names) => Object.values(names));
+  return [AGENT_WORKFLOW, DEFAULT_TASK_QUEUE, MEMO_KEY, FIRST_TURN, ...named];
+}
+
+const surface = { exports: exported(), commandLine: commandLine(), required: required(), wireNames: wireNames() };
+console.log(JSON.stringify(surface, null, 2));
