@@ -2,11 +2,12 @@
 import { Context, log } from '@temporalio/activity';
 import type { Agent } from '../agent/agent';
 import { parse } from '../agent/schema';
-import type { Activities, Approval } from '../workflows/protocol';
-import { heartbeating, untilAborted } from './heartbeat';
-import type { Host } from './host';
-import { backoffMs, describeError, retryAfter } from './retry';
-import { conversationId, readMessages, readValue } from './workflow-link';
+import type { Activities } from '../protocol/internal/activities';
+import type { Approval } from '../protocol/public';
+import { heartbeating, untilAborted } from './runtime/heartbeat';
+import { backoffMs, describeError, retryAfter } from './runtime/retry';
+import type { Host } from './runtime/worker-state';
+import { conversationId, readMessages, readValue } from './runtime/workflow-link';
 
 const HOOK_TIMEOUT_MS = 5 * 60_000;
 

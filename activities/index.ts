@@ -1,11 +1,11 @@
-import type { Activities } from '../workflows/protocol';
-import { askClaude } from './ask-claude';
+import type { Activities } from '../protocol/internal/activities';
+import { askClaude } from './claude/ask';
+import { pin } from './claude/pin';
+import { summarize } from './claude/summarize';
 import { archive, notify } from './hooks';
-import type { Host } from './host';
-import { pin } from './pin';
-import { runTool } from './run-tool';
-import { summarize } from './summarize';
-import { copyPage } from './workflow-link';
+import type { Host } from './runtime/worker-state';
+import { copyPage } from './runtime/workflow-link';
+import { runTool } from './tools/run-tool';
 
 export function createActivities(host: Host): Activities {
   return {

@@ -1,7 +1,7 @@
 import type { BetaMessageStreamParams, BetaToolUnion } from '@anthropic-ai/sdk/resources/beta/messages/messages';
-import type { Approval } from '../workflows/protocol';
-import type { Message } from '../workflows/shared/messages';
-import { priceOf, type Prices } from '../workflows/shared/usage';
+import type { Approval } from '../protocol/public';
+import type { Message } from '../protocol/messages';
+import { priceOf, type Prices } from '../protocol/usage';
 import { defining, positiveInteger, refuseUnknown } from './definition-checks';
 import { toMilliseconds, type Duration } from './duration';
 import { resolveLimits, type LimitOptions } from './limits';

@@ -1,4 +1,4 @@
-import type { Limits } from '../workflows/protocol';
+import type { Limits } from '../protocol/internal/definition';
 import { positiveInteger, refuseUnknown } from './definition-checks';
 import { toMilliseconds, type Duration } from './duration';
 

@@ -1,4 +1,4 @@
-import type { ResultContent } from '../workflows/shared/messages';
+import type { ResultContent } from '../protocol/messages';
 
 /** Throw this to tell Claude what went wrong. The call is not retried. */
 export class ToolError extends Error {

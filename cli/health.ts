@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { Worker } from '@temporalio/worker';
-import { LOOPBACK, requirePort } from '../worker/server/ports';
+import { LOOPBACK, requirePort } from '../dev-server/ports';
 
 /** Listens before any worker starts, so that a busy port interrupts no call. `workers` is filled in later. */
 export async function serveHealth(port: number, workers: readonly Worker[]): Promise<void> {

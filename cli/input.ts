@@ -1,7 +1,7 @@
 import { createReadStream, readFileSync, statSync } from 'node:fs';
 import { parseEnv } from 'node:util';
-import { MAX_MESSAGE_BYTES, MAX_TRANSCRIPT_BYTES, formatBytes } from '../workflows/shared/limits';
-import { isRecord, type Message } from '../workflows/shared/messages';
+import { MAX_MESSAGE_BYTES, MAX_TRANSCRIPT_BYTES, formatBytes } from '../protocol/limits';
+import { isRecord, type Message } from '../protocol/messages';
 import { messageOf } from './errors';
 
 /** Indentation makes a file larger than the transcript in it. */

@@ -1,4 +1,4 @@
-import { blocksOf, describeContent, type Block, type Message } from '../workflows/shared/messages';
+import { blocksOf, describeContent, type Block, type Message } from '../protocol/messages';
 
 /** All text from people, Claude and tools is fenced, so none of it can become a heading, a link, an image or HTML. */
 export function toMarkdown(messages: Message[]): string {

@@ -1,7 +1,7 @@
 // Who is serving a task queue.
 import { hostname } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { identifyProcess } from '../worker/server/process-identity';
+import { identifyProcess } from '../dev-server/process-identity';
 import type { Session } from './session';
 
 /** Marks a worker that ends with its command, which no other command can rely on. */

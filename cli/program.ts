@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Command, Option } from 'commander';
-import { DEFAULT_TASK_QUEUE } from '../workflows/protocol';
+import { DEFAULT_TASK_QUEUE } from '../protocol/public';
 import { count, json, milliseconds, nonEmpty, port } from './flag-values';
 import { loadDotEnv } from './input';
 import { note } from './terminal/output';

@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Client, Connection, isGrpcServiceError } from '@temporalio/client';
 import { loadClientConnectConfig, type ClientConnectConfig } from '@temporalio/envconfig';
-import { useEmbeddedServer } from '../worker/server/embedded-server';
+import { useEmbeddedServer } from '../dev-server/embedded-server';
 import { messageOf, UsageError } from './errors';
 import { hold } from './lifetime';
 import type { CommonOptions, ServerPorts } from './options';

@@ -3,7 +3,7 @@ import { createHash } from 'node:crypto';
 import { realpathSync } from 'node:fs';
 import type { Agent } from '../agent/agent';
 import type { AgentsFile } from '../worker/load-agents';
-import { DEFAULT_TASK_QUEUE } from '../workflows/protocol';
+import { DEFAULT_TASK_QUEUE } from '../protocol/public';
 import { UsageError } from './errors';
 
 export interface Source extends AgentsFile {

@@ -3,7 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { AgentClient, type Conversation } from '../client';
 import { isOpen, Link, memoOf, type Description } from '../client/link';
 import { REQUEST_TIMEOUT, within } from '../client/waiting';
-import { DEFAULT_TASK_QUEUE } from '../workflows/protocol';
+import { DEFAULT_TASK_QUEUE } from '../protocol/public';
 import type { CommonOptions, StartOptions } from './options';
 import { hasStandingWorker } from './pollers';
 import { linkTo, openSession, type Session } from './session';

@@ -1,9 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { WorkflowExecutionAlreadyStartedError, type Client } from '@temporalio/client';
-import { AGENT_WORKFLOW, DEFAULT_TASK_QUEUE, FIRST_TURN, type AgentInput } from '../workflows/protocol';
-import { AgentError } from '../workflows/shared/agent-error';
-import type { ContextOption, OutputOf } from '../workflows/shared/agent-types';
-import type { Content, Message } from '../workflows/shared/messages';
+import type { ContextOption, OutputOf } from '../agent/inference';
+import { AgentError } from '../protocol/agent-error';
+import type { AgentInput } from '../protocol/internal/input';
+import type { Content, Message } from '../protocol/messages';
+import { AGENT_WORKFLOW, DEFAULT_TASK_QUEUE, FIRST_TURN } from '../protocol/public';
 import { Conversation } from './conversation';
 import { isOpen, Link, memoOf } from './link';
 import { listConversations, type ConversationSummary, type ListOptions } from './listing';

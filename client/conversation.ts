@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
-import { UPDATES, type ConversationState, type Decision, type DecisionInput } from '../workflows/protocol';
-import { AgentError } from '../workflows/shared/agent-error';
-import type { Content, Message } from '../workflows/shared/messages';
+import { UPDATES, type ConversationState, type Decision, type DecisionInput } from '../protocol/public';
+import { AgentError } from '../protocol/agent-error';
+import type { Content, Message } from '../protocol/messages';
 import { isOpen, memoOf, type Link } from './link';
 import { claimOf, sendMessage, type Origin } from './sending';
 import { Turn } from './turn';

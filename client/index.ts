@@ -1,8 +1,8 @@
-export type { Approval, ConversationState, Decision, Status, TurnEvent, TurnResult } from '../workflows/protocol';
-export { AgentError } from '../workflows/shared/agent-error';
-export type { AgentErrorCode } from '../workflows/shared/agent-error';
-export type { Content, Message } from '../workflows/shared/messages';
-export type { Usage } from '../workflows/shared/usage';
+export type { Approval, ConversationState, Decision, Status, TurnEvent, TurnResult } from '../protocol/public';
+export { AgentError } from '../protocol/agent-error';
+export type { AgentErrorCode } from '../protocol/agent-error';
+export type { Content, Message } from '../protocol/messages';
+export type { Usage } from '../protocol/usage';
 export { AgentClient } from './agent-client';
 export type { Conversation } from './conversation';
 export type { ConversationSummary } from './listing';

@@ -2,11 +2,12 @@
 import { WorkflowNotFoundError, WorkflowUpdateFailedError } from '@temporalio/client';
 import type { Client, WorkflowExecutionDescription, WorkflowHandle } from '@temporalio/client';
 import { ApplicationFailure } from '@temporalio/common';
-import { AGENT_WORKFLOW, MEMO_KEY, QUERIES, ROLLING_OVER } from '../workflows/protocol';
-import type { Memo, Position, ReadRequest, Signals, View, ViewPage } from '../workflows/protocol';
-import { AgentError, fromFailure } from '../workflows/shared/agent-error';
-import { parseLines, readLines } from '../workflows/shared/pages';
-import { queryWithPosition } from '../workflows/shared/querying';
+import { AgentError, fromFailure } from '../protocol/agent-error';
+import { INTERNAL_QUERIES, type ReadRequest, type View } from '../protocol/internal/reads';
+import type { Signals } from '../protocol/internal/signals';
+import { parseLines, readLines, type ViewPage } from '../protocol/pages';
+import { AGENT_WORKFLOW, MEMO_KEY, ROLLING_OVER, type Memo } from '../protocol/public';
+import { queryWithPosition, type HistoryPosition } from '../protocol/sdk/late-query';
 import { TryAgain, type Deadline } from './waiting';
 
 export type Description = WorkflowExecutionDescription;
@@ -56,14 +57,18 @@ export class Link {
   }
 
   /** Returns nothing for a workflow that ended before it had any state. */
-  async read<T>(deadline: Deadline, view: View, known?: Position): Promise<T[] | undefined> {
+  async read<T>(deadline: Deadline, view: View, known?: HistoryPosition): Promise<T[] | undefined> {
     const readPage = async (offset: number): Promise<ViewPage> => {
       for (;;) {
         const page = await queryWithPosition(
           () => this.describe(deadline),
           (seen) =>
             this.whileOpen(deadline, (handle) =>
-              handle.query<ViewPage | null, [ReadRequest, Position]>(QUERIES.read, { view, offset }, seen),
+              handle.query<ViewPage | null, [ReadRequest, HistoryPosition]>(
+                INTERNAL_QUERIES.read,
+                { view, offset },
+                seen,
+              ),
             ),
           known,
         );

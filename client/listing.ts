@@ -1,6 +1,6 @@
 import type { Client } from '@temporalio/client';
-import { AGENT_WORKFLOW, SEARCH_ATTRIBUTES, type Status } from '../workflows/protocol';
-import { AgentError } from '../workflows/shared/agent-error';
+import { AGENT_WORKFLOW, SEARCH_ATTRIBUTES, type Status } from '../protocol/public';
+import { AgentError } from '../protocol/agent-error';
 import { isOpen, memoOf } from './link';
 import { REQUEST_TIMEOUT, within, type WaitOptions } from './waiting';
 

@@ -1,7 +1,10 @@
 // Merges the text in a running request's heartbeats with the replies that the workflow commits.
 import type { Client } from '@temporalio/client';
 import type { Payload } from '@temporalio/common';
-import { ASK_ACTIVITY, type JournalEvent, type LiveReply, type ReplyText, type TurnEvent } from '../workflows/protocol';
+import { ASK_ACTIVITY } from '../protocol/internal/activities';
+import type { JournalEvent, LiveReply } from '../protocol/internal/reads';
+import type { ReplyText } from '../protocol/messages';
+import type { TurnEvent } from '../protocol/public';
 import type { Description } from './link';
 
 const CHANNELS = ['thinking', 'text'] as const;

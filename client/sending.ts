@@ -1,11 +1,13 @@
 import { randomUUID } from 'node:crypto';
 import { WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
-import { AGENT_WORKFLOW, type AgentInput, type Claim, type Send } from '../workflows/protocol';
-import { AgentError } from '../workflows/shared/agent-error';
-import { checkMessage, checkMessageId } from '../workflows/shared/input-checks';
-import { MAX_HISTORY_BYTES } from '../workflows/shared/limits';
-import type { Content } from '../workflows/shared/messages';
-import { pack } from '../workflows/shared/pages';
+import { AgentError } from '../protocol/agent-error';
+import { checkMessage, checkMessageId } from '../protocol/input-checks';
+import type { AgentInput } from '../protocol/internal/input';
+import type { Claim, Signals } from '../protocol/internal/signals';
+import { MAX_HISTORY_BYTES } from '../protocol/limits';
+import type { Content } from '../protocol/messages';
+import { pack } from '../protocol/pages';
+import { AGENT_WORKFLOW } from '../protocol/public';
 import { isOpen, memoOf, type Link } from './link';
 import { prepareStart } from './starting';
 import type { Deadline } from './waiting';
@@ -32,7 +34,12 @@ export async function sendMessage(
   const problem = checkMessageId(messageId) ?? checkMessage(message);
   if (problem) throw new AgentError(problem);
   const { parcel, pages } = pack(message, randomUUID());
-  const send: Send = { messageId, steer, claim: claimOf(origin), ...('value' in parcel ? { message } : { parcel }) };
+  const send: Signals['send'] = {
+    messageId,
+    steer,
+    claim: claimOf(origin),
+    ...('value' in parcel ? { message } : { parcel }),
+  };
 
   const existing = origin ? await link.find(deadline) : await link.describe(deadline);
   if (existing && (!isOpen(existing) || memoOf(existing)?.closing)) throw link.closed();

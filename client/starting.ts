@@ -1,10 +1,11 @@
 import { createHash } from 'node:crypto';
 import type { WorkflowStartOptions } from '@temporalio/client';
-import { MEMO_KEY, type AgentInput, type Memo } from '../workflows/protocol';
-import { AgentError } from '../workflows/shared/agent-error';
-import { checkInput } from '../workflows/shared/input-checks';
-import { canonicalJson } from '../workflows/shared/messages';
-import { packOpening, type Page } from '../workflows/shared/pages';
+import { AgentError } from '../protocol/agent-error';
+import { checkInput } from '../protocol/input-checks';
+import { packOpening, type AgentInput } from '../protocol/internal/input';
+import { canonicalJson } from '../protocol/messages';
+import type { Page } from '../protocol/pages';
+import { MEMO_KEY, type Memo } from '../protocol/public';
 
 function fingerprintOf(value: unknown): string {
   return createHash('sha256').update(canonicalJson(value)).digest('base64url').slice(0, 22);

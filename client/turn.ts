@@ -1,6 +1,8 @@
 import { WorkflowFailedError } from '@temporalio/client';
-import { FIRST_TURN, type Claim, type TurnEvent, type TurnLine, type TurnResult } from '../workflows/protocol';
-import { AgentError, fromFailure } from '../workflows/shared/agent-error';
+import { AgentError, fromFailure } from '../protocol/agent-error';
+import type { TurnLine } from '../protocol/internal/reads';
+import type { Claim } from '../protocol/internal/signals';
+import { FIRST_TURN, type TurnEvent, type TurnResult } from '../protocol/public';
 import { isOpen, memoOf, type Description, type Link } from './link';
 import { liveReplyOf, LiveText } from './live-text';
 import { Deadline, within, type WaitOptions } from './waiting';

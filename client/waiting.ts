@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isGrpcServiceError } from '@temporalio/client';
 import { msToNumber, type Duration } from '@temporalio/common';
-import { AgentError } from '../workflows/shared/agent-error';
+import { AgentError } from '../protocol/agent-error';
 
 export interface WaitOptions {
   /** Ends the wait with an `AgentError` of code `timeout`. The conversation goes on. */

@@ -87,7 +87,7 @@ function assertLoadsNone(project, entry, unwanted) {
 }
 
 const WORKER_CODE =
-  /\/dist\/(worker|activities|testing)\/|\/@temporalio\/(worker|workflow|core-bridge)\/|@anthropic-ai/;
+  /\/dist\/(worker|dev-server|activities|testing)\/|\/@temporalio\/(worker|workflow|core-bridge)\/|@anthropic-ai/;
 
 function checkInstall(name, source) {
   const project = check(`${name}: installs`, () => installInNewProject(`from-${name}`, source));

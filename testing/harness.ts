@@ -4,7 +4,7 @@ import { NativeConnection } from '@temporalio/worker';
 import { AgentClient } from '../client';
 import { createAgentWorker, type AgentWorkerOptions } from '../worker';
 import { quietRuntime } from '../worker/quiet-runtime';
-import { startDevServer } from '../worker/server/dev-server';
+import { startDevServer } from '../dev-server/dev-server';
 import { startFakeClaude, type FakeClaude, type Script } from './fake-claude';
 
 interface HarnessOptions extends Omit<AgentWorkerOptions, 'anthropic' | 'connection'> {

@@ -1,6 +1,7 @@
 import { loadClientConnectConfig } from '@temporalio/envconfig';
 import { NativeConnection, Worker, type WorkerOptions, type WorkerPlugin } from '@temporalio/worker';
-import { DEFAULT_TASK_QUEUE, type Activities } from '../workflows/protocol';
+import type { Activities } from '../protocol/internal/activities';
+import { DEFAULT_TASK_QUEUE } from '../protocol/public';
 import { agentPlugin, type AgentPluginOptions } from './plugin';
 import { workflowCode } from './workflow-bundle';
 

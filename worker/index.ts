@@ -1,4 +1,4 @@
-export type { ClaudeClient } from '../activities/claude-client';
+export type { ClaudeClient } from '../activities/claude/client';
 export { createAgentWorker } from './agent-worker';
 export type { AgentWorkerOptions } from './agent-worker';
 export { agentPlugin } from './plugin';

@@ -2,7 +2,7 @@ import { statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import type { DataConverter } from '@temporalio/common';
 import { createJiti } from 'jiti';
-import type { ClaudeClient } from '../activities/claude-client';
+import type { ClaudeClient } from '../activities/claude/client';
 import { isAgent, type Agent } from '../agent/agent';
 
 export interface AgentsFile {

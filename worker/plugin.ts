@@ -1,15 +1,15 @@
 import Anthropic from '@anthropic-ai/sdk';
 import type { WorkerOptions, WorkerPlugin } from '@temporalio/worker';
 import { createActivities } from '../activities';
-import type { ClaudeClient } from '../activities/claude-client';
-import { definitionOf } from '../activities/definition';
-import type { Host } from '../activities/host';
-import { RequestGate } from '../activities/request-gate';
-import { TranscriptCache } from '../activities/transcript-cache';
+import type { ClaudeClient } from '../activities/claude/client';
+import { definitionOf } from '../activities/claude/definition';
+import type { Host } from '../activities/runtime/worker-state';
+import { RequestGate } from '../activities/claude/request-limiter';
+import { TranscriptCache } from '../activities/runtime/transcript-cache';
 import { isAgent, withSubAgents, type Agent } from '../agent/agent';
 import { positiveInteger } from '../agent/definition-checks';
 import { toMilliseconds, type Duration } from '../agent/duration';
-import { DEFAULT_ROLLOVER } from '../workflows/shared/limits';
+import { DEFAULT_ROLLOVER } from '../protocol/limits';
 
 export interface AgentPluginOptions {
   /** Their sub-agents are served too. */

@@ -6,10 +6,11 @@ import {
   TemporalFailure,
   workflowInfo,
 } from '@temporalio/workflow';
-import { CARRIER_SIGNALS, QUERIES, type Probe, type ReadRequest } from './protocol';
-import { pull } from './pull';
-import { guardAgainstRunAhead, setQueryHandler } from './run-ahead';
-import { pageOfLines } from './shared/pages';
+import { INTERNAL_QUERIES, type ReadRequest } from '../protocol/internal/reads';
+import { CARRIER_SIGNALS, type CarrierProbe } from '../protocol/internal/signals';
+import { pageOfLines } from '../protocol/pages';
+import { guardAgainstRunAhead, setQueryHandler } from './sdk/late-query';
+import { pull } from './transfer/copy-view';
 
 const PROBE_INTERVAL = '30s';
 
@@ -23,7 +24,7 @@ export async function claudeAgentCarrier(source: { workflowId: string; runId: st
   let lines: string[] | undefined;
   let released = false;
   setHandler(defineSignal(CARRIER_SIGNALS.release), () => void (released = true));
-  setQueryHandler(QUERIES.read, ({ offset }: ReadRequest) => pageOfLines(lines ?? [], offset, 0));
+  setQueryHandler(INTERNAL_QUERIES.read, ({ offset }: ReadRequest) => pageOfLines(lines ?? [], offset, 0));
   pull(source, { name: 'snapshot' }).then(
     (snapshot) => (snapshot.lines.length > 0 ? (lines = snapshot.lines) : (released = true)),
     () => (released = true),
@@ -41,7 +42,7 @@ export async function claudeAgentCarrier(source: { workflowId: string; runId: st
       await conversation.signal(CARRIER_SIGNALS.probe, {
         carrierId: workflowInfo().workflowId,
         loaded: announced,
-      } satisfies Probe);
+      } satisfies CarrierProbe);
     } catch (error) {
       // The conversation has ended.
       if (error instanceof TemporalFailure) return;

@@ -1,18 +1,20 @@
 import { CancellationScope, CancelledFailure } from '@temporalio/workflow';
-import { Conversation } from './conversation';
-import { Mailbox } from './mailbox';
+import { toFailure } from '../protocol/agent-error';
+import { checkInput, withoutNulls } from '../protocol/input-checks';
+import type { AgentInput, Handover } from '../protocol/internal/input';
+import type { Outcome } from '../protocol/internal/reads';
+import { jsonBytes } from '../protocol/limits';
+import { cutText } from '../protocol/pages';
+import { FIRST_TURN, type TurnResult } from '../protocol/public';
+import type { Usage } from '../protocol/usage';
+import { Mailbox } from './handlers/router';
 import { converse } from './loop';
-import { open } from './opening';
-import { FIRST_TURN, type AgentInput, type Handover, type Outcome, type TurnResult } from './protocol';
-import { Rollover, restore } from './rollover';
-import { guardAgainstRunAhead } from './run-ahead';
-import { toFailure } from './shared/agent-error';
-import { checkInput, withoutNulls } from './shared/input-checks';
-import { jsonBytes } from './shared/limits';
-import { cutText } from './shared/pages';
-import type { Usage } from './shared/usage';
-import { publishStatus } from './status';
-import { refuseQueued, stopTurn } from './turns';
+import { guardAgainstRunAhead } from './sdk/late-query';
+import { Conversation } from './state/conversation';
+import { publishStatus } from './state/status';
+import { refuseQueued, stopTurn } from './step/turns';
+import { open } from './transfer/opening';
+import { restore, Rollover } from './transfer/rollover';
 
 /**
  * One conversation with an agent. Given a `message`, it completes with the answer. Given

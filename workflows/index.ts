@@ -1,5 +1,6 @@
+export { AgentError } from '../protocol/agent-error';
+export type { AgentInput } from '../protocol/internal/input';
+export type { TurnResult } from '../protocol/public';
 export { claudeAgentCarrier } from './carrier';
 export { claudeAgent } from './claude-agent';
-export type { AgentInput, TurnResult } from './protocol';
 export { runAgent } from './run-agent';
-export { AgentError } from './shared/agent-error';

@@ -1,19 +1,19 @@
 // The agent loop. A conversation is a series of steps, and can roll over between any two.
 import { CancellationScope, condition, isCancellation, TemporalFailure } from '@temporalio/workflow';
-import { ask } from './ask';
-import { waitWhileBlocked } from './blocked';
-import { overBudget } from './budgets';
-import { runCalls } from './calls';
-import { compact, compactionIsDue } from './compaction';
-import type { Conversation, Step, Turn } from './conversation';
-import { ensurePinned } from './pinning';
-import { handleRefusal, handleUnpinned } from './refusals';
-import { accept, commit, conclude } from './replies';
-import type { Rollover } from './rollover';
-import { isCall } from './shared/messages';
-import { publishStatus } from './status';
-import { asSender } from './trace-context';
-import { beginTurn, endTurn, joinSteering, STOPPED, type Ending } from './turns';
+import { ask } from './step/ask';
+import { waitWhileBlocked } from './step/blocked';
+import { overBudget } from './step/budgets';
+import { runCalls } from './calls/run-calls';
+import { compact, compactionIsDue } from './step/compaction';
+import type { Conversation, Step, Turn } from './state/conversation';
+import { ensurePinned } from './step/pinning';
+import { handleRefusal, handleUnpinned } from './step/no-reply';
+import { accept, commit, conclude } from './step/replies';
+import type { Rollover } from './transfer/rollover';
+import { isCall } from '../protocol/messages';
+import { publishStatus } from './state/status';
+import { asSender } from './runtime/trace-context';
+import { beginTurn, endTurn, joinSteering, STOPPED, type Ending } from './step/turns';
 
 export async function converse(conversation: Conversation, rollover: Rollover): Promise<void> {
   await conversation.opening?.done;

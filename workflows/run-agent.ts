@@ -1,22 +1,16 @@
 import { TerminatedFailure, TimeoutFailure, WorkflowExecutionAlreadyStartedError } from '@temporalio/common';
 import { startChild, uuid4, workflowInfo, type ChildWorkflowHandle } from '@temporalio/workflow';
+import type { ContextOption, OutputOf } from '../agent/inference';
+import { AgentError, fromFailure } from '../protocol/agent-error';
+import { checkInput } from '../protocol/input-checks';
+import { packOpening, type AgentInput } from '../protocol/internal/input';
+import type { TurnLine } from '../protocol/internal/reads';
+import type { Content, Message } from '../protocol/messages';
+import { parseLines } from '../protocol/pages';
+import { AGENT_WORKFLOW, FIRST_TURN, MEMO_KEY, type Memo, type TurnResult } from '../protocol/public';
 import type { claudeAgent } from './claude-agent';
-import {
-  AGENT_WORKFLOW,
-  FIRST_TURN,
-  MEMO_KEY,
-  type AgentInput,
-  type Memo,
-  type TurnLine,
-  type TurnResult,
-} from './protocol';
-import { pull } from './pull';
-import { AgentError, fromFailure } from './shared/agent-error';
-import type { ContextOption, OutputOf } from './shared/agent-types';
-import { checkInput } from './shared/input-checks';
-import type { Content, Message } from './shared/messages';
-import { packOpening, parseLines } from './shared/pages';
-import { sendPages } from './signalling';
+import { sendPages } from './runtime/signals';
+import { pull } from './transfer/copy-view';
 
 type Child = ChildWorkflowHandle<typeof claudeAgent>;
 

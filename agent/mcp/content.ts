@@ -1,5 +1,5 @@
 // An MCP result as content for Claude.
-import type { ResultContent } from '../../workflows/shared/messages';
+import type { ResultContent } from '../../protocol/messages';
 import type { CallResult, Part, Resource } from './wire';
 
 type ResultPart = Exclude<ResultContent, string>[number];

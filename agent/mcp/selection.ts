@@ -1,5 +1,5 @@
 // Which of a server's tools Claude gets, and how each is run.
-import { isRecord } from '../../workflows/shared/messages';
+import { isRecord } from '../../protocol/messages';
 import { resolvePolicy, type Policy, type ToolPolicy } from '../tool';
 
 type McpPolicy = Omit<ToolPolicy<Record<string, unknown>>, 'local'>;

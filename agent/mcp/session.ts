@@ -11,7 +11,7 @@ import {
   ResultSchema,
   ToolListChangedNotificationSchema,
 } from '@modelcontextprotocol/sdk/types.js';
-import { MAX_MESSAGE_BYTES } from '../../workflows/shared/limits';
+import { MAX_MESSAGE_BYTES } from '../../protocol/limits';
 import type { Address } from './address';
 import { NotDelivered, type CallResult, type ListedTool, type Session, type SessionEvents } from './wire';
 

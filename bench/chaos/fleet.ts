@@ -3,7 +3,7 @@ import { fork, type ChildProcess } from 'node:child_process';
 import { EventEmitter, once } from 'node:events';
 import { openSync } from 'node:fs';
 import { join } from 'node:path';
-import { startDevServer, type DevServer } from '../../worker/server/dev-server';
+import { startDevServer, type DevServer } from '../../dev-server/dev-server';
 import type { WorkerSettings } from './worker';
 
 const JITI = join(require.resolve('jiti/package.json'), '../lib/jiti-cli.mjs');

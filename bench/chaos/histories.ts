@@ -3,7 +3,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { WorkflowNotFoundError, type Client } from '@temporalio/client';
 import { defaultPayloadConverter, type Payload } from '@temporalio/common';
 import { tsToMs } from '@temporalio/common/lib/time';
-import { RELOADING, type AgentInput, type Reply, type ToolOutcome, type ToolRequest } from '../../workflows/protocol';
+import type { Reply, ToolOutcome, ToolRequest } from '../../protocol/internal/activities';
+import type { AgentInput } from '../../protocol/internal/input';
+import { RELOADING } from '../../protocol/sdk/late-query';
 import type { Attempt } from './ledger';
 import { stampsIn } from './names';
 

@@ -2,7 +2,7 @@
 import { execSync } from 'node:child_process';
 import { copyFileSync, existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { childEnvironment } from '../../worker/server/child-environment';
+import { childEnvironment } from '../../dev-server/child-environment';
 
 export const PEERS_FOLDER = join(__dirname, '..', 'peers');
 

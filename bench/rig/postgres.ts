@@ -5,8 +5,8 @@ import { once } from 'node:events';
 import { chownSync, existsSync, mkdtempSync, readdirSync, writeFileSync } from 'node:fs';
 import { delimiter, isAbsolute, join } from 'node:path';
 import { promisify } from 'node:util';
-import { childEnvironment } from '../../worker/server/child-environment';
-import { freePort } from '../../worker/server/ports';
+import { childEnvironment } from '../../dev-server/child-environment';
+import { freePort } from '../../dev-server/ports';
 import { scratch } from './scratch';
 
 export interface Postgres {

@@ -3,7 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { Client, Connection, TerminatedFailure } from '@temporalio/client';
-import { startDevServer } from '../../worker/server/dev-server';
+import { startDevServer } from '../../dev-server/dev-server';
 import type { Contender } from '../contenders';
 import type { Settings, WorkerCalls } from '../contenders/settings';
 import { printProfiles } from '../report/profile';

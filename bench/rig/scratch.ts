@@ -1,7 +1,7 @@
 import { chmodSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { childEnvironment } from '../../worker/server/child-environment';
+import { childEnvironment } from '../../dev-server/child-environment';
 
 let folder: string | undefined;
 

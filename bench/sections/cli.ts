@@ -2,7 +2,7 @@
 import { execFileSync } from 'node:child_process';
 import { mkdtempSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { findTemporalBinary } from '../../worker/server/temporal-binary';
+import { findTemporalBinary } from '../../dev-server/temporal-binary';
 import { median, spread, table, type Report } from '../report/figures';
 import type { Rig } from '../rig/rig';
 import { isolatedEnvironment, scratch } from '../rig/scratch';

@@ -1,7 +1,7 @@
 // What `run` plays with no credentials. Only Claude's part is scripted: the answer is made from the tools' results.
 import type { FakeRequest, Scripted } from '../../testing/fake-claude';
 import type { ClaudeClient } from '../../worker';
-import { blocksOf, isResult, textOf, type Content } from '../../workflows/shared/messages';
+import { blocksOf, isResult, textOf, type Content } from '../../protocol/messages';
 import { hold } from '../lifetime';
 
 export const SAMPLE_PROMPT = 'What is in this folder?';

@@ -1,5 +1,5 @@
 import type { ConversationState, Message } from '../../client';
-import { blocksOf, describeContent, type Block } from '../../workflows/shared/messages';
+import { blocksOf, describeContent, type Block } from '../../protocol/messages';
 import { decisionCommands } from '../approvals';
 import type { CommonOptions } from '../options';
 import { makeReadable, resumeCommand } from '../serving';

@@ -1,5 +1,5 @@
 import type { Worker } from '@temporalio/worker';
-import { DEFAULT_TASK_QUEUE } from '../../workflows/protocol';
+import { DEFAULT_TASK_QUEUE } from '../../protocol/public';
 import { hasCredentials, NO_CREDENTIALS } from '../credentials';
 import { serveHealth } from '../health';
 import { exit, onSignal } from '../lifetime';

@@ -1,5 +1,5 @@
 import type { TurnEvent, TurnResult } from '../../client';
-import { countTokens } from '../../workflows/shared/usage';
+import { countTokens } from '../../protocol/usage';
 import { oneLine } from './escape';
 import { endLine, note, print, printJson, write } from './output';
 

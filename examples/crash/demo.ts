@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { Client, Connection } from '@temporalio/client';
 import { AgentClient } from 'durable-claude/client';
 import { reply, startFakeClaude, type FakeRequest } from 'durable-claude/testing';
-import { startDevServer } from '../../worker/server/dev-server';
+import { startDevServer } from '../../dev-server/dev-server';
 import type { Report } from './agent';
 
 const JITI = join(require.resolve('jiti/package.json'), '../lib/jiti-cli.mjs');

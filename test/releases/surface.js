@@ -1,7 +1,8 @@
 // Describes what a program can name: exports, CLI commands and flags, and the names on the wire.
 // At a release: `node test/releases/surface.js > test/releases/VERSION/surface.json`.
 const { createProgram } = require('../../dist/cli/program');
-const protocol = require('../../dist/workflows/protocol');
+const protocol = require('../../dist/protocol/public');
+const { INTERNAL_QUERIES } = require('../../dist/protocol/internal/reads');
 const manifest = require('../../package.json');
 
 function exported() {
@@ -40,7 +41,7 @@ function required() {
 
 function wireNames() {
   const { AGENT_WORKFLOW, DEFAULT_TASK_QUEUE, MEMO_KEY, FIRST_TURN, SEARCH_ATTRIBUTES, UPDATES, QUERIES } = protocol;
-  const named = [SEARCH_ATTRIBUTES, UPDATES, QUERIES].flatMap((names) => Object.values(names));
+  const named = [SEARCH_ATTRIBUTES, UPDATES, QUERIES, INTERNAL_QUERIES].flatMap((names) => Object.values(names));
   return [AGENT_WORKFLOW, DEFAULT_TASK_QUEUE, MEMO_KEY, FIRST_TURN, ...named];
 }
 

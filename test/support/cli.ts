@@ -5,7 +5,7 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { reply } from 'durable-claude/testing';
 import { shellWord } from '../../dist/cli/terminal/escape';
-import { killProcess } from '../../dist/worker/server/process-identity';
+import { killProcess } from '../../dist/dev-server/process-identity';
 import { address, afterTest, eventually, stage } from '.';
 
 export const ROOT = join(__dirname, '..', '..');

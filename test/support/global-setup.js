@@ -1,4 +1,4 @@
-const { startDevServer } = require('../../dist/worker/server/dev-server');
+const { startDevServer } = require('../../dist/dev-server/dev-server');
 
 /** One Temporal server for every test that does not kill it. Each test has a task queue of its own. */
 module.exports = async () => {

@@ -1,6 +1,6 @@
 const { default: Sequencer } = require('@jest/test-sequencer');
 
-const SHORT_BUT_SLOW = /(large-values|history-size|interleavings|crashes-in-\w+)\.test\.ts$/;
+const SHORT_BUT_SLOW = /(large-values|history-size|interleavings|in-calls|in-requests)\.test\.ts$/;
 
 /** In a fresh clone Jest starts the longest files first, which would leave these running alone at the end. */
 module.exports = class extends Sequencer {

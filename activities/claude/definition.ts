@@ -1,0 +1,80 @@
+import { transformJSONSchema } from '@anthropic-ai/sdk/lib/transform-json-schema';
+import type { BetaTool, BetaToolUnion } from '@anthropic-ai/sdk/resources/beta/messages/messages';
+import type { Agent } from '../../agent/agent';
+import { defining } from '../../agent/definition-checks';
+import { toJsonSchema } from '../../agent/schema';
+import type { Tool } from '../../agent/tool';
+import type { Definition, PinnedTool } from '../../protocol/internal/definition';
+import { MAX_MESSAGE_BYTES, MAX_TRANSCRIPT_BYTES } from '../../protocol/limits';
+import { wellFormed } from '../../protocol/messages';
+import type { Host } from '../runtime/worker-state';
+
+const DEFAULT_MAX_TOKENS = 16_000;
+
+/** The agent as plain data. Throws, naming the agent or tool, if a schema cannot be made strict. */
+export function definitionOf(
+  { rollover, searchAttributes, sealed }: Host,
+  agent: Agent,
+  listed: { tool: Tool; source?: string }[] = [],
+): Definition {
+  const runnable = [...agent.tools.map((tool) => ({ tool, source: undefined })), ...listed];
+  const { maxResultChars: _, ...limits } = agent.limits;
+  const definition: Definition = {
+    request: requestOf(agent, [...runnable.map(({ tool }) => shown(tool)), ...agent.serverTools]),
+    tools: runnable.map(({ tool, source }) => pinnedTool(tool, source)),
+    inOrder: !agent.parallelCalls,
+    typedOutput: agent.output !== undefined,
+    limits,
+    prices: agent.prices,
+    heartbeatTimeoutMs: agent.heartbeatTimeoutMs,
+    compaction: {
+      contextWindow: agent.contextWindow ?? assumedWindow(agent.model),
+      maxBytes: MAX_TRANSCRIPT_BYTES - MAX_MESSAGE_BYTES,
+    },
+    rollover,
+    searchAttributes,
+    sealed,
+  };
+  // The cached copy must be the very one that any other worker would read back from the workflow.
+  return wellFormed(JSON.parse(JSON.stringify(definition)) as Definition);
+}
+
+function requestOf({ name, model, system, output, params }: Agent, tools: BetaToolUnion[]): Definition['request'] {
+  const { max_tokens = DEFAULT_MAX_TOKENS, cache_control = { type: 'ephemeral' }, output_config, ...rest } = params;
+  const schema = output && defining('The output of agent', name, () => transformJSONSchema(toJsonSchema(output)));
+  return {
+    ...rest,
+    model,
+    max_tokens,
+    cache_control: cache_control ?? undefined,
+    system: system || undefined,
+    tools: tools.length > 0 ? tools : undefined,
+    output_config: schema ? { ...output_config, format: { type: 'json_schema', schema } } : output_config,
+  };
+}
+
+/** Strict schemas allow fewer keywords. The rest move into descriptions, and are still validated before a call. */
+function shown({ name, definition }: Tool): BetaToolUnion {
+  if (!('input_schema' in definition) || !definition.strict) return definition;
+  return {
+    ...definition,
+    input_schema: defining('Tool', name, () => transformJSONSchema(definition.input_schema) as BetaTool.InputSchema),
+  };
+}
+
+function pinnedTool({ name, policy }: Tool, source: string | undefined): PinnedTool {
+  const gated = policy.approval !== undefined && policy.approval.when === undefined;
+  return {
+    name,
+    source,
+    local: policy.local || undefined,
+    atMostOnce: policy.atMostOnce || undefined,
+    gated: gated || undefined,
+    approvalTimeoutMs: gated ? policy.approval?.timeoutMs : undefined,
+  };
+}
+
+/** A guess that is too large costs one refused request, whose error gives the true size. */
+function assumedWindow(model: string): number {
+  return /-4-5\b/.test(model) ? 200_000 : 1_000_000;
+}

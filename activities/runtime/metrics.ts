@@ -1,0 +1,35 @@
+import { metricMeter } from '@temporalio/activity';
+import type { Usage } from '../../protocol/usage';
+
+export function countStep(agent: string, stopReason: string | null): void {
+  metricMeter
+    .createCounter('claude_agent_steps', undefined, 'Replies from Claude')
+    .add(1, { agent, stop_reason: stopReason ?? 'none' });
+}
+
+export function countUsage(agent: string, usage: Usage): void {
+  const counter = metricMeter.createCounter('claude_agent_tokens', undefined, 'Tokens used');
+  for (const [model, tokens] of Object.entries(usage)) {
+    for (const [kind, count] of Object.entries(tokens) as [string, number][])
+      counter.add(count, { agent, model, kind });
+  }
+}
+
+export function countClaudeFailure(model: string, kind: string): void {
+  metricMeter
+    .createCounter('claude_agent_request_failures', undefined, 'Claude requests that got no reply')
+    .add(1, { model, kind });
+}
+
+export function countToolAttempt(
+  agent: string,
+  tool: string,
+  outcome: 'ok' | 'error' | 'retry',
+  durationMs: number,
+): void {
+  const tags = { agent, tool, outcome };
+  metricMeter.createCounter('claude_agent_tool_attempts', undefined, 'Attempts at tool calls').add(1, tags);
+  metricMeter
+    .createHistogram('claude_agent_tool_duration', 'int', 'ms', 'Time in a tool')
+    .record(Math.round(durationMs), tags);
+}

@@ -1,0 +1,174 @@
+import { Context, log } from '@temporalio/activity';
+import { ApplicationFailure } from '@temporalio/common';
+import type { Agent } from '../../agent/agent';
+import { parse } from '../../agent/schema';
+import { resolvePolicy, type Tool } from '../../agent/tool';
+import { isToolError } from '../../agent/tool-error';
+import type { Call, ToolOutcome, ToolRequest, ToolResult } from '../../protocol/internal/activities';
+import type { PinnedTool } from '../../protocol/internal/definition';
+import { jsonBytes } from '../../protocol/limits';
+import { MAX_INLINE_BYTES, type Parcel } from '../../protocol/pages';
+import { errorResult, NO_ROOM } from '../../protocol/results';
+import { savedProgress, type Progress } from '../claude/request';
+import { heartbeating, untilAborted, type Pulse } from '../runtime/heartbeat';
+import { countToolAttempt } from '../runtime/metrics';
+import { backoffMs, describeError, retryAfter } from '../runtime/retry';
+import type { Host } from '../runtime/worker-state';
+import { conversationId, deliver, readValue } from '../runtime/workflow-link';
+import { approvalNeeded } from './approval-rule';
+import { toErrorResult, toResult } from './tool-result';
+
+/** Attempts that went down with their worker. They are seldom the tool's fault, but can be. */
+const MAX_LOST_ATTEMPTS = 10;
+const DEFAULT_POLICY = resolvePolicy({});
+
+const OUTCOME_UNKNOWN =
+  'Outcome unknown: it may or may not have taken effect. It was not run again. Check before you repeat it.';
+
+interface Attempt {
+  host: Host;
+  request: ToolRequest;
+  agent: Agent;
+  tool: Tool;
+  call: Call;
+  progress: Progress;
+}
+
+export function runTool(host: Host, request: ToolRequest): Promise<Parcel<ToolOutcome>> {
+  const { info } = Context.current();
+  const progress = info.isLocal ? { failures: info.attempt - 1 } : savedProgress();
+  const work = async (pulse: Pulse): Promise<Parcel<ToolOutcome>> => {
+    const outcome = await reachOutcome(host, request, progress, pulse);
+    const bytes = jsonBytes(outcome);
+    // A local activity cannot signal pages: its workflow reads nothing until it ends.
+    if (info.isLocal && bytes > MAX_INLINE_BYTES) return { value: { type: 'not_local' } };
+    if (outcome.type !== 'result')
+      return deliver<ToolOutcome>(outcome, errorResult('The call did not run: its input is too large to record.'));
+    if (bytes > Math.max(request.room ?? Infinity, jsonBytes(NO_ROOM) * 4)) return { value: NO_ROOM };
+    return deliver({ ...outcome, mark: host.cache.saveResult(outcome.content, bytes) }, NO_ROOM, request.key);
+  };
+  return heartbeating(host, work, () => progress);
+}
+
+async function reachOutcome(host: Host, request: ToolRequest, progress: Progress, pulse: Pulse): Promise<ToolOutcome> {
+  const { attempt, isLocal } = Context.current().info;
+  const pinned = request.tool;
+  const call = request.call ?? (await readValue<Call>({ name: 'held', key: request.key }));
+  const agent = host.agents.get(request.agent);
+  let tool = agent?.tools.find(({ name }) => name === pinned.name);
+  const source = tool ? undefined : agent?.sources.find(({ name }) => name === pinned.source);
+  let unreachable: string | undefined;
+  try {
+    if (source)
+      tool = (await untilAborted(pulse.signal, () => source.list(pulse.signal))).find(
+        ({ name }) => name === pinned.name,
+      );
+  } catch (error) {
+    pulse.signal.throwIfAborted();
+    unreachable = describeError(error);
+  }
+
+  // An earlier attempt cannot have run a call that was, and still is, waiting to be approved.
+  const onlyAsked = pinned.gated && !call.approved;
+  if ((pinned.atMostOnce || tool?.policy.atMostOnce) && attempt > 1 && !onlyAsked) {
+    return errorResult(`The worker was lost during this call. ${OUTCOME_UNKNOWN}`);
+  }
+  if (unreachable !== undefined) return withoutSource(host, pinned, progress, unreachable);
+  if (!agent || !tool) return { type: 'missing' };
+  if (isLocal && !tool.policy.local) return { type: 'not_local' };
+  if (attempt - 1 - progress.failures >= MAX_LOST_ATTEMPTS) {
+    return errorResult(
+      `The worker was lost during each of ${MAX_LOST_ATTEMPTS} attempts at this call. ${OUTCOME_UNKNOWN}`,
+    );
+  }
+  if (pinned.atMostOnce || tool.policy.atMostOnce) pulse.outliveShutdown();
+  return runInTime({ host, request, agent, tool, call, progress }, pulse.signal);
+}
+
+/** A server that is restarting deserves the attempts that a failing tool gets. */
+function withoutSource(host: Host, { atMostOnce }: PinnedTool, progress: Progress, reason: string): ToolResult {
+  if (!atMostOnce && ++progress.failures < DEFAULT_POLICY.maximumAttempts)
+    throw retryAfter(host, 'ToolFailed', reason, backoffMs(progress.failures, DEFAULT_POLICY.initialIntervalMs));
+  const repeated = Context.current().info.attempt > 1;
+  return errorResult(repeated ? `${reason} An earlier attempt at this call may have taken effect.` : reason);
+}
+
+async function runInTime(attempt: Attempt, interrupted: AbortSignal): Promise<ToolOutcome> {
+  const { agent, tool } = attempt;
+  const timeout = new AbortController();
+  const timer = setTimeout(
+    () => timeout.abort(new Error(`It timed out after ${tool.policy.timeoutMs} ms.`)),
+    tool.policy.timeoutMs,
+  );
+  const signal = AbortSignal.any([interrupted, timeout.signal]);
+  const startedAt = performance.now();
+  const count = (outcome: 'ok' | 'error' | 'retry'): void =>
+    countToolAttempt(agent.name, tool.name, outcome, performance.now() - startedAt);
+  try {
+    const outcome = await untilAborted(signal, () => checkAndRun(attempt, signal));
+    if (outcome.type === 'result') count(outcome.isError ? 'error' : 'ok');
+    return outcome;
+  } catch (error) {
+    interrupted.throwIfAborted();
+    const result = giveUp(attempt, error);
+    count(result ? 'error' : 'retry');
+    if (result) return result;
+    const { host, progress } = attempt;
+    const asked =
+      error instanceof ApplicationFailure && typeof error.nextRetryDelay === 'number'
+        ? error.nextRetryDelay
+        : undefined;
+    throw retryAfter(
+      host,
+      'ToolFailed',
+      describeError(error),
+      asked ?? backoffMs(progress.failures, tool.policy.initialIntervalMs),
+    );
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+async function checkAndRun({ request, agent, tool, call }: Attempt, signal: AbortSignal): Promise<ToolOutcome> {
+  const parsed = await tool.parse(call.input);
+  if ('error' in parsed)
+    return errorResult(`Invalid input for ${tool.name}: ${describeError(parsed.error)}. Correct it and call again.`);
+  const schema = tool.context ?? agent.context;
+  const context = schema ? await parse(schema, request.context) : { value: request.context };
+  if ('error' in context) {
+    // The reason may quote the context, which Claude must not see.
+    log.error("The conversation's context does not fit a tool", { tool: tool.name, reason: context.error });
+    return errorResult(`${tool.name} cannot be used in this conversation.`);
+  }
+
+  const gate = call.approved ? undefined : await approvalNeeded(tool, request.tool, parsed.value, context.value);
+  if (gate) return gate;
+  const input = call.approved?.input ?? parsed.value;
+  const maxChars = agent.limits.maxResultChars;
+  if ('agent' in tool.body)
+    return { type: 'delegate', agent: tool.body.agent.name, message: (input as { task: string }).task, maxChars };
+
+  signal.throwIfAborted();
+  const value = await tool.body.run(input, {
+    context: context.value,
+    idempotencyKey: request.key,
+    signal,
+    conversationId: conversationId(),
+    callId: call.id,
+    attempt: Context.current().info.attempt,
+  });
+  return toResult(value, maxChars);
+}
+
+/** The error result for a failed attempt, or nothing if it should be retried. */
+function giveUp({ request, agent, tool, progress }: Attempt, error: unknown): ToolResult | undefined {
+  if (isToolError(error)) return toErrorResult(error.content, agent.limits.maxResultChars);
+  const failures = ++progress.failures;
+  log.warn('Tool failed', { tool: tool.name, failures, error });
+  const isFinal = error instanceof ApplicationFailure && error.nonRetryable;
+  // A dropped connection says as little about the effect as a timeout does.
+  if (!isFinal && (tool.policy.atMostOnce || request.tool.atMostOnce))
+    return errorResult(`${tool.name} did not finish (${describeError(error)}). ${OUTCOME_UNKNOWN}`);
+  if (!isFinal && failures < tool.policy.maximumAttempts) return undefined;
+  return errorResult(`${tool.name} failed${failures > 1 ? ` ${failures} times` : ''}: ${describeError(error)}`);
+}

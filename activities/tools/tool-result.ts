@@ -1,0 +1,83 @@
+// Turns whatever a tool returns into content that the API accepts.
+import type { ToolResult } from '../../protocol/internal/activities';
+import { jsonBytes, MAX_MESSAGE_BYTES, tooLarge } from '../../protocol/limits';
+import {
+  describeContent,
+  isBlankText,
+  isRecord,
+  wellFormed,
+  type Block,
+  type ResultContent,
+} from '../../protocol/messages';
+import { cutText } from '../../protocol/pages';
+import { cutNotice, cutResultText, errorResult } from '../../protocol/results';
+import { describeError } from '../runtime/retry';
+import { strictJson } from '../runtime/strict-json';
+
+const NO_OUTPUT = '(no output)';
+
+export function toResult(value: unknown, maxChars: number): ToolResult {
+  let content: ResultContent;
+  try {
+    content = wellFormed(toContent(value, maxChars));
+  } catch (error) {
+    const reason = describeError(error).split('\n')[0];
+    return errorResult(`The tool ran, but its result cannot be shown as JSON: ${reason}. This is a fault in the tool.`);
+  }
+  const bytes = jsonBytes(content);
+  if (bytes > MAX_MESSAGE_BYTES)
+    return errorResult(`The tool ran. ${tooLarge('Its result', bytes, MAX_MESSAGE_BYTES)} Ask for less.`);
+  return { type: 'result', content };
+}
+
+/** The API takes only text, and some of it, in an error result. */
+export function toErrorResult(content: unknown, maxChars: number): ToolResult {
+  const text = describeContent(toResult(content, maxChars).content);
+  return errorResult(text === NO_OUTPUT ? 'The tool reported an error, and gave no reason.' : text);
+}
+
+function toContent(value: unknown, maxChars: number): ResultContent {
+  const items = Array.isArray(value) ? (value as unknown[]) : [value];
+  // A lone `{ type: 'text', text }` is as likely to be data, and loses nothing as JSON.
+  const isBlocks =
+    items.length > 0 && items.every(isResultBlock) && (Array.isArray(value) || items[0]?.type !== 'text');
+  if (isBlocks) {
+    const blocks = cutBlocks(
+      (JSON.parse(strictJson(items)) as Block[]).filter((block) => !isBlankText(block)),
+      maxChars,
+    );
+    return blocks.length > 0 ? (blocks as ResultContent) : NO_OUTPUT;
+  }
+  const text = value === undefined ? '' : typeof value === 'string' ? value : strictJson(value);
+  return text.trim() === '' ? NO_OUTPUT : cutResultText(text, maxChars);
+}
+
+const TEXT_FIELDS = new Set(['type', 'text', 'citations', 'cache_control']);
+
+function isResultBlock(item: unknown): item is Block {
+  if (!isRecord(item)) return false;
+  switch (item.type) {
+    case 'text':
+      return typeof item.text === 'string' && Object.keys(item).every((field) => TEXT_FIELDS.has(field));
+    case 'image':
+    case 'document':
+      return isRecord(item.source) && typeof item.source.type === 'string';
+    case 'search_result':
+      return typeof item.source === 'string' && Array.isArray(item.content);
+    case 'tool_reference':
+      return typeof item.tool_name === 'string';
+    default:
+      return false;
+  }
+}
+
+function cutBlocks(blocks: Block[], maxChars: number): Block[] {
+  let total = 0;
+  const kept = blocks.flatMap((block): Block[] => {
+    if (block.type !== 'text') return [block];
+    const cut = { ...block, text: cutText(block.text, Math.max(maxChars - total, 0)) };
+    total += block.text.length;
+    return isBlankText(cut) ? [] : [cut];
+  });
+  return total > maxChars ? [...kept, { type: 'text', text: cutNotice(maxChars, total) }] : kept;
+}

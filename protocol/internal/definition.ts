@@ -1,0 +1,41 @@
+// An agent as plain data. A conversation records it once ("pins" it), and the workflow acts on that copy alone.
+import type { BetaMessageStreamParams } from '@anthropic-ai/sdk/resources/beta/messages/messages';
+import type { Prices } from '../usage';
+
+export interface Limits {
+  maxSteps: number;
+  maxParallelCalls: number;
+  maxTokens?: number;
+  maxCost?: number;
+  blockedForMs: number;
+  missingToolGraceMs: number;
+  streamIdleMs: number;
+}
+
+export interface PinnedTool {
+  name: string;
+  /** The MCP server that listed it. */
+  source?: string;
+  local?: true;
+  atMostOnce?: true;
+  /** Needs approval whatever its input. */
+  gated?: true;
+  approvalTimeoutMs?: number;
+}
+
+export interface Definition {
+  /** Everything in a request but its messages. */
+  request: Omit<BetaMessageStreamParams, 'messages'>;
+  tools: PinnedTool[];
+  /** A reply's calls run one after another. */
+  inOrder: boolean;
+  typedOutput: boolean;
+  limits: Limits;
+  prices?: Prices;
+  heartbeatTimeoutMs: number;
+  compaction: { contextWindow: number; maxBytes: number };
+  rollover: { events: number; bytes: number };
+  searchAttributes: boolean;
+  /** The worker has a codec. Codecs do not cover a failure's message, so reasons go only in its details. */
+  sealed: boolean;
+}

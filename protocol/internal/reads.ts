@@ -1,0 +1,58 @@
+// How clients and activities read a conversation: by paged queries, and from a request's heartbeats.
+import type { ReplyText } from '../messages';
+import type { TurnEvent, TurnFailure, TurnResult } from '../public';
+import type { Claim } from './signals';
+
+export const INTERNAL_QUERIES = { read: 'read', admitted: 'admitted' } as const;
+
+/** A part of the state that the `read` query serves, as lines of JSON. */
+export type View =
+  | { name: 'state' }
+  | { name: 'transcript'; from: number }
+  | { name: 'definition' }
+  | { name: 'turn'; id: string; claim?: Claim; eventsAfter?: number }
+  /** A value that is too large for an activity's input. The workflow holds it while that activity runs. */
+  | { name: 'held'; key: string }
+  /** The saved state, during a rollover. */
+  | { name: 'snapshot' };
+
+export interface ReadRequest {
+  view: View;
+  offset: number;
+}
+
+/** How a turn ended. */
+export type Outcome = { type: 'result'; result: TurnResult } | { type: 'failure'; failure: TurnFailure };
+
+/** The journal keeps a reply as one event. The client turns it into `text` and `thinking` events. */
+export type JournalEvent =
+  Exclude<TurnEvent, { type: 'text' | 'thinking' }> | ({ type: 'reply'; step: number } & ReplyText);
+
+/** The lines of the `turn` view. The view of an unknown message id has none. */
+export type TurnLine =
+  /** `turnId` differs from the message's id when the message steered another turn. */
+  | { type: 'turn'; turnId: string }
+  | { type: 'event'; seq: number; event: JournalEvent }
+  | Outcome
+  /** The outcome is so old that the journal has dropped it. */
+  | { type: 'forgotten' };
+
+/** The end of a growing text, and where in the text it starts. */
+export interface Tail {
+  offset: number;
+  text: string;
+}
+
+/** The heartbeat details of a Claude request. */
+export interface LiveReply {
+  turnId: string;
+  step: number;
+  /** The journal's sequence number when the request was made. It places live text among the events. */
+  seq: number;
+  attempt: number;
+  /** How many attempts have failed, and why the last one did. */
+  failures: number;
+  reason?: string;
+  text?: Tail;
+  thinking?: Tail;
+}

@@ -1,0 +1,41 @@
+// The signals that only this library sends. Histories store them, so they may only gain optional fields.
+import type { Content } from '../messages';
+import type { Page, Parcel } from '../pages';
+import type { Approval, Decision, PublicSignals, Send } from '../public';
+
+/** The agent and context that a sender expects. A conversation that has others ignores the sender. */
+export interface Claim {
+  agent: string;
+  context?: unknown;
+}
+
+export interface ApprovalRequest {
+  approval: Approval;
+  /** The agent that made the call, then each of its callers up to the one that has the request now. */
+  agents: string[];
+}
+
+export interface Signals extends PublicSignals {
+  /** `parcel` replaces `message` when the message is too large for one payload. */
+  send: Send & { parcel?: Parcel<Content>; claim?: Claim };
+  page: Page;
+  /** From a sub-agent, which leaves its approvals to the top-level conversation. */
+  escalate: { childId: string; request: Parcel<ApprovalRequest> };
+  /** The parent's answer to `escalate`. */
+  verdict: Decision;
+  /** From a sub-agent. Without a reason, it is no longer blocked. */
+  blocked: { childId: string; reason?: string };
+}
+
+export type Signal = { [Name in keyof Signals]: { name: Name; payload: Signals[Name] } }[keyof Signals];
+
+export const CARRIER_WORKFLOW = 'claudeAgentCarrier';
+
+/** A carrier sends `probe` to ask whether it is still needed. If it is not, the conversation answers `release`. */
+export const CARRIER_SIGNALS = { probe: 'probe', release: 'release' } as const;
+
+export interface CarrierProbe {
+  carrierId: string;
+  /** The carrier has copied the whole state. */
+  loaded: boolean;
+}

@@ -1,0 +1,38 @@
+const MB = 2 ** 20;
+
+/** One message, reply or result as JSON. About 8 MB, enough for a 6 MB file in base64. */
+export const MAX_MESSAGE_BYTES = 8 * MB + 64 * 1024;
+export const MAX_TRANSCRIPT_BYTES = 24 * MB;
+/** Context is recorded with every tool call, so it is for ids, not documents. */
+export const MAX_CONTEXT_BYTES = 32 * 1024;
+export const MAX_QUEUED_MESSAGES = 1000;
+export const MAX_QUEUED_BYTES = 12 * MB;
+/** Temporal terminates a run at 50 MB. Uploads stop, and a rollover starts, well before. */
+export const MAX_HISTORY_BYTES = 40 * MB;
+/** How much a run's history grows before it continues as new. */
+export const DEFAULT_ROLLOVER = { events: 4000, bytes: 4 * MB };
+export const MAX_DEPTH = 5;
+export const MAX_ID_LENGTH = 256;
+
+/** In UTF-8. Counted here because a workflow's `TextEncoder` is a slow polyfill that copies the text. */
+export function byteLength(text: string): number {
+  let bytes = text.length;
+  for (let index = text.search(/\P{ASCII}/u); index >= 0 && index < text.length; index++) {
+    const code = text.charCodeAt(index);
+    const isHalfOfPair = code >= 0xd800 && code <= 0xdfff;
+    if (code > 0x7f) bytes += code > 0x7ff && !isHalfOfPair ? 2 : 1;
+  }
+  return bytes;
+}
+
+export function jsonBytes(value: unknown): number {
+  return byteLength(JSON.stringify(value) ?? '');
+}
+
+export function formatBytes(bytes: number): string {
+  return bytes < MB ? `${Math.ceil(bytes / 1024)} KB` : `${Number((bytes / MB).toFixed(1))} MB`;
+}
+
+export function tooLarge(what: string, bytes: number, limit: number): string {
+  return `${what} is ${formatBytes(bytes)}, and the limit is ${formatBytes(limit)}.`;
+}

@@ -1,0 +1,102 @@
+// Pure helpers over the API's own message types.
+import type {
+  BetaContentBlockParam,
+  BetaToolResultBlockParam,
+  BetaToolUseBlockParam,
+} from '@anthropic-ai/sdk/resources/beta/messages/messages';
+
+export type Block = BetaContentBlockParam;
+export type Content = string | Block[];
+export type Message = { role: 'user'; content: Content } | { role: 'assistant'; content: Content };
+export type CallBlock = BetaToolUseBlockParam;
+export type ResultBlock = BetaToolResultBlockParam;
+export type ResultContent = NonNullable<ResultBlock['content']>;
+
+export function isRecord(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+export function blocksOf(content: Content | ResultContent | undefined): Block[] {
+  return typeof content === 'string' ? [{ type: 'text', text: content }] : ((content ?? []) as Block[]);
+}
+
+export function isCall(block: Block): block is CallBlock {
+  return block.type === 'tool_use';
+}
+
+export function isResult(block: Block): block is ResultBlock {
+  return block.type === 'tool_result';
+}
+
+export function isThinking(block: Block): boolean {
+  return block.type === 'thinking' || block.type === 'redacted_thinking';
+}
+
+export function isMedia(block: Block): boolean {
+  return block.type === 'image' || (block.type === 'document' && block.source.type !== 'text');
+}
+
+/** Claude sometimes writes such a block, and the API rejects a request that sends it back. */
+export function isBlankText(block: Block): boolean {
+  return block.type === 'text' && block.text.trim() === '';
+}
+
+export function textOf(content: Content | ResultContent | undefined): string {
+  return blocksOf(content)
+    .map((block) => (block.type === 'text' && !isBlankText(block) ? block.text : ''))
+    .join('');
+}
+
+export interface ReplyText {
+  text: string;
+  thinking: string;
+}
+
+export function replyText(blocks: Block[]): ReplyText {
+  const thinking = blocks.map((block) => (block.type === 'thinking' ? block.thinking : '')).join('');
+  return { text: textOf(blocks), thinking };
+}
+
+/** The text, with a placeholder for each block of another kind. */
+export function describeContent(content: Content | ResultContent | undefined): string {
+  return blocksOf(content)
+    .map((block) => (block.type === 'text' ? block.text : `[${block.type}]`))
+    .join('\n');
+}
+
+/** The server tool calls that still wait for their result after these blocks. */
+export function openServerCalls(openBefore: readonly string[], blocks: Block[]): string[] {
+  const open = new Set(openBefore);
+  for (const block of blocks) {
+    if (block.type === 'server_tool_use' || block.type === 'mcp_tool_use') open.add(block.id);
+    else if ('tool_use_id' in block) open.delete(block.tool_use_id);
+  }
+  return [...open];
+}
+
+/** A copy with every lone surrogate replaced: the API rejects a request that holds one. */
+export function wellFormed<T>(value: T): T {
+  if (typeof value === 'string') return value.toWellFormed() as T;
+  if (Array.isArray(value)) return value.map(wellFormed) as T;
+  if (!isRecord(value)) return value;
+  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key.toWellFormed(), wellFormed(item)])) as T;
+}
+
+const MEDIA_TOKENS = 2000;
+
+/** A rough count that errs high for prose. The API's own count replaces it with each reply. */
+export function estimateTokens(content: Content | ResultContent | undefined): number {
+  return blocksOf(content).reduce((sum, block) => {
+    if (isMedia(block)) return sum + MEDIA_TOKENS;
+    if (isResult(block)) return sum + 20 + estimateTokens(block.content);
+    return sum + Math.ceil((block.type === 'text' ? block.text : JSON.stringify(block)).length / 3.5);
+  }, 0);
+}
+
+/** JSON in which the order of keys does not matter. */
+export function canonicalJson(value: unknown): string {
+  const byKey = ([a]: [string, unknown], [b]: [string, unknown]): number => (a < b ? -1 : 1);
+  return JSON.stringify(value ?? null, (_, item: unknown) =>
+    isRecord(item) ? Object.fromEntries(Object.entries(item).sort(byKey)) : item,
+  );
+}

@@ -1,0 +1,59 @@
+import { execFile, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { promisify } from 'node:util';
+import { fault, reply } from 'durable-claude/testing';
+import { answerOrExcuse, approveSmallRefunds, ask, follow } from '../../examples/guide/conversation';
+import { testWeather } from '../../examples/guide/harness';
+import { byHand, counter, goOn } from '../../examples/guide/migrating';
+import { canBeOutdoors, planner } from '../../examples/guide/planner';
+import { support } from '../../examples/support-bot/agent';
+import { address, afterTest, eventually, newId, setUp, stage, tool } from '../support';
+
+test('a worker and a client, each in its own process, need only their environment', async () => {
+  const { claude } = await stage({ script: ['Mild.'] });
+  const env = { ...claude.env(), TEMPORAL_ADDRESS: address };
+  const script = (name) => ['node_modules/jiti/lib/jiti-cli.mjs', `examples/guide/${name}.ts`];
+  const worker = spawn(process.execPath, script('worker'), { env, stdio: 'ignore' });
+  const exited = once(worker, 'exit');
+  afterTest(() => (worker.kill('SIGKILL'), exited));
+  expect((await promisify(execFile)(process.execPath, script('client'), { env })).stdout).toBe('Mild.\n');
+});
+
+test('the conversation, output and migration code', async () => {
+  const { agents, claude, startWorker } = await stage();
+  await startWorker([support, planner, counter]);
+  claude.play(['On its way.']);
+  expect(await ask(agents, newId(), 'request-1')).toBe('On its way.');
+
+  claude.play([reply.call('weather', { task: 'Paris' }), 'Cloudy', '{"outdoors":true,"why":"Dry"}']);
+  expect(await canBeOutdoors(agents, 'A picnic in Paris')).toBe(true);
+
+  claude.play([reply.call('count_words', { text: 'a b' }), 'Two', reply.call('count_words', { text: 'a' }), 'One']);
+  const messages: any[] = [{ role: 'user', content: 'Count “a b”' }];
+  await byHand(claude.client(), messages);
+  expect(await goOn(agents, messages, 'And “a”?')).toBe('One');
+  expect(claude.requests.at(-1).body.messages.slice(0, 4)).toEqual(messages);
+  expect(claude.requests.at(-1).body.messages.at(-1).content).toMatchObject([{ content: '1' }]);
+});
+
+test('the events, errors and approvals code', async () => {
+  const refund = jest.fn((_input) => 'paid');
+  const refunds = [1, 100].map((amount) => ({ name: 'refund', input: { amount } }));
+  const { agents, chat } = await setUp({
+    tools: [tool('refund', refund, { approval: true })],
+    limits: { maxSteps: 1 },
+    script: [fault.cut('Half of', { holdMs: 300 }), reply.calls(refunds, { text: 'Refunding.' })],
+  });
+  const turn = await chat.send('Go');
+  const show = jest.fn();
+  const following = follow(turn, show);
+  await eventually(async () => (await chat.state()).approvals.length === 2);
+  await eventually(async () => (await agents.list({ status: 'needs_approval' })).length === 1);
+  await approveSmallRefunds(agents, ({ amount }: any) => amount < 10);
+  await following;
+  expect(show).toHaveBeenLastCalledWith('Refunding.');
+  expect(refund.mock.calls.map(([input]) => input)).toEqual([{ amount: 1 }]);
+  expect(await answerOrExcuse(turn)).toBe('I got this far: Refunding.');
+});
+
+test('the harness code, which asserts for itself', () => expect(testWeather()).resolves.toBeUndefined());

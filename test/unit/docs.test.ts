@@ -1,0 +1,55 @@
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+
+const ROOT = join(__dirname, '..', '..');
+const read = (path) => readFileSync(join(ROOT, path), 'utf8');
+const pagesIn = (folder) =>
+  readdirSync(join(ROOT, folder), { recursive: true, encoding: 'utf8' })
+    .filter((file) => file.endsWith('.md'))
+    .map((file) => join(folder, file));
+const pages = ['README.md', 'CONTRIBUTING.md', ...pagesIn('docs'), ...pagesIn('examples')];
+
+function excerpt(source) {
+  const [file, region] = source.split('#');
+  if (!region) return read(file);
+  const [, indent, text] = new RegExp(`^( *)// #region ${region}\\n([^]*?)^ *// #endregion`, 'm').exec(read(file));
+  return text.replace(new RegExp(`^${indent}`, 'gm'), '');
+}
+
+const anchorsOf = (page) =>
+  [...read(page).matchAll(/^#+ (.*)/gm)].map(([, title]) =>
+    title
+      .toLowerCase()
+      .replace(/[^\w -]/g, '')
+      .replaceAll(' ', '-'),
+  );
+
+test.each(pages)('the TypeScript in %s comes from files that compile', (page) => {
+  for (const [, source, code] of read(page).matchAll(
+    /(?:<!-- from (\S+) -->\n+)?^```(?:ts|typescript)\n([^]*?)^```/gm,
+  )) {
+    expect({ source, code }).toMatchObject({ source: expect.stringMatching(/^examples\//) });
+    expect(code.trim()).toBe(excerpt(source).trim());
+  }
+});
+
+test.each(pages)('the links in %s lead somewhere', (page) => {
+  const links = [...read(page).matchAll(/\]\((?!https?:)([^)#\s]*)(?:#([^)]*))?\)/g)];
+  const broken = links.filter(([, path, anchor]) => {
+    const target = path ? join(dirname(page), path) : page;
+    return !existsSync(join(ROOT, target)) || (anchor && !anchorsOf(target).includes(anchor));
+  });
+  expect(broken.map(([link]) => link)).toEqual([]);
+});
+
+test('the README lists every page', () => {
+  expect(pagesIn('docs').filter((page) => !read('README.md').includes(`](${page})`))).toEqual([]);
+});
+
+test.each(['', '/client', '/worker', '/workflow', '/testing'])(
+  'the reference names every export of durable-claude%s',
+  (entry) => {
+    const names = Object.keys(require(`durable-claude${entry}`));
+    expect(names.filter((name) => !new RegExp(`\`${name}\\b`).test(read('docs/api.md')))).toEqual([]);
+  },
+);

@@ -1,0 +1,153 @@
+import { randomUUID } from 'node:crypto';
+import { defineTool } from 'durable-claude';
+import { reply } from 'durable-claude/testing';
+import { z } from 'zod';
+import { collect, eventually, resultsIn, setUp, sleep, tool, untilStatus } from '../support';
+
+function refundTool(approval: any = true, input: any = z.object({ amount: z.number() })) {
+  const run = jest.fn((_input) => 'refunded');
+  return { run, refund: defineTool({ name: 'refund', description: 'Refunds.', input, approval, run }) };
+}
+
+const refunds = (...amounts) => reply.calls(amounts.map((amount) => ({ name: 'refund', input: { amount } })));
+const waiting = (chat, count) =>
+  eventually(async () => ((state) => state.approvals.length === count && state.approvals)(await chat.state()));
+
+test('each call gets one decision, in any order, with who and why kept', async () => {
+  const { run, refund } = refundTool();
+  const { chat, claude } = await setUp({ tools: [refund], script: [refunds(1, 2), 'Done'] });
+  const turn = await chat.send('Go');
+  const [first, second] = (await waiting(chat, 2)).toSorted((a, b) => a.input.amount - b.input.amount);
+  expect(second).toMatchObject({ tool: 'refund', input: { amount: 2 }, agent: 'test' });
+
+  const decision = await chat.approve(second.id, { by: 'finance' });
+  expect(await chat.approve(second.id, { by: 'someone else' })).toEqual(decision);
+  await expect(chat.deny(second.id)).rejects.toMatchObject({ code: 'already_decided' });
+  await expect(chat.approve('made up')).rejects.toMatchObject({ code: 'unknown_approval' });
+  await expect(chat.approve(first.id, { by: 7 as never })).rejects.toMatchObject({ code: 'invalid_input' });
+  await eventually(() => run.mock.calls.length === 1);
+  await chat.deny(first.id, { by: 'support', reason: 'Out of warranty' });
+
+  await turn.result();
+  expect(run.mock.calls.map(([input]) => input)).toEqual([{ amount: 2 }]);
+  expect(resultsIn(claude.requests[1])).toMatchObject([
+    { is_error: true, content: expect.stringContaining('Out of warranty') },
+    { content: 'refunded' },
+  ]);
+  expect((await chat.state()).decisions).toMatchObject([
+    { id: second.id, verdict: 'approved', by: 'finance' },
+    { id: first.id, verdict: 'denied', by: 'support', reason: 'Out of warranty' },
+  ]);
+});
+
+test('of two opposite decisions at once, one wins', async () => {
+  const { run, refund } = refundTool();
+  const { chat } = await setUp({ tools: [refund], script: [refunds(1), 'Done'] });
+  const turn = await chat.send('Go');
+  const [{ id }] = await waiting(chat, 1);
+  const [approved, denied] = await Promise.allSettled([chat.approve(id), chat.deny(id)]);
+  await turn.result();
+  expect(new Set([approved.status, denied.status]).size).toBe(2);
+  expect(run).toHaveBeenCalledTimes(approved.status === 'fulfilled' ? 1 : 0);
+});
+
+test('invalid input is refused before anyone is asked, and what runs is what was shown', async () => {
+  const { run, refund } = refundTool(true, z.object({ amount: z.number(), reference: z.string().default(randomUUID) }));
+  const { chat } = await setUp({ tools: [refund], script: [refunds('a lot', 5), 'Done'] });
+  const turn = await chat.send('Go');
+  const [approval] = await waiting(chat, 1);
+  await chat.approve(approval.id);
+  expect((await collect(turn.events())).filter(({ type }) => type === 'approval')).toHaveLength(1);
+  expect(approval.input).toEqual({ amount: 5, reference: expect.any(String) });
+  expect(run.mock.calls.map(([input]) => input)).toEqual([approval.input]);
+});
+
+test('only a rule that says false waives approval', async () => {
+  const verdicts = [() => false, () => true, () => undefined, () => Promise.reject(new Error('Rule broke'))];
+  const { run, refund } = refundTool({ when: ({ amount }) => verdicts[amount]() });
+  const { chat } = await setUp({ tools: [refund], script: [refunds(0, 1, 2, 3)] });
+  await chat.send('Go');
+  expect((await waiting(chat, 3)).map(({ input }) => input.amount).toSorted((a, b) => a - b)).toEqual([1, 2, 3]);
+  await eventually(() => run.mock.calls.length > 0);
+  expect(run.mock.calls.map(([input]) => input)).toEqual([{ amount: 0 }]);
+});
+
+test('waiting holds no slot, so other calls and conversations go on, and messages queue', async () => {
+  const { refund } = refundTool();
+  const look = jest.fn(() => 'seen');
+  const script = ({ messages }) =>
+    messages.at(-1).content === 'Refund'
+      ? reply.calls([
+          { name: 'refund', input: { amount: 1 } },
+          { name: 'look', input: {} },
+        ])
+      : 'Done';
+  const { chat, agents } = await setUp({
+    tools: [refund, tool('look', look)],
+    script,
+    limits: { maxParallelCalls: 1 },
+    worker: { maxConcurrentActivityTaskExecutions: 1 },
+  });
+  await chat.send('Refund');
+  const [{ id }] = await waiting(chat, 1);
+  const queued = await chat.send('Meanwhile');
+  await eventually(() => look.mock.calls.length === 1);
+  expect((await agents.run('test', { message: 'Other' })).text).toBe('Done');
+  expect(await chat.state()).toMatchObject({ status: 'needs_approval', queued: 1 });
+  await chat.approve(id);
+  expect((await queued.result()).text).toBe('Done');
+});
+
+test('expiry denies, even if the approval was sent while no worker ran', async () => {
+  const { run, refund } = refundTool({ timeout: '4s' });
+  const { chat, claude, worker, startWorker, agent } = await setUp({ tools: [refund], script: [refunds(1), 'Done'] });
+  const turn = await chat.send('Go');
+  let approval;
+  for await (const event of turn.events()) if (event.type === 'approval' && (approval = event)) break;
+  await worker.stop();
+  await sleep(Date.parse(approval.expiresAt) - Date.now());
+  const late = chat.approve(approval.id).catch((error) => error);
+  await startWorker(agent);
+  expect(await late).toMatchObject({ code: 'already_decided', message: 'That approval has expired.' });
+  await turn.result();
+  expect(run).not.toHaveBeenCalled();
+  expect(resultsIn(claude.requests[1])[0].content).toContain('nobody gave it in time');
+});
+
+test('onApprovalRequest is retried until it gets through', async () => {
+  const onApprovalRequest = jest.fn().mockRejectedValueOnce(new Error('Chat is down'));
+  const { agents, id } = await setUp({ tools: [refundTool().refund], script: [refunds(1), 'Done'], onApprovalRequest });
+  const turn = await agents.start('test', { id, message: 'Go', context: { customer: 'c' } });
+  await eventually(() => onApprovalRequest.mock.calls.length === 2);
+  const [request] = onApprovalRequest.mock.calls[1];
+  expect(request).toMatchObject({
+    conversationId: id,
+    tool: 'refund',
+    input: { amount: 1 },
+    context: { customer: 'c' },
+  });
+  await agents.get(request.conversationId).approve(request.id);
+  expect((await turn.result()).text).toBe('Done');
+});
+
+test('twelve idle readers add no history, and do not keep an approval out', async () => {
+  const { chat, client } = await setUp({ tools: [refundTool().refund], script: [refunds(1), 'Done'] });
+  const turn = await chat.send('Go');
+  const [{ id }] = (await untilStatus(chat, 'needs_approval')).approvals;
+  let attached = 0;
+  const readers = Array.from({ length: 12 }, async () => {
+    const types = [];
+    for await (const { type } of turn.events()) attached += Number(types.push(type) === 3);
+    return types;
+  });
+  await eventually(() => attached === 12);
+  await chat.approve(id);
+  for (const types of await Promise.all(readers))
+    expect(types).toEqual(['step', 'call', 'approval', 'decision', 'result', 'step', 'text']);
+  const { events } = await client.workflow.getHandle(chat.id).fetchHistory();
+  expect(
+    events.filter(
+      (event) => event.workflowExecutionSignaledEventAttributes ?? event.workflowExecutionUpdateAcceptedEventAttributes,
+    ),
+  ).toHaveLength(2);
+});

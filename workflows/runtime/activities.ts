@@ -1,0 +1,30 @@
+import { scheduleActivity, scheduleLocalActivity, type ActivityOptions } from '@temporalio/workflow';
+import type { Activities, ToolRequest } from '../../protocol/internal/activities';
+
+type Result<Name extends keyof Activities> = Awaited<ReturnType<Activities[Name]>>;
+
+/**
+ * The activities time themselves and choose their own retry delays, by the rules of the worker
+ * that runs them. What is set here is for attempts that are lost with their worker.
+ */
+const DEFAULTS = {
+  startToCloseTimeout: '8 days',
+  heartbeatTimeout: '10s',
+  retry: { initialInterval: '100ms', maximumInterval: '1s' },
+  // A stop must not wait for the worker to confirm it.
+  cancellationType: 'TRY_CANCEL',
+} satisfies ActivityOptions;
+
+export function runActivity<Name extends keyof Activities>(
+  name: Name,
+  request: Parameters<Activities[Name]>[0],
+  options: ActivityOptions & { summary: string },
+): Promise<Result<Name>> {
+  return scheduleActivity(name, [request], { ...DEFAULTS, ...options, retry: { ...DEFAULTS.retry, ...options.retry } });
+}
+
+export function runLocalTool(request: ToolRequest): Promise<Result<'claudeAgent.tool'>> {
+  const { startToCloseTimeout, cancellationType } = DEFAULTS;
+  const name: keyof Activities = 'claudeAgent.tool';
+  return scheduleLocalActivity(name, [request], { startToCloseTimeout, cancellationType, summary: request.tool.name });
+}

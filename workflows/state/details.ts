@@ -1,0 +1,72 @@
+// The Markdown that the Temporal UI shows as a workflow's current details.
+import type { Approval, ConversationState, Decision } from '../../protocol/public';
+import { cutText } from '../../protocol/pages';
+
+const EXCERPT_CHARS = 1000;
+const SHOWN_APPROVALS = 10;
+/** The UI clips long lines in a code block. In a window 1,280 pixels wide it has room for 56 characters. */
+const LINE = /.{1,56}$|.{1,55} |.{56}/gmu;
+
+/** The start of the latest message, and of what Claude has said to it. */
+export interface Exchange {
+  user: string;
+  claude: string;
+}
+
+export function renderDetails(state: ConversationState, exchange: Exchange | undefined): string {
+  const { status, queued, blocked, approvals, decisions } = state;
+  const decision = decisions.at(-1);
+  return [
+    `**Status:** ${status.replace('_', ' ')}${queued > 0 ? `, ${queued} queued` : ''}`,
+    ...section('Blocked by', blocked?.reason),
+    ...approvals.slice(0, SHOWN_APPROVALS).flatMap(renderApproval),
+    ...(approvals.length > SHOWN_APPROVALS ? [`The query \`state\` has all ${approvals.length} waiting calls.`] : []),
+    ...section('User', exchange?.user),
+    ...section('Claude', exchange?.claude),
+    ...section('Latest decision', decision && describeDecision(decision)),
+    ...section('Usage', describeUsage(state)),
+  ].join('\n\n');
+}
+
+function section(title: string, text: string | undefined): string[] {
+  return text ? [`**${title}**`, verbatim(text)] : [];
+}
+
+function renderApproval({ id, tool, input, expiresAt }: Approval): string[] {
+  const compact = JSON.stringify(input ?? null);
+  const call = `${tool} ${compact.length > EXCERPT_CHARS ? compact : JSON.stringify(input ?? null, null, 2)}`;
+  const until = expiresAt ? ` until ${expiresAt.slice(0, 16).replace('T', ' ')} UTC` : '';
+  const cut = call.length > EXCERPT_CHARS ? '**The input is cut here:** the query `state` has all of it. ' : '';
+  return [
+    `**Waiting for approval**${until}`,
+    verbatim(call),
+    `${cut}Send the update \`approve\` or \`deny\` with \`${JSON.stringify({ id })}\``,
+  ];
+}
+
+function describeDecision({ tool, verdict, by, reason }: Decision): string {
+  return `${tool} ${verdict}${by ? ` by ${by}` : ''}${reason ? `: ${reason}` : ''}`;
+}
+
+function describeUsage({ usage, cost }: ConversationState): string {
+  const lines = Object.entries(usage).map(
+    ([model, tokens]) =>
+      `${model}: ${tokens.input_tokens} tokens in, ${tokens.output_tokens} out\n` +
+      `  cache: ${tokens.cache_read_input_tokens} read, ${tokens.cache_creation_input_tokens} written`,
+  );
+  return [...lines, ...(cost === undefined ? [] : [`cost: ${cost.toFixed(4)}`])].join('\n');
+}
+
+/** In a fence longer than any run of backticks inside it, nothing is a link, an image or HTML. */
+function verbatim(text: string): string {
+  const wrapped = excerptOf(text)
+    .split('\n')
+    .flatMap((line) => line.match(LINE) ?? [''])
+    .join('\n');
+  const fence = '`'.repeat(Math.max(2, ...(wrapped.match(/`+/g) ?? []).map((run) => run.length)) + 1);
+  return `${fence}\n${wrapped}\n${fence}`;
+}
+
+export function excerptOf(text: string): string {
+  return text.length > EXCERPT_CHARS ? `${cutText(text, EXCERPT_CHARS - 1)}…` : text;
+}

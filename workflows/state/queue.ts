@@ -1,0 +1,70 @@
+import type { Problem } from '../../protocol/public';
+import { formatBytes, jsonBytes, MAX_QUEUED_BYTES, MAX_QUEUED_MESSAGES } from '../../protocol/limits';
+import { isBlankText, wellFormed, type Content } from '../../protocol/messages';
+
+export interface Incoming {
+  id: string;
+  content: Content;
+  steer?: boolean;
+  /** A stop came before its turn could begin. */
+  stopped?: boolean;
+}
+
+export interface Queued extends Incoming {
+  bytes: number;
+}
+
+export type SavedInbox = Queued[];
+
+/** Messages that wait for their turn. */
+export class Inbox {
+  constructor(private queue: SavedInbox = []) {}
+
+  get length(): number {
+    return this.queue.length;
+  }
+
+  get bytes(): number {
+    return this.queue.reduce((sum, message) => sum + message.bytes, 0);
+  }
+
+  get first(): Queued | undefined {
+    return this.queue[0];
+  }
+
+  add(message: Incoming): Problem | undefined {
+    const queued = prepare(message);
+    if (this.length >= MAX_QUEUED_MESSAGES || this.bytes + queued.bytes > MAX_QUEUED_BYTES) {
+      const limits = `${MAX_QUEUED_MESSAGES} messages or ${formatBytes(MAX_QUEUED_BYTES)}`;
+      return {
+        code: 'queue_full',
+        message: `The queue is full: it holds ${limits}. Send the message later, under a new id.`,
+      };
+    }
+    this.queue.push(queued);
+    return undefined;
+  }
+
+  addFirst(message: Incoming): void {
+    this.queue.unshift(prepare(message));
+  }
+
+  next(): Queued | undefined {
+    return this.queue.shift();
+  }
+
+  take(wanted: (message: Queued) => boolean): Queued[] {
+    const taken = this.queue.filter(wanted);
+    this.queue = this.queue.filter((message) => !wanted(message));
+    return taken;
+  }
+
+  save(): SavedInbox {
+    return this.queue;
+  }
+}
+
+function prepare({ content, ...message }: Incoming): Queued {
+  const accepted = wellFormed(typeof content === 'string' ? content : content.filter((block) => !isBlankText(block)));
+  return { ...message, content: accepted, bytes: jsonBytes(accepted) };
+}

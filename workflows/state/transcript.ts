@@ -1,0 +1,201 @@
+import type { AskRequest } from '../../protocol/internal/activities';
+import { byteLength, jsonBytes } from '../../protocol/limits';
+import {
+  blocksOf,
+  estimateTokens,
+  isResult,
+  isThinking,
+  openServerCalls,
+  type Message,
+  type ResultBlock,
+} from '../../protocol/messages';
+
+export interface Item {
+  message: Message;
+  /** Set on what a user sent. */
+  messageId?: string;
+  /** The API has not yet accepted a request that held it. */
+  fresh?: boolean;
+  /** The message before a repair that was a guess. Kept until the API shows whether the guess was right. */
+  original?: Message;
+}
+
+export interface Entry extends Omit<Item, 'message'> {
+  role: Message['role'];
+  bytes: number;
+  tokens: number;
+  /** Belongs with the message before it: results, or the rest of a server tool's work. */
+  attached?: true;
+  /** Holds the API's own summary of all that came before. */
+  summarizes?: true;
+}
+
+/** A call's result, and the mark under which a worker has its content. */
+export interface Answer {
+  block: ResultBlock;
+  mark?: string;
+}
+
+interface Position {
+  /** A worker may have the definition and the first `length` messages cached under `id`. */
+  mark?: { id: string; length: number; results?: { outline: Message; cached: AskRequest['cached'] } };
+  /** What the API counted for the first `length` messages. */
+  measured?: { tokens: number; length: number };
+}
+
+export interface SavedTranscript extends Position {
+  entries: Entry[];
+  revision: number;
+  serverCalls: string[];
+  refusals: number;
+}
+
+/** Messages up to this size go along with the request: recording them twice is cheaper than a query. */
+const MAX_ADDED_BYTES = 4096;
+
+/** The message history. Messages are kept as JSON, which is how they leave: in pages. */
+export class Transcript {
+  private state: SavedTranscript;
+  private json: string[];
+  bytes: number;
+
+  constructor(saved: SavedTranscript | undefined, json: string[]) {
+    this.state = saved ?? { entries: [], revision: 0, serverCalls: [], refusals: 0 };
+    this.json = json;
+    this.bytes = this.entries.reduce((sum, entry) => sum + entry.bytes, 0);
+  }
+
+  get entries(): readonly Entry[] {
+    return this.state.entries;
+  }
+
+  get revision(): number {
+    return this.state.revision;
+  }
+
+  /** Server tool calls that have no result yet. Nothing but results may follow them. */
+  get serverCalls(): readonly string[] {
+    return this.state.serverCalls;
+  }
+
+  /** The size of the next request in tokens: the API's last count, and an estimate of what came since. */
+  get tokens(): number {
+    return this.unmeasured.reduce((sum, entry) => sum + entry.tokens, this.state.measured?.tokens ?? 0);
+  }
+
+  get unmeasured(): readonly Entry[] {
+    return this.entries.slice(this.state.measured?.length);
+  }
+
+  lines(from = 0): string[] {
+    return this.json.slice(from);
+  }
+
+  at(index: number): Message {
+    return JSON.parse(this.json.at(index) as string) as Message;
+  }
+
+  append({ message, messageId, fresh, original }: Item): void {
+    const blocks = blocksOf(message.content);
+    const json = JSON.stringify(message);
+    const entry: Entry = {
+      role: message.role,
+      bytes: byteLength(json),
+      tokens: estimateTokens(blocks),
+      messageId,
+      fresh,
+      original,
+    };
+    if (blocks.some(isResult) || this.serverCalls.length > 0) entry.attached = true;
+    if (message.role === 'assistant' && blocks.some((block) => block.type === 'compaction' && block.content))
+      entry.summarizes = true;
+    this.json.push(json);
+    this.state.entries.push(entry);
+    this.state.serverCalls = openServerCalls(this.serverCalls, blocks);
+    this.bytes += entry.bytes;
+  }
+
+  /** Adds a reply, which proves that the API takes everything before it. */
+  appendReply(content: Message['content'], mark: string, tokens?: number): void {
+    const { entries } = this.state;
+    for (let index = entries.length - 1; entries[index]?.fresh; index--) delete entries[index]?.fresh;
+    if (this.state.refusals > 0) for (const entry of entries) delete entry.original;
+    if (content.length > 0) this.append({ message: { role: 'assistant', content } });
+    this.state.mark = { id: mark, length: entries.length };
+    if (tokens !== undefined) this.state.measured = { tokens, length: entries.length };
+    this.state.refusals = 0;
+  }
+
+  /** Answers the last reply's calls. A result that a worker has cached need not be recorded again. */
+  appendResults(results: Answer[]): void {
+    this.append({ message: { role: 'user', content: results.map(({ block }) => block) }, fresh: true });
+    const marks = results.flatMap(({ block, mark }) => (mark === undefined ? [] : [[block.tool_use_id, mark]]));
+    const content = results.map(({ block, mark }) => (mark === undefined ? block : { ...block, content: '' }));
+    if (!this.state.mark || marks.length === 0 || jsonBytes(content) > MAX_ADDED_BYTES) return;
+    this.state.mark.results = { outline: { role: 'user', content }, cached: Object.fromEntries(marks) };
+  }
+
+  /** Counts a refused request, and says how many in a row that makes. */
+  countRefusal(): number {
+    return ++this.state.refusals;
+  }
+
+  /** A new definition was cached under `mark`, with no messages. */
+  restartAt(mark: string): void {
+    this.state.mark = { id: mark, length: 0 };
+  }
+
+  /** What a request must carry so that a worker with a warm cache needs no query. */
+  sinceMark(): Pick<AskRequest, 'mark' | 'added' | 'cached'> {
+    const { mark } = this.state;
+    if (!mark) return {};
+    const { id, length, results } = mark;
+    const from = results ? length + 1 : length;
+    if (this.entries.slice(from).reduce((sum, entry) => sum + entry.bytes, 0) > MAX_ADDED_BYTES) return { mark: id };
+    const rest = this.lines(from).map((line) => JSON.parse(line) as Message);
+    return { mark: id, added: results ? [results.outline, ...rest] : rest, cached: results?.cached };
+  }
+
+  items(): Item[] {
+    return this.entries.map(({ messageId, fresh, original }, index) => ({
+      message: this.at(index),
+      messageId,
+      fresh,
+      original,
+    }));
+  }
+
+  /**
+   * Replaces the messages with what `edit` returns, and says whether that changed anything. A
+   * signature covers all that came before it, so thinking is dropped from the first change on.
+   */
+  rewrite(edit: (items: Item[]) => Item[]): boolean {
+    const before = this.items();
+    const after = edit(before);
+    const changed = after.findIndex((item, index) => item !== before[index]);
+    if (changed < 0 && after.length === before.length) return false;
+
+    this.state = { entries: [], revision: this.revision + 1, serverCalls: [], refusals: this.state.refusals };
+    this.json = [];
+    this.bytes = 0;
+    for (const [index, item] of after.entries()) {
+      const kept = changed >= 0 && index >= changed ? withoutThinking(item) : item;
+      if (kept.message.content.length > 0) this.append(kept);
+    }
+    return true;
+  }
+
+  dropThinking(): boolean {
+    return this.rewrite((items) => items.map(withoutThinking));
+  }
+
+  save(): SavedTranscript {
+    return this.state;
+  }
+}
+
+function withoutThinking(item: Item): Item {
+  const blocks = blocksOf(item.message.content);
+  if (!blocks.some(isThinking)) return item;
+  return { ...item, message: { ...item.message, content: blocks.filter((block) => !isThinking(block)) } };
+}

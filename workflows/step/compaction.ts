@@ -1,0 +1,148 @@
+// Replaces the oldest steps with a summary, before the model's window or the transcript's limit is reached.
+import { isCancellation, log } from '@temporalio/workflow';
+import type { NoReply } from '../../protocol/internal/activities';
+import { MAX_TRANSCRIPT_BYTES, tooLarge } from '../../protocol/limits';
+import { blocksOf } from '../../protocol/messages';
+import { runActivity } from '../runtime/activities';
+import type { Step } from '../state/conversation';
+import type { Entry, Item } from '../state/transcript';
+import { charge } from './budgets';
+
+// Shares of the context window, or of the byte limit.
+const COMPACT_AT = 0.8;
+const KEEP_RECENT = 0.2;
+/** Less than this is not worth a request: the next step would only ask for another. */
+const WORTH_DROPPING = 0.1;
+
+const HOOK_ATTEMPTS = 10;
+const SUMMARY_KEY = 'summary';
+
+export function compactionIsDue(step: Step): boolean {
+  const { transcript } = step.conversation;
+  if (serverCut(step) > 0 || step.turn.mustCompact || transcript.bytes > MAX_TRANSCRIPT_BYTES) return true;
+  const full =
+    transcript.tokens > windowOf(step) * COMPACT_AT || transcript.bytes > step.definition.compaction.maxBytes;
+  return (
+    full &&
+    !step.turn.summaryRefused &&
+    canCompact(step) &&
+    shareOf(step, droppable(step, chooseCut(step))) >= WORTH_DROPPING
+  );
+}
+
+/** False when there is nothing to drop, or when the request alone is too long: history is not given up for that. */
+export function canCompact(step: Step, countedTokens = 0): boolean {
+  const { entries, unmeasured, tokens: expected } = step.conversation.transcript;
+  const estimate = entries.filter((entry) => isRequest(step, entry)).reduce((sum, { tokens }) => sum + tokens, 0);
+  // A PDF can be far longer than its estimate, which shows in the API's count.
+  const excess = unmeasured.every((entry) => isRequest(step, entry)) ? Math.max(countedTokens - expected, 0) : 0;
+  return estimate + excess < windowOf(step) && droppable(step, entries.length).length > 0;
+}
+
+export async function compact(step: Step): Promise<NoReply | undefined> {
+  const { conversation, definition } = step;
+  const { transcript } = conversation;
+  const summarizedAt = serverCut(step);
+  if (summarizedAt > 0) {
+    const block = blocksOf(transcript.at(summarizedAt).content).findLast((each) => each.type === 'compaction');
+    return drop(step, summarizedAt, block?.content ?? '', () => []);
+  }
+  if (!canCompact(step)) {
+    return {
+      type: 'failed',
+      problem: { code: 'too_large', message: tooLarge('The transcript', transcript.bytes, MAX_TRANSCRIPT_BYTES) },
+    };
+  }
+
+  const cut = chooseCut(step);
+  const summary = conversation.uploads.take(
+    await runActivity(
+      'claudeAgent.summarize',
+      { agent: conversation.start.agent, revision: transcript.revision, to: cut, contextWindow: windowOf(step) },
+      { summary: `Summarise ${cut} messages`, heartbeatTimeout: definition.heartbeatTimeoutMs },
+    ),
+  );
+  if (summary.type === 'failed' && !step.turn.mustCompact && transcript.bytes <= MAX_TRANSCRIPT_BYTES) {
+    step.turn.summaryRefused = true;
+    log.warn('Compaction was put off', { code: summary.problem.code });
+    return undefined;
+  }
+  if (summary.type !== 'summary') return summary;
+  charge(step, summary.usage);
+  const content = `The earlier part of this conversation was replaced by this summary:\n\n<summary>\n${summary.text}\n</summary>`;
+  return drop(step, cut, summary.text, (dropped) => [
+    { message: { role: 'user', content } },
+    ...dropped.filter((item) => isRequest(step, item)),
+  ]);
+}
+
+async function drop(
+  step: Step,
+  cut: number,
+  summary: string,
+  replace: (dropped: Item[]) => Item[],
+): Promise<NoReply | undefined> {
+  const { conversation, definition, turn } = step;
+  const { transcript, start } = conversation;
+  try {
+    await conversation.holding(SUMMARY_KEY, summary, () =>
+      runActivity(
+        'claudeAgent.archive',
+        { agent: start.agent, context: start.context, revision: transcript.revision, to: cut, key: SUMMARY_KEY },
+        {
+          summary: 'onCompact',
+          heartbeatTimeout: definition.heartbeatTimeoutMs,
+          retry: { maximumAttempts: HOOK_ATTEMPTS },
+        },
+      ),
+    );
+  } catch (error) {
+    if (isCancellation(error)) throw error;
+    const message = `onCompact failed ${HOOK_ATTEMPTS} times, so nothing was dropped: ${(error as Error).cause?.toString()}`;
+    return { type: 'failed', problem: { code: 'hook_failed', message } };
+  }
+  transcript.rewrite((items) => [...replace(items.slice(0, cut)), ...items.slice(cut)]);
+  turn.mustCompact = false;
+  conversation.journal.log(turn.id, { type: 'compaction', step: step.number, dropped: cut });
+  log.info('Transcript compacted', { dropped: cut, kept: transcript.entries.length });
+  return undefined;
+}
+
+/** The index of the first message to keep. It is never inside a step, and may be the end. */
+function chooseCut(step: Step): number {
+  const { entries } = step.conversation.transcript;
+  const keep = step.turn.setbacks.overflows > 1 ? 0 : KEEP_RECENT;
+  const oldest = entries.findIndex((entry) => !isRequest(step, entry));
+  // Even a short transcript must shrink, if the API says that it is too long.
+  const budget = Math.min(keep, shareOf(step, entries) / 2);
+  let cut = entries.length;
+  let kept = 0;
+  for (let index = entries.length - 1; index > oldest; index--) {
+    const entry = entries[index] as Entry;
+    kept += shareOf(step, [entry]);
+    if (kept > budget) break;
+    if (!entry.attached) cut = index;
+  }
+  return cut;
+}
+
+function serverCut({ conversation }: Step): number {
+  return conversation.transcript.entries.findLastIndex((entry) => entry.summarizes && !entry.attached);
+}
+
+function droppable(step: Step, cut: number): Entry[] {
+  return step.conversation.transcript.entries.slice(0, cut).filter((entry) => !isRequest(step, entry));
+}
+
+function isRequest({ turn }: Step, { messageId }: { messageId?: string }): boolean {
+  return messageId !== undefined && turn.messageIds.includes(messageId);
+}
+
+function shareOf(step: Step, entries: readonly Entry[]): number {
+  const { maxBytes } = step.definition.compaction;
+  return entries.reduce((sum, { tokens, bytes }) => sum + Math.max(tokens / windowOf(step), bytes / maxBytes), 0);
+}
+
+function windowOf({ conversation, definition }: Step): number {
+  return Math.min(conversation.contextWindow ?? Infinity, definition.compaction.contextWindow);
+}

@@ -1,0 +1,131 @@
+// Keeps the transcript one that the API accepts, by taking out what it has refused.
+import type { Rejected } from '../../protocol/internal/activities';
+import { blocksOf, isCall, isMedia, isResult, textOf, type Block, type ResultBlock } from '../../protocol/messages';
+import { cutText } from '../../protocol/pages';
+import type { Turn } from '../state/conversation';
+import type { Item, Transcript } from '../state/transcript';
+
+/**
+ * Mends the transcript so that the request is worth repeating, and names the messages that had to
+ * go. Returns nothing if the fault is the turn's own message, or cannot be found.
+ */
+export function repair(transcript: Transcript, turn: Turn, rejected: Rejected): { withdrawn: string[] } | undefined {
+  if (/thinking|signature|different conversation/i.test(rejected.message) && transcript.dropThinking())
+    return { withdrawn: [] };
+
+  const evidence = { refusals: transcript.countRefusal(), aboutMedia: ABOUT_MEDIA.test(rejected.message) };
+  const reason = cutText(rejected.message, 500);
+  const withdrawn: string[] = [];
+  const changed = transcript.rewrite((items) => {
+    const named = namedBlocks(items, rejected);
+    const isGuilty = (item: Item, block: Block, index: number): boolean =>
+      named.size > 0 ? named.get(item)?.has(index) === true : isSuspect(item, block, turn, evidence);
+    const holdsGuilt = (item: Item): boolean =>
+      item.message.role === 'user' &&
+      blocksOf(item.message.content).some((block, index) => isGuilty(item, block, index));
+
+    return items.flatMap((item) => {
+      if (!holdsGuilt(item) || (item.fresh && item.messageId === turn.id)) return [item];
+      if (item.fresh && item.messageId !== undefined) {
+        withdrawn.push(item.messageId);
+        return [];
+      }
+      const blocks = blocksOf(item.message.content);
+      const content = blocks.map((block, index) => (isGuilty(item, block, index) ? standIn(block, reason) : block));
+      // A notice that is refused in its turn proves that the fault is elsewhere.
+      if (JSON.stringify(content) === JSON.stringify(blocks)) return [item];
+      const original = item.original ?? (named.size > 0 ? undefined : item.message);
+      return [{ ...item, original, message: { ...item.message, content } }];
+    });
+  });
+  return changed ? { withdrawn } : undefined;
+}
+
+/** The blocks that the error points at, by message. */
+function namedBlocks(items: Item[], { paths, message }: Rejected): Map<Item, Set<number>> {
+  const named = new Map<Item, Set<number>>();
+  // `paths` count messages as sent. A path in the text counts them after same-role neighbours are merged.
+  const groups: Item[][] = [];
+  for (const item of items) {
+    const last = groups.at(-1);
+    if (!paths && last?.[0]?.message.role === item.message.role) last.push(item);
+    else groups.push([item]);
+  }
+  for (const path of paths ?? [message]) {
+    const [, messageIndex, blockIndex] = /^messages\.(\d+)\.content\.(\d+)/.exec(path) ?? [];
+    const positions = groups[Number(messageIndex)]?.flatMap((item) =>
+      blocksOf(item.message.content).map((_, index) => ({ item, index })),
+    );
+    const position = positions?.[Number(blockIndex)];
+    if (position) named.set(position.item, (named.get(position.item) ?? new Set<number>()).add(position.index));
+  }
+  return named;
+}
+
+const ABOUT_MEDIA = /\b(file|url|image|pdf|document|download)/i;
+
+/**
+ * With no path to go by, what is new is suspected first. A text result is worth more than a turn,
+ * since it may record a payment, so it is given up only when a second request is refused. So are
+ * old images and documents, whose address may have expired since the API last took them.
+ */
+function isSuspect(
+  { fresh, messageId }: Item,
+  block: Block,
+  turn: Turn,
+  { refusals, aboutMedia }: { refusals: number; aboutMedia: boolean },
+): boolean {
+  const holdsMedia = (isResult(block) ? blocksOf(block.content) : [block]).some(isMedia);
+  if (!fresh) return refusals > 1 && aboutMedia && holdsMedia;
+  if (isResult(block)) return holdsMedia || refusals > (aboutMedia ? 3 : 1);
+  return messageId !== undefined && !turn.messageIds.includes(messageId);
+}
+
+const REFUSED_RESULT = 'The tool ran, but the API refused its result, so it is not shown: ';
+const REFUSED_ERROR = 'The call ended in an error, whose text the API refused: ';
+const REFUSED_BLOCK = '[Removed, because the API refused it: ';
+
+function standIn(block: Block, reason: string): Block {
+  if (!isResult(block)) {
+    return block.type === 'text' && block.text.startsWith(REFUSED_BLOCK)
+      ? block
+      : { type: 'text', text: `${REFUSED_BLOCK}${reason}]` };
+  }
+  if ([REFUSED_RESULT, REFUSED_ERROR].some((notice) => textOf(block.content).startsWith(notice))) return block;
+  return {
+    ...block,
+    content: (block.is_error ? REFUSED_ERROR : REFUSED_RESULT) + reason,
+    is_error: true,
+  } satisfies ResultBlock;
+}
+
+/** The request was refused even so, and what was taken out on suspicion goes back. */
+export function undoGuesses(transcript: Transcript): void {
+  transcript.rewrite((items) =>
+    items.map((item) => (item.original ? { ...item, message: item.original, original: undefined } : item)),
+  );
+}
+
+/** Takes back the users' messages that the API has never accepted. */
+export function withdrawMessages(transcript: Transcript): void {
+  transcript.rewrite((items) => items.filter(({ fresh, messageId }) => !fresh || messageId === undefined));
+}
+
+/** A turn that ends early may leave a server tool at work, and no new message may follow that. */
+export function closeServerCalls(transcript: Transcript): void {
+  const open = new Set<unknown>(transcript.serverCalls);
+  if (open.size === 0) return;
+  const isOpen = (block: Block): boolean => 'id' in block && open.has(block.id);
+  const isOrphan = (block: Block): boolean =>
+    isCall(block) && !!block.caller && 'tool_id' in block.caller && open.has(block.caller.tool_id);
+  transcript.rewrite((items) =>
+    items.map((item) => {
+      const blocks = blocksOf(item.message.content);
+      if (!blocks.some((block) => isOpen(block) || isOrphan(block))) return item;
+      const content = blocks
+        .filter((block) => !isOpen(block))
+        .map((block) => (isOrphan(block) ? ({ ...block, caller: undefined } as Block) : block));
+      return { ...item, message: { ...item.message, content } };
+    }),
+  );
+}

@@ -1,0 +1,13 @@
+import type { View } from '../../protocol/internal/reads';
+import { readLines, type Lines } from '../../protocol/pages';
+import { runActivity } from '../runtime/activities';
+
+/** Copies another workflow's view into this one, a page an activity, so that each byte is recorded once. */
+export function pull(
+  { taskQueue, ...source }: { workflowId: string; runId?: string; taskQueue?: string },
+  view: View,
+): Promise<Lines> {
+  return readLines((offset) =>
+    runActivity('claudeAgent.copy', { ...source, view, offset }, { summary: 'Copy a page', taskQueue }),
+  );
+}
