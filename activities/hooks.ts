@@ -1,7 +1,7 @@
 // The agent's own callbacks, each run as a retried activity.
 import { Context, log } from '@temporalio/activity';
-import type { Agent } from '../agent/agent';
 import { parse } from '../agent/schema';
+import type { Agent } from '../agent/types';
 import type { Activities } from '../protocol/internal/activities';
 import type { Approval } from '../protocol/public';
 import { heartbeating, untilAborted } from './runtime/heartbeat';

@@ -17,8 +17,8 @@ export function positiveInteger(value: number, option: string): number {
   return value;
 }
 
-/** A misspelt `approval` or `maxCost` must not pass for an absent one. */
-export function refuseUnknown(rest: object, where: string): void {
+/** Throws if `rest` has any key, so that a misspelt option such as `approval` or `maxCost` is not silently ignored. */
+export function assertNoUnknownKeys(rest: object, where: string): void {
   const [unknown] = Object.keys(rest);
   if (unknown !== undefined) throw new Error(`${where} "${unknown}" is unknown. Check its spelling.`);
 }

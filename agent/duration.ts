@@ -4,7 +4,7 @@ import ms from 'ms';
 /** Milliseconds, or text such as `'10s'` or `'7 days'`. */
 export type Duration = TemporalDuration;
 
-/** Far longer ones overflow a date or a Temporal timer. */
+/** A much longer duration would overflow a date or a Temporal timer. */
 const LONGEST_MS = ms('100y');
 
 export function toMilliseconds(duration: Duration, option: string): number {

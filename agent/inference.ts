@@ -1,5 +1,5 @@
+import type { Agent } from './types';
 // Reads an agent's types from `typeof agent`, so that callers need none of its code.
-import type { Agent } from './agent';
 
 type ContextOf<A> = A extends Agent<infer Context, unknown> ? Context : unknown;
 

@@ -1,23 +1,23 @@
 import type { Limits } from '../protocol/internal/definition';
-import { positiveInteger, refuseUnknown } from './definition-checks';
+import { positiveInteger, assertNoUnknownKeys } from './definition-checks';
 import { toMilliseconds, type Duration } from './duration';
 
 export interface LimitOptions {
-  /** Claude's replies in a turn, not counting those that are discarded. Default: 100. */
+  /** The most replies from Claude in one turn, not counting discarded replies. Default: 100. */
   maxSteps?: number;
-  /** Tokens of every kind in a turn, sub-agents included. */
+  /** The most tokens that one turn may use, counting every kind of token and those of sub-agents. */
   maxTokens?: number;
-  /** Money in a turn, by the agent's `prices`. */
+  /** The most that one turn may cost, by the agent's `prices`. */
   maxCost?: number;
-  /** Calls running at once in a step. Default: 16. */
+  /** The most tool calls that run at once in a step. Default: 16. */
   maxParallelCalls?: number;
-  /** A tool's text is cut here, with a notice to Claude. Default: 100,000. */
+  /** A tool's text is cut to this many characters, with a notice to Claude. Default: 100,000. */
   maxResultChars?: number;
   /** How long a turn waits for a bad key or an outage to be fixed. Default: 24 hours. */
   blockedFor?: Duration;
   /** How long a call waits for a worker that has its tool. Default: 1 minute. */
   missingToolGrace?: Duration;
-  /** A reply that is silent for this long is asked for again. Default: 2 minutes. */
+  /** If a reply's stream is silent for this long, the request is retried. Default: 2 minutes. */
   streamIdle?: Duration;
 }
 
@@ -33,7 +33,7 @@ export function resolveLimits(options: LimitOptions = {}): Limits & { maxResultC
     streamIdle = '2m',
     ...unknown
   } = options;
-  refuseUnknown(unknown, 'the limit');
+  assertNoUnknownKeys(unknown, 'the limit');
   if (maxCost !== undefined && !(maxCost > 0)) throw new Error(`limits.maxCost must be above 0, not ${maxCost}.`);
   return {
     maxSteps: positiveInteger(maxSteps, 'limits.maxSteps'),

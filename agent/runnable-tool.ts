@@ -1,7 +1,8 @@
 import type { BetaToolUnion } from '@anthropic-ai/sdk/resources/beta/messages/messages';
 import { defining } from './definition-checks';
 import { assertObjectRoot, compileJsonSchema, type JsonSchema, type Parsed } from './schema';
-import { resolvePolicy, type Tool, type ToolPolicy } from './tool';
+import { resolvePolicy, type ToolPolicy } from './tool';
+import type { Tool } from './types';
 
 /** The shape of `betaZodTool`, `betaTool`, `betaMemoryTool` and the SDK's file tools. */
 interface RunnableTool<Input> {
@@ -55,6 +56,6 @@ export function fromRunnableTool<Input>(runnable: RunnableTool<Input>, policy: T
 function validatorOf(schema: JsonSchema | undefined): (value: unknown) => Parsed {
   if (!schema) return (value) => ({ value });
   assertObjectRoot(schema);
-  // The SDK's `mcpTool` writes these as null when they are absent, which the API takes and JSON Schema does not.
+  // The SDK's `mcpTool` sets absent `properties` and `required` to null. The API accepts that; JSON Schema does not.
   return compileJsonSchema({ ...schema, properties: schema.properties ?? {}, required: schema.required ?? [] });
 }

@@ -33,7 +33,7 @@ export async function parse<T>(schema: Schema<T>, value: unknown): Promise<Parse
     const result = await schema['~standard'].validate(value);
     return result.issues ? { error: result.issues.map(describeIssue).join('; ') } : { value: result.value };
   } catch (error) {
-    // A transform that throws, such as JSON.parse, has refused the value.
+    // A transform can throw, as JSON.parse does. That means the value is invalid.
     return { error: error instanceof Error ? error.message : String(error) };
   }
 }
@@ -59,7 +59,9 @@ export function assertObjectRoot(schema: JsonSchema): void {
   if (schema.type !== 'object') throw new Error('the API needs an object at the root of a schema.');
 }
 
-/** Patterns written for other languages hold escapes such as `\-`, which JavaScript takes only without `u`. */
+/**
+ * Patterns written for other languages hold escapes such as `\-`, which JavaScript accepts only without the `u` flag.
+ */
 function compilePattern(pattern: string, flags: string): RegExp {
   try {
     return new RegExp(pattern, flags);

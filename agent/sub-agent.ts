@@ -1,5 +1,5 @@
-import type { Agent } from './agent';
-import { defineTool, type Tool, type ToolPolicy } from './tool';
+import { defineTool, type ToolPolicy } from './tool';
+import type { Agent, Tool } from './types';
 
 interface SubAgentOptions extends Pick<ToolPolicy<{ task: string }>, 'approval'> {
   /** Tells Claude when to hand work to this agent. */
@@ -16,7 +16,7 @@ const TASK_SCHEMA = {
   required: ['task'],
 };
 
-/** Makes an agent another's tool. Each call runs as a child workflow with the caller's context. */
+/** Turns an agent into a tool for another agent. Each call runs as a child workflow with the caller's context. */
 export function subAgent(agent: Agent, { name = agent.name, ...options }: SubAgentOptions): Tool {
   const tool = defineTool({ ...options, name, input_schema: TASK_SCHEMA, run: () => undefined });
   return { ...tool, context: agent.context, body: { agent } };

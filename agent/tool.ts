@@ -1,32 +1,18 @@
-import type { BetaTool, BetaToolUnion } from '@anthropic-ai/sdk/resources/beta/messages/messages';
-import type { Agent } from './agent';
-import { defining, positiveInteger, refuseUnknown } from './definition-checks';
+import type { BetaTool } from '@anthropic-ai/sdk/resources/beta/messages/messages';
+import { defining, positiveInteger, assertNoUnknownKeys } from './definition-checks';
 import { toMilliseconds, type Duration } from './duration';
 import { assertObjectRoot, assertSchema, compileJsonSchema, parse, toJsonSchema } from './schema';
-import type { JsonSchema, Parsed, Schema } from './schema';
-
-/** What a tool knows about the call that it is running. */
-export interface ToolCall<Context = unknown> {
-  /** The conversation's context. Claude never sees it. */
-  context: Context;
-  /** The same for every attempt at this call, and for no other call. */
-  idempotencyKey: string;
-  /** Aborts when the turn is stopped, the tool times out or the worker shuts down. */
-  signal: AbortSignal;
-  conversationId: string;
-  /** Claude's `tool_use` id. */
-  callId: string;
-  attempt: number;
-}
+import type { JsonSchema, Schema } from './schema';
+import type { Policy, Tool, ToolCall } from './types';
 
 /** How a tool's calls are run, whatever the tool is made from. */
 export interface ToolPolicy<Input = unknown, Context = unknown> {
-  /** Holds each call, or each for which `when` is true or throws, until a person decides. */
+  /** Makes each call wait until a person decides. With `when`, a call skips the wait only if `when` returns false. */
   approval?:
     boolean | { when?(input: Input, call: { context: Context }): boolean | Promise<boolean>; timeout?: Duration };
   /** Never starts a call twice. If its worker is lost, Claude is told that the outcome is unknown. */
   atMostOnce?: boolean;
-  /** For one attempt. Default: 5 minutes, or 5 seconds for a local tool. */
+  /** The time limit for one attempt. Default: 5 minutes, or 5 seconds for a local tool. */
   timeout?: Duration;
   /** Default: 3 attempts, 1 second apart at first and then doubling. */
   retry?: { maximumAttempts?: number; initialInterval?: Duration };
@@ -47,39 +33,7 @@ export interface ToolOptions<Input, Context> extends ToolPolicy<Input, Context>,
   run: (input: Input, call: ToolCall<Context>) => unknown;
 }
 
-export interface Policy {
-  approval?: { when?: (input: unknown, call: { context: unknown }) => unknown; timeoutMs?: number };
-  atMostOnce: boolean;
-  local: boolean;
-  timeoutMs: number;
-  maximumAttempts: number;
-  initialIntervalMs: number;
-}
-
-export interface Tool {
-  readonly kind: 'tool';
-  readonly name: string;
-  /** What Claude is shown. */
-  readonly definition: BetaToolUnion;
-  readonly policy: Policy;
-  readonly context?: Schema;
-  readonly parse: (input: unknown) => Parsed | Promise<Parsed>;
-  readonly body: { run: (input: unknown, call: ToolCall) => unknown } | { agent: Agent };
-  /** Called when a worker that served it stops. */
-  readonly close?: () => unknown;
-}
-
-/** Tools that are known only once something has been asked, such as an MCP server's. */
-export interface ToolSource {
-  readonly kind: 'source';
-  readonly name: string;
-  /** Called when a conversation starts and before each call, so it should cache. */
-  list(signal: AbortSignal): Promise<Tool[]>;
-  /** Called when a worker that used it stops. It may be listed again afterwards. */
-  close(): Promise<void>;
-}
-
-/** The activity's own timeout is only a backstop, and must lie beyond every tool's. */
+/** The activity has a timeout of its own as a backstop, and every tool's timeout must be shorter than that. */
 const MAX_TIMEOUT_MS = toMilliseconds('7 days', 'timeout');
 
 const API_FIELDS = [
@@ -122,12 +76,12 @@ export function defineTool<Input = Record<string, unknown>, Context = unknown>(
 
 export function resolvePolicy(options: ToolPolicy): Policy {
   const { approval, atMostOnce = false, local = false, timeout = local ? '5s' : '5m', retry, ...unknown } = options;
-  refuseUnknown(unknown, 'the option');
+  assertNoUnknownKeys(unknown, 'the option');
   if (atMostOnce && local)
     throw new Error('local cannot go with atMostOnce, because a local activity cannot tell that it is a repeat.');
   if (atMostOnce && retry) throw new Error('retry cannot go with atMostOnce.');
   const { maximumAttempts = atMostOnce ? 1 : 3, initialInterval = '1s', ...unknownRetry } = retry ?? {};
-  refuseUnknown(unknownRetry, 'the retry option');
+  assertNoUnknownKeys(unknownRetry, 'the retry option');
   const timeoutMs = toMilliseconds(timeout, 'timeout');
   if (timeoutMs > MAX_TIMEOUT_MS) throw new Error('timeout can be at most 7 days.');
   return {
@@ -145,6 +99,6 @@ function resolveApproval(approval: ToolPolicy['approval']): Policy['approval'] {
   if (approval === true) return {};
   if (typeof approval !== 'object') throw new Error('approval must be true or { when, timeout }.');
   const { when, timeout, ...unknown } = approval as { when?: () => unknown; timeout?: Duration };
-  refuseUnknown(unknown, 'the approval option');
+  assertNoUnknownKeys(unknown, 'the approval option');
   return { when, timeoutMs: timeout === undefined ? undefined : toMilliseconds(timeout, 'approval.timeout') };
 }

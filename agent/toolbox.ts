@@ -1,16 +1,9 @@
 import type { BetaToolUnion } from '@anthropic-ai/sdk/resources/beta/messages/messages';
-import type { Tool, ToolSource } from './tool';
-
-/** An agent's `tools`, by who runs them. */
-export interface Toolbox {
-  readonly tools: readonly Tool[];
-  readonly sources: readonly ToolSource[];
-  readonly serverTools: readonly BetaToolUnion[];
-}
+import type { Tool, Toolbox, ToolSource } from './types';
 
 const MAX_STRICT_TOOLS = 20;
 
-export function sortTools(entries: readonly (Tool | ToolSource | BetaToolUnion)[]): Toolbox {
+export function groupTools(entries: readonly (Tool | ToolSource | BetaToolUnion)[]): Toolbox {
   const tools: Tool[] = [];
   const sources: ToolSource[] = [];
   const serverTools: BetaToolUnion[] = [];

@@ -1,7 +1,7 @@
 // Where a command's agents come from.
 import { createHash } from 'node:crypto';
 import { realpathSync } from 'node:fs';
-import type { Agent } from '../agent/agent';
+import type { Agent } from '../agent/types';
 import type { AgentsFile } from '../worker/load-agents';
 import { DEFAULT_TASK_QUEUE } from '../protocol/public';
 import { UsageError } from './errors';

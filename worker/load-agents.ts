@@ -3,7 +3,8 @@ import { resolve } from 'node:path';
 import type { DataConverter } from '@temporalio/common';
 import { createJiti } from 'jiti';
 import type { ClaudeClient } from '../activities/claude/client';
-import { isAgent, type Agent } from '../agent/agent';
+import { isAgent } from '../agent/agent';
+import type { Agent } from '../agent/types';
 
 export interface AgentsFile {
   agents: Agent[];

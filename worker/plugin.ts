@@ -6,9 +6,10 @@ import { definitionOf } from '../activities/claude/definition';
 import type { Host } from '../activities/runtime/worker-state';
 import { RequestGate } from '../activities/claude/request-limiter';
 import { TranscriptCache } from '../activities/runtime/transcript-cache';
-import { isAgent, withSubAgents, type Agent } from '../agent/agent';
+import { isAgent, withSubAgents } from '../agent/agent';
 import { positiveInteger } from '../agent/definition-checks';
 import { toMilliseconds, type Duration } from '../agent/duration';
+import type { Agent } from '../agent/types';
 import { DEFAULT_ROLLOVER } from '../protocol/limits';
 
 export interface AgentPluginOptions {

@@ -1,9 +1,8 @@
 import { transformJSONSchema } from '@anthropic-ai/sdk/lib/transform-json-schema';
 import type { BetaTool, BetaToolUnion } from '@anthropic-ai/sdk/resources/beta/messages/messages';
-import type { Agent } from '../../agent/agent';
 import { defining } from '../../agent/definition-checks';
 import { toJsonSchema } from '../../agent/schema';
-import type { Tool } from '../../agent/tool';
+import type { Agent, Tool } from '../../agent/types';
 import type { Definition, PinnedTool } from '../../protocol/internal/definition';
 import { MAX_MESSAGE_BYTES, MAX_TRANSCRIPT_BYTES } from '../../protocol/limits';
 import { wellFormed } from '../../protocol/messages';

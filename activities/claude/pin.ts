@@ -1,6 +1,6 @@
 import { parse } from '../../agent/schema';
-import type { Tool } from '../../agent/tool';
 import { assertDistinctNames } from '../../agent/toolbox';
+import type { Tool } from '../../agent/types';
 import type { Blocked, Failed, Pinned } from '../../protocol/internal/activities';
 import type { Claim } from '../../protocol/internal/signals';
 import type { Parcel } from '../../protocol/pages';

@@ -1,4 +1,4 @@
-import type { Agent } from '../../agent/agent';
+import type { Agent } from '../../agent/types';
 import type { Definition } from '../../protocol/internal/definition';
 import type { ClaudeClient } from '../claude/client';
 import type { RequestGate } from '../claude/request-limiter';

@@ -1,5 +1,5 @@
 import { log } from '@temporalio/activity';
-import type { Tool } from '../../agent/tool';
+import type { Tool } from '../../agent/types';
 import type { ToolOutcome } from '../../protocol/internal/activities';
 import type { PinnedTool } from '../../protocol/internal/definition';
 import { isPlainJson } from '../runtime/strict-json';

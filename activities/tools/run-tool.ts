@@ -1,9 +1,9 @@
 import { Context, log } from '@temporalio/activity';
 import { ApplicationFailure } from '@temporalio/common';
-import type { Agent } from '../../agent/agent';
 import { parse } from '../../agent/schema';
-import { resolvePolicy, type Tool } from '../../agent/tool';
+import { resolvePolicy } from '../../agent/tool';
 import { isToolError } from '../../agent/tool-error';
+import type { Agent, Tool } from '../../agent/types';
 import type { Call, ToolOutcome, ToolRequest, ToolResult } from '../../protocol/internal/activities';
 import type { PinnedTool } from '../../protocol/internal/definition';
 import { jsonBytes } from '../../protocol/limits';

@@ -4,7 +4,9 @@ export interface StdioAddress {
   /** Started without a shell, on first use. */
   command: string;
   args?: readonly string[];
-  /** Added to PATH, HOME and a few more. `ANTHROPIC_*` and `CLAUDE*` are withheld even from here. */
+  /**
+   * Added to PATH, HOME and a few more. `ANTHROPIC_*` and `CLAUDE*` are never passed on, even if they are listed here.
+   */
   env?: Readonly<Record<string, string | undefined>>;
   cwd?: string;
 }
@@ -19,7 +21,7 @@ export type Address =
   | { type: 'stdio'; command: string; args: string[]; env: Record<string, string>; cwd?: string }
   | { type: 'http'; url: URL; headers: Record<string, string> };
 
-/** So that `env: process.env` does not hand over the worker's key. */
+/** Never passed on, so that `env: process.env` does not give the worker's API key to the server. */
 const WITHHELD = /^(ANTHROPIC_|CLAUDE)/i;
 
 /** Its errors quote no value, since any of them may be a secret. */

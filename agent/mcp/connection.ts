@@ -1,4 +1,4 @@
-import type { Tool } from '../tool';
+import type { Tool } from '../types';
 import type { Address } from './address';
 import { NotDelivered, type CallResult, type ListedTool, type Session, type SessionEvents } from './wire';
 
@@ -9,7 +9,7 @@ interface Options {
   toTools(this: void, listed: ListedTool[]): Promise<Tool[]>;
 }
 
-interface Live {
+interface SessionState {
   session: Promise<Session>;
   connected?: Promise<void>;
   tools?: Promise<Tool[]>;
@@ -17,11 +17,12 @@ interface Live {
 }
 
 /**
- * The session that all of a worker's conversations share, opened on first use and again after it
- * ends. Connecting and listing take no caller's signal, so that nobody's stop is another's failure.
+ * Holds the MCP session that all of a worker's conversations share. It opens the session on first use, and again after
+ * the session ends. Connecting and listing ignore the caller's signal, so that stopping one conversation cannot fail
+ * another that waits for the same list.
  */
 export class Connection {
-  private live?: Live;
+  private current?: SessionState;
   private readonly closing = new Set<Promise<void>>();
 
   constructor(private readonly options: Options) {}
@@ -38,12 +39,12 @@ export class Connection {
     let sent = false;
     try {
       return await resendingOnce(async () => {
-        const live = this.open();
+        const state = this.open();
         sent = false;
-        await this.toolsOf(live);
+        await this.toolsOf(state);
         sent = true;
-        live.calls++;
-        return (await live.session).call(name, input, signal).finally(() => live.calls--);
+        state.calls++;
+        return (await state.session).call(name, input, signal).finally(() => state.calls--);
       });
     } catch (cause) {
       const mayHaveRun = sent && !(cause instanceof NotDelivered);
@@ -52,60 +53,60 @@ export class Connection {
   }
 
   async close(): Promise<void> {
-    if (this.live) this.end(this.live);
+    if (this.current) this.end(this.current);
     await Promise.all(this.closing);
   }
 
-  private open(): Live {
-    if (this.live) return this.live;
-    const live: Live = {
+  private open(): SessionState {
+    if (this.current) return this.current;
+    const state: SessionState = {
       calls: 0,
       session: loadSession(this.options.address, {
-        onToolsChanged: () => (live.tools = undefined),
-        onEnd: () => this.forget(live),
+        onToolsChanged: () => (state.tools = undefined),
+        onEnd: () => this.forget(state),
       }),
     };
-    return (this.live = live);
+    return (this.current = state);
   }
 
-  private toolsOf(live: Live): Promise<Tool[]> {
-    return (live.tools ??= this.listInTime(live)
+  private toolsOf(state: SessionState): Promise<Tool[]> {
+    return (state.tools ??= this.listInTime(state)
       .then(this.options.toTools)
       .catch((error: unknown) => {
-        live.tools = undefined;
+        state.tools = undefined;
         throw error;
       }));
   }
 
-  private async listInTime(live: Live): Promise<ListedTool[]> {
+  private async listInTime(state: SessionState): Promise<ListedTool[]> {
     const { listTimeoutMs } = this.options;
     const deadline = new AbortController();
     let timer: NodeJS.Timeout | undefined;
     try {
-      const session = await live.session;
+      const session = await state.session;
       return await new Promise((resolve, reject) => {
         timer = setTimeout(() => {
           reject(new Error(`it did not list its tools within ${listTimeoutMs} ms (listTimeout)`));
           deadline.abort();
         }, listTimeoutMs);
-        (live.connected ??= session.connect()).then(() => listAll(session, deadline.signal)).then(resolve, reject);
+        (state.connected ??= session.connect()).then(() => listAll(session, deadline.signal)).then(resolve, reject);
       });
     } catch (error) {
-      // A fresh start may cure a stuck server, but one that is working on calls may only be busy.
-      if (live.calls === 0) this.end(live);
+      // A restart may cure a stuck server. But a server with calls in flight may only be busy, so it is left running.
+      if (state.calls === 0) this.end(state);
       throw error;
     } finally {
       clearTimeout(timer);
     }
   }
 
-  private forget(live: Live): void {
-    if (this.live === live) this.live = undefined;
+  private forget(state: SessionState): void {
+    if (this.current === state) this.current = undefined;
   }
 
-  private end(live: Live): void {
-    this.forget(live);
-    const closed: Promise<void> = live.session
+  private end(state: SessionState): void {
+    this.forget(state);
+    const closed: Promise<void> = state.session
       .then((session) => session.close())
       .catch(() => undefined)
       .finally(() => this.closing.delete(closed));
@@ -132,7 +133,7 @@ async function listAll(session: Session, signal: AbortSignal): Promise<ListedToo
   const tools: ListedTool[] = [];
   const cursors = new Set<string>();
   for (let cursor: string | undefined; ; cursors.add(cursor)) {
-    // The SDK never removes its listener, so each page gets a signal of its own.
+    // The MCP SDK never removes its abort listener, so each page gets a signal of its own.
     const page = await session.listPage(cursor, AbortSignal.any([signal]));
     tools.push(...page.tools);
     cursor = page.nextCursor;

@@ -1,4 +1,4 @@
-// An MCP result as content for Claude.
+// Converts an MCP result into content for Claude.
 import type { ResultContent } from '../../protocol/messages';
 import type { CallResult, Part, Resource } from './wire';
 
@@ -8,7 +8,7 @@ const IMAGE_TYPES = ['image/png', 'image/jpeg', 'image/gif', 'image/webp'] as co
 
 export function toContent({ content, structuredContent }: CallResult): ResultContent {
   const blocks = content.flatMap(toBlocks);
-  if (saysMore(structuredContent, content)) blocks.push(text(JSON.stringify(structuredContent)));
+  if (addsInformation(structuredContent, content)) blocks.push(text(JSON.stringify(structuredContent)));
   return blocks.length > 0 ? blocks : '';
 }
 
@@ -42,12 +42,15 @@ function text(value: string): ResultPart {
   return { type: 'text', text: value };
 }
 
-/** Most servers repeat their content as structured content, whole images included. Claude should pay for it once. */
-function saysMore(structured: unknown, content: Part[]): boolean {
+/**
+ * Most servers repeat their content as structured content, whole images included. We send the structured copy only if
+ * it holds something new, so that the same data is not billed twice.
+ */
+function addsInformation(structured: unknown, content: Part[]): boolean {
   if (structured === undefined) return false;
   if (content.length === 0) return true;
-  const said = new Set(leavesOf([content, content.map((part) => (part.type === 'text' ? asJson(part.text) : []))]));
-  return leavesOf(structured).some((leaf) => !said.has(leaf));
+  const known = new Set(leavesOf([content, content.map((part) => (part.type === 'text' ? asJson(part.text) : []))]));
+  return leavesOf(structured).some((leaf) => !known.has(leaf));
 }
 
 function leavesOf(value: unknown): unknown[] {

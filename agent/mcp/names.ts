@@ -5,7 +5,10 @@ const MAX_SERVER_CHARS = 24;
 const HASH_CHARS = 10;
 const LOOKS_HASHED = new RegExp(`_[0-9a-f]{${HASH_CHARS}}$`);
 
-/** The first `__` of a tool's name must mark the end of its server's, or two servers could produce one name. */
+/**
+ * The first `__` in a tool's name must be where the server's name ends. Otherwise two servers could produce the same
+ * tool name.
+ */
 export function assertServerName(name: string): void {
   if (name.length > MAX_SERVER_CHARS || name.includes('__') || name.endsWith('_')) {
     throw new Error(`its name must have at most ${MAX_SERVER_CHARS} characters, no "__", and no "_" at its end.`);

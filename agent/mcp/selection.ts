@@ -1,6 +1,7 @@
 // Which of a server's tools Claude gets, and how each is run.
 import { isRecord } from '../../protocol/messages';
-import { resolvePolicy, type Policy, type ToolPolicy } from '../tool';
+import { resolvePolicy, type ToolPolicy } from '../tool';
+import type { Policy } from '../types';
 
 type McpPolicy = Omit<ToolPolicy<Record<string, unknown>>, 'local'>;
 
@@ -14,7 +15,7 @@ export interface SelectionOptions extends McpPolicy {
 export interface Selection {
   /** Every tool that a setting names. */
   named: string[];
-  /** Nothing for a tool that Claude does not get. */
+  /** Returns undefined for a tool that is hidden from Claude. */
   policyOf(tool: string): Policy | undefined;
 }
 
@@ -38,7 +39,7 @@ export function resolveSelection({ tools, perTool = {}, ...shared }: SelectionOp
 
 function override(shared: McpPolicy, settings: McpPolicy): McpPolicy {
   if (!isRecord(settings as unknown)) throw new Error('give settings such as { approval: true }, or false.');
-  // `approval: undefined` must not lift the server's gate.
+  // `approval: undefined` on one tool must not remove the server-wide approval.
   const given = Object.fromEntries(Object.entries(settings).filter(([, value]) => value !== undefined));
   return { ...shared, ...(settings.atMostOnce && { retry: undefined }), ...given };
 }

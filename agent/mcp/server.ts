@@ -1,6 +1,6 @@
 import { defining } from '../definition-checks';
 import { toMilliseconds, type Duration } from '../duration';
-import type { ToolSource } from '../tool';
+import type { ToolSource } from '../types';
 import { resolveAddress, type HttpAddress, type StdioAddress } from './address';
 import { Connection } from './connection';
 import { assertServerName } from './names';
@@ -8,9 +8,9 @@ import { resolveSelection, type SelectionOptions } from './selection';
 import { toTools } from './tools';
 
 interface CommonOptions extends SelectionOptions {
-  /** Starts each tool's name for Claude: `files` gives `files__read_file`. */
+  /** The prefix of each tool's name for Claude: `files` gives `files__read_file`. */
   name: string;
-  /** For starting or reaching the server and listing its tools. Default: 30 seconds. */
+  /** The time limit for starting or reaching the server and listing its tools. Default: 30 seconds. */
   listTimeout?: Duration;
 }
 

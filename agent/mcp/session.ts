@@ -15,13 +15,13 @@ import { MAX_MESSAGE_BYTES } from '../../protocol/limits';
 import type { Address } from './address';
 import { NotDelivered, type CallResult, type ListedTool, type Session, type SessionEvents } from './wire';
 
-/** The longest timer. Callers have deadlines of their own, which the SDK's 60 seconds would undercut. */
+/** Node's longest timer. Callers have their own deadlines, which the SDK's default of 60 seconds would cut short. */
 const NO_TIMEOUT = 2 ** 31 - 1;
 const PING_TIMEOUT_MS = 5000;
-const GOODBYE_MS = 1000;
+const TERMINATE_TIMEOUT_MS = 1000;
 /** Servers often send a result twice, as content and as structured content. */
 const MAX_LINE_BYTES = MAX_MESSAGE_BYTES * 3;
-const REFUSALS: number[] = [ErrorCode.InvalidRequest, ErrorCode.MethodNotFound, ErrorCode.InvalidParams];
+const REJECTED_CALL_CODES: number[] = [ErrorCode.InvalidRequest, ErrorCode.MethodNotFound, ErrorCode.InvalidParams];
 
 export function createSession(address: Address, { onToolsChanged, onEnd }: SessionEvents): Session {
   const client = new Client({ name: 'durable-claude', version: '1' });
@@ -29,10 +29,12 @@ export function createSession(address: Address, { onToolsChanged, onEnd }: Sessi
     address.type === 'stdio'
       ? new StdioClientTransport({ ...address, maxBufferSize: MAX_LINE_BYTES })
       : new StreamableHTTPClientTransport(address.url, { requestInit: { headers: address.headers } });
-  let ending = address.type === 'stdio' ? "its process ended (see the worker's stderr)" : 'the connection was lost';
+  let closeReason =
+    address.type === 'stdio' ? "its process ended (see the worker's stderr)" : 'the connection was lost';
   let probing: Promise<void> | undefined;
 
-  // HTTP has no event for a server's death, and the SDK would leave the calls in flight waiting.
+  // Over HTTP nothing tells us that a server has died, and the SDK would leave calls in flight waiting. So we ping the
+  // server after an error, and close the client if it is gone.
   const probe = (): Promise<void> =>
     (probing ??= client
       .ping({ timeout: PING_TIMEOUT_MS })
@@ -45,16 +47,17 @@ export function createSession(address: Address, { onToolsChanged, onEnd }: Sessi
   client.setNotificationHandler(ToolListChangedNotificationSchema, onToolsChanged);
   client.onclose = onEnd;
   client.onerror = ({ message }) => {
-    if (message.includes('exceeded maximum size')) ending = `it sent a message of over ${MAX_LINE_BYTES / 2 ** 20} MB`;
+    if (message.includes('exceeded maximum size'))
+      closeReason = `it sent a message of over ${MAX_LINE_BYTES / 2 ** 20} MB`;
     // Deferred, so that a request which failed is rejected with its own error first.
     if (address.type === 'http' && client.getServerVersion()) setImmediate(() => client.transport && void probe());
   };
 
   async function explain(error: unknown): Promise<never> {
-    if (error instanceof McpError && !client.transport) throw new Error(ending, { cause: error });
+    if (error instanceof McpError && !client.transport) throw new Error(closeReason, { cause: error });
     // The body of an HTTP error may echo a header, so only its status is kept.
     const reason = error instanceof StreamableHTTPError && error.code !== -1 ? `HTTP ${error.code}` : reasonOf(error);
-    if (client.getServerVersion() && (isSessionRefused(error) || codeOfCause(error) === 'ECONNREFUSED')) {
+    if (client.getServerVersion() && (isSessionUnknown(error) || codeOfCause(error) === 'ECONNREFUSED')) {
       await probe();
       if (!client.transport) throw new NotDelivered(reason);
     }
@@ -80,14 +83,16 @@ export function createSession(address: Address, { onToolsChanged, onEnd }: Sessi
         const answer = await client.request(request, ResultSchema, { signal, timeout: NO_TIMEOUT });
         return CallToolResultSchema.safeParse(answer).data ?? failure('The tool ran, but its result is not valid MCP.');
       } catch (error) {
-        return error instanceof McpError && REFUSALS.includes(error.code) ? failure(error.message) : explain(error);
+        return error instanceof McpError && REJECTED_CALL_CODES.includes(error.code)
+          ? failure(error.message)
+          : explain(error);
       }
     },
 
     async close() {
       if (transport instanceof StreamableHTTPClientTransport) {
-        const goodbye = transport.terminateSession().catch(() => undefined);
-        await Promise.race([goodbye, sleep(GOODBYE_MS, undefined, { ref: false })]);
+        const terminated = transport.terminateSession().catch(() => undefined);
+        await Promise.race([terminated, sleep(TERMINATE_TIMEOUT_MS, undefined, { ref: false })]);
       }
       await client.close();
     },
@@ -99,20 +104,20 @@ function failure(text: string): CallResult {
 }
 
 /** The protocol says 404 for an unknown session. Many servers, the reference one too, say 400. */
-function isSessionRefused(error: unknown): boolean {
+function isSessionUnknown(error: unknown): boolean {
   return error instanceof StreamableHTTPError && (error.code === 404 || error.code === 400);
 }
 
-/** Any other answer, even an error or a slow one, leaves the calls in flight a chance. */
+/** A server that answers at all, even slowly or with another error, may still finish the calls in flight. */
 function isServerGone(error: unknown): boolean {
-  return isSessionRefused(error) || !(error instanceof McpError || error instanceof StreamableHTTPError);
+  return isSessionUnknown(error) || !(error instanceof McpError || error instanceof StreamableHTTPError);
 }
 
 function codeOfCause(error: unknown): string | undefined {
   return (error as { cause?: { code?: string } }).cause?.code;
 }
 
-/** All that fetch itself says is "fetch failed". */
+/** Adds the cause's code, because the message from fetch is only "fetch failed". */
 function reasonOf(error: unknown): string {
   const code = codeOfCause(error);
   return `${(error as Error).message}${code ? ` (${code})` : ''}`;

@@ -1,11 +1,11 @@
-// A server's tool list as tools that an agent can run.
+// Converts a server's tool list into tools that an agent can run.
 import { setImmediate as yieldToEvents } from 'node:timers/promises';
 import type { BetaTool } from '@anthropic-ai/sdk/resources/beta/messages/messages';
 import Ajv2020 from 'ajv/dist/2020';
 import { assertObjectRoot, compileJsonSchema, type JsonSchema } from '../schema';
-import type { Policy, Tool } from '../tool';
 import { ToolError } from '../tool-error';
 import { assertDistinctNames } from '../toolbox';
+import type { Policy, Tool } from '../types';
 import { toContent } from './content';
 import { exposedName } from './names';
 import type { Selection } from './selection';
@@ -21,7 +21,7 @@ export async function toTools(server: Server, listed: ListedTool[]): Promise<Too
   const { selection } = server;
   assertDistinctNames(listed, 'of its tools');
   const offered = listed.map(({ name }) => name);
-  // A gate on a misspelt or renamed tool would leave the real one open.
+  // If an approval is set on a misspelt or renamed tool, the real tool would run without one.
   const unknown = selection.named.find((name) => !offered.includes(name));
   if (unknown !== undefined) {
     throw new Error(`its settings name the tool "${unknown}", which it does not have. It has: ${offered.join(', ')}.`);
@@ -29,7 +29,7 @@ export async function toTools(server: Server, listed: ListedTool[]): Promise<Too
 
   const tools: Tool[] = [];
   const dialect = new Ajv2020({ strict: false, logger: false });
-  // Sorted, because a server's order can differ between its processes, and the prompt cache covers it.
+  // A server's processes may list tools in different orders, and a change of order would miss the prompt cache.
   for (const tool of listed.toSorted((a, b) => (a.name < b.name ? -1 : 1))) {
     const policy = selection.policyOf(tool.name);
     if (!policy || (needsTask(tool) && !selection.named.includes(tool.name))) continue;
@@ -51,15 +51,15 @@ function toTool(server: Server, tool: ListedTool, policy: Policy, dialect: Ajv20
   if (needsTask(tool)) throw new Error('it runs only as an MCP task');
   const name = exposedName(server.name, tool.name);
   const schema = { type: 'object', ...tool.inputSchema };
-  const shown = shownSchema(schema);
-  assertObjectRoot(shown);
-  if (!dialect.validateSchema(shown)) {
+  const apiSchema = toApiSchema(schema);
+  assertObjectRoot(apiSchema);
+  if (!dialect.validateSchema(apiSchema)) {
     throw new Error(`the API needs JSON Schema 2020-12: ${dialect.errorsText(dialect.errors, { dataVar: 'schema' })}`);
   }
   return {
     kind: 'tool',
     name,
-    definition: { name, description: tool.description ?? tool.title, input_schema: shown as BetaTool.InputSchema },
+    definition: { name, description: tool.description ?? tool.title, input_schema: apiSchema as BetaTool.InputSchema },
     policy,
     parse: compileJsonSchema(schema),
     body: {
@@ -72,8 +72,11 @@ function toTool(server: Server, tool: ListedTool, policy: Policy, dialect: Ajv20
   };
 }
 
-/** The API refuses a union at the root. It moves into the description, and input is still checked against it. */
-function shownSchema(given: JsonSchema): JsonSchema {
+/**
+ * The API rejects a union at the root of a schema, so we move it into the description. Input is still validated against
+ * the whole schema.
+ */
+function toApiSchema(given: JsonSchema): JsonSchema {
   const { $schema: _, oneOf, anyOf, allOf, ...schema } = given;
   if (!oneOf && !anyOf && !allOf) return schema;
   const rule = `The input must also match this schema: ${JSON.stringify({ oneOf, anyOf, allOf })}`;

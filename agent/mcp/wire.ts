@@ -1,4 +1,4 @@
-// As much of MCP as is used here. The SDK is optional, so its types cannot appear in declarations.
+// The MCP types that we use. The MCP SDK is an optional dependency, so its types cannot appear in our declarations.
 import type { JsonSchema } from '../schema';
 
 export interface ListedTool {
