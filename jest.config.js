@@ -1,10 +1,27 @@
-module.exports = {
+const shared = {
   roots: ['<rootDir>/test'],
-  globalSetup: '<rootDir>/test/support/global-setup.js',
-  globalTeardown: '<rootDir>/test/support/global-teardown.js',
-  testSequencer: '<rootDir>/test/support/sequencer.js',
   testMatch: ['**/*.test.ts'],
   transform: { '\\.ts$': ['@swc/jest', { jsc: { target: 'es2023' } }] },
+};
+
+module.exports = {
+  // Jest runs a project's global set-up only if one of its tests is chosen, so unit tests start no server.
+  projects: [
+    {
+      ...shared,
+      displayName: 'unit',
+      roots: ['<rootDir>/test/unit'],
+      globalSetup: '<rootDir>/test/support/clean-environment.js',
+    },
+    {
+      ...shared,
+      displayName: 'server',
+      testPathIgnorePatterns: ['<rootDir>/test/unit/'],
+      globalSetup: '<rootDir>/test/support/global-setup.js',
+      globalTeardown: '<rootDir>/test/support/global-teardown.js',
+    },
+  ],
+  testSequencer: '<rootDir>/test/support/sequencer.js',
   testTimeout: 90_000,
   maxWorkers: 3,
 };

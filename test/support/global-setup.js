@@ -1,10 +1,9 @@
 const { startDevServer } = require('../../dist/dev-server/dev-server');
+const cleanEnvironment = require('./clean-environment');
 
 /** One Temporal server for every test that does not kill it. Each test has a task queue of its own. */
 module.exports = async () => {
-  for (const name of Object.keys(process.env)) {
-    if (/^(ANTHROPIC_|CLAUDE|TEMPORAL_(?!CLI_PATH))/.test(name)) delete process.env[name];
-  }
+  cleanEnvironment();
   // Temporal's servers then trade some memory for less time spent collecting it.
   process.env.GOGC ??= '400';
   globalThis.temporalServer = await startDevServer({

@@ -5,58 +5,97 @@ import { dirname, join } from 'node:path';
 
 const root = join(__dirname, '..', '..');
 
-// For each file: the modules that it may import at run time, may import only lazily, and may not import.
+// For each file: the modules that it may import at run time, may import only lazily, may import only types from,
+// and may not import at all.
 const rules = [
   {
-    file: 'agent/a.ts',
-    allowed: ['./tool', 'zod', 'ajv/dist/2020'],
-    forbidden: ['@temporalio/worker', '@temporalio/activity', '../activities/ask', '../workflows/protocol'],
+    file: 'protocol/a.ts',
+    allowed: ['./usage', './internal/reads', '@temporalio/common'],
+    typesOnly: ['@temporalio/workflow', '@temporalio/client', '@anthropic-ai/sdk', 'zod', 'node:fs'],
+    forbidden: ['../agent', '../workflows/loop', '../activities/hooks', '../client', '../dev-server/ports'],
   },
+  { file: 'protocol/internal/a.ts', allowed: ['../usage'], typesOnly: ['node:fs'], forbidden: ['../../agent/tool'] },
+  {
+    file: 'agent/a.ts',
+    allowed: ['./tool', '../protocol/usage', 'zod', 'ajv/dist/2020'],
+    typesOnly: ['@temporalio/worker', '@temporalio/activity', '../activities/claude/ask', '../workflows/loop'],
+  },
+  { file: 'agent/mcp/a.ts', allowed: ['../tool', '../../protocol/messages'], typesOnly: ['../../worker'] },
   {
     file: 'workflows/a.ts',
-    allowed: ['./protocol', './shared/usage', '@temporalio/workflow', '@temporalio/common'],
-    forbidden: ['@anthropic-ai/sdk', 'zod', 'node:crypto', 'fs', '@temporalio/client', '../agent', '../activities/ask'],
+    allowed: ['./step/ask', '../protocol/usage', '@temporalio/workflow', '@temporalio/common'],
+    typesOnly: [
+      '@anthropic-ai/sdk',
+      'zod',
+      'node:crypto',
+      'fs',
+      '@temporalio/client',
+      '../agent',
+      '../activities/hooks',
+    ],
   },
-  { file: 'workflows/nested/a.ts', allowed: ['../protocol'], forbidden: ['../../agent/tool'] },
   {
-    file: 'workflows/protocol.ts',
-    allowed: ['./shared/usage', '@temporalio/common'],
-    forbidden: ['@temporalio/workflow', './loop', 'node:fs', '../agent'],
-  },
-  {
-    file: 'workflows/shared/a.ts',
-    allowed: ['./usage', '../protocol', '@temporalio/common'],
-    forbidden: ['@temporalio/workflow', '../loop', 'node:fs', '../../agent'],
+    file: 'workflows/step/a.ts',
+    allowed: ['../state/transcript', '../../protocol/internal/activities'],
+    typesOnly: ['zod', '../../agent/tool', '../../activities/claude/ask'],
   },
   {
     file: 'activities/a.ts',
-    allowed: ['../agent/tool', '../workflows/protocol', '../workflows/shared/usage', '@anthropic-ai/sdk'],
-    forbidden: ['../workflows', '../workflows/loop', '@temporalio/workflow', '../worker', '../client/agent-client'],
+    allowed: ['./claude/ask', '../agent/tool', '../protocol/usage', '@anthropic-ai/sdk', '@temporalio/activity'],
+    typesOnly: ['../workflows', '../workflows/loop', '@temporalio/workflow', '../worker', '../client/agent-client'],
+  },
+  {
+    file: 'activities/claude/a.ts',
+    allowed: ['../runtime/retry', '../../protocol/internal/activities'],
+    typesOnly: ['@temporalio/worker', '../../workflows/step/ask', '../../dev-server/ports'],
   },
   {
     file: 'worker/a.ts',
-    allowed: ['../activities/ask', '../agent', '../workflows/protocol', '@temporalio/worker'],
-    forbidden: ['../workflows', '../workflows/loop', '../client', '../cli/main', '../testing'],
+    allowed: ['../activities/claude/ask', '../agent', '../protocol/public', '@temporalio/worker'],
+    typesOnly: [
+      '../workflows',
+      '@temporalio/workflow',
+      '../client',
+      '../cli/main',
+      '../testing',
+      '../dev-server/ports',
+    ],
   },
   {
-    file: 'worker/server/a.ts',
-    allowed: ['./ports', 'node:fs/promises', 'proper-lockfile', '../../workflows/protocol'],
+    file: 'dev-server/a.ts',
+    allowed: ['./ports', 'node:fs/promises', 'proper-lockfile', '../protocol/public'],
     lazy: ['@temporalio/testing'],
-    forbidden: ['@temporalio/worker', '../plugin', '../../activities/ask'],
+    typesOnly: ['@temporalio/worker', '../worker/plugin', '../activities/hooks', '../client', '../cli/main'],
   },
   {
     file: 'client/a.ts',
-    allowed: ['../workflows/protocol', '../workflows/shared/usage', '@temporalio/client', 'node:crypto'],
-    forbidden: ['../worker', '../worker/server/ports', '@temporalio/worker', '../workflows/loop', '../agent', 'zod'],
+    allowed: ['../protocol/public', '../protocol/internal/reads', '@temporalio/client', 'node:crypto'],
+    typesOnly: ['../worker', '../dev-server/ports', '@temporalio/worker', '../workflows/loop', '../agent', 'zod'],
   },
   {
     file: 'cli/a.ts',
-    allowed: ['../client', '../agent', '../worker/server/embedded-server', 'commander'],
-    lazy: ['../worker', '../worker/plugin', '../testing', '@temporalio/worker'],
+    allowed: ['../client', '../agent', '../protocol/public', '../dev-server/embedded-server', 'commander'],
+    lazy: ['../worker', '../worker/plugin', '../testing', '@temporalio/worker', '@temporalio/testing'],
+    typesOnly: ['../workflows/loop', '../activities/hooks'],
   },
-  { file: 'cli/commands/a.ts', allowed: ['./worker', '../../worker/server/ports'], lazy: ['../../worker/plugin'] },
-  { file: 'testing/a.ts', allowed: ['../worker', '../client', '@temporalio/worker'], forbidden: ['../cli/main'] },
+  { file: 'cli/commands/a.ts', allowed: ['./worker', '../../dev-server/ports'], lazy: ['../../worker/plugin'] },
+  {
+    file: 'testing/a.ts',
+    allowed: ['../worker', '../client', '../dev-server/dev-server', '@temporalio/worker'],
+    typesOnly: ['../cli/main', '../workflows/loop', '../activities/hooks'],
+  },
+  {
+    file: 'examples/one/a.ts',
+    allowed: ['./agent', '../other/agent', 'durable-claude', 'durable-claude/worker', '@temporalio/worker', 'zod'],
+    forbidden: ['../..', '../../worker', '../../dev-server/ports', '../../dist/agent', 'durable-claude/dist/agent'],
+  },
 ];
+
+const circle = {
+  'workflows/first.ts': "import type { Second } from './second';\nexport type First = Second[];",
+  'workflows/second.ts': "import type { First } from './first';\nexport type Second = { first: First };",
+  'workflows/outside.ts': "import type { First } from './first';\nexport type Outside = First;",
+};
 
 const staticForms = (module) => [
   `import { a } from '${module}';`,
@@ -65,35 +104,57 @@ const staticForms = (module) => [
   `import '${module}';`,
   `export { a } from '${module}';`,
   `export * from '${module}';`,
-  `require('${module}');`,
+  `const a = require('${module}');`,
 ];
 const namedForm = (module) => `import { a } from '${module}';`;
 const lazyForm = (module) => `void import('${module}');`;
 const typeForm = (module) => `import type { A } from '${module}';`;
 
-/** The statements that the project's linter settings reject when they stand in `file`. */
-function rejectedIn(file, statements) {
+const cases = rules.map(({ file, allowed, lazy = [], typesOnly = [], forbidden = [] }) => {
+  const bad = [
+    ...[...lazy, ...typesOnly, ...forbidden].flatMap(staticForms),
+    ...[...typesOnly, ...forbidden].map(lazyForm),
+    ...forbidden.map(typeForm),
+  ];
+  const good = [...allowed.map(namedForm), ...lazy.map(lazyForm), ...[...lazy, ...typesOnly].map(typeForm)];
+  return { file, bad, statements: [...bad, ...good] };
+});
+
+/** One statement a line, each with a name of its own. */
+const sourceOf = (statements) =>
+  statements.map((line, index) => line.replace(/ (a|A) /, (_, name) => ` ${name}${index} `)).join('\n');
+
+/** What the project's linter settings find in these files. */
+function lint(files) {
   const copy = mkdtempSync(join(tmpdir(), 'import-rules-'));
   try {
     copyFileSync(join(root, '.oxlintrc.json'), join(copy, '.oxlintrc.json'));
-    mkdirSync(dirname(join(copy, file)), { recursive: true });
-    let names = 0;
-    const lines = statements.map((line) => line.replace(/ (a|A) /, (_, name) => ` ${name}${names++} `));
-    writeFileSync(join(copy, file), lines.join('\n'));
+    for (const [file, source] of Object.entries<string>(files)) {
+      mkdirSync(dirname(join(copy, file)), { recursive: true });
+      writeFileSync(join(copy, file), source);
+    }
     const linter = join(root, 'node_modules/oxlint/bin/oxlint');
-    const { stdout } = spawnSync(process.execPath, [linter, '--format=json'], { cwd: copy, encoding: 'utf8' });
-    const rejectedLines = JSON.parse(stdout)
-      .diagnostics.filter(({ code }) => /no-(restricted-imports|unassigned-import|require-imports)/.test(code))
-      .map(({ labels }) => labels[0].span.line);
-    return statements.filter((_, index) => rejectedLines.includes(index + 1));
+    const options = { cwd: copy, encoding: 'utf8', maxBuffer: Infinity } as const;
+    return JSON.parse(spawnSync(process.execPath, [linter, '--format=json'], options).stdout).diagnostics;
   } finally {
     rmSync(copy, { recursive: true });
   }
 }
 
-test.each(rules)('the linter holds $file to its imports', ({ file, allowed, lazy = [], forbidden = [] }) => {
-  const bad = [...[...lazy, ...forbidden].flatMap(staticForms), ...forbidden.map(lazyForm)];
-  const good = [...allowed.map(namedForm), ...lazy.map(lazyForm), ...[...lazy, ...forbidden].map(typeForm)];
+let diagnostics;
+beforeAll(() => {
+  const sources = cases.map(({ file, statements }) => [file, sourceOf(statements)]);
+  diagnostics = lint({ ...Object.fromEntries(sources), ...circle });
+});
 
-  expect(rejectedIn(file, [...bad, ...good])).toEqual(bad);
+test.each(cases)('the linter holds $file to its imports', ({ file, bad, statements }) => {
+  const rejectedLines = diagnostics
+    .filter(({ filename, code }) => filename === file && /no-(restricted|unassigned|require)-import/.test(code))
+    .map(({ labels }) => labels[0].span.line);
+  expect(statements.filter((_, index) => rejectedLines.includes(index + 1))).toEqual(bad);
+});
+
+test('the linter rejects a circle of imports, even if they are only of types', () => {
+  const inCircle = diagnostics.filter(({ code }) => code.includes('no-cycle')).map(({ filename }) => filename);
+  expect(new Set(inCircle)).toEqual(new Set(['workflows/first.ts', 'workflows/second.ts']));
 });
