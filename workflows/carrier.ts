@@ -9,23 +9,23 @@ import {
 import { INTERNAL_QUERIES, type ReadRequest } from '../protocol/internal/reads';
 import { CARRIER_SIGNALS, type CarrierProbe } from '../protocol/internal/signals';
 import { pageOfLines } from '../protocol/pages';
-import { guardAgainstRunAhead, setQueryHandler } from './sdk/late-query';
-import { pull } from './transfer/copy-view';
+import { guardAgainstLateQueries, setQueryHandler } from './sdk/late-query';
+import { copyView } from './transfer/copy-view';
 
 const PROBE_INTERVAL = '30s';
 
 /**
- * Holds a conversation's state while it continues as new, so that the new run needs nothing from
- * the closed one. It has no timeout, since workers may be down for days in the middle. Instead it
- * keeps asking whether it is still needed.
+ * Holds a conversation's state during a rollover, when that state is too large for the next run's input.
+ * The next run then needs nothing from the closed one. A carrier has no timeout, since workers may be
+ * down for days in the middle. Instead it keeps asking the conversation whether it is still needed.
  */
 export async function claudeAgentCarrier(source: { workflowId: string; runId: string }): Promise<void> {
-  guardAgainstRunAhead();
+  guardAgainstLateQueries();
   let lines: string[] | undefined;
   let released = false;
   setHandler(defineSignal(CARRIER_SIGNALS.release), () => void (released = true));
   setQueryHandler(INTERNAL_QUERIES.read, ({ offset }: ReadRequest) => pageOfLines(lines ?? [], offset, 0));
-  pull(source, { name: 'snapshot' }).then(
+  copyView(source, { name: 'snapshot' }).then(
     (snapshot) => (snapshot.lines.length > 0 ? (lines = snapshot.lines) : (released = true)),
     () => (released = true),
   );

@@ -5,16 +5,19 @@ import type { AgentInput, Handover } from '../protocol/internal/input';
 import type { Outcome } from '../protocol/internal/reads';
 import { jsonBytes } from '../protocol/limits';
 import { cutText } from '../protocol/pages';
-import { FIRST_TURN, type TurnResult } from '../protocol/public';
+import { FIRST_TURN, type Problem, type TurnResult } from '../protocol/public';
 import type { Usage } from '../protocol/usage';
-import { Mailbox } from './handlers/router';
-import { converse } from './loop';
-import { guardAgainstRunAhead } from './sdk/late-query';
+import { setQueryHandlers } from './handlers/queries';
+import { Router } from './handlers/router';
+import { setUpdateHandlers } from './handlers/updates';
+import { runConversation } from './loop';
+import { guardAgainstLateQueries } from './sdk/late-query';
 import { Conversation } from './state/conversation';
+import { isCancelled } from './state/life-cycle';
+import { initialState } from './state/saved-state';
 import { publishStatus } from './state/status';
-import { refuseQueued, stopTurn } from './step/turns';
-import { open } from './transfer/opening';
-import { restore, Rollover } from './transfer/rollover';
+import { takeOpening } from './transfer/opening';
+import { loadHandover, Rollover } from './transfer/rollover';
 
 /**
  * One conversation with an agent. Given a `message`, it completes with the answer. Given
@@ -23,60 +26,74 @@ import { restore, Rollover } from './transfer/rollover';
 export async function claudeAgent(given: AgentInput): Promise<TurnResult | { usage: Usage }> {
   const input = withoutNulls(given);
   const root = CancellationScope.current();
-  // Cancellation becomes a stop and a close, so that calls are answered and readers are told.
+  // A cancellation must not unwind the code below. It stops the turn instead, so that every call
+  // still gets a result and every reader an outcome.
   return CancellationScope.nonCancellable(async () => {
-    guardAgainstRunAhead();
-    const mailbox = new Mailbox(input?.handover);
-    const conversation = input?.handover ? await takeOver(input.handover, mailbox) : begin(input, mailbox);
-    root.cancelRequested.catch(() => {
-      conversation.cancelled = true;
-      conversation.ending ??= { code: 'closed', message: 'The conversation was cancelled.' };
-      stopTurn(conversation);
-    });
+    guardAgainstLateQueries();
+    const router = new Router(input?.handover);
+    const { conversation, opened } = input?.handover ? await takeOver(input.handover, router) : begin(input, router);
+    root.cancelRequested.catch(() => conversation.cancel());
 
-    await converse(conversation, new Rollover(conversation, mailbox));
+    const rollover = new Rollover(conversation, router);
+    await opened;
+    await runConversation(conversation, rollover);
     return finish(conversation);
   });
 }
 
-function begin(input: AgentInput, mailbox: Mailbox): Conversation {
+interface Started {
+  conversation: Conversation;
+  /** Set while pages of the input are still to come. */
+  opened?: Promise<void>;
+}
+
+function begin(input: AgentInput, router: Router): Started {
   const problem = checkInput(input);
   if (problem) {
-    mailbox.listen();
-    // No worker has said yet whether it has a codec, and a fault in a history quotes from it.
+    setHandlers(router);
+    // A problem with `messages` quotes from them, and no worker has said yet whether it has a codec.
     throw toFailure({ ...problem, text: '', usage: {}, steps: 0 }, input?.messages !== undefined);
   }
   const { agent, context, delegation } = input;
-  const conversation = new Conversation({ agent, context, delegation, oneTurn: input.conversation !== true });
-  open(conversation, input);
-  mailbox.deliverTo(conversation);
-  mailbox.listen();
-  return conversation;
+  const state = initialState({ agent, context, delegation, oneTurn: input.conversation !== true });
+  const conversation = new Conversation({ state, messages: [] }, publishStatus);
+  const opened = takeOpening(conversation, input);
+  router.deliverTo(conversation);
+  setHandlers(router);
+  return { conversation, opened };
 }
 
-async function takeOver(handover: Handover, mailbox: Mailbox): Promise<Conversation> {
-  mailbox.listen();
-  const conversation = await restore(handover);
-  mailbox.deliverTo(conversation);
-  return conversation;
+async function takeOver(handover: Handover, router: Router): Promise<Started> {
+  setHandlers(router);
+  const conversation = new Conversation(await loadHandover(handover), publishStatus);
+  router.deliverTo(conversation);
+  return { conversation };
 }
+
+function setHandlers(router: Router): void {
+  router.setSignalHandlers();
+  setUpdateHandlers(router);
+  setQueryHandlers(router);
+}
+
+const NEVER_READ: Problem = { code: 'closed', message: 'The run ended before this message was read.' };
 
 function finish(conversation: Conversation): TurnResult | { usage: Usage } {
-  const { ending, sealed, usage } = conversation;
-  refuseQueued(conversation, ending ?? { code: 'closed', message: 'The run ended before this message was read.' });
-  conversation.closed = true;
-  publishStatus(conversation);
+  const { start, lifeCycle, pin, usage } = conversation.state;
+  const problem = lifeCycle.phase === 'ending' ? lifeCycle.problem : undefined;
+  conversation.close(problem ?? NEVER_READ);
 
-  if (conversation.cancelled) throw new CancelledFailure('The conversation was cancelled.');
-  const outcome = conversation.start.oneTurn ? conversation.journal.outcomeOf(FIRST_TURN) : undefined;
-  if (outcome) return completion(outcome, sealed);
-  if (ending) throw toFailure({ ...ending, text: '', usage, steps: 0 }, sealed);
+  if (isCancelled(lifeCycle)) throw new CancelledFailure('The conversation was cancelled.');
+  const outcome = start.oneTurn ? conversation.journal.outcomeOf(FIRST_TURN) : undefined;
+  if (outcome) return completion(outcome, pin.sealed);
+  if (problem) throw toFailure({ ...problem, text: '', usage, steps: 0 }, pin.sealed);
   return { usage };
 }
 
 const MAX_RESULT_BYTES = 1_000_000;
 const CUT_TEXT_CHARS = 100_000;
 
+/** A workflow's result or failure is one payload, so a long text is cut. */
 function completion(outcome: Outcome, sealed: boolean): TurnResult {
   if (outcome.type === 'failure') {
     throw toFailure({ ...outcome.failure, text: cutText(outcome.failure.text, CUT_TEXT_CHARS) }, sealed);

@@ -7,10 +7,10 @@ import { describeContent, type CallBlock } from '../../protocol/messages';
 import { cutText, MAX_INLINE_BYTES } from '../../protocol/pages';
 import { errorResult, NO_ROOM } from '../../protocol/results';
 import { runActivity, runLocalTool } from '../runtime/activities';
-import type { Step } from '../state/conversation';
-import type { Answer } from '../state/transcript';
+import type { CallResult } from '../state/transcript';
+import type { Step } from '../step/step';
 import { awaitDecision, describeDenial } from './approvals';
-import { Slots } from './semaphore';
+import { Semaphore } from './semaphore';
 import { runSubAgent } from './sub-agents';
 
 const PREVIEW_CHARS = 500;
@@ -22,40 +22,40 @@ interface Job {
   /** The idempotency key. */
   key: string;
   call: Call;
-  slots: Slots;
+  slots: Semaphore;
   /** Whether a stop now would leave the call's effect unknown. */
   running: boolean;
 }
 
 /** `mark` is unique to the reply, and so makes each call's key unique too. */
-export async function runCalls(step: Step, calls: CallBlock[], mark: string): Promise<Answer[]> {
+export async function runCalls(step: Step, calls: CallBlock[], mark: string): Promise<CallResult[]> {
   const { conversation, definition, turn, number } = step;
-  const slots = new Slots(definition.limits.maxParallelCalls);
+  const slots = new Semaphore(definition.limits.maxParallelCalls);
   for (const { id, name, input } of calls)
     conversation.journal.log(turn.id, { type: 'call', step: number, id, tool: name, input });
-  const run = (call: CallBlock, index: number): Promise<Answer> => answer(step, call, `${mark}-${index}`, slots);
+  const run = (call: CallBlock, index: number): Promise<CallResult> => runCall(step, call, `${mark}-${index}`, slots);
 
   if (!definition.inOrder) return Promise.all(calls.map(run));
-  const results: Answer[] = [];
+  const results: CallResult[] = [];
   for (const [index, call] of calls.entries()) results.push(await run(call, index));
   return results;
 }
 
-async function answer(
+async function runCall(
   step: Step,
   { id, name, input, toolset_name }: CallBlock,
   key: string,
-  slots: Slots,
-): Promise<Answer> {
+  slots: Semaphore,
+): Promise<CallResult> {
   const { conversation, definition, turn } = step;
   const tool = definition.tools.find((pinned) => pinned.name === name);
   const result = tool
-    ? await settle({ step, tool, key, call: { id, input }, slots, running: false })
+    ? await resultWhateverHappens({ step, tool, key, call: { id, input }, slots, running: false })
     : errorResult(
         `There is no tool named "${name}". The tools are: ${definition.tools.map((each) => each.name).join(', ') || 'none'}.`,
       );
 
-  const { content, isError, mark } = conversation.uploads.admitResult(key, jsonBytes(result)) ? result : NO_ROOM;
+  const { content, isError, mark } = conversation.resultAllowance.admit(key, jsonBytes(result)) ? result : NO_ROOM;
   const text = cutText(describeContent(content), PREVIEW_CHARS);
   conversation.journal.log(turn.id, {
     type: 'result',
@@ -68,9 +68,9 @@ async function answer(
   return { block: { type: 'tool_result', tool_use_id: id, content, is_error: isError, toolset_name }, mark };
 }
 
-async function settle(job: Job): Promise<ToolResult> {
+async function resultWhateverHappens(job: Job): Promise<ToolResult> {
   try {
-    return await pursue(job);
+    return await driveToResult(job);
   } catch (error) {
     if (isCancellation(error)) {
       return errorResult(
@@ -84,8 +84,11 @@ async function settle(job: Job): Promise<ToolResult> {
   }
 }
 
-/** The worker that has the tool decides what the call needs, so a newly deployed rule covers old conversations. */
-async function pursue(job: Job): Promise<ToolResult> {
+/**
+ * The tool's activity says what the call needs, such as an approval, and is run again once it has it.
+ * Since the worker decides that, a newly deployed rule also covers old conversations.
+ */
+async function driveToResult(job: Job): Promise<ToolResult> {
   const { step, tool, key } = job;
   let local = tool.local === true;
   let missingSince: number | undefined;
@@ -123,7 +126,7 @@ async function pursue(job: Job): Promise<ToolResult> {
   }
 }
 
-/** A gated call is two activities, and the UI must not show it as if it had run twice. */
+/** A call that needs approval takes two activities. Their summaries must not suggest that it ran twice. */
 function summaryOf({ tool, call }: Job): string {
   if (call.approved) return `${tool.name}, approved`;
   return tool.gated ? `Check the input of ${tool.name}` : tool.name;
@@ -132,8 +135,8 @@ function summaryOf({ tool, call }: Job): string {
 async function attempt(job: Job, local: boolean): Promise<ToolOutcome> {
   const { step, tool, key, call } = job;
   const { conversation, definition } = step;
-  const { room } = conversation.uploads;
-  const { agent, context } = conversation.start;
+  const { room } = conversation.resultAllowance;
+  const { agent, context } = conversation.state.start;
   const request: ToolRequest = { agent, context, tool, key, room: room < MAX_MESSAGE_BYTES / 2 ? room : undefined };
   const options = { summary: summaryOf(job), heartbeatTimeout: definition.heartbeatTimeoutMs };
   job.running = !CancellationScope.current().consideredCancelled;

@@ -1,5 +1,5 @@
 /** Lets a fixed number of jobs run at once, in the order that they asked. */
-export class Slots {
+export class Semaphore {
   private readonly waiting: (() => void)[] = [];
 
   constructor(private free: number) {}

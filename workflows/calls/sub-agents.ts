@@ -4,20 +4,20 @@ import type { ToolResult } from '../../protocol/internal/activities';
 import type { ApprovalRequest } from '../../protocol/internal/signals';
 import { MAX_DEPTH } from '../../protocol/limits';
 import { cutResultText, errorResult } from '../../protocol/results';
-import { resultOf, startAgent } from '../run-agent';
-import { tell } from '../runtime/signals';
-import type { Step } from '../state/conversation';
-import { publishStatus } from '../state/status';
-import { charge, remainingBudget } from '../step/budgets';
+import { signalIfOpen } from '../runtime/signals';
+import { remainingBudget } from '../step/budgets';
+import type { Step } from '../step/step';
 import { obtainDecision } from './approvals';
+import { resultOf, startAgent } from './child-agent';
 
-/** Context and budget flow down, a stop follows them, and usage and approvals come back up. */
+/** The sub-agent gets the context, the remaining budget and any stop. It sends back its usage and its approvals. */
 export async function runSubAgent(
   step: Step,
   key: string,
   task: { agent: string; message: string; maxChars: number },
 ): Promise<ToolResult> {
-  const { start, children } = step.conversation;
+  const { subAgents } = step.conversation;
+  const { start } = step.conversation.state;
   const { agent, message } = task;
   const depth = (start.delegation?.depth ?? 0) + 1;
   if (depth > MAX_DEPTH)
@@ -33,31 +33,30 @@ export async function runSubAgent(
       const escalate = (request: ApprovalRequest): void =>
         void approving
           .run(() => obtainDecision(step, request))
-          .then((decision) => tell(id, 'verdict', decision), ignoreClosed);
-      // Set first: after a lost worker, the child's signals can come before the news that it has started.
-      children.set(id, { escalate });
+          .then((decision) => signalIfOpen(id, 'verdict', decision), ignoreClosed);
+      // Added first. After a lost worker, the child's signals can arrive before the event that says it has started.
+      subAgents.add(id, escalate);
       const child = await startAgent(
         { agent, message, context: start.context, delegation: { depth, ...remainingBudget(step) } },
         { id },
       );
-      turnScope.cancelRequested.catch(() => (children.has(id) ? tell(id, 'stop') : undefined));
+      turnScope.cancelRequested.catch(() => (subAgents.get(id) ? signalIfOpen(id, 'stop') : undefined));
 
       const { text, usage } = await resultOf(child);
-      charge(step, usage);
+      step.conversation.charge(usage);
       return { type: 'result', content: cutResultText(text, task.maxChars) || '(no answer)' };
     });
   } catch (error) {
     if (!(error instanceof AgentError)) throw error;
-    charge(step, error.usage);
+    step.conversation.charge(error.usage);
     return errorResult(`The agent "${agent}" did not finish, and may have done part of the task: ${error.message}`);
   } finally {
-    children.delete(id);
     approving.cancel();
-    publishStatus(step.conversation);
+    subAgents.remove(id);
   }
 }
 
-/** The child has ended, or the wait was cancelled because it has. Its result says how. */
+/** The wait for a decision fails when the child ends. That needs no handling, since the child's result reports it. */
 function ignoreClosed(error: unknown): void {
   if (!(error instanceof TemporalFailure)) throw error;
 }

@@ -1,35 +1,69 @@
-// What queries read.
+// The queries. They change nothing and add no history.
 import { workflowInfo } from '@temporalio/workflow';
-import type { TurnLine, View } from '../../protocol/internal/reads';
+import { INTERNAL_QUERIES, type ReadRequest, type View } from '../../protocol/internal/reads';
 import { formatBytes } from '../../protocol/limits';
 import type { Message } from '../../protocol/messages';
-import { PAGE_CHARS, type Lines } from '../../protocol/pages';
+import { PAGE_CHARS, pageOfLines, type Lines, type ViewPage } from '../../protocol/pages';
+import { QUERIES } from '../../protocol/public';
+import { setQueryHandler } from '../sdk/late-query';
 import type { Conversation } from '../state/conversation';
+import { unanswered } from '../state/journal';
 import { stateOf } from '../state/status';
-import { checkClaim } from '../step/turns';
+import { checkClaim } from './messages';
+import { Router } from './router';
 
-export function readView(conversation: Conversation, view: Exclude<View, { name: 'snapshot' }>): Lines {
-  const { transcript, journal, definition, held } = conversation;
+export function setQueryHandlers(router: Router): void {
+  setQueryHandler(QUERIES.state, () => stateOf(router.forReading()), 'Status, waiting approvals and usage');
+  setQueryHandler(
+    QUERIES.transcript,
+    (request?: { from?: number }) => transcriptPage(router.forReading(), request?.from),
+    'The messages. A long transcript comes in parts: pass { "from": <next> }',
+  );
+  setQueryHandler(INTERNAL_QUERIES.read, (request: ReadRequest) => read(router, request), 'Internal: a page of a view');
+  setQueryHandler(
+    INTERNAL_QUERIES.admitted,
+    (key: string) => router.forReading().uploads.hasBegun(key),
+    'Internal: whether a large value may be sent',
+  );
+}
+
+/** `null` asks the reader to try again. */
+function read({ mode }: Router, { view, offset }: ReadRequest): ViewPage | null {
+  if (view.name === 'snapshot') {
+    const snapshot = mode.name === 'frozen' ? mode.snapshot : [];
+    // Workers of two releases may serve the pages of one snapshot, each in its own form. Their first lines differ in length.
+    return pageOfLines(snapshot, offset, snapshot[0]?.length ?? 0);
+  }
+  if (mode.name === 'loading') return null;
+  // The message may be among the buffered signals.
+  if (mode.name === 'frozen' && view.name === 'turn' && !mode.conversation.journal.knows(view.id)) return null;
+  const { lines, version } = readView(mode.conversation, view);
+  return pageOfLines(lines, offset, version);
+}
+
+function readView(conversation: Conversation, view: Exclude<View, { name: 'snapshot' }>): Lines {
+  const { transcript, journal, state } = conversation;
   switch (view.name) {
     case 'transcript':
       return { lines: transcript.lines(view.from), version: transcript.revision };
     case 'definition':
-      return { lines: [JSON.stringify(definition)], version: 0 };
+      return { lines: [JSON.stringify(state.pin.definition)], version: 0 };
     case 'state':
       return { lines: [JSON.stringify(stateOf(conversation))], version: workflowInfo().historyLength };
-    case 'held':
-      return { lines: held.has(view.key) ? [held.get(view.key) as string] : [], version: 0 };
+    case 'held': {
+      const json = conversation.heldJson(view.key);
+      return { lines: json === undefined ? [] : [json], version: 0 };
+    }
     case 'turn': {
       const mismatch = checkClaim(conversation, view.claim);
-      if (!mismatch) return journal.view(view.id, view.eventsAfter);
-      const refusal: TurnLine = { type: 'failure', failure: { ...mismatch, text: '', usage: {}, steps: 0 } };
-      return { lines: [JSON.stringify(refusal)], version: 0 };
+      if (mismatch) return { lines: [JSON.stringify(unanswered(mismatch))], version: 0 };
+      return journal.view(view.id, view.eventsAfter);
     }
   }
 }
 
 /** Whole messages, for people at the Temporal UI or CLI. `next` is where the next part starts. */
-export function transcriptPage({ transcript }: Conversation, from = 0): { messages: Message[]; next?: number } {
+function transcriptPage({ transcript }: Conversation, from = 0): { messages: Message[]; next?: number } {
   const messages: Message[] = [];
   let total = 0;
   for (const [index, { role, bytes }] of transcript.entries.entries()) {

@@ -4,8 +4,8 @@ import type { Activities, ToolRequest } from '../../protocol/internal/activities
 type Result<Name extends keyof Activities> = Awaited<ReturnType<Activities[Name]>>;
 
 /**
- * The activities time themselves and choose their own retry delays, by the rules of the worker
- * that runs them. What is set here is for attempts that are lost with their worker.
+ * Each activity enforces its own timeout and chooses its own retry delay, by the settings of the worker
+ * that runs it. These options apply only when that worker is lost.
  */
 const DEFAULTS = {
   startToCloseTimeout: '8 days',

@@ -3,13 +3,13 @@ import { pack, type Page, type Parcel } from '../../protocol/pages';
 
 type Recipient = Pick<ExternalWorkflowHandle, 'signal'>;
 
-/** For news that a workflow which has already ended does not need. */
-export async function tell(workflowId: string, signal: string, ...payload: unknown[]): Promise<void> {
+/** Sends a signal that only matters while the recipient is running. A failure to send it is ignored. */
+export async function signalIfOpen(workflowId: string, signal: string, ...payload: unknown[]): Promise<void> {
   const recipient = getExternalWorkflowHandle(workflowId);
   await CancellationScope.nonCancellable(() => recipient.signal(signal, ...payload)).catch(() => undefined);
 }
 
-/** Sends a large value ahead to another conversation, and returns what stands for it. */
+/** Signals a large value to another conversation in pages, and returns the parcel that refers to them. */
 export async function signalPages<T>(recipient: Recipient, value: T): Promise<Parcel<T>> {
   const { parcel, pages } = pack(value, uuid4());
   await sendPages(recipient, pages);

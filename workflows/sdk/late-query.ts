@@ -1,68 +1,69 @@
-// Guards against a fault in Temporal's SDK (1.28). A worker that loads a workflow for a late query
-// also runs the events whose task has not completed, and keeps that copy with its commands. If the
-// real task turns out otherwise, the copy records commands that replay cannot reproduce, or hangs
-// at its next query. Only a failed activation makes the worker drop it.
-import { condition, defineQuery, setHandler, workflowInfo } from '@temporalio/workflow';
+// Guards against a fault in Temporal's SDK 1.28, which docs/known-issues.md describes. A worker that loads a
+// workflow to answer a late query also runs the events of a task that has not completed, and caches the result.
+// If the real task then brings other events, that cached workflow writes a history that does not replay, or
+// hangs at its next query. The worker drops it only when an activation fails, so the guard fails one on purpose.
+import { condition, workflowInfo } from '@temporalio/workflow';
 import { RELOADING, type HistoryPosition } from '../../protocol/sdk/late-query';
+import { setCheckedQueryHandler } from './type-info';
 
 /** A task that began longer ago than this has completed or timed out, even if the clocks differ. */
 const RECENT_MS = 60_000;
 
-/** Of this copy's latest activation. A query changes what `workflowInfo()` says of replay. */
+/** As of the latest activation that was not a query. During a query, `workflowInfo()` cannot tell us this. */
 let latest = { historyLength: 0, historySize: -1, isReplaying: false };
+/** Replay has run events whose task had not started, so this cached workflow is ahead of its history. */
 let ranUnstartedTask = false;
+/** A query came straight after a replay, so the last task that was replayed may not have completed. */
 let mayBeAhead = false;
 
 /**
- * Fails the next real task of a copy that may be ahead.
+ * Fails the next live task of a cached workflow that may have run ahead. Call it before any other `condition`.
  *
- * What a condition throws fails the task, but leaves pending promise callbacks to run inside whichever
- * workflow enters the shared sandbox next. So the throw comes from the workflow's first condition,
- * one pass later, when none is pending.
+ * An error thrown in a condition fails the task. But promise callbacks that are pending at that moment would
+ * run inside whichever workflow next enters the shared sandbox. So one condition notices the danger, and the
+ * first condition throws on the SDK's next pass, when no callback is pending.
  */
-export function guardAgainstRunAhead(): void {
+export function guardAgainstLateQueries(): void {
   let mustReload = false;
   const ignore = (): void => undefined;
   condition(() => {
     if (mustReload) throw new Error(RELOADING);
     return false;
   }).catch(ignore);
-  // A condition is checked after every activation.
-  condition(isRealTaskAfterRunAhead).then(() => (mustReload = true), ignore);
+  // The SDK checks every condition after every activation, which makes this a hook.
+  condition(isLiveTaskAfterRunningAhead).then(() => (mustReload = true), ignore);
 }
 
-function isRealTaskAfterRunAhead(): boolean {
+function isLiveTaskAfterRunningAhead(): boolean {
   const { historyLength, historySize, unsafe } = workflowInfo();
   const { isReplaying } = unsafe;
   if ((ranUnstartedTask || mayBeAhead) && !isReplaying) return true;
-  // Only the start of a task brings a new size.
+  // The size is updated when a task starts. A new length with the old size means events with no started task.
   if (historyLength !== latest.historyLength)
     ranUnstartedTask = isReplaying && historySize > 0 && historySize === latest.historySize;
   latest = { historyLength, historySize, isReplaying };
   return false;
 }
 
-/** Our own readers add where the history stood before they asked, and have a copy beyond that dropped at once. */
+/**
+ * Our readers send the history's position with each query. If this worker's cached workflow is ahead of it, the
+ * query fails, so that the worker reloads the workflow. After a query from any other client, the next task fails.
+ */
 export function setQueryHandler<Argument>(
   name: string,
   handler: (argument: Argument) => unknown,
   description?: string,
 ): void {
-  // A handler's error fails only the query. One from decoding an argument fails the activation.
-  const position = { transferTypeConverter: { fromTransferType: refuseIfLate, toTransferType: refuseIfLate } };
-  setHandler(
-    defineQuery<unknown, [Argument, HistoryPosition?]>(name, { typeInfo: { inputTypes: [{}, position] } }),
-    (argument, seen) => {
-      if (!seen && latest.isReplaying && workflowInfo().unsafe.now() - Date.now() < RECENT_MS) mayBeAhead = true;
-      return handler(argument);
-    },
-    { description },
-  );
+  const answer = (argument: Argument, seen?: HistoryPosition): unknown => {
+    if (!seen && latest.isReplaying && workflowInfo().unsafe.now() - Date.now() < RECENT_MS) mayBeAhead = true;
+    return handler(argument);
+  };
+  setCheckedQueryHandler(name, answer, throwIfAhead, description);
 }
 
-function refuseIfLate(seen: HistoryPosition | null): HistoryPosition | null {
-  if (!seen || !latest.isReplaying) return seen;
-  if (seen.runId === workflowInfo().runId && seen.historyLength >= latest.historyLength) return seen;
+function throwIfAhead(seen: HistoryPosition | null | undefined): void {
+  if (!seen || !latest.isReplaying) return;
+  if (seen.runId === workflowInfo().runId && seen.historyLength >= latest.historyLength) return;
   mayBeAhead = true;
   throw new Error(RELOADING);
 }

@@ -1,156 +1,249 @@
 import type { CancellationScope } from '@temporalio/workflow';
-import type { Pinned } from '../../protocol/internal/activities';
-import type { Definition } from '../../protocol/internal/definition';
-import type { Delegation } from '../../protocol/internal/input';
-import type { ApprovalRequest } from '../../protocol/internal/signals';
-import type { Approval, Decision, Problem } from '../../protocol/public';
-import type { Usage } from '../../protocol/usage';
-import type { Exchange } from './details';
-import { Journal, type SavedJournal } from './journal';
-import { Inbox, type SavedInbox } from './queue';
-import { Transcript, type SavedTranscript } from './transcript';
-import { Uploads, type SavedUploads } from './uploads';
+import type { Pinned, Reply } from '../../protocol/internal/activities';
+import type { Outcome } from '../../protocol/internal/reads';
+import { describeContent, replyText } from '../../protocol/messages';
+import type { Problem } from '../../protocol/public';
+import { addUsage, costOf, type Prices, type Usage } from '../../protocol/usage';
+import { Approvals } from './approvals';
+import { excerptOf } from './details';
+import { Journal } from './journal';
+import { afterCancellation, afterClose, afterFailure } from './life-cycle';
+import { signedPrefix } from './pin';
+import { Queue, type Queued } from './queue';
+import { ResultAllowance } from './result-allowance';
+import type { BlockedTurn, SavedState } from './saved-state';
+import type { Snapshot } from './snapshot';
+import { SubAgents } from './sub-agents';
+import { Transcript } from './transcript';
+import { TurnState, type Turn } from './turn';
+import { Uploads } from './uploads';
 
-export interface Start {
-  agent: string;
-  context: unknown;
-  /** The workflow completes with its first turn. */
-  oneTurn: boolean;
-  delegation?: Delegation;
-}
+/** The saved fields that have no class of their own. */
+type PlainFields = Omit<SavedState, 'turn' | 'decisions' | 'transcript' | 'queue' | 'journal' | 'uploads'>;
 
-export interface Turn {
-  id: string;
-  /** The messages that this turn answers: its own, and those that steered it. */
-  messageIds: string[];
-  /** Replies in the transcript so far. */
-  steps: number;
-  announcedStep: number;
-  text: string;
-  usage: Usage;
-  /** Setbacks since the turn last moved on, each of which is bounded. */
-  setbacks: { discards: number; pauses: number; overflows: number; invalidOutputs: number };
-  /** More room than the agent gives, after a reply was cut off. */
-  maxTokens?: number;
-  /** The API has said that the transcript is too long. */
-  mustCompact?: boolean;
-  /** Claude gave no summary, so none is asked for again until one is needed. */
-  summaryRefused?: boolean;
-  resume?: { token: string; revision: number };
-  blocked?: Blockage & { retries: number; delayMs: number; resumed?: boolean };
-  stopped?: boolean;
-}
-
-export interface Blockage {
-  reason: string;
-  since: number;
-}
-
-interface Child {
-  escalate(request: ApprovalRequest): void;
-  blocked?: Blockage;
-}
-
-const CARRIED = [
-  'definition',
-  'upgrade',
-  'answered',
-  'repin',
-  'sealed',
-  'contextWindow',
-  'container',
-  'turn',
-  'lastTurnId',
-  'exchange',
-  'decisions',
-  'usage',
-  'closing',
-  'reportedBlock',
-] as const;
-
-interface Saved {
-  start: Start;
-  fields: Pick<Conversation, (typeof CARRIED)[number]>;
-  transcript: SavedTranscript;
-  inbox: SavedInbox;
-  journal: SavedJournal;
-  uploads: SavedUploads;
-}
-
-/** Everything that a conversation knows. */
+/**
+ * The one owner of a conversation's state. Other code reads it, and changes it only through the
+ * methods of this class and of its parts.
+ */
 export class Conversation {
   readonly transcript: Transcript;
-  readonly inbox: Inbox;
+  readonly queue: Queue;
   readonly journal: Journal;
   readonly uploads: Uploads;
+  readonly approvals: Approvals;
 
-  definition?: Definition;
-  /** Adopted at the next step. */
-  upgrade?: Pinned;
-  /** Until Claude has answered once, nothing depends on the definition, and a fixed one may replace it. */
-  answered = false;
-  repin = false;
-  /** Whether failures keep their reasons out of their messages. Assumed until a worker has said. */
-  sealed = true;
-  /** The model's window, once the API has said that it is smaller than the definition's. */
-  contextWindow?: number;
-  container?: { id: string; expiresAt: string; turnId: string };
-  turn?: Turn;
-  lastTurnId?: string;
-  exchange?: Exchange;
-  decisions: Decision[] = [];
-  usage: Usage = {};
-  /** Takes no more messages, and ends once the stored ones are answered. */
-  closing = false;
-  /** The reason that this sub-agent last gave its parent for being blocked. */
-  reportedBlock?: string;
+  private readonly saved: SavedState;
+  /**
+   * Publishing can write history, so replay fixes the points at which it happens: where this is called, and
+   * once a step in the loop. A new call needs `patched`, unless no released history can reach it.
+   */
+  private readonly statusChanged: () => void;
 
-  // The rest belongs to one step or one run, and no rollover carries it.
+  // The rest lasts for one step, or until the input has arrived. No rollover happens meanwhile.
+  readonly subAgents: SubAgents;
+  readonly resultAllowance = new ResultAllowance();
+  private readonly held = new Map<string, string>();
+  private stepScope?: CancellationScope;
+  private opening?: { stopped?: boolean };
 
-  /** Ends the conversation as soon as no turn runs. */
-  ending?: Problem;
-  cancelled = false;
-  closed = false;
-  /** Set while pages of the workflow's input are awaited. */
-  opening?: { done: Promise<void>; stopped?: boolean };
-  stepScope?: CancellationScope;
-  readonly approvals = new Map<string, Approval>();
-  /** Values too large for an activity's input, as JSON, for the activity to query. */
-  readonly held = new Map<string, string>();
-  /** Running sub-agents, by workflow id. */
-  readonly children = new Map<string, Child>();
-  /** The parent's answers to this sub-agent's requests. */
-  readonly verdicts = new Map<string, Decision>();
-
-  constructor(
-    readonly start: Start,
-    saved?: Saved,
-    messages: string[] = [],
-  ) {
-    this.transcript = new Transcript(saved?.transcript, messages);
-    this.inbox = new Inbox(saved?.inbox);
-    this.journal = new Journal(saved?.journal);
-    this.uploads = new Uploads(saved?.uploads);
-    Object.assign(this, saved?.fields);
+  constructor({ state, messages }: Snapshot, publishStatus: (conversation: Conversation) => void) {
+    this.saved = state;
+    this.statusChanged = () => publishStatus(this);
+    this.transcript = new Transcript(state.transcript, messages);
+    this.queue = new Queue(state.queue);
+    this.journal = new Journal(state.journal);
+    this.uploads = new Uploads(state.uploads);
+    this.approvals = new Approvals(state.decisions, this.statusChanged);
+    this.subAgents = new SubAgents(this.statusChanged);
   }
 
-  /** The state as lines of JSON. Messages are JSON already, and each keeps a line of its own. */
-  snapshot(): string[] {
-    const saved: Saved = {
-      start: this.start,
-      fields: Object.fromEntries(CARRIED.map((field) => [field, this[field]])) as Saved['fields'],
-      transcript: this.transcript.save(),
-      inbox: this.inbox.save(),
-      journal: this.journal.save(),
-      uploads: this.uploads.save(),
-    };
-    return [JSON.stringify(saved), ...this.transcript.lines()];
+  get state(): { readonly [Field in keyof PlainFields]: Readonly<PlainFields[Field]> } {
+    return this.saved;
   }
 
-  static fromSnapshot([head = '', ...messages]: string[]): Conversation {
-    const saved = JSON.parse(head) as Saved;
-    return new Conversation(saved.start, saved, messages);
+  get turn(): Turn | undefined {
+    return this.saved.turn;
   }
+
+  snapshot(): Snapshot {
+    return { state: this.saved, messages: this.transcript.lines() };
+  }
+
+  // The life cycle
+
+  /** Whether the workflow still waits for pages of its input. */
+  get isOpening(): boolean {
+    return this.opening !== undefined;
+  }
+
+  /** Whether the workflow should complete instead of beginning another turn. */
+  get isOver(): boolean {
+    const { start, lifeCycle, lastTurnId } = this.saved;
+    if (lifeCycle.phase === 'ending') return true;
+    return start.oneTurn ? lastTurnId !== undefined : lifeCycle.phase === 'closing' && this.queue.length === 0;
+  }
+
+  beginOpening(): void {
+    this.opening = {};
+  }
+
+  /** Says whether a stop came for the message in the input meanwhile. */
+  endOpening(): { stopped?: boolean } {
+    const { opening = {} } = this;
+    this.opening = undefined;
+    return opening;
+  }
+
+  requestClose(): void {
+    this.saved.lifeCycle = afterClose(this.saved.lifeCycle);
+    this.statusChanged();
+  }
+
+  /** For a problem that every later message would have too. */
+  fail(problem: Problem): void {
+    this.saved.lifeCycle = afterFailure(this.saved.lifeCycle, problem);
+  }
+
+  cancel(): void {
+    this.saved.lifeCycle = afterCancellation(this.saved.lifeCycle);
+    this.stopTurn();
+  }
+
+  /** Fails each queued message with `problem`. */
+  close(problem: Problem): void {
+    for (const { id } of this.queue.take(() => true)) this.journal.failMessage(id, problem);
+    this.saved.lifeCycle = { phase: 'closed' };
+    this.statusChanged();
+  }
+
+  // The pinned definition
+
+  adopt({ definition, mark }: Pinned): void {
+    const { pin } = this.saved;
+    if (pin.definition && signedPrefix(pin.definition) !== signedPrefix(definition)) this.transcript.dropThinking();
+    if (pin.definition?.request.model !== definition.request.model) pin.contextWindow = undefined;
+    this.transcript.restartAt(mark);
+    Object.assign(pin, { definition, sealed: definition.sealed, repin: false });
+    this.statusChanged();
+  }
+
+  /** Sets or clears the definition that the running turn adopts at its next step. */
+  setUpgrade(pinned: Pinned | undefined): void {
+    this.saved.pin.upgrade = pinned;
+  }
+
+  repinIfUnanswered(): void {
+    this.saved.pin.repin = !this.saved.pin.answered;
+  }
+
+  setSealed(sealed: boolean): void {
+    this.saved.pin.sealed = sealed;
+  }
+
+  setContextWindow(tokens: number): void {
+    this.saved.pin.contextWindow = tokens;
+  }
+
+  // Turns and steps
+
+  /** Begins a turn for the next queued message, if there is one. */
+  beginTurn(): Turn | undefined {
+    const queued = this.queue.next();
+    if (!queued) return undefined;
+    const turn = (this.saved.turn = new TurnState(queued.id));
+    if (queued.stopped) turn.stop();
+    this.addToTurn(turn, queued);
+    return turn;
+  }
+
+  addToTurn(turn: Turn, { id, content }: Queued): void {
+    if (id !== turn.id) this.journal.join(id, turn.id);
+    turn.addMessage(id);
+    this.transcript.append({ message: { role: 'user', content }, messageId: id, fresh: true });
+    this.saved.exchange = { user: excerptOf(describeContent(content)), claude: '' };
+  }
+
+  /** Stops the running turn or, if none has begun, the one that is about to. */
+  stopTurn(): void {
+    if (this.opening && this.saved.start.oneTurn) this.opening.stopped = true;
+    else if (this.turn) this.turn.stop();
+    else this.queue.stopFirst();
+    this.stepScope?.cancel();
+  }
+
+  /** A stop cancels `scope`. */
+  beginStep(scope: CancellationScope): void {
+    this.stepScope = scope;
+  }
+
+  endStep(): void {
+    this.stepScope = undefined;
+    this.resultAllowance.reset();
+    this.uploads.dropAbandoned();
+  }
+
+  commitReply(turn: Turn, reply: Reply): void {
+    const { saved, transcript } = this;
+    const written = replyText(reply.content);
+    transcript.appendReply(reply.content, reply.mark, reply.contextTokens);
+    turn.completeStep(reply, transcript.revision);
+    turn.setText(written.text || turn.text);
+    this.journal.log(turn.id, { type: 'reply', step: turn.steps, ...written });
+    saved.pin.answered = true;
+    if (reply.container) saved.container = { ...reply.container, turnId: turn.id };
+    if (saved.exchange) saved.exchange.claude = excerptOf(turn.text);
+  }
+
+  dropContainer(): void {
+    this.saved.container = undefined;
+  }
+
+  endTurn(turn: Turn, outcome: Outcome): void {
+    this.journal.settle(turn.id, outcome);
+    Object.assign(this.saved, { turn: undefined, blocked: undefined, lastTurnId: turn.id });
+  }
+
+  // Blocked turns
+
+  block(blocked: BlockedTurn): void {
+    this.saved.blocked = blocked;
+  }
+
+  /** Has a blocked turn try again now. It stays blocked if that fails too. */
+  resume(): void {
+    if (this.saved.blocked) this.saved.blocked.resumed = true;
+    this.subAgents.unblockAll();
+  }
+
+  unblock(): void {
+    if (!this.saved.blocked) return;
+    this.saved.blocked = undefined;
+    this.statusChanged();
+  }
+
+  setReportedBlock(reason: string | undefined): void {
+    this.saved.reportedBlock = reason;
+  }
+
+  // Usage
+
+  /** A sub-agent's costs are counted at its caller's prices, where the caller has any. */
+  get prices(): Prices | undefined {
+    const [own, inherited] = [this.saved.pin.definition?.prices, this.saved.start.delegation?.prices];
+    return own || inherited ? { ...own, ...inherited } : undefined;
+  }
+
+  withCost(usage: Usage): { usage: Usage; cost?: number } {
+    const { prices } = this;
+    return prices ? { usage, cost: costOf(usage, prices) } : { usage };
+  }
+
+  charge(usage: Usage): void {
+    this.turn?.addUsage(usage);
+    this.saved.usage = addUsage(this.saved.usage, usage);
+  }
+
+  // Values that are too large for an activity's input
 
   /** Lets activities query `value` under `key` while `use` runs. */
   async holding<T>(key: string, value: unknown, use: () => Promise<T>): Promise<T> {
@@ -161,13 +254,8 @@ export class Conversation {
       this.held.delete(key);
     }
   }
-}
 
-/** What every part of a step works on. */
-export interface Step {
-  conversation: Conversation;
-  definition: Definition;
-  turn: Turn;
-  /** Counted from 1 in each turn. */
-  number: number;
+  heldJson(key: string): string | undefined {
+    return this.held.get(key);
+  }
 }

@@ -1,17 +1,12 @@
 // The Markdown that the Temporal UI shows as a workflow's current details.
-import type { Approval, ConversationState, Decision } from '../../protocol/public';
 import { cutText } from '../../protocol/pages';
+import type { Approval, ConversationState, Decision } from '../../protocol/public';
+import type { Exchange } from './saved-state';
 
 const EXCERPT_CHARS = 1000;
 const SHOWN_APPROVALS = 10;
 /** The UI clips long lines in a code block. In a window 1,280 pixels wide it has room for 56 characters. */
 const LINE = /.{1,56}$|.{1,55} |.{56}/gmu;
-
-/** The start of the latest message, and of what Claude has said to it. */
-export interface Exchange {
-  user: string;
-  claude: string;
-}
 
 export function renderDetails(state: ConversationState, exchange: Exchange | undefined): string {
   const { status, queued, blocked, approvals, decisions } = state;
@@ -57,7 +52,7 @@ function describeUsage({ usage, cost }: ConversationState): string {
   return [...lines, ...(cost === undefined ? [] : [`cost: ${cost.toFixed(4)}`])].join('\n');
 }
 
-/** In a fence longer than any run of backticks inside it, nothing is a link, an image or HTML. */
+/** Puts untrusted text in a code fence that it cannot close, so that none of it becomes a link, an image or HTML. */
 function verbatim(text: string): string {
   const wrapped = excerptOf(text)
     .split('\n')

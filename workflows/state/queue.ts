@@ -1,8 +1,8 @@
-import type { Problem } from '../../protocol/public';
 import { formatBytes, jsonBytes, MAX_QUEUED_BYTES, MAX_QUEUED_MESSAGES } from '../../protocol/limits';
 import { isBlankText, wellFormed, type Content } from '../../protocol/messages';
+import type { Problem } from '../../protocol/public';
 
-export interface Incoming {
+interface Incoming {
   id: string;
   content: Content;
   steer?: boolean;
@@ -14,11 +14,9 @@ export interface Queued extends Incoming {
   bytes: number;
 }
 
-export type SavedInbox = Queued[];
-
 /** Messages that wait for their turn. */
-export class Inbox {
-  constructor(private queue: SavedInbox = []) {}
+export class Queue {
+  constructor(private readonly queue: Queued[]) {}
 
   get length(): number {
     return this.queue.length;
@@ -28,7 +26,7 @@ export class Inbox {
     return this.queue.reduce((sum, message) => sum + message.bytes, 0);
   }
 
-  get first(): Queued | undefined {
+  get first(): Readonly<Queued> | undefined {
     return this.queue[0];
   }
 
@@ -55,12 +53,12 @@ export class Inbox {
 
   take(wanted: (message: Queued) => boolean): Queued[] {
     const taken = this.queue.filter(wanted);
-    this.queue = this.queue.filter((message) => !wanted(message));
+    this.queue.splice(0, Infinity, ...this.queue.filter((message) => !wanted(message)));
     return taken;
   }
 
-  save(): SavedInbox {
-    return this.queue;
+  stopFirst(): void {
+    if (this.queue[0]) this.queue[0].stopped = true;
   }
 }
 

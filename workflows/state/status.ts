@@ -1,63 +1,61 @@
+// What a conversation tells the outside about itself: its status, in the memo, in search attributes and in the UI.
 import { defineSearchAttributeKey } from '@temporalio/common';
 import { setCurrentDetails, upsertMemo, upsertSearchAttributes, workflowInfo } from '@temporalio/workflow';
 import type { Signals } from '../../protocol/internal/signals';
 import { MEMO_KEY, SEARCH_ATTRIBUTES, type ConversationState, type Memo, type Status } from '../../protocol/public';
-import { tell } from '../runtime/signals';
-import { spent } from '../step/budgets';
-import type { Blockage, Conversation } from './conversation';
+import { signalIfOpen } from '../runtime/signals';
+import type { Conversation } from './conversation';
 import { renderDetails } from './details';
+import { isClosing } from './life-cycle';
 
 const AGENT_KEY = defineSearchAttributeKey(SEARCH_ATTRIBUTES.agent, 'KEYWORD');
 const STATUS_KEY = defineSearchAttributeKey(SEARCH_ATTRIBUTES.status, 'KEYWORD');
 
-function blockageOf({ closed, turn, children }: Conversation): Blockage | undefined {
-  if (closed) return undefined;
-  if (turn?.blocked && !turn.blocked.resumed) return turn.blocked;
-  return [...children.values()].find((child) => child.blocked)?.blocked;
+/** Why the turn, or one of its sub-agents, is blocked. */
+function blockedBy({ state, subAgents }: Conversation): { reason: string; since: number } | undefined {
+  if (state.lifeCycle.phase === 'closed') return undefined;
+  return state.blocked && !state.blocked.resumed ? state.blocked : subAgents.blocked;
 }
 
 function statusOf(conversation: Conversation): Status {
-  const { closed, turn, approvals, inbox, start } = conversation;
-  if (closed) return 'closed';
-  if (approvals.size > 0) return 'needs_approval';
-  if (blockageOf(conversation)) return 'blocked';
-  return turn || inbox.length > 0 || start.oneTurn ? 'running' : 'idle';
+  const { state, turn, approvals, queue } = conversation;
+  if (state.lifeCycle.phase === 'closed') return 'closed';
+  if (approvals.waiting.length > 0) return 'needs_approval';
+  if (blockedBy(conversation)) return 'blocked';
+  return turn || queue.length > 0 || state.start.oneTurn ? 'running' : 'idle';
 }
 
 export function stateOf(conversation: Conversation): ConversationState {
-  const { start, definition, turn, lastTurnId, inbox, approvals, decisions, usage } = conversation;
-  const status = statusOf(conversation);
-  const blocked = blockageOf(conversation);
+  const { state, turn, queue, approvals } = conversation;
+  const blocked = blockedBy(conversation);
   return {
-    agent: start.agent,
-    status,
-    model: definition?.request.model,
-    turnId: turn?.id ?? inbox.first?.id ?? lastTurnId,
-    queued: inbox.length,
-    approvals: [...approvals.values()],
-    decisions,
+    agent: state.start.agent,
+    status: statusOf(conversation),
+    model: state.pin.definition?.request.model,
+    turnId: turn?.id ?? queue.first?.id ?? state.lastTurnId,
+    queued: queue.length,
+    approvals: approvals.waiting,
+    decisions: [...approvals.decisions],
     blocked: blocked && { reason: blocked.reason, since: new Date(blocked.since).toISOString() },
-    ...spent(conversation, usage),
+    ...conversation.withCost(state.usage),
   };
 }
 
-/** Shows the status to `list` and the Temporal UI. It writes history only when the status has changed. */
+/** Shows the status to `list`, the Temporal UI and a parent. It writes history only when something has changed. */
 export function publishStatus(conversation: Conversation): void {
-  const { agent } = conversation.start;
+  const { start, pin, lifeCycle } = conversation.state;
+  const { agent } = start;
   const status = statusOf(conversation);
   const { memo, typedSearchAttributes } = workflowInfo();
   const published = memo?.[MEMO_KEY] as Memo | undefined;
-  const opening = conversation.opening && true;
-  const closing = conversation.closing || undefined;
-  // Readers learn that a conversation is closed from Temporal itself.
-  if (
-    !published ||
-    (status !== 'closed' &&
-      (published.status !== status || published.closing !== closing || published.opening !== opening))
-  ) {
+  const opening = conversation.isOpening || undefined;
+  const closing = isClosing(lifeCycle) || undefined;
+  const changed = published?.status !== status || published.closing !== closing || published.opening !== opening;
+  // Temporal itself tells readers that a workflow is closed, so that change is not worth an event.
+  if (!published || (changed && status !== 'closed')) {
     upsertMemo({ [MEMO_KEY]: { ...published, agent, status, opening, closing } satisfies Memo });
   }
-  if (conversation.definition?.searchAttributes && typedSearchAttributes.get(STATUS_KEY) !== status) {
+  if (pin.definition?.searchAttributes && typedSearchAttributes.get(STATUS_KEY) !== status) {
     upsertSearchAttributes([
       { key: AGENT_KEY, value: agent },
       { key: STATUS_KEY, value: status },
@@ -67,15 +65,17 @@ export function publishStatus(conversation: Conversation): void {
   reportToParent(conversation);
 }
 
-/** People watch the conversation at the top, so that is where a blocked sub-agent must show. */
+/** People watch the top-level conversation, so that is where a blocked sub-agent must show. */
 function reportToParent(conversation: Conversation): void {
   const { workflowId, parent } = workflowInfo();
-  const reason = blockageOf(conversation)?.reason;
-  if (!conversation.start.delegation || !parent || reason === conversation.reportedBlock) return;
-  conversation.reportedBlock = reason;
-  void tell(parent.workflowId, 'blocked', { childId: workflowId, reason } satisfies Signals['blocked']);
+  const { start, reportedBlock } = conversation.state;
+  const reason = blockedBy(conversation)?.reason;
+  if (!start.delegation || !parent || reason === reportedBlock) return;
+  conversation.setReportedBlock(reason);
+  void signalIfOpen(parent.workflowId, 'blocked', { childId: workflowId, reason } satisfies Signals['blocked']);
 }
 
+/** Updates the text in the Temporal UI. That writes no history. */
 export function showDetails(conversation: Conversation): void {
-  setCurrentDetails(renderDetails(stateOf(conversation), conversation.exchange));
+  setCurrentDetails(renderDetails(stateOf(conversation), conversation.state.exchange));
 }

@@ -10,6 +10,7 @@ import {
   type ResultBlock,
 } from '../../protocol/messages';
 
+/** A message, with what the workflow knows about it. */
 export interface Item {
   message: Message;
   /** Set on what a user sent. */
@@ -20,6 +21,7 @@ export interface Item {
   original?: Message;
 }
 
+/** What is known of a message without parsing it. */
 export interface Entry extends Omit<Item, 'message'> {
   role: Message['role'];
   bytes: number;
@@ -31,41 +33,42 @@ export interface Entry extends Omit<Item, 'message'> {
 }
 
 /** A call's result, and the mark under which a worker has its content. */
-export interface Answer {
+export interface CallResult {
   block: ResultBlock;
   mark?: string;
 }
 
-interface Position {
+export interface SavedTranscript {
   /** A worker may have the definition and the first `length` messages cached under `id`. */
   mark?: { id: string; length: number; results?: { outline: Message; cached: AskRequest['cached'] } };
   /** What the API counted for the first `length` messages. */
   measured?: { tokens: number; length: number };
-}
-
-export interface SavedTranscript extends Position {
   entries: Entry[];
   revision: number;
   serverCalls: string[];
-  refusals: number;
+  /** How many requests in a row the API has rejected. */
+  rejections: number;
 }
 
 /** Messages up to this size go along with the request: recording them twice is cheaper than a query. */
 const MAX_ADDED_BYTES = 4096;
 
-/** The message history. Messages are kept as JSON, which is how they leave: in pages. */
+/** The messages that Claude is sent. Each is kept as JSON, since queries and rollovers read them in that form. */
 export class Transcript {
-  private state: SavedTranscript;
-  private json: string[];
-  bytes: number;
+  private totalBytes: number;
 
-  constructor(saved: SavedTranscript | undefined, json: string[]) {
-    this.state = saved ?? { entries: [], revision: 0, serverCalls: [], refusals: 0 };
-    this.json = json;
-    this.bytes = this.entries.reduce((sum, entry) => sum + entry.bytes, 0);
+  constructor(
+    private readonly state: SavedTranscript,
+    private json: string[],
+  ) {
+    this.totalBytes = this.entries.reduce((sum, entry) => sum + entry.bytes, 0);
   }
 
-  get entries(): readonly Entry[] {
+  get bytes(): number {
+    return this.totalBytes;
+  }
+
+  get entries(): readonly Readonly<Entry>[] {
     return this.state.entries;
   }
 
@@ -83,7 +86,7 @@ export class Transcript {
     return this.unmeasured.reduce((sum, entry) => sum + entry.tokens, this.state.measured?.tokens ?? 0);
   }
 
-  get unmeasured(): readonly Entry[] {
+  get unmeasured(): readonly Readonly<Entry>[] {
     return this.entries.slice(this.state.measured?.length);
   }
 
@@ -112,22 +115,22 @@ export class Transcript {
     this.json.push(json);
     this.state.entries.push(entry);
     this.state.serverCalls = openServerCalls(this.serverCalls, blocks);
-    this.bytes += entry.bytes;
+    this.totalBytes += entry.bytes;
   }
 
-  /** Adds a reply, which proves that the API takes everything before it. */
+  /** Adds a reply. Since there is one, the API has accepted every message before it. */
   appendReply(content: Message['content'], mark: string, tokens?: number): void {
     const { entries } = this.state;
     for (let index = entries.length - 1; entries[index]?.fresh; index--) delete entries[index]?.fresh;
-    if (this.state.refusals > 0) for (const entry of entries) delete entry.original;
+    if (this.state.rejections > 0) for (const entry of entries) delete entry.original;
     if (content.length > 0) this.append({ message: { role: 'assistant', content } });
     this.state.mark = { id: mark, length: entries.length };
     if (tokens !== undefined) this.state.measured = { tokens, length: entries.length };
-    this.state.refusals = 0;
+    this.state.rejections = 0;
   }
 
   /** Answers the last reply's calls. A result that a worker has cached need not be recorded again. */
-  appendResults(results: Answer[]): void {
+  appendResults(results: CallResult[]): void {
     this.append({ message: { role: 'user', content: results.map(({ block }) => block) }, fresh: true });
     const marks = results.flatMap(({ block, mark }) => (mark === undefined ? [] : [[block.tool_use_id, mark]]));
     const content = results.map(({ block, mark }) => (mark === undefined ? block : { ...block, content: '' }));
@@ -135,9 +138,9 @@ export class Transcript {
     this.state.mark.results = { outline: { role: 'user', content }, cached: Object.fromEntries(marks) };
   }
 
-  /** Counts a refused request, and says how many in a row that makes. */
-  countRefusal(): number {
-    return ++this.state.refusals;
+  /** Counts a rejected request, and says how many in a row that makes. */
+  countRejection(): number {
+    return ++this.state.rejections;
   }
 
   /** A new definition was cached under `mark`, with no messages. */
@@ -166,8 +169,8 @@ export class Transcript {
   }
 
   /**
-   * Replaces the messages with what `edit` returns, and says whether that changed anything. A
-   * signature covers all that came before it, so thinking is dropped from the first change on.
+   * Replaces the messages with what `edit` returns, and says whether that changed anything. A thinking
+   * block's signature covers all that came before it, so thinking is dropped from the first change on.
    */
   rewrite(edit: (items: Item[]) => Item[]): boolean {
     const before = this.items();
@@ -175,9 +178,10 @@ export class Transcript {
     const changed = after.findIndex((item, index) => item !== before[index]);
     if (changed < 0 && after.length === before.length) return false;
 
-    this.state = { entries: [], revision: this.revision + 1, serverCalls: [], refusals: this.state.refusals };
+    const emptied = { entries: [], serverCalls: [], mark: undefined, measured: undefined };
+    Object.assign(this.state, emptied, { revision: this.revision + 1 });
     this.json = [];
-    this.bytes = 0;
+    this.totalBytes = 0;
     for (const [index, item] of after.entries()) {
       const kept = changed >= 0 && index >= changed ? withoutThinking(item) : item;
       if (kept.message.content.length > 0) this.append(kept);
@@ -187,10 +191,6 @@ export class Transcript {
 
   dropThinking(): boolean {
     return this.rewrite((items) => items.map(withoutThinking));
-  }
-
-  save(): SavedTranscript {
-    return this.state;
   }
 }
 

@@ -1,58 +1,41 @@
-import { ApplicationFailure, workflowInfo } from '@temporalio/workflow';
-import { MAX_HISTORY_BYTES, MAX_MESSAGE_BYTES } from '../../protocol/limits';
+import { ApplicationFailure } from '@temporalio/common';
 import { ACTIVITY_KEY_PREFIX, type Page, type Parcel } from '../../protocol/pages';
 
 /** An upload that has had no page for this long has lost its sender. */
-export const UPLOAD_PATIENCE_MS = 10 * 60_000;
-/** Error notices are this small, and must always get through. */
-const ALWAYS_ADMITTED_BYTES = 1024;
+export const UPLOAD_TIMEOUT_MS = 10 * 60_000;
 
-interface Upload {
+export interface Upload {
+  key: string;
   text: string;
   size: number;
   touchedAt: number;
 }
 
-export type SavedUploads = [string, Upload][];
-
-/** Joins signalled pages into values, and keeps a step's results within the size of one message. */
+/** Joins signalled pages into values. */
 export class Uploads {
-  private readonly uploads: Map<string, Upload>;
-  private readonly resultBytes = new Map<string, number>();
+  constructor(private readonly saved: Upload[]) {}
 
-  constructor(saved: SavedUploads = []) {
-    this.uploads = new Map(saved);
+  hasBegun(key: string): boolean {
+    return this.find(key) !== undefined;
   }
 
-  /** Activities send an empty first page and ask if it was admitted, so a refused value costs no history. */
-  receive({ key, size, bytes, offset, text, call }: Page): void {
-    if (typeof key !== 'string' || typeof text !== 'string') return;
-    if (!this.uploads.has(key)) {
-      if (offset !== 0) return;
-      if (text === '' && workflowInfo().historySize + bytes > MAX_HISTORY_BYTES) return;
-      if (call !== undefined && !this.admitResult(call, bytes)) return;
-    }
-    const upload = this.uploads.get(key) ?? { text: '', size, touchedAt: 0 };
-    // A page that a client sends twice has an offset that is already past.
+  isComplete(key: string): boolean {
+    const upload = this.find(key);
+    return upload !== undefined && upload.text.length === upload.size;
+  }
+
+  addPage({ key, size, offset, text }: Page): void {
+    let upload = this.find(key);
+    if (!upload) this.saved.push((upload = { key, text: '', size, touchedAt: 0 }));
+    // A client may send a page twice. The second copy has an offset that is already past.
     if (offset === upload.text.length) upload.text += text;
     upload.touchedAt = Date.now();
-    this.uploads.set(key, upload);
-  }
-
-  admitted(key: string): boolean {
-    return this.uploads.has(key);
-  }
-
-  has(parcel: Parcel<unknown>): boolean {
-    if ('value' in parcel) return true;
-    const upload = this.uploads.get(parcel.key);
-    return upload !== undefined && upload.text.length === upload.size;
   }
 
   take<T>(parcel: Parcel<T>): T {
     if ('value' in parcel) return parcel.value;
-    const text = this.uploads.get(parcel.key)?.text ?? '';
-    this.uploads.delete(parcel.key);
+    const text = this.find(parcel.key)?.text ?? '';
+    this.remove(({ key }) => key === parcel.key);
     try {
       return JSON.parse(text) as T;
     } catch {
@@ -60,7 +43,7 @@ export class Uploads {
     }
   }
 
-  /** Like `take`, for pages from outside, which may be missing or anything at all. */
+  /** Like `take`, for pages from outside, which may be missing or malformed. */
   tryTake<T>(parcel: Parcel<T>): T | undefined {
     try {
       return this.take(parcel);
@@ -69,27 +52,18 @@ export class Uploads {
     }
   }
 
-  /** How many bytes of results the running step can still take. */
-  get room(): number {
-    return [...this.resultBytes.values()].reduce((left, bytes) => left - bytes, MAX_MESSAGE_BYTES);
+  /** Call it between steps. No activity runs then, so any upload from one belongs to an attempt that was lost. */
+  dropAbandoned(): void {
+    this.remove(
+      ({ key, touchedAt }) => key.startsWith(ACTIVITY_KEY_PREFIX) || Date.now() - touchedAt > UPLOAD_TIMEOUT_MS,
+    );
   }
 
-  admitResult(call: string, bytes: number): boolean {
-    this.resultBytes.delete(call);
-    if (bytes > Math.max(this.room, ALWAYS_ADMITTED_BYTES)) return false;
-    this.resultBytes.set(call, bytes);
-    return true;
+  private find(key: string): Upload | undefined {
+    return this.saved.find((upload) => upload.key === key);
   }
 
-  /** Between steps no activity runs, so whatever one left behind came from a lost attempt. */
-  endStep(): void {
-    this.resultBytes.clear();
-    for (const [key, { touchedAt }] of this.uploads) {
-      if (key.startsWith(ACTIVITY_KEY_PREFIX) || Date.now() - touchedAt > UPLOAD_PATIENCE_MS) this.uploads.delete(key);
-    }
-  }
-
-  save(): SavedUploads {
-    return [...this.uploads];
+  private remove(unwanted: (upload: Upload) => boolean): void {
+    this.saved.splice(0, Infinity, ...this.saved.filter((upload) => !unwanted(upload)));
   }
 }

@@ -1,19 +1,19 @@
 import type { AskRequest, NoReply, Reply } from '../../protocol/internal/activities';
 import { runActivity } from '../runtime/activities';
-import type { Step } from '../state/conversation';
+import type { Step } from './step';
 
 const RESUME_KEY = 'resume';
 
-/** One Claude request. Its input names the transcript instead of holding it, which keeps history linear. */
+/** One Claude request. Its input refers to the transcript instead of holding it, so the history grows linearly. */
 export async function ask(step: Step): Promise<Reply | NoReply> {
   const { conversation, definition, turn, number } = step;
   const { transcript, journal } = conversation;
   if (turn.announcedStep < number) journal.log(turn.id, { type: 'step', step: number });
-  turn.announcedStep = number;
+  turn.announce(number);
 
-  const resumeToken = turn.resume?.revision === transcript.revision ? turn.resume.token : undefined;
+  const resumeToken = turn.resumption?.revision === transcript.revision ? turn.resumption.token : undefined;
   const request: AskRequest = {
-    agent: conversation.start.agent,
+    agent: conversation.state.start.agent,
     turnId: turn.id,
     step: number,
     seq: journal.nextSeq(),
@@ -31,7 +31,8 @@ export async function ask(step: Step): Promise<Reply | NoReply> {
   return conversation.uploads.take(parcel);
 }
 
-function liveContainer({ conversation: { container }, turn }: Step): string | undefined {
+function liveContainer({ conversation, turn }: Step): string | undefined {
+  const { container } = conversation.state;
   return container && (container.turnId === turn.id || Date.parse(container.expiresAt) > Date.now())
     ? container.id
     : undefined;

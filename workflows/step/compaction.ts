@@ -4,14 +4,13 @@ import type { NoReply } from '../../protocol/internal/activities';
 import { MAX_TRANSCRIPT_BYTES, tooLarge } from '../../protocol/limits';
 import { blocksOf } from '../../protocol/messages';
 import { runActivity } from '../runtime/activities';
-import type { Step } from '../state/conversation';
 import type { Entry, Item } from '../state/transcript';
-import { charge } from './budgets';
+import type { Step } from './step';
 
 // Shares of the context window, or of the byte limit.
 const COMPACT_AT = 0.8;
 const KEEP_RECENT = 0.2;
-/** Less than this is not worth a request: the next step would only ask for another. */
+/** Dropping less than this is not worth a summary, since the next step would need another. */
 const WORTH_DROPPING = 0.1;
 
 const HOOK_ATTEMPTS = 10;
@@ -24,18 +23,18 @@ export function compactionIsDue(step: Step): boolean {
     transcript.tokens > windowOf(step) * COMPACT_AT || transcript.bytes > step.definition.compaction.maxBytes;
   return (
     full &&
-    !step.turn.summaryRefused &&
+    !step.turn.compactionPostponed &&
     canCompact(step) &&
     shareOf(step, droppable(step, chooseCut(step))) >= WORTH_DROPPING
   );
 }
 
-/** False when there is nothing to drop, or when the request alone is too long: history is not given up for that. */
+/** False when there is nothing to drop, or when the turn's own messages would not fit even with nothing else. */
 export function canCompact(step: Step, countedTokens = 0): boolean {
   const { entries, unmeasured, tokens: expected } = step.conversation.transcript;
-  const estimate = entries.filter((entry) => isRequest(step, entry)).reduce((sum, { tokens }) => sum + tokens, 0);
-  // A PDF can be far longer than its estimate, which shows in the API's count.
-  const excess = unmeasured.every((entry) => isRequest(step, entry)) ? Math.max(countedTokens - expected, 0) : 0;
+  const estimate = entries.filter((entry) => isOwnMessage(step, entry)).reduce((sum, { tokens }) => sum + tokens, 0);
+  // A PDF can be far longer than we estimate. If only the turn's messages are new, the API's excess count is theirs.
+  const excess = unmeasured.every((entry) => isOwnMessage(step, entry)) ? Math.max(countedTokens - expected, 0) : 0;
   return estimate + excess < windowOf(step) && droppable(step, entries.length).length > 0;
 }
 
@@ -58,21 +57,21 @@ export async function compact(step: Step): Promise<NoReply | undefined> {
   const summary = conversation.uploads.take(
     await runActivity(
       'claudeAgent.summarize',
-      { agent: conversation.start.agent, revision: transcript.revision, to: cut, contextWindow: windowOf(step) },
+      { agent: conversation.state.start.agent, revision: transcript.revision, to: cut, contextWindow: windowOf(step) },
       { summary: `Summarise ${cut} messages`, heartbeatTimeout: definition.heartbeatTimeoutMs },
     ),
   );
   if (summary.type === 'failed' && !step.turn.mustCompact && transcript.bytes <= MAX_TRANSCRIPT_BYTES) {
-    step.turn.summaryRefused = true;
+    step.turn.postponeCompaction();
     log.warn('Compaction was put off', { code: summary.problem.code });
     return undefined;
   }
   if (summary.type !== 'summary') return summary;
-  charge(step, summary.usage);
+  step.conversation.charge(summary.usage);
   const content = `The earlier part of this conversation was replaced by this summary:\n\n<summary>\n${summary.text}\n</summary>`;
   return drop(step, cut, summary.text, (dropped) => [
     { message: { role: 'user', content } },
-    ...dropped.filter((item) => isRequest(step, item)),
+    ...dropped.filter((item) => isOwnMessage(step, item)),
   ]);
 }
 
@@ -83,7 +82,8 @@ async function drop(
   replace: (dropped: Item[]) => Item[],
 ): Promise<NoReply | undefined> {
   const { conversation, definition, turn } = step;
-  const { transcript, start } = conversation;
+  const { transcript } = conversation;
+  const { start } = conversation.state;
   try {
     await conversation.holding(SUMMARY_KEY, summary, () =>
       runActivity(
@@ -102,7 +102,7 @@ async function drop(
     return { type: 'failed', problem: { code: 'hook_failed', message } };
   }
   transcript.rewrite((items) => [...replace(items.slice(0, cut)), ...items.slice(cut)]);
-  turn.mustCompact = false;
+  turn.setMustCompact(false);
   conversation.journal.log(turn.id, { type: 'compaction', step: step.number, dropped: cut });
   log.info('Transcript compacted', { dropped: cut, kept: transcript.entries.length });
   return undefined;
@@ -112,7 +112,7 @@ async function drop(
 function chooseCut(step: Step): number {
   const { entries } = step.conversation.transcript;
   const keep = step.turn.setbacks.overflows > 1 ? 0 : KEEP_RECENT;
-  const oldest = entries.findIndex((entry) => !isRequest(step, entry));
+  const oldest = entries.findIndex((entry) => !isOwnMessage(step, entry));
   // Even a short transcript must shrink, if the API says that it is too long.
   const budget = Math.min(keep, shareOf(step, entries) / 2);
   let cut = entries.length;
@@ -126,15 +126,17 @@ function chooseCut(step: Step): number {
   return cut;
 }
 
+/** The index of the latest summary that the API itself wrote, or -1. */
 function serverCut({ conversation }: Step): number {
   return conversation.transcript.entries.findLastIndex((entry) => entry.summarizes && !entry.attached);
 }
 
 function droppable(step: Step, cut: number): Entry[] {
-  return step.conversation.transcript.entries.slice(0, cut).filter((entry) => !isRequest(step, entry));
+  return step.conversation.transcript.entries.slice(0, cut).filter((entry) => !isOwnMessage(step, entry));
 }
 
-function isRequest({ turn }: Step, { messageId }: { messageId?: string }): boolean {
+/** The messages that the turn is answering. They are never dropped. */
+function isOwnMessage({ turn }: Step, { messageId }: { messageId?: string }): boolean {
   return messageId !== undefined && turn.messageIds.includes(messageId);
 }
 
@@ -144,5 +146,5 @@ function shareOf(step: Step, entries: readonly Entry[]): number {
 }
 
 function windowOf({ conversation, definition }: Step): number {
-  return Math.min(conversation.contextWindow ?? Infinity, definition.compaction.contextWindow);
+  return Math.min(conversation.state.pin.contextWindow ?? Infinity, definition.compaction.contextWindow);
 }

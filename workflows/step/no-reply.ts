@@ -1,42 +1,47 @@
 // What a turn does when it gets no reply that it can use.
 import type { Blocked, Failed, NoReply, Rejected, TooLong } from '../../protocol/internal/activities';
 import type { Problem } from '../../protocol/public';
-import type { Conversation, Step, Turn } from '../state/conversation';
-import { block, unblock } from './blocked';
+import type { Conversation } from '../state/conversation';
+import type { Turn } from '../state/turn';
+import { block } from './blocked';
 import { canCompact } from './compaction';
 import { repair } from './repair';
-import { refuse } from './turns';
+import type { Step } from './step';
 
-/** The first compaction keeps the latest steps. The second keeps only the request. */
+/** The first compaction keeps the latest steps. The second keeps only the turn's own messages. */
 const MAX_OVERFLOWS = 2;
 
 /** Returns the problem that ends the turn, or nothing if the step should be tried again. */
-export function handleRefusal(step: Step, refusal: NoReply): Problem | undefined {
+export function handleNoReply(step: Step, noReply: NoReply): Problem | undefined {
   const { conversation, turn } = step;
-  conversation.repin = !conversation.answered;
-  if (refusal.type === 'blocked') return block(conversation, turn, refusal);
-  unblock(step);
-  switch (refusal.type) {
+  conversation.repinIfUnanswered();
+  if (noReply.type === 'blocked') return block(conversation, turn, noReply);
+  conversation.unblock();
+  switch (noReply.type) {
     case 'failed':
-      return refusal.problem;
+      return noReply.problem;
     case 'too_long':
-      return handleOverflow(step, refusal);
+      return handleOverflow(step, noReply);
     case 'rejected':
-      return handleRejection(step, refusal);
+      return handleRejection(step, noReply);
   }
 }
 
-export function handleUnpinned(conversation: Conversation, turn: Turn, refusal: Blocked | Failed): Problem | undefined {
-  if (refusal.type === 'blocked') return block(conversation, turn, refusal);
+export function handleNoDefinition(
+  conversation: Conversation,
+  turn: Turn,
+  noReply: Blocked | Failed,
+): Problem | undefined {
+  if (noReply.type === 'blocked') return block(conversation, turn, noReply);
   // An agent or a context that is wrong for one message is wrong for them all.
-  conversation.sealed = refusal.sealed === true;
-  conversation.ending ??= refusal.problem;
-  return refusal.problem;
+  conversation.setSealed(noReply.sealed === true);
+  conversation.fail(noReply.problem);
+  return noReply.problem;
 }
 
 function handleOverflow(step: Step, { message, tokens, contextWindow }: TooLong): Problem | undefined {
-  step.conversation.contextWindow = contextWindow ?? step.conversation.contextWindow;
-  step.turn.mustCompact = ++step.turn.setbacks.overflows <= MAX_OVERFLOWS && canCompact(step, tokens);
+  if (contextWindow !== undefined) step.conversation.setContextWindow(contextWindow);
+  step.turn.setMustCompact(step.turn.countSetback('overflows') <= MAX_OVERFLOWS && canCompact(step, tokens));
   if (step.turn.mustCompact) return undefined;
   return {
     code: 'context_window',
@@ -58,12 +63,12 @@ function handleRejection({ conversation, turn }: Step, rejected: Rejected): Prob
       message: `Claude's reply was cut off, and the model allows no more room: ${message}`,
     };
   }
-  if (conversation.container && /\bcontainer\b/i.test(message)) {
-    conversation.container = undefined;
+  if (conversation.state.container && /\bcontainer\b/i.test(message)) {
+    conversation.dropContainer();
     return undefined;
   }
-  if (turn.resume && rejected.errorCode?.startsWith('resumption_')) {
-    turn.resume = undefined;
+  if (turn.resumption && rejected.errorCode?.startsWith('resumption_')) {
+    turn.dropResumption();
     conversation.transcript.rewrite((items) =>
       items.slice(0, items.findLastIndex((item) => item.message.role === 'user') + 1),
     );
@@ -72,6 +77,6 @@ function handleRejection({ conversation, turn }: Step, rejected: Rejected): Prob
   const repaired = repair(conversation.transcript, turn, rejected);
   if (!repaired) return problem;
   for (const id of repaired.withdrawn.filter((withdrawn) => turn.messageIds.includes(withdrawn)))
-    refuse(conversation, id, problem);
+    conversation.journal.failMessage(id, problem);
   return undefined;
 }

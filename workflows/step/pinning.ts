@@ -1,48 +1,33 @@
-// The definition is recorded once, because thinking signatures and the prompt cache cover it.
+// A conversation records its agent's definition once. A change to it would invalidate Claude's
+// thinking signatures and the prompt cache, so it happens only on an upgrade.
 import { toFailure } from '../../protocol/agent-error';
 import type { Blocked, Failed, Pinned } from '../../protocol/internal/activities';
-import type { Definition } from '../../protocol/internal/definition';
 import { runActivity } from '../runtime/activities';
 import type { Conversation } from '../state/conversation';
-import { publishStatus } from '../state/status';
 import { resume } from './blocked';
 
 export async function ensurePinned(conversation: Conversation): Promise<Omit<Pinned, 'mark'> | Blocked | Failed> {
-  const { definition, upgrade, repin } = conversation;
+  const { definition, upgrade, repin } = conversation.state.pin;
   if (definition && !upgrade && !repin) return { type: 'pinned', definition };
-  conversation.upgrade = undefined;
-  const pinned = upgrade ?? (await pin(conversation));
-  if (pinned.type === 'pinned') adopt(conversation, pinned);
+  conversation.setUpgrade(undefined);
+  const pinned = upgrade ?? (await loadDefinition(conversation));
+  if (pinned.type === 'pinned') conversation.adopt(pinned);
   return pinned;
 }
 
 /** Takes the definition that workers now have. A running turn adopts it at its next step. */
 export async function upgrade(conversation: Conversation): Promise<{ changed: boolean }> {
-  const pinned = await pin(conversation);
-  if (pinned.type === 'failed') throw toFailure(pinned.problem, conversation.sealed);
-  if (pinned.type === 'blocked') throw toFailure({ code: 'blocked', message: pinned.reason }, conversation.sealed);
-  const changed = JSON.stringify(pinned.definition) !== JSON.stringify(conversation.definition);
-  conversation.upgrade = conversation.turn ? pinned : undefined;
+  const pinned = await loadDefinition(conversation);
+  const { definition, sealed } = conversation.state.pin;
+  if (pinned.type === 'failed') throw toFailure(pinned.problem, sealed);
+  if (pinned.type === 'blocked') throw toFailure({ code: 'blocked', message: pinned.reason }, sealed);
+  conversation.setUpgrade(conversation.turn ? pinned : undefined);
   if (conversation.turn) resume(conversation);
-  else adopt(conversation, pinned);
-  return { changed };
+  else conversation.adopt(pinned);
+  return { changed: JSON.stringify(pinned.definition) !== JSON.stringify(definition) };
 }
 
-async function pin({ start: { agent, context }, uploads }: Conversation): Promise<Pinned | Blocked | Failed> {
+async function loadDefinition({ state, uploads }: Conversation): Promise<Pinned | Blocked | Failed> {
+  const { agent, context } = state.start;
   return uploads.take(await runActivity('claudeAgent.pin', { agent, context }, { summary: 'Load the agent' }));
-}
-
-function adopt(conversation: Conversation, { definition, mark }: Pinned): void {
-  const before = conversation.definition;
-  if (before && signedPrefix(before) !== signedPrefix(definition)) conversation.transcript.dropThinking();
-  if (before?.request.model !== definition.request.model) conversation.contextWindow = undefined;
-  conversation.transcript.restartAt(mark);
-  conversation.definition = definition;
-  conversation.sealed = definition.sealed;
-  conversation.repin = false;
-  publishStatus(conversation);
-}
-
-function signedPrefix({ request: { model, system, tools } }: Definition): string {
-  return JSON.stringify([model, system, tools]);
 }

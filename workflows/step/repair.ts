@@ -1,9 +1,9 @@
-// Keeps the transcript one that the API accepts, by taking out what it has refused.
+// Keeps the transcript one that the API accepts, by taking out what it has rejected.
 import type { Rejected } from '../../protocol/internal/activities';
 import { blocksOf, isCall, isMedia, isResult, textOf, type Block, type ResultBlock } from '../../protocol/messages';
 import { cutText } from '../../protocol/pages';
-import type { Turn } from '../state/conversation';
 import type { Item, Transcript } from '../state/transcript';
+import type { Turn } from '../state/turn';
 
 /**
  * Mends the transcript so that the request is worth repeating, and names the messages that had to
@@ -13,26 +13,26 @@ export function repair(transcript: Transcript, turn: Turn, rejected: Rejected): 
   if (/thinking|signature|different conversation/i.test(rejected.message) && transcript.dropThinking())
     return { withdrawn: [] };
 
-  const evidence = { refusals: transcript.countRefusal(), aboutMedia: ABOUT_MEDIA.test(rejected.message) };
+  const evidence = { rejections: transcript.countRejection(), aboutMedia: ABOUT_MEDIA.test(rejected.message) };
   const reason = cutText(rejected.message, 500);
   const withdrawn: string[] = [];
   const changed = transcript.rewrite((items) => {
     const named = namedBlocks(items, rejected);
-    const isGuilty = (item: Item, block: Block, index: number): boolean =>
+    const isFaulty = (item: Item, block: Block, index: number): boolean =>
       named.size > 0 ? named.get(item)?.has(index) === true : isSuspect(item, block, turn, evidence);
-    const holdsGuilt = (item: Item): boolean =>
+    const holdsFault = (item: Item): boolean =>
       item.message.role === 'user' &&
-      blocksOf(item.message.content).some((block, index) => isGuilty(item, block, index));
+      blocksOf(item.message.content).some((block, index) => isFaulty(item, block, index));
 
     return items.flatMap((item) => {
-      if (!holdsGuilt(item) || (item.fresh && item.messageId === turn.id)) return [item];
+      if (!holdsFault(item) || (item.fresh && item.messageId === turn.id)) return [item];
       if (item.fresh && item.messageId !== undefined) {
         withdrawn.push(item.messageId);
         return [];
       }
       const blocks = blocksOf(item.message.content);
-      const content = blocks.map((block, index) => (isGuilty(item, block, index) ? standIn(block, reason) : block));
-      // A notice that is refused in its turn proves that the fault is elsewhere.
+      const content = blocks.map((block, index) => (isFaulty(item, block, index) ? noticeFor(block, reason) : block));
+      // We already replaced these blocks with notices. If the API still rejects the request, they were not the cause.
       if (JSON.stringify(content) === JSON.stringify(blocks)) return [item];
       const original = item.original ?? (named.size > 0 ? undefined : item.message);
       return [{ ...item, original, message: { ...item.message, content } }];
@@ -65,41 +65,41 @@ function namedBlocks(items: Item[], { paths, message }: Rejected): Map<Item, Set
 const ABOUT_MEDIA = /\b(file|url|image|pdf|document|download)/i;
 
 /**
- * With no path to go by, what is new is suspected first. A text result is worth more than a turn,
- * since it may record a payment, so it is given up only when a second request is refused. So are
- * old images and documents, whose address may have expired since the API last took them.
+ * When the error gives no path, we suspect what the API has not seen before. A text result may record a
+ * payment, so we would rather fail one turn than lose it: it is replaced only after a second rejection.
+ * Old images and documents are suspected then too, since their URL may have expired.
  */
 function isSuspect(
   { fresh, messageId }: Item,
   block: Block,
   turn: Turn,
-  { refusals, aboutMedia }: { refusals: number; aboutMedia: boolean },
+  { rejections, aboutMedia }: { rejections: number; aboutMedia: boolean },
 ): boolean {
   const holdsMedia = (isResult(block) ? blocksOf(block.content) : [block]).some(isMedia);
-  if (!fresh) return refusals > 1 && aboutMedia && holdsMedia;
-  if (isResult(block)) return holdsMedia || refusals > (aboutMedia ? 3 : 1);
+  if (!fresh) return rejections > 1 && aboutMedia && holdsMedia;
+  if (isResult(block)) return holdsMedia || rejections > (aboutMedia ? 3 : 1);
   return messageId !== undefined && !turn.messageIds.includes(messageId);
 }
 
-const REFUSED_RESULT = 'The tool ran, but the API refused its result, so it is not shown: ';
-const REFUSED_ERROR = 'The call ended in an error, whose text the API refused: ';
-const REFUSED_BLOCK = '[Removed, because the API refused it: ';
+const REJECTED_RESULT = 'The tool ran, but the API refused its result, so it is not shown: ';
+const REJECTED_ERROR = 'The call ended in an error, whose text the API refused: ';
+const REJECTED_BLOCK = '[Removed, because the API refused it: ';
 
-function standIn(block: Block, reason: string): Block {
+function noticeFor(block: Block, reason: string): Block {
   if (!isResult(block)) {
-    return block.type === 'text' && block.text.startsWith(REFUSED_BLOCK)
+    return block.type === 'text' && block.text.startsWith(REJECTED_BLOCK)
       ? block
-      : { type: 'text', text: `${REFUSED_BLOCK}${reason}]` };
+      : { type: 'text', text: `${REJECTED_BLOCK}${reason}]` };
   }
-  if ([REFUSED_RESULT, REFUSED_ERROR].some((notice) => textOf(block.content).startsWith(notice))) return block;
+  if ([REJECTED_RESULT, REJECTED_ERROR].some((notice) => textOf(block.content).startsWith(notice))) return block;
   return {
     ...block,
-    content: (block.is_error ? REFUSED_ERROR : REFUSED_RESULT) + reason,
+    content: (block.is_error ? REJECTED_ERROR : REJECTED_RESULT) + reason,
     is_error: true,
   } satisfies ResultBlock;
 }
 
-/** The request was refused even so, and what was taken out on suspicion goes back. */
+/** Puts back what was replaced on suspicion. The API still rejected the request, so those guesses were wrong. */
 export function undoGuesses(transcript: Transcript): void {
   transcript.rewrite((items) =>
     items.map((item) => (item.original ? { ...item, message: item.original, original: undefined } : item)),
@@ -111,7 +111,7 @@ export function withdrawMessages(transcript: Transcript): void {
   transcript.rewrite((items) => items.filter(({ fresh, messageId }) => !fresh || messageId === undefined));
 }
 
-/** A turn that ends early may leave a server tool at work, and no new message may follow that. */
+/** A turn that ends early may leave a server tool's call without a result. The API accepts no message after that. */
 export function closeServerCalls(transcript: Transcript): void {
   const open = new Set<unknown>(transcript.serverCalls);
   if (open.size === 0) return;

@@ -2,8 +2,8 @@ import type { View } from '../../protocol/internal/reads';
 import { readLines, type Lines } from '../../protocol/pages';
 import { runActivity } from '../runtime/activities';
 
-/** Copies another workflow's view into this one, a page an activity, so that each byte is recorded once. */
-export function pull(
+/** Copies another workflow's view into this one, with one activity for each page, so that each byte is recorded once. */
+export function copyView(
   { taskQueue, ...source }: { workflowId: string; runId?: string; taskQueue?: string },
   view: View,
 ): Promise<Lines> {

@@ -4,36 +4,39 @@ import type { AgentInput, Opening } from '../../protocol/internal/input';
 import { blocksOf, isBlankText, isThinking, wellFormed, type Block, type Message } from '../../protocol/messages';
 import { FIRST_TURN } from '../../protocol/public';
 import type { Conversation } from '../state/conversation';
-import { UPLOAD_PATIENCE_MS } from '../state/uploads';
+import { isCancelled } from '../state/life-cycle';
+import { UPLOAD_TIMEOUT_MS } from '../state/uploads';
 
-/** Takes in the history and the message that the workflow was started with. */
-export function open(conversation: Conversation, input: AgentInput): void {
-  if (conversation.start.oneTurn) conversation.journal.open(FIRST_TURN);
-  if (input.opening) conversation.opening = { done: awaitPages(conversation, { key: input.opening.key }) };
-  else accept(conversation, input);
+/** Takes in the transcript and the message in the workflow's input. If they come in pages, it returns the wait for them. */
+export function takeOpening(conversation: Conversation, input: AgentInput): Promise<void> | undefined {
+  if (conversation.state.start.oneTurn) conversation.journal.open(FIRST_TURN);
+  if (input.opening) return awaitPages(conversation, input.opening.key);
+  accept(conversation, input);
+  return undefined;
 }
 
-async function awaitPages(conversation: Conversation, parcel: { key: string }): Promise<void> {
-  const { uploads } = conversation;
-  await condition(() => uploads.has(parcel) || conversation.cancelled, UPLOAD_PATIENCE_MS);
-  const stopped = conversation.opening?.stopped;
-  conversation.opening = undefined;
-  const opening = uploads.tryTake<Opening>(parcel);
+async function awaitPages(conversation: Conversation, key: string): Promise<void> {
+  const { uploads, state } = conversation;
+  conversation.beginOpening();
+  await condition(() => uploads.isComplete(key) || isCancelled(state.lifeCycle), UPLOAD_TIMEOUT_MS);
+  const { stopped } = conversation.endOpening();
+  const opening = uploads.tryTake<Opening>({ key });
   if (opening) accept(conversation, opening, stopped);
-  else conversation.ending ??= { code: 'invalid_input', message: 'The client stopped while it uploaded the input.' };
+  else conversation.fail({ code: 'invalid_input', message: 'The client stopped while it uploaded the input.' });
 }
 
 function accept(conversation: Conversation, { message, messages }: Opening, stopped?: boolean): void {
-  const { agent, oneTurn } = conversation.start;
-  conversation.ending ??= checkInput({ agent, conversation: !oneTurn, message, messages });
-  if (conversation.ending) return;
+  const { state, transcript, queue } = conversation;
+  const problem = checkInput({ agent: state.start.agent, conversation: !state.start.oneTurn, message, messages });
+  if (problem) conversation.fail(problem);
+  if (state.lifeCycle.phase === 'ending') return;
   for (const earlier of (messages ?? []).map(portable)) {
-    if (earlier.content.length > 0) conversation.transcript.append({ message: earlier });
+    if (earlier.content.length > 0) transcript.append({ message: earlier });
   }
-  if (message !== undefined) conversation.inbox.addFirst({ id: FIRST_TURN, content: message, stopped });
+  if (message !== undefined) queue.addFirst({ id: FIRST_TURN, content: message, stopped });
 }
 
-/** Thinking was signed for another prompt, and old cache markers would use up the four allowed. */
+/** Drops thinking, which was signed for another prompt, and cache markers, of which a request may have only four. */
 function portable({ role, content }: Message): Message {
   if (typeof content === 'string') return { role, content: content.trim() === '' ? '' : content.toWellFormed() };
   const kept = blocksOf(content).filter((block) => !isThinking(block) && !isBlankText(block));

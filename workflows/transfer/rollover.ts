@@ -1,85 +1,89 @@
-// Continue-as-new, with everything carried along.
-import {
-  allHandlersFinished,
-  condition,
-  continueAsNew,
-  log,
-  patched,
-  startChild,
-  workflowInfo,
-} from '@temporalio/workflow';
+// A rollover: the workflow continues as new, and hands its whole state to the next run.
+import { allHandlersFinished, condition, continueAsNew, log, startChild, workflowInfo } from '@temporalio/workflow';
 import { toFailure } from '../../protocol/agent-error';
-import type { Handover } from '../../protocol/internal/input';
+import type { AgentInput, Handover } from '../../protocol/internal/input';
 import { CARRIER_WORKFLOW } from '../../protocol/internal/signals';
 import { byteLength, DEFAULT_ROLLOVER, jsonBytes } from '../../protocol/limits';
 import { MAX_INLINE_BYTES } from '../../protocol/pages';
 import type { claudeAgentCarrier } from '../carrier';
-import type { claudeAgent } from '../claude-agent';
-import type { Mailbox } from '../handlers/router';
+import { Router } from '../handlers/router';
+import { recordedDecision } from '../sdk/recorded-decision';
 import { Conversation } from '../state/conversation';
-import { pull } from './copy-view';
+import { isCancelled } from '../state/life-cycle';
+import { toRelease010 } from '../state/release-0.1.0';
+import { readSnapshot, writeSnapshot, type Snapshot } from '../state/snapshot';
+import { copyView } from './copy-view';
 
 /** A full step can add 16 MB to this, and still stay under Temporal's 50 MB. */
 const CROWDED_HISTORY_BYTES = 30 * 2 ** 20;
 
 export class Rollover {
-  private since: { events: number; historyBytes: number; stateBytes: number };
+  private readonly atStart: { events: number; historyBytes: number; stateBytes: number };
   private attempts = 0;
 
   constructor(
     private readonly conversation: Conversation,
-    private readonly mailbox: Mailbox,
+    private readonly router: Router,
   ) {
-    this.since = this.measure();
+    this.atStart = this.measure();
   }
 
-  /**
-   * The history's size can differ on replay, after a query has run the workflow ahead (see
-   * `run-ahead.ts`). So a marker records the decision, and replay follows the marker alone.
-   */
+  /** The decision is recorded, because after a late query the history's size can differ on replay. */
   isDue(): boolean {
-    if (this.conversation.ending) return false;
-    return (workflowInfo().unsafe.isReplaying || this.hasGrown()) && patched(`rollover-${this.attempts + 1}`);
+    if (this.conversation.state.lifeCycle.phase === 'ending') return false;
+    return recordedDecision(`rollover-${this.attempts + 1}`, () => this.hasGrown());
   }
 
-  /** Goes by growth since the run began: Temporal's own suggestion would fire at once after a large state came in. */
+  /** Measures growth since the run began. Temporal's own suggestion would come at once after a large handover. */
   private hasGrown(): boolean {
-    const { events, bytes } = this.conversation.definition?.rollover ?? DEFAULT_ROLLOVER;
+    const { events, bytes } = this.conversation.state.pin.definition?.rollover ?? DEFAULT_ROLLOVER;
     const { historyLength, historySize } = workflowInfo();
-    const growth = historySize - this.since.historyBytes;
-    // Waiting longer as the state grows keeps the bytes copied in proportion to the bytes added.
-    if (historyLength - this.since.events >= events || growth >= Math.max(bytes, 2 * this.since.stateBytes))
+    const growth = historySize - this.atStart.historyBytes;
+    // A larger state waits longer, so that the bytes copied stay in proportion to the bytes added.
+    if (historyLength - this.atStart.events >= events || growth >= Math.max(bytes, 2 * this.atStart.stateBytes))
       return true;
-    return historySize > CROWDED_HISTORY_BYTES && growth + this.since.stateBytes - this.measure().stateBytes >= bytes;
+    // Near Temporal's limit, roll over as soon as that would make the history smaller by `bytes`.
+    return historySize > CROWDED_HISTORY_BYTES && growth + this.atStart.stateBytes - this.measure().stateBytes >= bytes;
   }
 
-  /** Returns only if this run must go on for now. */
+  /** Continues as new. It returns only if this run must go on for now. */
   async attempt(): Promise<void> {
-    const { conversation, mailbox } = this;
+    const { conversation, router } = this;
     this.attempts++;
     await condition(allHandlersFinished);
-    const snapshot = conversation.snapshot();
-    mailbox.hold(snapshot);
-    const small = snapshot.reduce((sum, line) => sum + byteLength(line), 0) <= MAX_INLINE_BYTES;
-    const state = small ? { inline: snapshot.join('\n') } : await this.loadCarrier();
+    const lines = writeSnapshot(conversation.snapshot());
+    router.freeze(conversation, lines);
+    const inline = this.goesInline(lines);
+    const state = inline ? { inline: lines.join('\n') } : await this.loadCarrier();
 
-    if (state && !conversation.cancelled && jsonBytes(mailbox.held) <= MAX_INLINE_BYTES) {
-      log.info('Rolling over', { messages: snapshot.length - 1, carrier: !small });
-      await continueAsNew<typeof claudeAgent>({
-        agent: conversation.start.agent,
-        handover: { state, signals: mailbox.held },
+    const signals = router.buffered;
+    if (state && !isCancelled(conversation.state.lifeCycle) && jsonBytes(signals) <= MAX_INLINE_BYTES) {
+      log.info('Rolling over', { messages: lines.length - 1, carrier: !inline });
+      await continueAsNew<(input: AgentInput) => Promise<unknown>>({
+        agent: conversation.state.start.agent,
+        handover: { state, signals },
       });
     }
-    // Too much arrived meanwhile to pass on, or the carrier was lost. The next try takes a new snapshot.
-    mailbox.deliverTo(conversation);
+    // The signals that arrived meanwhile are too large to pass on, or the carrier was lost. The next attempt starts afresh.
+    router.deliverTo(conversation);
+  }
+
+  /** The choice is recorded, so that a release can change the state's form, and with it its size. */
+  private goesInline(lines: string[]): boolean {
+    if (recordedDecision(`inline-${this.attempts}`, () => fitsInline(lines))) return true;
+    if (recordedDecision(`carrier-${this.attempts}`, () => true)) return false;
+    // With neither marker, this is the replay of a history from 0.1.0.
+    const { state, messages } = this.conversation.snapshot();
+    return fitsInline([JSON.stringify(toRelease010(state)), ...messages]);
   }
 
   private async loadCarrier(): Promise<{ carrierId: string } | undefined> {
+    const { conversation, router } = this;
     const { workflowId, runId } = workflowInfo();
-    const carrier = { id: `${workflowId}/carrier-${runId}-${this.attempts}`, loaded: false };
-    this.mailbox.carrier = carrier;
+    const carrierId = `${workflowId}/carrier-${runId}-${this.attempts}`;
+    router.expectCarrier(carrierId);
     const child = await startChild<typeof claudeAgentCarrier>(CARRIER_WORKFLOW, {
-      workflowId: carrier.id,
+      workflowId: carrierId,
       args: [{ workflowId, runId }],
       parentClosePolicy: 'ABANDON',
       staticSummary: 'Carries the conversation to its next run',
@@ -87,21 +91,25 @@ export class Rollover {
     let lost = false;
     const markLost = (): void => void (lost = true);
     child.result().then(markLost, markLost);
-    await condition(() => carrier.loaded || lost || this.conversation.cancelled);
-    return carrier.loaded && !lost ? { carrierId: carrier.id } : undefined;
+    await condition(() => router.carrierIsLoaded || lost || isCancelled(conversation.state.lifeCycle));
+    return router.carrierIsLoaded && !lost ? { carrierId } : undefined;
   }
 
-  private measure(): Rollover['since'] {
+  private measure(): Rollover['atStart'] {
     const { historyLength, historySize } = workflowInfo();
-    const { transcript, inbox } = this.conversation;
-    return { events: historyLength, historyBytes: historySize, stateBytes: transcript.bytes + inbox.bytes };
+    const { transcript, queue } = this.conversation;
+    return { events: historyLength, historyBytes: historySize, stateBytes: transcript.bytes + queue.bytes };
   }
 }
 
-export async function restore({ state }: Handover): Promise<Conversation> {
-  if ('inline' in state) return Conversation.fromSnapshot(state.inline.split('\n'));
-  const { lines } = await pull({ workflowId: state.carrierId }, { name: 'snapshot' });
+function fitsInline(lines: string[]): boolean {
+  return lines.reduce((sum, line) => sum + byteLength(line), 0) <= MAX_INLINE_BYTES;
+}
+
+export async function loadHandover({ state }: Handover): Promise<Snapshot> {
+  if ('inline' in state) return readSnapshot(state.inline.split('\n'));
+  const { lines } = await copyView({ workflowId: state.carrierId }, { name: 'snapshot' });
   if (lines.length === 0)
     throw toFailure({ code: 'internal', message: `The carrier ${state.carrierId} holds no state.` }, false);
-  return Conversation.fromSnapshot(lines);
+  return readSnapshot(lines);
 }

@@ -1,0 +1,71 @@
+// What each signal does. Any client can send any payload, and a handler that threw would fail every
+// later workflow task. So each handler checks its payload, and ignores one that it cannot use.
+import { workflowInfo } from '@temporalio/workflow';
+import type { Signal, Signals } from '../../protocol/internal/signals';
+import { MAX_HISTORY_BYTES } from '../../protocol/limits';
+import { isRecord } from '../../protocol/messages';
+import type { Page } from '../../protocol/pages';
+import type { Conversation } from '../state/conversation';
+import { showDetails } from '../state/status';
+import { resume } from '../step/blocked';
+import { receiveMessage } from './messages';
+
+export const SIGNAL_DESCRIPTIONS: Record<keyof Signals, string> = {
+  send: 'Send a message: { "message": "...", "messageId"?: "...", "steer"?: true }',
+  stop: 'Stop the running turn',
+  resume: 'Try a blocked turn again now',
+  close: 'Take no more messages, and end when the stored ones are answered',
+  page: 'Internal: part of a large value',
+  escalate: "Internal: a sub-agent's request for approval",
+  blocked: 'Internal: a sub-agent is blocked, or no longer is',
+  verdict: "Internal: the decision on a sub-agent's request",
+};
+
+export function applySignal(conversation: Conversation, { name, payload }: Signal): void {
+  switch (name) {
+    case 'send':
+      receiveMessage(conversation, payload);
+      return showDetails(conversation);
+    case 'stop':
+      return conversation.stopTurn();
+    case 'resume':
+      return resume(conversation);
+    case 'close':
+      return conversation.requestClose();
+    case 'page':
+      if (isRecord(payload)) receivePage(conversation, payload);
+      return;
+    case 'escalate': {
+      const request = conversation.uploads.tryTake(payload?.request);
+      if (request?.approval) conversation.subAgents.get(payload.childId)?.escalate(request);
+      return;
+    }
+    case 'blocked':
+      if (isRecord(payload)) noteBlockedSubAgent(conversation, payload);
+      return;
+    case 'verdict':
+      if (isRecord(payload) && conversation.state.start.delegation) conversation.approvals.receiveFromParent(payload);
+  }
+}
+
+/**
+ * An activity first sends an empty page, and then asks whether its upload was admitted.
+ * That way, a value for which there is no room adds nothing to the history.
+ */
+function receivePage({ uploads, resultAllowance }: Conversation, page: Page): void {
+  const { key, bytes, offset, text, call } = page;
+  if (typeof key !== 'string' || typeof text !== 'string') return;
+  if (!uploads.hasBegun(key)) {
+    if (offset !== 0) return;
+    if (text === '' && workflowInfo().historySize + bytes > MAX_HISTORY_BYTES) return;
+    if (call !== undefined && !resultAllowance.admit(call, bytes)) return;
+  }
+  uploads.addPage(page);
+}
+
+function noteBlockedSubAgent({ subAgents, journal, turn }: Conversation, payload: Signals['blocked']): void {
+  if (!subAgents.get(payload.childId) || !turn) return;
+  const reason = typeof payload.reason === 'string' ? payload.reason : undefined;
+  if (reason !== undefined) journal.log(turn.id, { type: 'blocked', step: turn.steps, reason });
+  subAgents.setBlocked(payload.childId, reason);
+}

@@ -1,0 +1,22 @@
+import type { Pinned } from '../../protocol/internal/activities';
+import type { Definition } from '../../protocol/internal/definition';
+
+/** The pinned definition, and what goes with it. Only `Conversation` changes it. */
+export interface Pin {
+  definition?: Definition;
+  /** A newer definition, which the running turn adopts at its next step. */
+  upgrade?: Pinned;
+  /** Claude has replied at least once. Until then nothing depends on the definition, and it can be replaced. */
+  answered: boolean;
+  /** The next step loads the definition again, in case a deploy has corrected it. */
+  repin: boolean;
+  /** Failures keep their reasons out of their messages. That is assumed until a worker says that it has no codec. */
+  sealed: boolean;
+  /** The model's window, once the API has said that it is smaller than the definition's. */
+  contextWindow?: number;
+}
+
+/** The parts of a request that a thinking block's signature covers, apart from the messages. */
+export function signedPrefix({ request: { model, system, tools } }: Definition): string {
+  return JSON.stringify([model, system, tools]);
+}

@@ -1,0 +1,73 @@
+// Everything that outlives a rollover, as one object. `Conversation` and its parts change this very
+// object, and a rollover writes it out whole, so there is no list of fields to keep up to date.
+import type { Delegation } from '../../protocol/internal/input';
+import type { Decision } from '../../protocol/public';
+import type { Usage } from '../../protocol/usage';
+import type { SavedJournal } from './journal';
+import type { LifeCycle } from './life-cycle';
+import type { Pin } from './pin';
+import type { Queued } from './queue';
+import type { SavedTranscript } from './transcript';
+import type { TurnState } from './turn';
+import type { Upload } from './uploads';
+
+/** Raise it when an older worker would misread the new form, and migrate the old form in `snapshot.ts`. */
+export const STATE_VERSION = 1;
+
+export interface Start {
+  agent: string;
+  context: unknown;
+  /** The workflow completes with its first turn. */
+  oneTurn: boolean;
+  delegation?: Delegation;
+}
+
+/** Why the running turn waits for a person, and when it will try again by itself. */
+export interface BlockedTurn {
+  reason: string;
+  since: number;
+  retries: number;
+  delayMs: number;
+  /** A person has asked it to try again now. */
+  resumed?: boolean;
+}
+
+/** The start of the latest message, and of Claude's answer to it. The Temporal UI shows them. */
+export interface Exchange {
+  user: string;
+  claude: string;
+}
+
+export interface SavedState {
+  start: Start;
+  lifeCycle: LifeCycle;
+  pin: Pin;
+  turn?: TurnState;
+  blocked?: BlockedTurn;
+  lastTurnId?: string;
+  /** The container of Claude's code execution, and the turn that last used it. */
+  container?: { id: string; expiresAt: string; turnId: string };
+  exchange?: Exchange;
+  usage: Usage;
+  /** The reason that this sub-agent last gave its parent for being blocked. */
+  reportedBlock?: string;
+  decisions: Decision[];
+  transcript: SavedTranscript;
+  queue: Queued[];
+  journal: SavedJournal;
+  uploads: Upload[];
+}
+
+export function initialState(start: Start): SavedState {
+  return {
+    start,
+    lifeCycle: { phase: 'open' },
+    pin: { answered: false, repin: false, sealed: true },
+    usage: {},
+    decisions: [],
+    transcript: { entries: [], revision: 0, serverCalls: [], rejections: 0 },
+    queue: [],
+    journal: { seq: 0, records: [], settled: [], events: [] },
+    uploads: [],
+  };
+}

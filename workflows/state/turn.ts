@@ -1,0 +1,85 @@
+import type { Reply } from '../../protocol/internal/activities';
+import { isCall } from '../../protocol/messages';
+import { addUsage, type Usage } from '../../protocol/usage';
+
+/** The ways in which a step can fail to move the turn on. Each has a limit. */
+type Setback = 'discards' | 'pauses' | 'overflows' | 'invalidOutputs';
+
+/** The running turn, as other code sees it: it can read the fields, and must call a method to change one. */
+export type Turn = Readonly<TurnState>;
+
+/** Every field is part of the saved state. */
+export class TurnState {
+  /** The messages that this turn answers: its own, and those that steered it. */
+  messageIds: readonly string[] = [];
+  /** Its replies in the transcript so far. */
+  steps = 0;
+  /** The latest step that readers have been told of. A step that is tried again is not announced again. */
+  announcedStep = 0;
+  /** What Claude wrote last. */
+  text = '';
+  usage: Usage = {};
+  setbacks: Readonly<Record<Setback, number>> = { discards: 0, pauses: 0, overflows: 0, invalidOutputs: 0 };
+  /** A higher `max_tokens` than the agent's, after a reply was cut off. */
+  maxTokens?: number;
+  /** The API has said that the transcript is too long. */
+  mustCompact?: boolean;
+  /** Claude gave no summary, so this turn asks for another only if it cannot go on without one. */
+  compactionPostponed?: boolean;
+  /** The token that resumes a paused reply. It is valid only for this revision of the transcript. */
+  resumption?: Readonly<{ token: string; revision: number }>;
+  stopped?: boolean;
+
+  constructor(readonly id: string) {}
+
+  addMessage(id: string): void {
+    this.messageIds = [...this.messageIds, id];
+  }
+
+  stop(): void {
+    this.stopped = true;
+  }
+
+  announce(step: number): void {
+    this.announcedStep = step;
+  }
+
+  addUsage(usage: Usage): void {
+    this.usage = addUsage(this.usage, usage);
+  }
+
+  setText(text: string): void {
+    this.text = text;
+  }
+
+  /** Returns how many of that kind the turn has now had. */
+  countSetback(kind: Setback): number {
+    this.setbacks = { ...this.setbacks, [kind]: this.setbacks[kind] + 1 };
+    return this.setbacks[kind];
+  }
+
+  raiseMaxTokens(maxTokens: number): void {
+    this.maxTokens = maxTokens;
+  }
+
+  setMustCompact(mustCompact: boolean): void {
+    this.mustCompact = mustCompact;
+  }
+
+  postponeCompaction(): void {
+    this.compactionPostponed = true;
+  }
+
+  dropResumption(): void {
+    this.resumption = undefined;
+  }
+
+  /** A reply has entered that revision of the transcript, so the setbacks on the way to it no longer count. */
+  completeStep({ stopReason, content, resumeToken }: Reply, revision: number): void {
+    const isPause = stopReason !== 'end_turn' && stopReason !== 'stop_sequence' && !content.some(isCall);
+    this.steps++;
+    this.maxTokens = undefined;
+    this.resumption = resumeToken === undefined ? undefined : { token: resumeToken, revision };
+    this.setbacks = { ...this.setbacks, discards: 0, overflows: 0, pauses: isPause ? this.setbacks.pauses + 1 : 0 };
+  }
+}
