@@ -7,7 +7,7 @@ export interface Task {
   steps: number;
   /** The size of each tool result. */
   bytes: number;
-  /** The mock refuses a request of more tokens. */
+  /** The mock rejects a request with more tokens than this. */
   contextWindow?: number;
   /** The mock holds back its reply to the request that has this many results, until it is released. */
   holdAt?: number;

@@ -68,8 +68,9 @@ function* nothingLost(evidence: Evidence): Iterable<string> {
 }
 
 /**
- * Needs no clock. Temporal hands out an activity's next attempt only if it has recorded none before it. So nothing
- * ran again if a place has one record, and each effect there is a distinct attempt of that activity, up to that record's.
+ * Needs no clock. Temporal starts an activity's next attempt only if it has recorded no earlier one. So no recorded
+ * work ran again if each place in the plan has one record, and each effect there comes from a distinct attempt of that
+ * activity, no later than the recorded attempt.
  */
 function* noneRanAgain(evidence: Evidence): Iterable<string> {
   const records = byPlace(recordsIn(evidence));

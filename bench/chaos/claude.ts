@@ -1,4 +1,5 @@
-// A fake Claude that follows the plan. It reads its place from each request, so a repeat gets a like answer.
+// A fake Claude that follows the plan. It finds its place in the plan from each request, so a repeated request gets an
+// equivalent answer.
 import { fault, reply, startFakeClaude, type FakeClaude, type FakeRequest } from 'durable-claude/testing';
 import type { Attempt, Ledger } from './ledger';
 import { customersIn, newStamp, stampsIn } from './names';
@@ -35,7 +36,8 @@ export async function startClaude(plan: Plan, ledger: Ledger): Promise<FakeClaud
       name: tool,
       input: tool === 'helper' ? { task: place } : { place, ms, chars, flaky },
     }));
-    // Thinking is signed over all that came before it, so a transcript or prompt that has changed is refused.
+    // Thinking is signed over all that came before it, so the fake rejects a request whose transcript or prompt has
+    // changed.
     return reply.calls(calls, { text, thinking: 'Let me see.', chunkChars: 24, chunkDelayMs: 25 });
   }
 

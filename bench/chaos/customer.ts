@@ -1,4 +1,5 @@
-// One conversation, from the side of the customer and the staff. It retries nothing: the client must.
+// Plays the customer and the staff of one conversation. It retries nothing, so `AgentClient` must outlast each fault by
+// itself.
 import type { AgentClient, Conversation as Chat, Message, Turn, WaitOptions } from 'durable-claude/client';
 import type { Break } from './breaks';
 import type { Ledger } from './ledger';

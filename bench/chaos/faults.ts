@@ -1,4 +1,4 @@
-// The faults that strike processes. Each ends with the fleet whole again.
+// The faults that are injected into processes. After each one, the server and all workers are running again.
 import type { ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';

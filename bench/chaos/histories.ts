@@ -36,14 +36,14 @@ export interface Workflow {
 /** Temporal's WorkflowTaskFailedCause: an unhandled failure in the worker, and non-determinism. */
 const BUG_CAUSES = new Set([14, 24]);
 
-/** The workflow and all that it started. Any that is still open has until `patience` aborts to end. */
-export async function readFamily(client: Client, id: string, patience: AbortSignal): Promise<Workflow[]> {
+/** The workflow and all that it started. Waits for any that is still open to end, until `deadline` aborts. */
+export async function readFamily(client: Client, id: string, deadline: AbortSignal): Promise<Workflow[]> {
   const handle = client.workflow.getHandle(id);
   let description = await handle.describe().catch((error: unknown) => {
     if (!(error instanceof WorkflowNotFoundError)) throw error;
   });
   if (!description) return [];
-  while (description.status.name === 'RUNNING' && !patience.aborted) {
+  while (description.status.name === 'RUNNING' && !deadline.aborted) {
     await sleep(250);
     description = await handle.describe();
   }
@@ -68,7 +68,7 @@ export async function readFamily(client: Client, id: string, patience: AbortSign
   }
 
   const family = [workflow];
-  for (const child of children) family.push(...(await readFamily(client, child, patience)));
+  for (const child of children) family.push(...(await readFamily(client, child, deadline)));
   return family;
 }
 

@@ -3,24 +3,10 @@ import { join } from 'node:path';
 import { AgentClient } from 'durable-claude/client';
 import type { Child } from '../rig/child';
 import { historyOf } from '../rig/history';
-import type { Worker } from '../rig/rig';
-import { promptOf, type Task } from '../task';
+import { promptOf } from '../task';
+import type { Contender, Worker } from './contender';
 import { PEERS_FOLDER, peerVersion } from './install-peers';
-import type { DbosCalls, Settings, WorkflowInput } from './settings';
-
-export interface Contender {
-  name: string;
-  label: string;
-  /** The program of its worker process. */
-  file: string;
-  store: 'temporal' | 'postgres';
-  isOurs?: boolean;
-  settings?: Partial<Settings>;
-  run(this: void, worker: Worker, task: Task): Promise<string>;
-  /** For a contender whose caller dies with its worker, and whose next worker must be launched by someone. */
-  rejoin?(this: void, worker: Worker, task: Task): Promise<string>;
-  stored(worker: Worker, task: Task): Promise<{ bytes: number; events?: number }>;
-}
+import type { DbosCalls, WorkflowInput } from './settings';
 
 export function agentsOf({ client, settings }: Worker): AgentClient {
   return new AgentClient({ client, taskQueue: settings.taskQueue });

@@ -42,7 +42,10 @@ export const WORKER_OPTIONS = {
   maxCachedWorkflows: 500,
 } as const;
 
-/** The first retry comes as soon as this package's does. The limit turns a refusal by the mock into a failure. */
+/**
+ * The first retry comes as soon as this package's does. The attempt limit makes a run fail if the mock keeps rejecting
+ * its request.
+ */
 export const RETRY = { initialInterval: '100ms', maximumAttempts: 5 } as const;
 
 export const RUNTIME_OPTIONS = {

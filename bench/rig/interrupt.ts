@@ -1,7 +1,7 @@
-import type { Contender } from '../contenders';
+import type { Contender, Worker } from '../contenders/contender';
 import type { Settings } from '../contenders/settings';
 import type { Task } from '../task';
-import type { Measured, Rig, Worker } from './rig';
+import type { Measured, Rig } from './rig';
 
 /**
  * Kills a worker while Claude is answering it, halfway through the task, and has a second worker finish. The value

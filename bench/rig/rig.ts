@@ -4,7 +4,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { Client, Connection, TerminatedFailure } from '@temporalio/client';
 import { startDevServer } from '../../dev-server/dev-server';
-import type { Contender } from '../contenders';
+import type { Contender, Worker } from '../contenders/contender';
 import type { Settings, WorkerCalls } from '../contenders/settings';
 import { printProfiles } from '../report/profile';
 import { ANSWER, type Task } from '../task';
@@ -13,13 +13,6 @@ import type { MockCalls } from './mock';
 import { startPostgres, type Postgres } from './postgres';
 import { isolatedEnvironment, scratch } from './scratch';
 import { serverCpuSeconds } from './server-cpu';
-
-export interface Worker {
-  contender: Contender;
-  settings: Settings;
-  process: Child<WorkerCalls>;
-  client: Client;
-}
 
 export interface Measured<T> {
   value: T;

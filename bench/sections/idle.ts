@@ -1,7 +1,8 @@
 // Many open conversations on one worker.
 import { agentsOf, OURS } from '../contenders';
+import type { Worker } from '../contenders/contender';
 import { figure, MB, spread, table, type Report } from '../report/figures';
-import type { Rig, Worker } from '../rig/rig';
+import type { Rig } from '../rig/rig';
 import { promptOf } from '../task';
 import type { Plan } from './section';
 

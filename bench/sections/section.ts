@@ -1,6 +1,6 @@
-import type { Contender } from '../contenders';
+import type { Contender, Worker } from '../contenders/contender';
 import type { Panel, Report } from '../report/figures';
-import type { Rig, Worker } from '../rig/rig';
+import type { Rig } from '../rig/rig';
 
 export interface Plan {
   contenders: Contender[];

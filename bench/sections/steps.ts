@@ -1,6 +1,7 @@
 // One agent at a time: the time of a step, the bytes stored, and how far the agent gets.
+import type { Worker } from '../contenders/contender';
 import { figure, MB, median, spread, table, type Panel, type Report, type Target } from '../report/figures';
-import type { Rig, Worker } from '../rig/rig';
+import type { Rig } from '../rig/rig';
 import { bar, interleave, startWorkers, type Plan } from './section';
 
 export async function steps(rig: Rig, { contenders, repeats, quick }: Plan): Promise<Report> {

@@ -2,11 +2,10 @@
 import { fork, type ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';
-import { Client, Connection } from '@temporalio/client';
+import type { Connection } from '@temporalio/client';
 import { AgentClient } from 'durable-claude/client';
-import { reply, startFakeClaude, type FakeRequest } from 'durable-claude/testing';
-import { startDevServer } from '../../dev-server/dev-server';
-import type { Report } from './agent';
+import { reply, startHarness, type FakeRequest } from 'durable-claude/testing';
+import { fulfilment, type Report } from './agent';
 
 const JITI = join(require.resolve('jiti/package.json'), '../lib/jiti-cli.mjs');
 const TOOLS = ['reserveStock', 'chargeCard', 'bookCourier'];
@@ -36,11 +35,11 @@ function startWorker(name: string, env: NodeJS.ProcessEnv): ChildProcess {
 
 async function main(): Promise<void> {
   console.log('Temporal and the workers are real. Claude is a script, and the tools only take time.\n');
-  const server = await startDevServer();
-  const claude = await startFakeClaude({ script: playClaude });
-  const env = { ...claude.env({}), TEMPORAL_ADDRESS: server.address };
-  const connection = await Connection.connect({ address: server.address });
-  const agents = new AgentClient({ client: new Client({ connection }) });
+  // The harness provides a Temporal server and a fake Claude. Its own worker gets no work, because it polls a task queue
+  // of its own. The run goes to the default task queue, which the worker processes poll.
+  const { client, claude, close } = await startHarness({ agents: [fulfilment], script: playClaude });
+  const env = { ...claude.env({}), TEMPORAL_ADDRESS: (client.connection as Connection).options.address };
+  const agents = new AgentClient({ client });
 
   const first = startWorker('worker 1', env);
   first.on('message', ({ tool }: Report) => tool === 'bookCourier' && first.kill('SIGKILL'));
@@ -54,8 +53,7 @@ async function main(): Promise<void> {
   for (const [what, times] of counts) console.log(`  ${what.padEnd(18)}${times}`);
 
   (await second).kill('SIGKILL');
-  await connection.close();
-  await Promise.all([claude.close(), server.stop()]);
+  await close();
 }
 
 main().catch((error: Error) => {

@@ -26,7 +26,8 @@ export class HttpError extends Error {
 }
 
 export async function readJson<T>(request: IncomingMessage, schema: z.ZodType<T>): Promise<T> {
-  // Another site's form cannot send this type, and its scripts may not.
+  // This blocks cross-site requests: another site's form cannot send this type, and browsers do not let its scripts do
+  // so.
   if (request.headers['content-type']?.split(';')[0] !== 'application/json') {
     throw new HttpError(415, 'Send the body as application/json.');
   }
