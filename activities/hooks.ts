@@ -4,52 +4,56 @@ import { parse } from '../agent/schema';
 import type { Agent } from '../agent/types';
 import type { Activities } from '../protocol/internal/activities';
 import type { Approval } from '../protocol/public';
-import { heartbeating, untilAborted } from './runtime/heartbeat';
+import { withHeartbeats } from './runtime/heartbeat';
 import { backoffMs, describeError, retryAfter } from './runtime/retry';
-import type { Host } from './runtime/worker-state';
-import { conversationId, readMessages, readValue } from './runtime/workflow-link';
+import { untilAborted } from './runtime/until-aborted';
+import type { WorkerState } from './runtime/worker-state';
+import { conversationId, readMessages, readValue } from './runtime/workflow-access';
 
 const HOOK_TIMEOUT_MS = 5 * 60_000;
 
 type Request<Name extends keyof Activities> = Parameters<Activities[Name]>[0];
 
 /** A sub-agent's request goes to the nearest agent, from itself upward, that has the hook. */
-export async function notify(host: Host, { key, agents, context }: Request<'claudeAgent.notify'>): Promise<void> {
-  const agent = agents.map((name) => host.agents.get(name)).find((each) => each?.onApprovalRequest);
+export async function notify(
+  worker: WorkerState,
+  { key, agents, context }: Request<'claudeAgent.notify'>,
+): Promise<void> {
+  const agent = agents.map((name) => worker.agents.get(name)).find((each) => each?.onApprovalRequest);
   if (!agent) return;
-  await runHook(host, 'onApprovalRequest', async () => {
+  await runHook(worker, 'onApprovalRequest', async () => {
     const approval = await readValue<Approval>({ name: 'held', key });
-    await agent.onApprovalRequest?.({ ...approval, ...(await about(agent, context)) });
+    await agent.onApprovalRequest?.({ ...approval, ...(await commonArguments(agent, context)) });
   });
 }
 
 export async function archive(
-  host: Host,
+  worker: WorkerState,
   { agent: name, context, key, ...range }: Request<'claudeAgent.archive'>,
 ): Promise<void> {
-  const agent = host.agents.get(name);
+  const agent = worker.agents.get(name);
   if (!agent?.onCompact) return;
-  await runHook(host, 'onCompact', async () => {
+  await runHook(worker, 'onCompact', async () => {
     const messages = await readMessages(0, range);
     const summary = await readValue<string>({ name: 'held', key });
-    await agent.onCompact?.({ messages, summary, ...(await about(agent, context)) });
+    await agent.onCompact?.({ messages, summary, ...(await commonArguments(agent, context)) });
   });
 }
 
-async function about(agent: Agent, context: unknown): Promise<{ conversationId: string; context: unknown }> {
+async function commonArguments(agent: Agent, context: unknown): Promise<{ conversationId: string; context: unknown }> {
   const parsed = agent.context && (await parse(agent.context, context));
   return { conversationId: conversationId(), context: parsed && 'value' in parsed ? parsed.value : context };
 }
 
-function runHook(host: Host, name: string, hook: () => Promise<void>): Promise<void> {
-  return heartbeating(host, async ({ signal }) => {
+function runHook(worker: WorkerState, name: string, hook: () => Promise<void>): Promise<void> {
+  return withHeartbeats(worker, async ({ signal }) => {
     const timeout = AbortSignal.timeout(HOOK_TIMEOUT_MS);
     try {
       await untilAborted(signal, () => untilAborted(timeout, hook));
     } catch (error) {
       signal.throwIfAborted();
       log.warn(`${name} failed, and will be retried`, { error });
-      throw retryAfter(host, 'HookFailed', describeError(error), backoffMs(Context.current().info.attempt, 500));
+      throw retryAfter(worker, 'HookFailed', describeError(error), backoffMs(Context.current().info.attempt, 500));
     }
   });
 }

@@ -2,19 +2,19 @@ import type { Activities } from '../protocol/internal/activities';
 import { askClaude } from './claude/ask';
 import { pin } from './claude/pin';
 import { summarize } from './claude/summarize';
+import { copyPage } from './copy-page';
 import { archive, notify } from './hooks';
-import type { Host } from './runtime/worker-state';
-import { copyPage } from './runtime/workflow-link';
+import type { WorkerState } from './runtime/worker-state';
 import { runTool } from './tools/run-tool';
 
-export function createActivities(host: Host): Activities {
+export function createActivities(worker: WorkerState): Activities {
   return {
-    'claudeAgent.pin': (request) => pin(host, request),
-    'claudeAgent.ask': (request) => askClaude(host, request),
-    'claudeAgent.tool': (request) => runTool(host, request),
-    'claudeAgent.notify': (request) => notify(host, request),
-    'claudeAgent.summarize': (request) => summarize(host, request),
-    'claudeAgent.archive': (request) => archive(host, request),
-    'claudeAgent.copy': (request) => copyPage(host, request),
+    'claudeAgent.pin': (request) => pin(worker, request),
+    'claudeAgent.ask': (request) => askClaude(worker, request),
+    'claudeAgent.tool': (request) => runTool(worker, request),
+    'claudeAgent.notify': (request) => notify(worker, request),
+    'claudeAgent.summarize': (request) => summarize(worker, request),
+    'claudeAgent.archive': (request) => archive(worker, request),
+    'claudeAgent.copy': (request) => copyPage(worker, request),
   };
 }

@@ -1,7 +1,7 @@
 import { userInfo } from 'node:os';
+import type { Interface } from 'node:readline/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { AgentError, type Approval } from '../client';
-import type { Following } from './follow';
 import { commandLine } from './session';
 import type { Target } from './target';
 import { ask, isInteractive, openKeyboard } from './terminal/keyboard';
@@ -10,11 +10,21 @@ import { note } from './terminal/output';
 const QUESTION = '  Approve? y, n, or n and a reason: ';
 const CHECK_MS = 300;
 
-/** Asks the person at the terminal, or else says how to decide. The whole input is shown, since all of it will run. */
-export async function offerApproval(target: Target, approval: Approval, following: Following): Promise<void> {
+export interface AskOptions {
+  /** Never ask for an approval, and keep waiting if the turn is blocked. */
+  watchOnly?: boolean;
+  /** The keyboard, if the command already reads it. */
+  keyboard?: Interface;
+}
+
+/**
+ * Asks the person at the terminal to decide, or prints the commands for deciding. It shows the whole input, since all
+ * of it will run.
+ */
+export async function offerApproval(target: Target, approval: Approval, options: AskOptions): Promise<void> {
   if (!(await isWaiting(target, approval))) return;
   for (const line of JSON.stringify(approval.input ?? null, null, 2).split('\n')) note(`    ${line}`);
-  if (isInteractive && !following.onlooker) await askInline(target, approval, following);
+  if (isInteractive && !options.watchOnly) await askInline(target, approval, options);
   if (await isWaiting(target, approval)) for (const line of decisionCommands(target, approval)) note(`  ${line}`);
 }
 
@@ -31,8 +41,8 @@ export function userName(): string | undefined {
   }
 }
 
-async function askInline(target: Target, approval: Approval, following: Following): Promise<void> {
-  const keyboard = following.keyboard ?? openKeyboard();
+async function askInline(target: Target, approval: Approval, options: AskOptions): Promise<void> {
+  const keyboard = options.keyboard ?? openKeyboard();
   const over = new AbortController();
   untilSettled(target, approval, over.signal).then(
     () => over.abort(),
@@ -53,7 +63,7 @@ async function askInline(target: Target, approval: Approval, following: Followin
     note(`  ${error.message}`);
   } finally {
     over.abort();
-    if (!following.keyboard) keyboard.close();
+    if (!options.keyboard) keyboard.close();
   }
 }
 

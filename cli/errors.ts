@@ -1,9 +1,12 @@
-/** The command line was wrong, which exits with 2. */
+import { isMissingCodec } from './sdk/unknown-encoding';
+
+export const NO_CREDENTIALS = 'No Claude credentials were found. Set ANTHROPIC_API_KEY, in the environment or in .env.';
+
+/** A mistake in the command line. The command exits with code 2. */
 export class UsageError extends Error {}
 
 export function messageOf(error: unknown): string {
   const message = error instanceof Error ? error.message : String(error);
-  // Temporal's words for a payload that needs a codec.
-  if (!message.includes('Unknown encoding')) return message;
+  if (!isMissingCodec(message)) return message;
   return `${message}. Pass --agents with the file that exports the dataConverter.`;
 }

@@ -1,32 +1,27 @@
-import type { Interface } from 'node:readline/promises';
 import { AgentError, type Turn } from '../client';
-import { offerApproval } from './approvals';
+import { offerApproval, type AskOptions } from './approvals';
 import { exitBySignal, onSignal } from './lifetime';
 import { resumeCommand } from './serving';
 import type { Target } from './target';
 import { breakLine, note } from './terminal/output';
-import { Progress, type Style } from './terminal/progress';
+import { TurnPrinter, type Style } from './terminal/turn-printer';
 
-export interface Following {
+export interface FollowOptions extends AskOptions {
   style: Style;
-  /** An onlooker is asked nothing, and waits through a block. */
-  onlooker?: boolean;
-  /** The keyboard, if the command already reads it. */
-  keyboard?: Interface;
 }
 
 /** Shows a turn from its start to its answer. Throws if it fails or is blocked. */
-export async function follow(target: Target, turn: Turn, following: Following): Promise<void> {
-  const progress = new Progress(following.style);
+export async function follow(target: Target, turn: Turn, options: FollowOptions): Promise<void> {
+  const printer = new TurnPrinter(options.style);
   try {
     for await (const event of turn.events()) {
-      if (event.type === 'blocked' && !following.onlooker) await throwIfBlocked(target);
-      else progress.show(event);
-      if (event.type === 'approval') await offerApproval(target, event, following);
+      if (event.type === 'blocked' && !options.watchOnly) await throwIfBlocked(target);
+      else printer.show(event);
+      if (event.type === 'approval') await offerApproval(target, event, options);
     }
-    progress.finish(target.id, await turn.result());
+    printer.finish(target.id, await turn.result());
   } catch (error) {
-    if (error instanceof AgentError) progress.fail(target.id, error);
+    if (error instanceof AgentError) printer.fail(target.id, error);
     throw error;
   }
 }
@@ -39,7 +34,7 @@ export function leaveResumableOnSignal(target: Target): void {
   });
 }
 
-// Events replay from the turn's start, so this one may be about a block that is over.
+// Events are replayed from the turn's start, so a `blocked` event may be out of date. Check the current state.
 async function throwIfBlocked(target: Target): Promise<void> {
   const { blocked } = await target.conversation.state();
   if (!blocked) return;

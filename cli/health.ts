@@ -3,7 +3,10 @@ import { createServer } from 'node:http';
 import type { Worker } from '@temporalio/worker';
 import { LOOPBACK, requirePort } from '../dev-server/ports';
 
-/** Listens before any worker starts, so that a busy port interrupts no call. `workers` is filled in later. */
+/**
+ * Call this before any worker starts, so that a busy port fails the command before a tool is running. The caller fills
+ * in `workers` later.
+ */
 export async function serveHealth(port: number, workers: readonly Worker[]): Promise<void> {
   const server = createServer(({ url }, response) => {
     if (url !== '/healthz') return void response.writeHead(404).end();

@@ -7,7 +7,7 @@ import { messageOf } from './errors';
 /** Indentation makes a file larger than the transcript in it. */
 const MAX_HISTORY_FILE_BYTES = 4 * MAX_TRANSCRIPT_BYTES;
 
-/** Variables that are already set win. */
+/** Loads `.env`, without overriding variables that are already set. */
 export function loadDotEnv(): void {
   if (!statSync('.env', { throwIfNoEntry: false })?.isFile()) return;
   // Node 20's parser takes stray spaces for part of the next variable's name.
@@ -23,7 +23,7 @@ export async function readPrompt(words: string[]): Promise<string> {
   return (await readText(process.stdin, 'Standard input', MAX_MESSAGE_BYTES)).trim();
 }
 
-/** The client checks the messages themselves. */
+/** Reads a transcript file. `AgentClient` validates the messages in it. */
 export async function readHistory(file: string | undefined): Promise<Message[] | undefined> {
   if (file === undefined) return undefined;
   let parsed: unknown;

@@ -1,4 +1,4 @@
-// However a command ends, its workers drain and its hold on the embedded server is released.
+// However a command ends, its workers finish their work and its lease on the embedded server is released.
 import { constants } from 'node:os';
 import { CommanderError } from 'commander';
 import { messageOf, UsageError } from './errors';
@@ -6,19 +6,19 @@ import { muteOutput, note } from './terminal/output';
 
 type Signal = 'SIGINT' | 'SIGTERM' | 'SIGHUP';
 
-/** npm passes on a Ctrl-C that the terminal has already delivered. */
-const ECHO_MS = 250;
+/** npm forwards a Ctrl-C that the terminal has already delivered, so two signals this close together count as one. */
+const DUPLICATE_SIGNAL_MS = 250;
 
 const cleanUps: (() => unknown)[] = [];
-const impatience = new AbortController();
+const forceExit = new AbortController();
 let exiting: Promise<never> | undefined;
 let respond = exitBySignal;
 
-/** Aborts on a signal that comes while the command is already exiting. */
-export const hurry: AbortSignal = impatience.signal;
+/** Aborts if a second signal arrives while the command is exiting. */
+export const forcedExit: AbortSignal = forceExit.signal;
 
-/** Releases a resource on exit, the latest first, even if it is still being acquired then. */
-export function hold<T>(acquiring: Promise<T>, release: (resource: T) => unknown): Promise<T> {
+/** Releases a resource on exit, even if it is still being acquired then. Resources are released in reverse order. */
+export function releaseOnExit<T>(acquiring: Promise<T>, release: (resource: T) => unknown): Promise<T> {
   cleanUps.push(() => acquiring.then(release, () => {}));
   return acquiring;
 }
@@ -29,7 +29,7 @@ export function exit(code: number): Promise<never> {
 
 export function fail(error: unknown): Promise<never> {
   if (error instanceof CommanderError) return exit(error.exitCode === 0 ? 0 : 2);
-  // Work that an exit cuts short fails too, which is no news.
+  // Work that an exit interrupts also fails, and that is not worth reporting.
   if (!exiting) note(`error: ${messageOf(error)}`);
   return exit(error instanceof UsageError ? 2 : 1);
 }
@@ -48,9 +48,9 @@ export function handleSignals(): void {
   let lastAt = -Infinity;
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
     process.on(signal, () => {
-      if (performance.now() - lastAt < ECHO_MS) return;
+      if (performance.now() - lastAt < DUPLICATE_SIGNAL_MS) return;
       lastAt = performance.now();
-      if (exiting) impatience.abort();
+      if (exiting) forceExit.abort();
       else respond(signal);
     });
   }

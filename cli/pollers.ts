@@ -1,24 +1,26 @@
-// Who is serving a task queue.
+// Finds out which workers are polling a task queue.
 import { hostname } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { identifyProcess } from '../dev-server/process-identity';
 import type { Session } from './session';
 
-/** Marks a worker that ends with its command, which no other command can rely on. */
-const PASSING = ' (one command)';
+/**
+ * Ends the identity of a temporary worker. Such a worker stops with its command, so other commands cannot rely on it.
+ */
+const TEMPORARY_SUFFIX = ' (one command)';
 const ACTIVITY_QUEUE = 2;
 /** A live worker polls again at least once a minute. Temporal lists a dead one for five. */
 const STALE_SECONDS = 90;
 const CHECK_MS = 1000;
 
-export const PASSING_IDENTITY = `${process.pid}@${hostname()}${PASSING}`;
+export const TEMPORARY_IDENTITY = `${process.pid}@${hostname()}${TEMPORARY_SUFFIX}`;
 
 export async function isServed(session: Session, taskQueue: string): Promise<boolean> {
   return (await workersOn(session, taskQueue)).length > 0;
 }
 
-export async function hasStandingWorker(session: Session, taskQueue: string): Promise<boolean> {
-  return (await workersOn(session, taskQueue)).some((identity) => !identity.endsWith(PASSING));
+export async function hasLongRunningWorker(session: Session, taskQueue: string): Promise<boolean> {
+  return (await workersOn(session, taskQueue)).some((identity) => !identity.endsWith(TEMPORARY_SUFFIX));
 }
 
 /** Resolves once no worker runs the queue's activities. An outage of the server is waited out. */
@@ -37,6 +39,6 @@ async function workersOn({ client, namespace }: Session, name: string): Promise<
 
 // Temporal's identities begin with pid@host.
 function hasEnded(identity: string): boolean {
-  const [, pid, host] = /^(\d+)@(\S+)/.exec(identity) ?? [];
-  return host === hostname() && !identifyProcess(Number(pid));
+  const [, pid, machine] = /^(\d+)@(\S+)/.exec(identity) ?? [];
+  return machine === hostname() && !identifyProcess(Number(pid));
 }

@@ -1,16 +1,19 @@
 // Decides whether a command runs a worker of its own, and which kind.
+import { NO_CREDENTIALS } from './errors';
 import { fail } from './lifetime';
-import { hasStandingWorker, isServed, untilUnserved } from './pollers';
+import { hasLongRunningWorker, isServed, untilUnserved } from './pollers';
 import { commandLine } from './session';
 import { assistantSource, namesIn, ownerOf, sampleSource, type Source } from './source';
 import type { Target } from './target';
 import { note } from './terminal/output';
 
-/** Sees to it that the conversation can make progress, or says why it cannot. */
+/**
+ * Makes sure that a worker serves the conversation, starting a temporary one if it can. Otherwise it warns or throws.
+ */
 export async function serve(target: Target, needs: 'claude' | 'definition' = 'claude'): Promise<void> {
   const { session, taskQueue, stage, agent } = target;
   if (stage === 'ended') return makeReadable(target);
-  if (await hasStandingWorker(session, taskQueue)) return warnWhenUnserved(target);
+  if (await hasLongRunningWorker(session, taskQueue)) return warnWhenUnserved(target);
 
   const source = await sourceFor(target);
   if (!source) {
@@ -20,25 +23,31 @@ export async function serve(target: Target, needs: 'claude' | 'definition' = 'cl
     );
   }
   if (needs === 'claude' && !source.anthropic) {
-    const { hasCredentials, NO_CREDENTIALS } = await import('./credentials.js');
+    const { hasCredentials } = await import('./sdk/credentials-probe.js');
     if (!(await hasCredentials())) throw new Error(NO_CREDENTIALS);
   }
-  if (taskQueue !== source.ownQueue) await refuseStrangers(target, source);
-  const { startPassingWorker } = await import('./workers.js');
-  await startPassingWorker(session, source, taskQueue);
+  if (taskQueue !== source.ownQueue) await assertHasEveryAgent(target, source);
+  const { startTemporaryWorker } = await import('./workers.js');
+  await startTemporaryWorker(session, source, taskQueue);
 }
 
-/** Queries and decisions need a worker, even on a conversation that has ended. */
+/**
+ * Starts a workflow-only worker if no other is polling. Queries and decisions need a worker, even after a conversation
+ * has ended.
+ */
 export function makeReadable(target: Target): void {
   if (!mayRead(target)) return warnWhenUnserved(target);
   const { session, taskQueue } = target;
   untilUnserved(session, taskQueue)
     .then(() => import('./workers.js'))
-    .then(({ startReader }) => startReader(session, taskQueue))
+    .then(({ startWorkflowWorker }) => startWorkflowWorker(session, taskQueue))
     .catch(fail);
 }
 
-/** Someone else's queue may hold workflows of other types, or of another version of this package. */
+/**
+ * Whether this command may start a worker on the queue. Someone else's queue may hold workflows of other types, or of
+ * another version of this package.
+ */
 export function mayRead({ session, taskQueue }: Target): boolean {
   return session.isEmbedded || session.source !== undefined || ownerOf(taskQueue) !== undefined;
 }
@@ -47,12 +56,15 @@ export function warnWhenUnserved(target: Target): void {
   void untilUnserved(target.session, target.taskQueue).then(() => note(noWorker(target)));
 }
 
-/** For a command that leaves work behind. */
+/** For a command that exits before the work that it asked for is done. */
 export async function warnIfUnserved(target: Target): Promise<void> {
   if (!(await isServed(target.session, target.taskQueue))) note(noWorker(target));
 }
 
-/** With a placeholder if the agents file is needed and this command was not given it. */
+/**
+ * The command that resumes the conversation. It has a placeholder for the agents file if one is needed and was not
+ * given.
+ */
 export function resumeCommand({ session, id, taskQueue }: Target): string {
   const lacksFile = ownerOf(taskQueue) === 'file' && session.options.agents === undefined;
   return commandLine(session, 'resume', [id], lacksFile ? { '--agents': 'FILE' } : {});
@@ -67,7 +79,7 @@ function noWorker(target: Target): string {
 
 async function sourceFor({ session, taskQueue, agent, stage }: Target): Promise<Source | undefined> {
   const owner = ownerOf(taskQueue);
-  // The fake Claude answers on the sample's queue and on no other, and the real one never does there.
+  // The sample's queue always uses the fake Claude, and no other queue does.
   if (owner === 'sample') return session.source?.kind === 'sample' ? session.source : sampleSource();
   if (session.source?.kind === 'sample') throw new Error('That id is taken. Give the sample another.');
   if (stage === 'new') return session.source;
@@ -80,15 +92,15 @@ async function sourceFor({ session, taskQueue, agent, stage }: Target): Promise<
   return (await namesIn(source)).includes(agent) ? source : undefined;
 }
 
-/** A worker takes any task on its queue, and would fail those of an agent that it lacks. */
-async function refuseStrangers({ agents, taskQueue }: Target, source: Source): Promise<void> {
+/** A worker takes any task on its queue, and would fail the conversations of an agent that it does not have. */
+async function assertHasEveryAgent({ agents, taskQueue }: Target, source: Source): Promise<void> {
   const names = await namesIn(source);
-  const stranger = (await agents.list()).find(
+  const unserved = (await agents.list()).find(
     ({ status, agent }) => status !== 'closed' && !names.includes(agent ?? ''),
   );
-  if (!stranger) return;
+  if (!unserved) return;
   throw new Error(
     `No worker is polling the task queue ${taskQueue}, and this command cannot stand in: it lacks the agent ` +
-      `${JSON.stringify(stranger.agent)} of ${stranger.id}. Start a worker that has every agent, or close that conversation.`,
+      `${JSON.stringify(unserved.agent)} of ${unserved.id}. Start a worker that has every agent, or close that conversation.`,
   );
 }

@@ -2,9 +2,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Client, Connection, isGrpcServiceError } from '@temporalio/client';
 import { loadClientConnectConfig, type ClientConnectConfig } from '@temporalio/envconfig';
+import { WITHOUT_SDK_RETRIES } from '../client/sdk/retry-after-close';
 import { useEmbeddedServer } from '../dev-server/embedded-server';
 import { messageOf, UsageError } from './errors';
-import { hold } from './lifetime';
+import { releaseOnExit } from './lifetime';
 import type { CommonOptions, ServerPorts } from './options';
 import type { Source } from './source';
 import { shellWord } from './terminal/escape';
@@ -36,14 +37,14 @@ export function linkTo({ uiUrl, namespace }: Session, id: string): string | unde
   return uiUrl && `${uiUrl}/namespaces/${encodeURIComponent(namespace)}/workflows/${encodeURIComponent(id)}`;
 }
 
-/** A command that the user can paste, with this one's agents file unless `flags` has another. */
+/** A command that the user can paste. It repeats the current `--agents`, unless `flags` gives another. */
 export function commandLine(
   { options }: Session,
   name: string,
   operands: string[],
   flags: Record<string, string> = {},
 ): string {
-  // npm and npx put the program on no PATH that the user's shell has.
+  // If npm or npx started us, the program is not on the PATH of the user's shell.
   const program = process.env.npm_execpath ? ['npx', 'durable-claude'] : ['durable-claude'];
   const named = Object.entries({ ...(options.agents && { '--agents': options.agents }), ...flags }).flat();
   const hasDash = operands.some((operand) => operand.startsWith('-'));
@@ -67,8 +68,8 @@ async function findServer({ port, uiPort }: ServerPorts): Promise<Server> {
     };
   }
   const using = useEmbeddedServer({ dir: STATE_FOLDER, port, uiPort, onProgress: note });
-  const starting = hold(using, (started) => started.release());
-  // A server that has to boot has no worker, so the wait is spent on loading one.
+  const starting = releaseOnExit(using, (started) => started.release());
+  // A server that is still starting has no worker, so this command will need one. Load that code while we wait.
   if (!(await Promise.race([starting, sleep(LAUNCH_MS)]))) await import('./workers.js');
   const server = await starting;
   return { namespace, connectionOptions: { address: server.address }, isEmbedded: true, uiUrl: server.uiUrl };
@@ -87,8 +88,7 @@ function readSettings(): ClientConnectConfig {
 }
 
 async function connect({ connectionOptions, namespace }: Server): Promise<Connection> {
-  // The client retries by itself. The SDK's own retries would fire on a timer after a call was aborted.
-  const connection = Connection.lazy({ ...connectionOptions, interceptors: [] });
+  const connection = Connection.lazy({ ...connectionOptions, ...WITHOUT_SDK_RETRIES });
   try {
     await connection.withDeadline(Date.now() + 10_000, () =>
       connection.workflowService.describeNamespace({ namespace }),

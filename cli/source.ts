@@ -8,7 +8,7 @@ import { UsageError } from './errors';
 
 export interface Source extends AgentsFile {
   kind: 'file' | 'assistant' | 'sample';
-  /** A task queue for this source alone, so that its worker meets no conversation that needs other code. */
+  /** A task queue for this source alone, so that its worker never gets a conversation that needs other code. */
   ownQueue: string;
 }
 

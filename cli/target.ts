@@ -1,11 +1,11 @@
 // The conversation that a command works on, and the task queue that it lives on.
 import { randomUUID } from 'node:crypto';
 import { AgentClient, type Conversation } from '../client';
-import { isOpen, Link, memoOf, type Description } from '../client/link';
+import { isOpen, ConversationWorkflow, memoOf, type Description } from '../client/conversation-workflow';
 import { REQUEST_TIMEOUT, within } from '../client/waiting';
 import { DEFAULT_TASK_QUEUE } from '../protocol/public';
 import type { CommonOptions, StartOptions } from './options';
-import { hasStandingWorker } from './pollers';
+import { hasLongRunningWorker } from './pollers';
 import { linkTo, openSession, type Session } from './session';
 import { assistantSource, chooseAgent, fileSource, type Source } from './source';
 import { note } from './terminal/output';
@@ -26,17 +26,21 @@ export async function sourceOf({ agents }: CommonOptions): Promise<Source | unde
 
 export async function existingTarget(id: string, options: CommonOptions): Promise<Target> {
   const session = await openSession(options, await sourceOf(options));
-  const link = new Link(session.client, id);
-  return found(session, await within('Temporal', { timeout: REQUEST_TIMEOUT }, (deadline) => link.describe(deadline)));
+  const workflow = new ConversationWorkflow(session.client, id);
+  return found(
+    session,
+    await within('Temporal', { timeout: REQUEST_TIMEOUT }, (deadline) => workflow.describe(deadline)),
+  );
 }
 
-/** The conversation under `options.id`, or else the place for a new one. */
+/** The conversation with the id `options.id` if it exists, or else the id and task queue for a new one. */
 export async function anyTarget(session: Session, options: StartOptions, mode: 'serve' | 'store'): Promise<Target> {
-  const link = options.id === undefined ? undefined : new Link(session.client, options.id);
-  const existing = link && (await within('Temporal', { timeout: REQUEST_TIMEOUT }, (deadline) => link.find(deadline)));
+  const workflow = options.id === undefined ? undefined : new ConversationWorkflow(session.client, options.id);
+  const existing =
+    workflow && (await within('Temporal', { timeout: REQUEST_TIMEOUT }, (deadline) => workflow.find(deadline)));
   if (existing) return found(session, existing);
 
-  // A name with no file means an agent that the user's own workers have.
+  // `--agent` with no agents file names an agent that the user's own workers serve.
   if (options.agent === undefined) session.source ??= await assistantSource();
   const agent = session.source ? await chooseAgent(session.source, options.agent) : (options.agent as string);
   const id = options.id ?? `${agent}-${randomUUID().slice(-12)}`;
@@ -45,8 +49,8 @@ export async function anyTarget(session: Session, options: StartOptions, mode: '
 
 export function announce({ session, id, agent }: Target): void {
   note(`${agent}: ${id}`);
-  const link = linkTo(session, id);
-  if (link) note(`Temporal UI: ${link}`);
+  const url = linkTo(session, id);
+  if (url) note(`Temporal UI: ${url}`);
 }
 
 async function queueForNew(session: Session, mode: 'serve' | 'store'): Promise<string> {
@@ -54,9 +58,12 @@ async function queueForNew(session: Session, mode: 'serve' | 'store'): Promise<s
   if (source?.kind === 'sample') return source.ownQueue;
   if (!source || options.taskQueue) return options.taskQueue ?? DEFAULT_TASK_QUEUE;
   if (isEmbedded) return source.ownQueue;
-  // On a shared server, the assistant of this folder must not meet the conversations of absent workers.
-  const keepsApart = source.kind === 'assistant' && mode === 'serve';
-  return keepsApart && !(await hasStandingWorker(session, DEFAULT_TASK_QUEUE)) ? source.ownQueue : DEFAULT_TASK_QUEUE;
+  // On a shared server, the default queue may hold conversations whose workers are down. The assistant's temporary
+  // worker must not take their tasks.
+  const needsOwnQueue = source.kind === 'assistant' && mode === 'serve';
+  return needsOwnQueue && !(await hasLongRunningWorker(session, DEFAULT_TASK_QUEUE))
+    ? source.ownQueue
+    : DEFAULT_TASK_QUEUE;
 }
 
 function found(session: Session, description: Description): Target {

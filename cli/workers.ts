@@ -10,19 +10,19 @@ import {
   type Worker,
 } from '@temporalio/worker';
 import { createAgentWorker, createWorkflowWorker, type AgentWorkerOptions } from '../worker/agent-worker';
-import { fail, hold, hurry } from './lifetime';
-import { PASSING_IDENTITY } from './pollers';
+import { fail, releaseOnExit, forcedExit } from './lifetime';
+import { TEMPORARY_IDENTITY } from './pollers';
 import type { Session } from './session';
 import type { Source } from './source';
 import { printLog } from './terminal/log';
 
-/** `debugMode` keeps workflows on the main thread, which spares a short command the second that a thread takes. */
-const PASSING = { identity: PASSING_IDENTITY, debugMode: true };
+/** `debugMode` keeps workflows on the main thread, which saves the second that a workflow thread takes to start. */
+const TEMPORARY_WORKER = { identity: TEMPORARY_IDENTITY, debugMode: true };
 
 let connecting: Promise<NativeConnection> | undefined;
 
-/** The worker of `worker` and `dev`, which other commands rely on. */
-export function startStandingWorker(
+/** Starts the worker of the `worker` and `dev` commands. Other commands rely on it and start none of their own. */
+export function startLongRunningWorker(
   session: Session,
   source: Source,
   options: Partial<AgentWorkerOptions>,
@@ -31,16 +31,16 @@ export function startStandingWorker(
 }
 
 /** Runs tools and asks Claude, until the command exits. */
-export function startPassingWorker(session: Session, source: Source, taskQueue: string): Promise<Worker> {
-  return startAgentWorker(session, source, { ...PASSING, taskQueue }, 'ERROR');
+export function startTemporaryWorker(session: Session, source: Source, taskQueue: string): Promise<Worker> {
+  return startAgentWorker(session, source, { ...TEMPORARY_WORKER, taskQueue }, 'ERROR');
 }
 
 /** Answers queries and takes decisions, but runs no tool and never asks Claude. */
-export async function startReader(session: Session, taskQueue: string): Promise<Worker> {
+export async function startWorkflowWorker(session: Session, taskQueue: string): Promise<Worker> {
   const connection = await (connecting ??= connect(session, 'ERROR'));
   const { namespace, source } = session;
   const dataConverter = source?.dataConverter;
-  return run(await createWorkflowWorker({ ...PASSING, taskQueue, connection, namespace, dataConverter }));
+  return run(await createWorkflowWorker({ ...TEMPORARY_WORKER, taskQueue, connection, namespace, dataConverter }));
 }
 
 async function startAgentWorker(
@@ -59,9 +59,9 @@ async function startAgentWorker(
 
 function run(worker: Worker): Promise<Worker> {
   const running = worker.run().catch((error: unknown) => void fail(error));
-  return hold(Promise.resolve(worker), async () => {
+  return releaseOnExit(Promise.resolve(worker), async () => {
     if (worker.getState() === 'RUNNING') worker.shutdown();
-    if (!hurry.aborted) await Promise.race([running, once(hurry, 'abort')]);
+    if (!forcedExit.aborted) await Promise.race([running, once(forcedExit, 'abort')]);
   });
 }
 
@@ -77,7 +77,7 @@ function connect({ connectionOptions }: Session, level: LogLevel): Promise<Nativ
       shutdownSignals: [],
     });
   } catch (error) {
-    // The agents file has installed its own, for metrics or logs.
+    // The agents file may have installed its own runtime, for metrics or logs.
     if ((error as Error).name !== 'IllegalStateError') throw error;
   }
   return NativeConnection.connect(connectionOptions);

@@ -6,7 +6,7 @@ import type { AgentInput } from '../protocol/internal/input';
 import type { Content, Message } from '../protocol/messages';
 import { AGENT_WORKFLOW, DEFAULT_TASK_QUEUE, FIRST_TURN } from '../protocol/public';
 import { Conversation } from './conversation';
-import { isOpen, Link, memoOf } from './link';
+import { isOpen, ConversationWorkflow, memoOf } from './conversation-workflow';
 import { listConversations, type ConversationSummary, type ListOptions } from './listing';
 import { prepareStart } from './starting';
 import { Turn, type ResultOf } from './turn';
@@ -53,19 +53,22 @@ export class AgentClient {
   start<A = unknown>(agent: string, options: RunOptions<A>): Promise<Turn<OutputOf<A>>> {
     const { message, messages, context, id = `${agent}-${randomUUID()}`, signal, timeout = REQUEST_TIMEOUT } = options;
     return within('Temporal to store the run', { signal, timeout }, async (deadline) => {
-      const link = new Link(this.client, id);
-      await this.startOnce(link, deadline, { agent, message: message ?? '', messages, context });
-      return new Turn(link, FIRST_TURN);
+      const workflow = new ConversationWorkflow(this.client, id);
+      await this.startOnce(workflow, deadline, { agent, message: message ?? '', messages, context });
+      return new Turn(workflow, FIRST_TURN);
     });
   }
 
-  /** A handle on a conversation, which its first `send` starts. `messages` seeds it then, and is ignored later. */
+  /**
+   * A handle on a conversation, which the first `send` starts. `messages` is its initial transcript, and is ignored if
+   * the conversation exists.
+   */
   conversation<A = unknown>(
     agent: string,
     options: { id: string; messages?: Message[] } & ContextOption<A>,
   ): Conversation<OutputOf<A>> {
     const { id, messages, context } = options;
-    return new Conversation(new Link(this.client, id), {
+    return new Conversation(new ConversationWorkflow(this.client, id), {
       input: { agent, conversation: true, context, messages },
       taskQueue: this.taskQueue,
     });
@@ -73,7 +76,7 @@ export class AgentClient {
 
   /** A handle on a conversation or run that exists, whatever its agent and context. */
   get<A = unknown>(id: string): Conversation<OutputOf<A>> {
-    return new Conversation(new Link(this.client, id));
+    return new Conversation(new ConversationWorkflow(this.client, id));
   }
 
   /** The conversations and runs on this task queue, newest first. Needs no worker. */
@@ -81,22 +84,22 @@ export class AgentClient {
     return listConversations(this.client, this.taskQueue, this.searchAttributes, options);
   }
 
-  private async startOnce(link: Link, deadline: Deadline, input: AgentInput): Promise<void> {
-    const { options, pages, fingerprint } = prepareStart(input, link.id, this.taskQueue);
+  private async startOnce(workflow: ConversationWorkflow, deadline: Deadline, input: AgentInput): Promise<void> {
+    const { options, pages, fingerprint } = prepareStart(input, workflow.id, this.taskQueue);
     try {
-      await link.call(deadline, () => this.client.workflow.start(AGENT_WORKFLOW, options));
+      await workflow.call(deadline, () => this.client.workflow.start(AGENT_WORKFLOW, options));
     } catch (error) {
       if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
-      const existing = await link.describe(deadline);
+      const existing = await workflow.describe(deadline);
       if (memoOf(existing)?.fingerprint !== fingerprint) {
         throw new AgentError({
           code: 'id_in_use',
-          message: `The id ${JSON.stringify(link.id)} was used for another run. Give this one a new id.`,
+          message: `The id ${JSON.stringify(workflow.id)} was used for another run. Give this one a new id.`,
         });
       }
-      // The first caller may have died while it uploaded.
+      // The first caller may have died before it sent all of the input's pages. If so, send them again.
       if (!isOpen(existing) || !memoOf(existing)?.opening) return;
     }
-    for (const page of pages) await link.signal(deadline, 'page', page);
+    for (const page of pages) await workflow.signal(deadline, 'page', page);
   }
 }

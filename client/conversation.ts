@@ -2,13 +2,13 @@ import { randomUUID } from 'node:crypto';
 import { UPDATES, type ConversationState, type Decision, type DecisionInput } from '../protocol/public';
 import { AgentError } from '../protocol/agent-error';
 import type { Content, Message } from '../protocol/messages';
-import { isOpen, memoOf, type Link } from './link';
-import { claimOf, sendMessage, type Origin } from './sending';
+import { isOpen, memoOf, type ConversationWorkflow } from './conversation-workflow';
+import { claimOf, sendMessage, type StartRequest } from './sending';
 import { Turn } from './turn';
 import { REQUEST_TIMEOUT, within, type Deadline, type WaitOptions } from './waiting';
 
 interface SendOptions extends WaitOptions {
-  /** Sending an id again gives its first turn back. Default: a random one. */
+  /** If this id was sent before, `send` returns that message's turn and adds nothing. Default: a random id. */
   messageId?: string;
   /** Joins the running turn at its next step, instead of waiting for a turn of its own. */
   steer?: boolean;
@@ -22,30 +22,30 @@ export class Conversation<Output = unknown> {
 
   /** @internal */
   constructor(
-    private readonly link: Link,
-    private readonly origin?: Origin,
+    private readonly workflow: ConversationWorkflow,
+    private readonly startRequest?: StartRequest,
   ) {
-    this.id = link.id;
+    this.id = workflow.id;
   }
 
   /** Resolves once Temporal has stored the message, whether or not a worker is running. */
   send(message: Content, options: SendOptions = {}): Promise<Turn<Output>> {
     const { messageId = randomUUID(), steer } = options;
     return this.request('Temporal to store the message', options, async (deadline) => {
-      await sendMessage(this.link, deadline, this.origin, { messageId, message, steer });
+      await sendMessage(this.workflow, deadline, this.startRequest, { messageId, message, steer });
       return this.turn(messageId);
     });
   }
 
   /** The turn of an earlier message. `state()` gives the latest `turnId`. */
   turn(messageId: string): Turn<Output> {
-    return new Turn(this.link, messageId, claimOf(this.origin));
+    return new Turn(this.workflow, messageId, claimOf(this.startRequest));
   }
 
   state(options?: WaitOptions): Promise<ConversationState> {
     return this.request('a worker', options, async (deadline) => {
-      const [state] = (await this.link.read<ConversationState>(deadline, { name: 'state' })) ?? [];
-      const description = await this.link.describe(deadline);
+      const [state] = (await this.workflow.read<ConversationState>(deadline, { name: 'state' })) ?? [];
+      const description = await this.workflow.describe(deadline);
       if (state && isOpen(description)) return state;
       // A terminated workflow had no chance to say that it was closed.
       const known = state ?? { agent: memoOf(description)?.agent ?? '', decisions: [], usage: {} };
@@ -53,14 +53,14 @@ export class Conversation<Output = unknown> {
     });
   }
 
-  /** The messages as Claude is sent them. */
+  /** The messages in the form in which they are sent to Claude. */
   transcript(options?: WaitOptions): Promise<Message[]> {
     return this.request('a worker', { timeout: '5m', ...options }, async (deadline) => {
-      return (await this.link.read<Message>(deadline, { name: 'transcript', from: 0 })) ?? [];
+      return (await this.workflow.read<Message>(deadline, { name: 'transcript', from: 0 })) ?? [];
     });
   }
 
-  /** The first decision on a call wins. Repeating it returns that decision, and the opposite one is refused. */
+  /** The first decision on a call wins. Repeating it returns that decision, and making the opposite one throws. */
   approve(id: string, options: DecisionOptions = {}): Promise<Decision> {
     return this.decide(UPDATES.approve, id, options);
   }
@@ -75,22 +75,25 @@ export class Conversation<Output = unknown> {
     return this.signalIfOpen('stop', options);
   }
 
-  /** Has a blocked turn try again now. */
+  /** Makes a blocked turn try again now. */
   resume(options?: WaitOptions): Promise<void> {
     return this.signalIfOpen('resume', options);
   }
 
   /** Adopts the definition that the workers now have, and drops thinking that was signed under the old one. */
   upgrade(options?: WaitOptions): Promise<{ changed: boolean }> {
-    return this.request('a worker', options, (deadline) => this.link.update(deadline, UPDATES.upgrade));
+    return this.request('a worker', options, (deadline) => this.workflow.update(deadline, UPDATES.upgrade));
   }
 
-  /** Resolves once new messages are refused. Those already stored are answered first; `stop` cuts a turn short. */
+  /**
+   * Resolves once the conversation takes no new messages. It still answers those already stored; use `stop` to cut a
+   * turn short.
+   */
   async close(options?: WaitOptions): Promise<void> {
     await this.signalIfOpen('close', options);
     await this.request('a worker to read the close, which is stored', options, async (deadline) => {
       for (;;) {
-        const description = await this.link.describe(deadline);
+        const description = await this.workflow.describe(deadline);
         if (!isOpen(description) || memoOf(description)?.closing) return;
         await deadline.sleep(50);
       }
@@ -99,14 +102,14 @@ export class Conversation<Output = unknown> {
 
   private decide(name: string, id: string, { by, reason, ...options }: DecisionOptions): Promise<Decision> {
     return this.request('a worker', options, (deadline) =>
-      this.link.update(deadline, name, { id, by, reason } satisfies DecisionInput),
+      this.workflow.update(deadline, name, { id, by, reason } satisfies DecisionInput),
     );
   }
 
   private signalIfOpen(name: 'stop' | 'resume' | 'close', options?: WaitOptions): Promise<void> {
     return this.request('Temporal', options, async (deadline) => {
       try {
-        await this.link.signal(deadline, name);
+        await this.workflow.signal(deadline, name);
       } catch (error) {
         if (!(error instanceof AgentError && error.code === 'closed')) throw error;
       }

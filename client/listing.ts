@@ -1,7 +1,7 @@
 import type { Client } from '@temporalio/client';
 import { AGENT_WORKFLOW, SEARCH_ATTRIBUTES, type Status } from '../protocol/public';
 import { AgentError } from '../protocol/agent-error';
-import { isOpen, memoOf } from './link';
+import { isOpen, memoOf } from './conversation-workflow';
 import { REQUEST_TIMEOUT, within, type WaitOptions } from './waiting';
 
 export interface ListOptions extends WaitOptions {
@@ -13,7 +13,7 @@ export interface ListOptions extends WaitOptions {
 
 export interface ConversationSummary {
   id: string;
-  /** Absent until a worker has seen a run that another kind of client started. */
+  /** For a run that `AgentClient` did not start, this is absent until a worker has loaded the run. */
   agent?: string;
   status: Status;
   /** When its latest run began. */
@@ -23,7 +23,7 @@ export interface ConversationSummary {
 
 const STATUSES: Status[] = ['idle', 'running', 'needs_approval', 'blocked', 'closed'];
 
-/** With no `taskQueue`, those of the whole namespace. */
+/** With no `taskQueue`, lists the conversations of the whole namespace. */
 export function listConversations(
   client: Client,
   taskQueue: string | undefined,
@@ -31,7 +31,7 @@ export function listConversations(
   options: ListOptions,
 ): Promise<ConversationSummary[]> {
   return within('Temporal', { signal: options.signal, timeout: options.timeout ?? REQUEST_TIMEOUT }, (deadline) =>
-    deadline.persist((signal) =>
+    deadline.retry((signal) =>
       client.withAbortSignal(signal, () => scan(client, taskQueue, searchAttributes, options)),
     ),
   );

@@ -8,27 +8,30 @@ import { MAX_HISTORY_BYTES } from '../protocol/limits';
 import type { Content } from '../protocol/messages';
 import { pack } from '../protocol/pages';
 import { AGENT_WORKFLOW } from '../protocol/public';
-import { isOpen, memoOf, type Link } from './link';
+import { isOpen, memoOf, type ConversationWorkflow } from './conversation-workflow';
 import { prepareStart } from './starting';
 import type { Deadline } from './waiting';
 
 /** How to start the conversation, if it does not exist yet. */
-export interface Origin {
+export interface StartRequest {
   input: AgentInput;
   taskQueue: string;
 }
 
-export function claimOf(origin: Origin | undefined): Claim | undefined {
-  return origin && { agent: origin.input.agent, context: origin.input.context };
+export function claimOf(startRequest: StartRequest | undefined): Claim | undefined {
+  return startRequest && { agent: startRequest.input.agent, context: startRequest.input.context };
 }
 
-/** Temporal takes no more signals than this in one run, and a run only rolls over while a worker is up. */
+/**
+ * Stays below Temporal's limit on the signals in one run. A run can reach it while no worker is up to roll the run
+ * over.
+ */
 const MAX_HISTORY_EVENTS = 9000;
 
 export async function sendMessage(
-  link: Link,
+  workflow: ConversationWorkflow,
   deadline: Deadline,
-  origin: Origin | undefined,
+  startRequest: StartRequest | undefined,
   { message, messageId, steer }: { message: Content; messageId: string; steer?: boolean },
 ): Promise<void> {
   const problem = checkMessageId(messageId) ?? checkMessage(message);
@@ -37,12 +40,12 @@ export async function sendMessage(
   const send: Signals['send'] = {
     messageId,
     steer,
-    claim: claimOf(origin),
+    claim: claimOf(startRequest),
     ...('value' in parcel ? { message } : { parcel }),
   };
 
-  const existing = origin ? await link.find(deadline) : await link.describe(deadline);
-  if (existing && (!isOpen(existing) || memoOf(existing)?.closing)) throw link.closed();
+  const existing = startRequest ? await workflow.find(deadline) : await workflow.describe(deadline);
+  if (existing && (!isOpen(existing) || memoOf(existing)?.closing)) throw workflow.closed();
   if (
     existing &&
     ((existing.historySize ?? 0) + (pages[0]?.bytes ?? 0) > MAX_HISTORY_BYTES ||
@@ -55,8 +58,8 @@ export async function sendMessage(
   }
 
   const start =
-    origin && (!existing || memoOf(existing)?.opening)
-      ? prepareStart(origin.input, link.id, origin.taskQueue)
+    startRequest && (!existing || memoOf(existing)?.opening)
+      ? prepareStart(startRequest.input, workflow.id, startRequest.taskQueue)
       : undefined;
   const [first, ...rest] = [
     ...[...(start?.pages ?? []), ...pages].map((page) => ({ name: 'page', payload: page }) as const),
@@ -64,11 +67,11 @@ export async function sendMessage(
   ];
   if (start) {
     const options = { ...start.options, signal: first.name, signalArgs: [first.payload] };
-    await link
-      .call(deadline, () => link.client.workflow.signalWithStart(AGENT_WORKFLOW, options))
+    await workflow
+      .call(deadline, () => workflow.client.workflow.signalWithStart(AGENT_WORKFLOW, options))
       .catch((error: unknown) => {
-        throw error instanceof WorkflowExecutionAlreadyStartedError ? link.closed() : error;
+        throw error instanceof WorkflowExecutionAlreadyStartedError ? workflow.closed() : error;
       });
   }
-  for (const { name, payload } of start ? rest : [first, ...rest]) await link.signal(deadline, name, payload);
+  for (const { name, payload } of start ? rest : [first, ...rest]) await workflow.signal(deadline, name, payload);
 }

@@ -20,13 +20,14 @@ export function prepareStart(
   const problem = checkInput(whole);
   if (problem) throw new AgentError(problem);
   const fingerprint = fingerprintOf(whole);
-  // Under the same key, a second try completes an upload that the first one left unfinished.
+  // The fingerprint is the pages' key, so a second try completes an upload that the first left unfinished.
   const { input, pages } = packOpening(whole, fingerprint);
   const options: WorkflowStartOptions = {
     workflowId,
     taskQueue,
     args: [input],
-    // An id that has ended must never start afresh: the sender would think that its history was still there.
+    // The id of a closed conversation must not start a new one, or the sender would assume that Claude still had the
+    // old transcript.
     workflowIdReusePolicy: 'REJECT_DUPLICATE',
     memo: {
       [MEMO_KEY]: {

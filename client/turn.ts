@@ -3,16 +3,16 @@ import { AgentError, fromFailure } from '../protocol/agent-error';
 import type { TurnLine } from '../protocol/internal/reads';
 import type { Claim } from '../protocol/internal/signals';
 import { FIRST_TURN, type TurnEvent, type TurnResult } from '../protocol/public';
-import { isOpen, memoOf, type Description, type Link } from './link';
+import { isOpen, memoOf, type Description, type ConversationWorkflow } from './conversation-workflow';
 import { liveReplyOf, LiveText } from './live-text';
 import { Deadline, within, type WaitOptions } from './waiting';
 
 export type ResultOf<Output> = TurnResult<Output> & { output: Output };
 
-type Ending = Exclude<TurnLine, { type: 'turn' | 'event' }>;
+type Outcome = Exclude<TurnLine, { type: 'turn' | 'event' }>;
 
 const LIVE_POLL_MS = 75;
-/** While only the result is wanted, polls slow down to this. */
+/** When the caller waits only for the result, the time between polls grows to this. */
 const SLOWEST_POLL_MS = 500;
 
 /** One message's answer. Readers only describe and query the workflow, so any number of them add no history. */
@@ -21,12 +21,12 @@ export class Turn<Output = unknown> {
 
   /** @internal */
   constructor(
-    private readonly link: Link,
+    private readonly workflow: ConversationWorkflow,
     /** The message's id. */
     readonly id: string,
     private readonly claim?: Claim,
   ) {
-    this.conversationId = link.id;
+    this.conversationId = workflow.id;
   }
 
   /** Throws an `AgentError`, with the text and usage so far, if the turn fails or is stopped. */
@@ -35,20 +35,20 @@ export class Turn<Output = unknown> {
       const completed = this.id === FIRST_TURN ? await this.completion(deadline) : undefined;
       if (completed && !completed.truncated) return completed as ResultOf<Output>;
 
-      const ending = await this.ending(deadline);
-      if (ending?.type === 'result') return ending.result as ResultOf<Output>;
-      if (ending?.type === 'failure') throw new AgentError(ending.failure);
-      if (ending)
+      const outcome = await this.outcome(deadline);
+      if (outcome?.type === 'result') return outcome.result as ResultOf<Output>;
+      if (outcome?.type === 'failure') throw new AgentError(outcome.failure);
+      if (outcome)
         throw new AgentError({
           code: 'forgotten',
           message: 'That message was answered so long ago that its result is no longer kept.',
         });
       await this.completion(deadline);
-      throw this.link.closed();
+      throw this.workflow.closed();
     });
   }
 
-  /** The turn's events from its start, whenever it is called. It ends with the turn, however that ends. */
+  /** Yields the turn's events from its start, even if called later. It ends when the turn ends, for whatever reason. */
   async *events(options?: WaitOptions): AsyncGenerator<TurnEvent, void> {
     const deadline = new Deadline('the turn', options);
     const text = new LiveText();
@@ -56,7 +56,7 @@ export class Turn<Output = unknown> {
     let seen: string | undefined;
     try {
       for (;;) {
-        const description = await this.link.describe(deadline);
+        const description = await this.workflow.describe(deadline);
         if (positionOf(description) !== seen) {
           seen = positionOf(description);
           const lines = await this.read(deadline, description, text.seq);
@@ -64,9 +64,9 @@ export class Turn<Output = unknown> {
             if (line.type === 'turn') turnId = line.turnId;
             else if (line.type === 'event') yield* text.committed(line.seq, line.event);
           }
-          if (lines.some(isEnding) || !isOpen(description)) return;
+          if (lines.some(isOutcome) || !isOpen(description)) return;
         }
-        const live = await liveReplyOf(this.link.client, description);
+        const live = await liveReplyOf(this.workflow.client, description);
         if (live?.turnId === turnId) yield* text.streamed(live);
         await deadline.sleep(LIVE_POLL_MS * (memoOf(description)?.status === 'running' ? 1 : 2));
       }
@@ -76,14 +76,14 @@ export class Turn<Output = unknown> {
   }
 
   /** Returns nothing if the workflow ended without an outcome for this message. */
-  private async ending(deadline: Deadline): Promise<Ending | undefined> {
+  private async outcome(deadline: Deadline): Promise<Outcome | undefined> {
     let seen: string | undefined;
     for (let pause = 20; ; pause = Math.min(pause * 1.2, SLOWEST_POLL_MS)) {
-      const description = await this.link.describe(deadline);
+      const description = await this.workflow.describe(deadline);
       if (positionOf(description) !== seen) {
         seen = positionOf(description);
-        const ending = (await this.read(deadline, description)).find(isEnding);
-        if (ending || !isOpen(description)) return ending;
+        const outcome = (await this.read(deadline, description)).find(isOutcome);
+        if (outcome || !isOpen(description)) return outcome;
       }
       await deadline.sleep(pause);
     }
@@ -91,7 +91,7 @@ export class Turn<Output = unknown> {
 
   private async read(deadline: Deadline, description: Description, eventsAfter?: number): Promise<TurnLine[]> {
     const view = { name: 'turn', id: this.id, claim: this.claim, eventsAfter } as const;
-    const lines = await this.link.read<TurnLine>(deadline, view, description);
+    const lines = await this.workflow.read<TurnLine>(deadline, view, description);
     if (lines?.length === 0 && isOpen(description)) {
       throw new AgentError({
         code: 'not_found',
@@ -103,7 +103,7 @@ export class Turn<Output = unknown> {
 
   private async completion(deadline: Deadline): Promise<TurnResult> {
     try {
-      return await this.link.call(deadline, (handle) => handle.result() as Promise<TurnResult>);
+      return await this.workflow.call(deadline, (handle) => handle.result() as Promise<TurnResult>);
     } catch (error) {
       if (!(error instanceof WorkflowFailedError)) throw error;
       const how = error.cause?.message ?? error.message;
@@ -115,11 +115,11 @@ export class Turn<Output = unknown> {
   }
 }
 
-function isEnding(line: TurnLine): line is Ending {
+function isOutcome(line: TurnLine): line is Outcome {
   return line.type !== 'turn' && line.type !== 'event';
 }
 
-/** Changes whenever the workflow may have something new to say, which spares the worker needless queries. */
+/** Changes whenever the workflow's state may have changed. We query only then, to spare the worker. */
 function positionOf({ runId, historyLength, status }: Description): string {
   return `${runId} ${historyLength} ${status.name}`;
 }

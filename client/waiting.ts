@@ -1,8 +1,9 @@
-// Deadlines, aborts, and patience with a server that is restarting.
+// Deadlines, aborts, and retries while the server is unavailable.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isGrpcServiceError } from '@temporalio/client';
 import { msToNumber, type Duration } from '@temporalio/common';
 import { AgentError } from '../protocol/agent-error';
+import { controllerForSerialRequests } from './sdk/abort-listener-leak';
 
 export interface WaitOptions {
   /** Ends the wait with an `AgentError` of code `timeout`. The conversation goes on. */
@@ -16,9 +17,9 @@ export const REQUEST_TIMEOUT: Duration = '30s';
 const RETRY_MS = 200;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 /** gRPC's codes for cancelled, unknown, deadline, exhausted, precondition (no worker), aborted, internal and unavailable. */
-const PASSING_CODES = new Set<number>([1, 2, 4, 8, 9, 10, 13, 14]);
+const TRANSIENT_CODES = new Set<number>([1, 2, 4, 8, 9, 10, 13, 14]);
 
-/** Thrown inside `persist` to have the call made again. */
+/** Throw this inside `Deadline.retry` to have the call made again. */
 export class TryAgain extends Error {}
 
 export class Deadline {
@@ -38,8 +39,8 @@ export class Deadline {
     if (options.timeout !== undefined) this.expireIn(msToNumber(options.timeout));
   }
 
-  /** Makes `call` until it gets an answer, through restarts of the server and absences of workers. */
-  async persist<T>(call: (signal: AbortSignal) => Promise<T>): Promise<T> {
+  /** Repeats `call` until it gets an answer, even while the server restarts or no worker is running. */
+  async retry<T>(call: (signal: AbortSignal) => Promise<T>): Promise<T> {
     for (;;) {
       try {
         const answer = await this.race(call);
@@ -48,7 +49,7 @@ export class Deadline {
       } catch (error) {
         this.signal.throwIfAborted();
         const cause = [error, (error as Error | undefined)?.cause].find(isGrpcServiceError);
-        if (!(error instanceof TryAgain) && !(cause && PASSING_CODES.has(cause.code))) throw error;
+        if (!(error instanceof TryAgain) && !(cause && TRANSIENT_CODES.has(cause.code))) throw error;
         this.lastError = cause?.details;
         await this.sleep(RETRY_MS);
       }
@@ -89,23 +90,6 @@ export class Deadline {
     };
     this.timer = setTimeout(expire, Math.min(ms, LONGEST_TIMER_MS));
   }
-}
-
-/**
- * Temporal's client leaves a listener behind for every request, and one call may poll for days.
- * A call makes its requests one after another, so only the latest needs to hear of an abort.
- */
-function controllerForSerialRequests(): AbortController {
-  const controller = new AbortController();
-  const { signal } = controller;
-  const listen = signal.addEventListener.bind(signal);
-  let forgetLatest: (() => void) | undefined;
-  signal.addEventListener = (...listener: Parameters<typeof listen>): void => {
-    forgetLatest?.();
-    forgetLatest = () => signal.removeEventListener(...listener);
-    listen(...listener);
-  };
-  return controller;
 }
 
 export async function within<T>(

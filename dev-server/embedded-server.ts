@@ -52,11 +52,12 @@ export async function useEmbeddedServer(options: EmbeddedServerOptions): Promise
     const release = (): Promise<void> => releaseLease(dir, lease.id, server);
 
     try {
-      // Outside the lock, so that a command killed while it waits delays nobody.
+      // Wait outside the lock, so that a command that is killed while waiting does not delay the others.
       await waitUntilReady(server);
       return { address: addressOf(server), uiUrl: uiUrlAt(server.uiPort), release };
     } catch (error) {
-      // It may have lost a race for its ports, or have been dying when we joined it.
+      // Try again if the server died: another program may have taken its ports, or it may have been dying when we
+      // joined it.
       const died = !isRunning(server);
       await release();
       if (!died || attempt === START_ATTEMPTS) throw error;
@@ -89,7 +90,7 @@ async function runningServer(
   return undefined;
 }
 
-// Commands that outlived their server reconnect if the next one has the same address.
+// If commands are still running after their server died, reuse its ports so that they can reconnect.
 function preferredPorts({ server, leases }: FolderState): Ports {
   return server && leases.length > 0 ? server : USUAL_PORTS;
 }

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { lock } from 'proper-lockfile';
 
-// A holder refreshes its lock every second, so this is all that a lock left by `kill -9` costs.
+// A holder refreshes its lock every second. A lock left behind by `kill -9` can be taken over after this long.
 const STALE_MS = 3_000;
 
 /** Runs `action` while no other process holds the lock on `path`, waiting for as long as one does. */
@@ -18,7 +18,7 @@ export async function withFileLock<T>(path: string, action: () => Promise<T>): P
 async function acquire(path: string): Promise<() => Promise<void>> {
   for (;;) {
     try {
-      // By default a holder that was suspended for too long is crashed from a timer.
+      // By default the library throws from a timer, and so crashes a holder that was suspended for too long.
       return await lock(path, { realpath: false, stale: STALE_MS, update: 1_000, onCompromised: () => {} });
     } catch (error) {
       // The library's own retries would also wait for ever on a folder that cannot be written.

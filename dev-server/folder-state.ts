@@ -33,7 +33,7 @@ function readState(file: string, dir: string): FolderState {
     if (saved.dir !== dir) return { leases: [] };
     return { server: saved.server, leases: saved.leases.filter(({ holder }) => isRunning(holder)) };
   } catch (error) {
-    // A power cut can leave the file empty, and it leaves no server running.
+    // A power cut can leave the file empty. No server survives one, so an empty state is correct.
     if (error instanceof SyntaxError || (error as NodeJS.ErrnoException).code === 'ENOENT') return { leases: [] };
     throw error;
   }

@@ -2,7 +2,7 @@ import { spawnSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 
-/** Names one process for good. A pid alone does not, because the system hands it out again. */
+/** Identifies one process. A pid alone does not, because the system reuses pids. */
 export interface ProcessIdentity {
   pid: number;
   started: string;

@@ -30,7 +30,8 @@ export async function waitUntilReady(server: ServerProcess): Promise<void> {
 
 async function finishSetUp(server: ServerProcess): Promise<boolean> {
   const update = await callNamespace(server, 'update', { config: { workflowExecutionRetentionTtl: RETENTION } });
-  // Only the history service, with its shard loaded, can say that a workflow does not exist.
+  // Only the history service can answer that a workflow does not exist, and only once its shard is loaded. So a 404
+  // shows that the server is ready.
   return update === 200 && (await callNamespace(server, `workflows/${randomUUID()}`)) === 404;
 }
 

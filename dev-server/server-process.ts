@@ -14,7 +14,8 @@ const DYNAMIC_CONFIG = {
   'frontend.enableServerVersionCheck': false,
 };
 
-// Retention is raised just after the first start. At the usual 2 s, a run could close under the old one day.
+// We raise the retention just after the first start. With the default refresh of 2 s, a run could close while the old
+// retention of one day was still cached.
 const FIRST_START_CONFIG = { 'system.namespaceCacheRefreshInterval': '200ms' };
 
 const SEARCH_ATTRIBUTES = ['ClaudeAgentName', 'ClaudeAgentStatus'];
@@ -46,7 +47,7 @@ export async function launchServer(options: LaunchOptions): Promise<ServerProces
   const httpPort = await freePort();
   const args = await serverArguments(options, httpPort);
 
-  // A file, because a pipe would break when this process dies and take the server with it.
+  // Log to a file. A pipe would break when this process dies, and that would kill the server.
   const log = openSync(logFile, 'w');
   const env = { ...childEnvironment(), TEMPORAL_VERSION_CHECK_DISABLED: '1' };
   const child = spawn(binary, args, { env, detached, stdio: ['ignore', log, log], windowsHide: true });
@@ -60,7 +61,10 @@ export async function launchServer(options: LaunchOptions): Promise<ServerProces
   return { ...identity, port, uiPort, httpPort, dbFile, logFile };
 }
 
-/** A graceful stop takes a second or more. Nothing needs it: what the server has confirmed is already in SQLite. */
+/**
+ * Kills the server. A graceful stop takes a second or more and is not needed, since all that the server has confirmed
+ * is already in SQLite.
+ */
 export function stopServer(server: ServerProcess): Promise<void> {
   return killProcess(server);
 }
@@ -92,7 +96,7 @@ async function serverArguments(options: LaunchOptions, httpPort: number): Promis
   ];
 }
 
-// Releases from before the UI's news feed refuse the flag that turns it off.
+// Releases from before the UI had a news feed reject the flag that turns it off.
 async function uiArguments(binary: string, uiPort: number): Promise<string[]> {
   const help = await promisify(execFile)(binary, ['server', 'start-dev', '--help'], { env: childEnvironment() }).catch(
     (cause: unknown) => Promise.reject(notTemporal(binary, cause)),

@@ -12,11 +12,11 @@ const EXE = process.platform === 'win32' ? '.exe' : '';
 const INSTALL_BY_HAND = 'install the Temporal CLI yourself and put it on PATH or in TEMPORAL_CLI_PATH';
 
 export interface FindBinaryOptions {
-  /** Told about an install, which can take a minute. */
+  /** Called with a message when an install begins, since that can take a minute. */
   onProgress?: (message: string) => void;
 }
 
-/** The path of the Temporal CLI, which holds the dev server. Installs it in the user's cache if it is nowhere. */
+/** The path of the Temporal CLI, which contains the dev server. If none is found, installs it in the user's cache. */
 export async function findTemporalBinary({ onProgress }: FindBinaryOptions = {}): Promise<string> {
   return configuredBinary() ?? findOnPath('temporal') ?? (await cachedBinary(onProgress));
 }
@@ -83,7 +83,7 @@ async function fetchFromCondaForge(micromamba: string, folder: string): Promise<
   }
 }
 
-// The SDK downloads only on its way to starting a server.
+// The SDK downloads the binary only as part of starting a server, so we start one and stop it again.
 async function fetchWithSdk(downloadDir: string): Promise<void> {
   try {
     const { TestWorkflowEnvironment } = await import('@temporalio/testing');

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { Client, Connection } from '@temporalio/client';
 import { NativeConnection } from '@temporalio/worker';
 import { AgentClient } from '../client';
+import { WITHOUT_SDK_RETRIES } from '../client/sdk/retry-after-close';
 import { createAgentWorker, type AgentWorkerOptions } from '../worker';
 import { quietRuntime } from '../worker/quiet-runtime';
 import { startDevServer } from '../dev-server/dev-server';
@@ -39,8 +40,7 @@ export async function startHarness({ script, address, ...options }: HarnessOptio
     cleanUps.push(() => claude.close());
     const connection = await NativeConnection.connect({ address });
     cleanUps.push(() => connection.close());
-    // The SDK's own retry can fire after `close`, and throw where nothing can catch it. `AgentClient` retries by itself.
-    const clientConnection = await Connection.connect({ address, interceptors: [] });
+    const clientConnection = await Connection.connect({ address, ...WITHOUT_SDK_RETRIES });
     cleanUps.push(() => clientConnection.close());
 
     const { taskQueue = `test-${randomUUID()}`, namespace, dataConverter, searchAttributes } = options;

@@ -3,6 +3,7 @@ import { NativeConnection, Worker, type WorkerOptions, type WorkerPlugin } from 
 import type { Activities } from '../protocol/internal/activities';
 import { DEFAULT_TASK_QUEUE } from '../protocol/public';
 import { agentPlugin, type AgentPluginOptions } from './plugin';
+import { LONGER_ISOLATE_TIMEOUT } from './sdk/isolate-execution-timeout';
 import { workflowCode } from './workflow-bundle';
 
 export type AgentWorkerOptions = AgentPluginOptions & Partial<Omit<WorkerOptions, 'workflowsPath' | 'workflowBundle'>>;
@@ -11,18 +12,20 @@ const DEFAULTS = {
   taskQueue: DEFAULT_TASK_QUEUE,
   // Agents mostly wait on the network.
   maxConcurrentActivityTaskExecutions: 200,
-  // After a crash, every conversation that the dead worker had cached waits this long. Temporal's default is 10 s.
+  // After a crash, each conversation that the dead worker had cached waits this long for another worker. Temporal's
+  // default is 10 s.
   stickyQueueScheduleToStartTimeout: '1s',
-  // Short calls finish, and the rest move to another worker, within the 10 s that Docker allows.
+  // Docker allows 10 s to stop. In that time short calls finish, and the others move to another worker.
   shutdownGraceTime: '5s',
-  // Temporal sizes this cache for workflows that hold little, and a conversation holds its transcript.
+  // Temporal's default assumes small workflows, but a conversation holds its whole transcript in memory.
   maxCachedWorkflows: 500,
-  // Temporal takes any 5 s stall inside workflow code for an endless loop, and Node can crash when such code
-  // is interrupted (nodejs/node#38503). The SDK reads this option, but leaves it out of `WorkerOptions`.
-  isolateExecutionTimeout: '60s',
-} satisfies WorkerOptions & { isolateExecutionTimeout: string };
+  ...LONGER_ISOLATE_TIMEOUT,
+} satisfies WorkerOptions;
 
-/** A worker that serves only agents. With no `connection`, it connects by `TEMPORAL_ADDRESS` and the rest. */
+/**
+ * A worker that serves only agents. With no `connection`, it connects by `TEMPORAL_ADDRESS` and Temporal's other
+ * settings.
+ */
 export async function createAgentWorker(options: AgentWorkerOptions): Promise<Worker> {
   const {
     agents,
@@ -44,7 +47,7 @@ export async function createAgentWorker(options: AgentWorkerOptions): Promise<Wo
     rollover,
   });
   const given = Object.fromEntries(Object.entries(own).filter(([, value]) => value !== undefined));
-  // Temporal refuses a slot count beside a tuner.
+  // Temporal does not allow a slot count together with a tuner.
   const defaults = own.tuner ? { ...DEFAULTS, maxConcurrentActivityTaskExecutions: undefined } : DEFAULTS;
   const worker = { ...defaults, ...given, ...(await workflowCode(own)), plugins: [...(own.plugins ?? []), plugin] };
   if (own.connection) return Worker.create(worker);
@@ -52,19 +55,25 @@ export async function createAgentWorker(options: AgentWorkerOptions): Promise<Wo
   const { connectionOptions, namespace } = loadClientConnectConfig();
   const connection = await NativeConnection.connect(connectionOptions);
   try {
-    return await Worker.create({ namespace, ...worker, connection, plugins: [closing(connection), ...worker.plugins] });
+    return await Worker.create({
+      namespace,
+      ...worker,
+      connection,
+      plugins: [closeConnectionPlugin(connection), ...worker.plugins],
+    });
   } catch (error) {
     await connection.close();
     throw error;
   }
 }
 
-/** Answers queries, signals and updates. It runs no tool and asks Claude nothing. */
+/** A worker that only handles queries, signals and updates. It runs no tool and never calls Claude. */
 export async function createWorkflowWorker(
   options: Pick<WorkerOptions, 'connection' | 'taskQueue' | 'namespace' | 'dataConverter' | 'identity' | 'debugMode'>,
 ): Promise<Worker> {
   const { stickyQueueScheduleToStartTimeout } = DEFAULTS;
-  // A local tool runs wherever its workflow task does, so here it has to be handed on.
+  // A local tool runs on the worker that has the workflow task. This worker has no tools, so it tells the workflow to
+  // use an ordinary activity.
   const activities: Partial<Activities> = { 'claudeAgent.tool': async () => ({ value: { type: 'not_local' } }) };
   return Worker.create({
     stickyQueueScheduleToStartTimeout,
@@ -75,7 +84,7 @@ export async function createWorkflowWorker(
   });
 }
 
-function closing(connection: NativeConnection): WorkerPlugin {
+function closeConnectionPlugin(connection: NativeConnection): WorkerPlugin {
   return {
     name: 'durable-claude-connection',
     runWorker: (worker, next) => next(worker).finally(() => connection.close()),

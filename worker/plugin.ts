@@ -3,8 +3,8 @@ import type { WorkerOptions, WorkerPlugin } from '@temporalio/worker';
 import { createActivities } from '../activities';
 import type { ClaudeClient } from '../activities/claude/client';
 import { definitionOf } from '../activities/claude/definition';
-import type { Host } from '../activities/runtime/worker-state';
-import { RequestGate } from '../activities/claude/request-limiter';
+import type { WorkerState } from '../activities/runtime/worker-state';
+import { RequestLimiter } from '../activities/claude/request-limiter';
 import { TranscriptCache } from '../activities/runtime/transcript-cache';
 import { isAgent, withSubAgents } from '../agent/agent';
 import { positiveInteger } from '../agent/definition-checks';
@@ -19,7 +19,7 @@ export interface AgentPluginOptions {
   anthropic?: ClaudeClient;
   /** How often live text is published. Hosted Temporal bills heartbeats. Default: 100 ms. */
   heartbeatInterval?: Duration;
-  /** Claude requests in flight on this worker. Default: half of its activity slots. */
+  /** The most Claude requests in flight on this worker. Default: half of its activity slots. */
   maxConcurrentRequests?: number;
   /** Memory for cached transcripts. Default: 128 MB. */
   cacheBytes?: number;
@@ -30,7 +30,7 @@ export interface AgentPluginOptions {
 }
 
 const SDK_ACTIVITY_SLOTS = 100;
-/** Fewer could be used up by the handover itself. */
+/** With lower limits, the handover alone could fill a new run and cause the next rollover. */
 const MIN_ROLLOVER = { events: 20, bytes: 10_000 };
 
 /**
@@ -39,18 +39,18 @@ const MIN_ROLLOVER = { events: 20, bytes: 10_000 };
  */
 export function agentPlugin(options: AgentPluginOptions): WorkerPlugin {
   const agents = indexAgents(options.agents);
-  const hosts: Host[] = [];
+  const states: WorkerState[] = [];
   return {
     name: 'durable-claude',
     configureWorker(worker) {
-      const host = createHost(options, agents, worker);
-      hosts.push(host);
-      for (const agent of agents.values()) definitionOf(host, agent);
-      return { ...worker, activities: { ...worker.activities, ...createActivities(host) } };
+      const state = createWorkerState(options, agents, worker);
+      states.push(state);
+      for (const agent of agents.values()) definitionOf(state, agent);
+      return { ...worker, activities: { ...worker.activities, ...createActivities(state) } };
     },
     async runWorker(worker, next) {
       // A plugin listed after this one may have added a codec.
-      for (const host of hosts) host.sealed ||= isSealed(worker.options);
+      for (const state of states) state.sealed ||= isSealed(worker.options);
       try {
         await next(worker);
       } finally {
@@ -73,7 +73,11 @@ function indexAgents(given: readonly Agent[]): Map<string, Agent> {
   return agents;
 }
 
-function createHost(options: AgentPluginOptions, agents: Host['agents'], worker: WorkerOptions): Host {
+function createWorkerState(
+  options: AgentPluginOptions,
+  agents: WorkerState['agents'],
+  worker: WorkerOptions,
+): WorkerState {
   const slots = worker.maxConcurrentActivityTaskExecutions ?? SDK_ACTIVITY_SLOTS;
   const maxRequests = positiveInteger(options.maxConcurrentRequests ?? Math.ceil(slots / 2), 'maxConcurrentRequests');
   const { events = DEFAULT_ROLLOVER.events, bytes = DEFAULT_ROLLOVER.bytes } = options.rollover ?? {};
@@ -92,7 +96,7 @@ function createHost(options: AgentPluginOptions, agents: Host['agents'], worker:
     agents,
     claude: () => (client ??= new Anthropic()),
     cache: new TranscriptCache(positiveInteger(options.cacheBytes ?? 128 * 2 ** 20, 'cacheBytes')),
-    gate: new RequestGate(maxRequests, Math.floor((slots - maxRequests) / 2)),
+    limiter: new RequestLimiter(maxRequests, Math.floor((slots - maxRequests) / 2)),
     heartbeatIntervalMs: toMilliseconds(options.heartbeatInterval ?? 100, 'heartbeatInterval'),
     rollover: { events, bytes },
     searchAttributes: options.searchAttributes ?? false,

@@ -1,10 +1,10 @@
 import { IllegalStateError } from '@temporalio/common';
 import { DefaultLogger, makeTelemetryFilterString, Runtime, type LogLevel } from '@temporalio/worker';
+import { isRuntimeConfigured } from './sdk/runtime-default-options';
 
 /** Lowers Temporal's logging, unless the program has already set up the runtime its own way. */
 export function quietRuntime(level: LogLevel): void {
-  // A runtime shuts down with its last connection. Installing another would drop the options it left behind.
-  if (Object.keys(Runtime.defaultOptions).length > 0) return;
+  if (isRuntimeConfigured()) return;
   try {
     Runtime.install({
       logger: new DefaultLogger(level),

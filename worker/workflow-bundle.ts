@@ -6,6 +6,7 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { bundleWorkflowCode, DefaultLogger, type WorkerOptions } from '@temporalio/worker';
 import { version } from '@temporalio/worker/package.json';
+import { withShortStackTraces } from './sdk/promise-stack-traces';
 
 const WORKFLOWS_PATH = join(__dirname, '..', 'workflows', 'index.js');
 /** A bundle holds part of Temporal's SDK, and works only with that version of the worker. */
@@ -31,9 +32,7 @@ export async function workflowCode(
 
 async function bundle(): Promise<string> {
   const { code } = await bundleWorkflowCode({ workflowsPath: WORKFLOWS_PATH, logger: new DefaultLogger('ERROR') });
-  // Temporal takes a stack trace for every promise in a workflow. At ten frames, that is much of a step's CPU.
-  // The first line must stay first, and no line may move under the source map.
-  return code.replace('\n', '\nError.stackTraceLimit = 4;');
+  return withShortStackTraces(code);
 }
 
 export async function writePrebuiltBundle(): Promise<void> {

@@ -7,61 +7,63 @@ import { formatBytes, jsonBytes, MAX_MESSAGE_BYTES, tooLarge } from '../../proto
 import { isCall, replyText, textOf, type Block, type Message } from '../../protocol/messages';
 import type { Parcel } from '../../protocol/pages';
 import { failed } from '../../protocol/results';
-import { heartbeating, type Pulse } from '../runtime/heartbeat';
+import { withHeartbeats, type AttemptControl } from '../runtime/heartbeat';
 import { countStep, countUsage } from '../runtime/metrics';
 import { describeError } from '../runtime/retry';
+import { savedRetryState } from '../runtime/retry-state';
 import { strictJson } from '../runtime/strict-json';
-import { extend, type Prompt } from '../runtime/transcript-cache';
-import type { Host } from '../runtime/worker-state';
-import { deliver, readValue } from '../runtime/workflow-link';
+import { extend, type CachedTranscript } from '../runtime/transcript-cache';
+import type { WorkerState } from '../runtime/worker-state';
+import { toParcel, readValue } from '../runtime/workflow-access';
 import type { ClaudeStream } from './client';
 import { readReply } from './read-reply';
-import { requestClaude, savedProgress } from './request';
+import { requestClaude } from './request';
 
-/** Many seconds of text, so that a reader who polls cannot miss any. */
+/**
+ * Each heartbeat carries this much of the latest text. That is many seconds' worth, so a polling reader misses none.
+ */
 const TAIL_CHARS = 8000;
-/** Each may have been billed, and no budget has counted it. */
+/** Caps the attempts that Temporal never recorded. Each may have been billed, and no budget has counted it. */
 const MAX_LOST_REPLIES = 25;
 const LOST_REPLIES = `${MAX_LOST_REPLIES} attempts at this request were lost before Temporal recorded them. See the worker's log.`;
 
-export function askClaude(host: Host, request: AskRequest): Promise<Parcel<Reply | NoReply>> {
+export function askClaude(worker: WorkerState, request: AskRequest): Promise<Parcel<Reply | NoReply>> {
   const { turnId, step, seq } = request;
   const { attempt } = Context.current().info;
-  const progress = savedProgress();
+  const retries = savedRetryState();
   let stream: ClaudeStream | undefined;
   const report = (): LiveReply => {
     const { text, thinking } = replyText((stream?.currentMessage?.content ?? []) as Block[]);
-    return { turnId, step, seq, attempt, ...progress, text: tailOf(text), thinking: tailOf(thinking) };
+    return { turnId, step, seq, attempt, ...retries, text: tailOf(text), thinking: tailOf(thinking) };
   };
 
-  const work = async ({ signal }: Pulse): Promise<Parcel<Reply | NoReply>> => {
-    if (attempt - 1 - (progress.unanswered ?? 0) >= MAX_LOST_REPLIES)
-      return { value: failed('internal', LOST_REPLIES) };
-    let prompt: Prompt;
+  const work = async ({ signal }: AttemptControl): Promise<Parcel<Reply | NoReply>> => {
+    if (attempt - 1 - (retries.unanswered ?? 0) >= MAX_LOST_REPLIES) return { value: failed('internal', LOST_REPLIES) };
+    let transcript: CachedTranscript;
     let answer: Omit<Reply, 'mark'> | NoReply;
     try {
-      prompt = await host.cache.load(request);
-      const { definition, messages } = prompt;
-      answer = await requestClaude(host, await paramsOf(prompt, request), {
+      transcript = await worker.cache.load(request);
+      const { definition, messages } = transcript;
+      answer = await requestClaude(worker, await paramsOf(transcript, request), {
         limits: definition.limits,
         signal,
-        progress,
+        retries,
         onStream: (current) => (stream = current),
         read: (message) => readReply(message, messages),
       });
     } catch (error) {
-      progress.unanswered = (progress.unanswered ?? 0) + 1;
+      retries.unanswered = (retries.unanswered ?? 0) + 1;
       throw error;
     }
-    return answer.type === 'reply' ? handOver(host, request, prompt, answer) : { value: answer };
+    return answer.type === 'reply' ? finishReply(worker, request, transcript, answer) : { value: answer };
   };
-  return heartbeating(host, work, report);
+  return withHeartbeats(worker, work, report);
 }
 
-async function handOver(
-  host: Host,
+async function finishReply(
+  worker: WorkerState,
   { agent, step, mark: oldMark }: AskRequest,
-  prompt: Prompt,
+  transcript: CachedTranscript,
   reply: Omit<Reply, 'mark'>,
 ): Promise<Parcel<Reply | NoReply>> {
   const { content, stopReason, usage } = reply;
@@ -73,7 +75,8 @@ async function handOver(
     return { value: failed('too_large', tooLarge("Claude's reply", bytes, MAX_MESSAGE_BYTES)) };
 
   const isFinal = (stopReason === 'end_turn' || stopReason === 'stop_sequence') && !content.some(isCall);
-  const output = prompt.definition.typedOutput && isFinal ? await readOutput(host, agent, textOf(content)) : undefined;
+  const output =
+    transcript.definition.typedOutput && isFinal ? await readOutput(worker, agent, textOf(content)) : undefined;
   try {
     strictJson(output ?? null);
   } catch (error) {
@@ -82,13 +85,13 @@ async function handOver(
     };
   }
   const added: Message[] = content.length > 0 ? [{ role: 'assistant', content }] : [];
-  const mark = host.cache.save(extend(prompt, added), oldMark);
+  const mark = worker.cache.save(extend(transcript, added), oldMark);
   const noRoom = failed('too_large', `The workflow's history has no room for a reply of ${formatBytes(bytes)}.`);
-  return deliver<Reply | NoReply>({ ...reply, mark, output }, noRoom);
+  return toParcel<Reply | NoReply>({ ...reply, mark, output }, noRoom);
 }
 
 async function paramsOf(
-  { definition, messages }: Prompt,
+  { definition, messages }: CachedTranscript,
   { maxTokens, container, resumeKey }: AskRequest,
 ): Promise<BetaMessageStreamParams> {
   const params = { ...definition.request, messages };
@@ -102,20 +105,20 @@ async function paramsOf(
   return params;
 }
 
-async function readOutput(host: Host, agent: string, text: string): Promise<Reply['output']> {
+async function readOutput(worker: WorkerState, agent: string, text: string): Promise<Reply['output']> {
   let value: unknown;
   try {
     value = JSON.parse(text);
   } catch (error) {
     return { error: `it is not JSON (${describeError(error)})` };
   }
-  const schema = host.agents.get(agent)?.output;
+  const schema = worker.agents.get(agent)?.output;
   const parsed = schema ? await parse(schema, value) : { value };
   return 'error' in parsed ? { error: describeError(parsed.error) } : parsed;
 }
 
 function tailOf(whole: string): Tail | undefined {
-  // Half a surrogate pair waits for its other half.
+  // If the text ends in half a surrogate pair, hold that half back until the rest arrives.
   const text = whole.replace(/[\ud800-\udbff]$/, '');
   if (text === '') return undefined;
   const start = Math.max(text.length - TAIL_CHARS, 0);

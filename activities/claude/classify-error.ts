@@ -1,4 +1,5 @@
-// Sorts the Anthropic SDK's errors by shape, since the user's copy of the SDK has classes of its own.
+// Classifies the Anthropic SDK's errors by their fields. `instanceof` would fail, because the user's copy of the SDK
+// has its own error classes.
 import type { Blocked, Failed, Rejected, TooLong } from '../../protocol/internal/activities';
 import { describeError } from '../runtime/retry';
 

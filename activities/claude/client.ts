@@ -11,16 +11,19 @@ export interface ClaudeStream {
   finalMessage(): Promise<unknown>;
 }
 
-/** The SDK's errors can quote a header, and a gateway's can echo one. */
+/** Redacts the client's keys from an error message. The SDK's errors can quote a header, and so can a gateway's. */
 export function withoutKeys(text: string, client: ClaudeClient): string {
   const { apiKey, authToken } = client as { apiKey?: unknown; authToken?: unknown };
   const keys = [apiKey, authToken].filter((key): key is string => typeof key === 'string' && key.trim().length >= 8);
-  // A refusal from AWS can quote the signed request.
+  // An error from AWS can quote the signed request.
   const unsigned = text.replace(/(x-amz-security-token:)[^\s\\]+/gi, '$1[redacted]');
   return keys.reduce((safe, key) => safe.replaceAll(key.trim(), '[redacted]'), unsigned);
 }
 
-/** Such a client drops its token after a 401, and fetches a new one for the next request. */
+/**
+ * Whether the client has a token provider. If so, it drops its token after a 401 and fetches a new one for the next
+ * request.
+ */
 export function refreshesTokens(client: ClaudeClient): boolean {
   return Boolean((client as { credentials?: unknown }).credentials);
 }

@@ -1,4 +1,3 @@
-import { transformJSONSchema } from '@anthropic-ai/sdk/lib/transform-json-schema';
 import type { BetaTool, BetaToolUnion } from '@anthropic-ai/sdk/resources/beta/messages/messages';
 import { defining } from '../../agent/definition-checks';
 import { toJsonSchema } from '../../agent/schema';
@@ -6,20 +5,21 @@ import type { Agent, Tool } from '../../agent/types';
 import type { Definition, PinnedTool } from '../../protocol/internal/definition';
 import { MAX_MESSAGE_BYTES, MAX_TRANSCRIPT_BYTES } from '../../protocol/limits';
 import { wellFormed } from '../../protocol/messages';
-import type { Host } from '../runtime/worker-state';
+import type { WorkerState } from '../runtime/worker-state';
+import { transformJSONSchema } from '../sdk/transform-json-schema';
 
 const DEFAULT_MAX_TOKENS = 16_000;
 
 /** The agent as plain data. Throws, naming the agent or tool, if a schema cannot be made strict. */
 export function definitionOf(
-  { rollover, searchAttributes, sealed }: Host,
+  { rollover, searchAttributes, sealed }: WorkerState,
   agent: Agent,
   listed: { tool: Tool; source?: string }[] = [],
 ): Definition {
   const runnable = [...agent.tools.map((tool) => ({ tool, source: undefined })), ...listed];
   const { maxResultChars: _, ...limits } = agent.limits;
   const definition: Definition = {
-    request: requestOf(agent, [...runnable.map(({ tool }) => shown(tool)), ...agent.serverTools]),
+    request: requestOf(agent, [...runnable.map(({ tool }) => toApiTool(tool)), ...agent.serverTools]),
     tools: runnable.map(({ tool, source }) => pinnedTool(tool, source)),
     inOrder: !agent.parallelCalls,
     typedOutput: agent.output !== undefined,
@@ -34,7 +34,7 @@ export function definitionOf(
     searchAttributes,
     sealed,
   };
-  // The cached copy must be the very one that any other worker would read back from the workflow.
+  // Pass it through JSON, so that the cached copy equals what any other worker would read back from the workflow.
   return wellFormed(JSON.parse(JSON.stringify(definition)) as Definition);
 }
 
@@ -52,8 +52,11 @@ function requestOf({ name, model, system, output, params }: Agent, tools: BetaTo
   };
 }
 
-/** Strict schemas allow fewer keywords. The rest move into descriptions, and are still validated before a call. */
-function shown({ name, definition }: Tool): BetaToolUnion {
+/**
+ * The API allows fewer keywords in a strict schema. The others move into descriptions, and we still validate them
+ * before a call.
+ */
+function toApiTool({ name, definition }: Tool): BetaToolUnion {
   if (!('input_schema' in definition) || !definition.strict) return definition;
   return {
     ...definition,
@@ -73,7 +76,7 @@ function pinnedTool({ name, policy }: Tool, source: string | undefined): PinnedT
   };
 }
 
-/** A guess that is too large costs one refused request, whose error gives the true size. */
+/** If this guess is too large, the API rejects one request, and its error gives the true size. */
 function assumedWindow(model: string): number {
   return /-4-5\b/.test(model) ? 200_000 : 1_000_000;
 }

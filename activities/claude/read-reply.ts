@@ -1,5 +1,5 @@
-// Turns the SDK's message into the reply that the workflow records. Blocks stay as Claude wrote
-// them, except where the API would refuse to take them back.
+// Turns the SDK's message into the reply that the workflow records. Blocks stay as Claude wrote them, except where the
+// API would reject them in the next request.
 import type { BetaMessage } from '@anthropic-ai/sdk/resources/beta/messages/messages';
 import type { Reply } from '../../protocol/internal/activities';
 import {
@@ -40,12 +40,15 @@ function sendable(blocks: Block[], stopReason: string | null, earlier: Message[]
   const kept = wellFormed(
     blocks.filter((block) => !isBlankText(block) && !(stopReason === 'stop_sequence' && isCall(block))),
   );
-  // The API refuses a message that ends in thinking, and nothing later can depend on it yet.
+  // The API rejects a message that ends in thinking. We can drop that thinking, since no later block depends on it yet.
   const content = kept.slice(0, kept.findLastIndex((block) => !isThinking(block)) + 1);
   return content.some(isCall) ? withDistinctCalls(content, earlier) : content;
 }
 
-/** Enough of a cut-off reply to judge it by. A half-written input may throw when it is read. */
+/**
+ * Keeps only the text and the call names of a cut-off reply, which is enough for the workflow to decide what to do.
+ * Inputs are left out, because reading a half-written one may throw.
+ */
 function outline(blocks: Block[]): Block[] {
   return blocks.flatMap((block): Block[] => {
     if (isCall(block)) return [{ type: 'tool_use', id: block.id, name: block.name, input: {} }];
@@ -53,7 +56,10 @@ function outline(blocks: Block[]): Block[] {
   });
 }
 
-/** Some gateways repeat a call, or reuse an id. A repeat is dropped, and another call gets an id of its own. */
+/**
+ * Some gateways repeat a call or reuse an id. We drop an exact repeat, and give a new id to a different call that
+ * reuses one.
+ */
 function withDistinctCalls(content: Block[], earlier: Message[]): Block[] {
   const taken = new Set(
     earlier.flatMap((message) =>

@@ -1,13 +1,14 @@
-import { untilAborted } from '../runtime/heartbeat';
+import { untilAborted } from '../runtime/until-aborted';
 
 const MAX_COOL_DOWN_MS = 60_000;
 const BUSY_RETRY_MS = 1000;
 
 /**
- * Limits one worker's Claude requests. Only so many may wait here, because each holds an activity
- * slot that a tool could use. The rest go back to Temporal, as do all during a rate limit.
+ * Limits how many Claude requests one worker runs at once. Only `maxWaiting` more may wait here, because each holds an
+ * activity slot that a tool could use. The others go back to Temporal to be retried, as all requests do during a rate
+ * limit.
  */
-export class RequestGate {
+export class RequestLimiter {
   private running = 0;
   private readonly waiting = new Set<() => void>();
   private readonly coolUntil = new Map<string, number>();
@@ -17,8 +18,8 @@ export class RequestGate {
     private readonly maxWaiting: number,
   ) {}
 
-  /** Runs `request`, or says how long to stay away. */
-  async pass<T>(
+  /** Runs `request`, or returns how long the caller should wait before it tries again. */
+  async run<T>(
     model: string,
     signal: AbortSignal,
     request: () => Promise<T>,
@@ -41,7 +42,10 @@ export class RequestGate {
     }
   }
 
-  /** A rate limit is the organisation's, so one conversation's 429 is news for all on that model. */
+  /**
+   * Pauses all requests to a model. Rate limits apply to the whole organisation, so one conversation's 429 holds for
+   * the others too.
+   */
   coolDown(model: string, ms: number): void {
     this.coolUntil.set(model, Date.now() + Math.max(Math.min(ms, MAX_COOL_DOWN_MS), this.coolingMs(model)));
   }

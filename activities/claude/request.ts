@@ -1,47 +1,39 @@
-// One streamed request, and what its failure means. Temporal owns every retry.
+// Makes one streamed request to Claude and decides what a failure means. Temporal does all retrying; the SDK's retries
+// are off.
 import type { BetaMessage, BetaMessageStreamParams } from '@anthropic-ai/sdk/resources/beta/messages/messages';
 import { Context, log } from '@temporalio/activity';
 import type { NoReply } from '../../protocol/internal/activities';
 import type { Limits } from '../../protocol/internal/definition';
 import { countClaudeFailure } from '../runtime/metrics';
 import { backoffMs, retryAfter } from '../runtime/retry';
-import type { Host } from '../runtime/worker-state';
+import type { RetryState } from '../runtime/retry-state';
+import type { WorkerState } from '../runtime/worker-state';
 import { classifyError, type Transient } from './classify-error';
 import { refreshesTokens, withoutKeys, type ClaudeStream } from './client';
 
 const FIRST_RETRY_MS = 500;
-/** Time alone does not end the retries, since the workers may have been the ones that were down. */
+/**
+ * Giving up takes this many failures as well as `limits.blockedFor`, because the time may have passed while the workers
+ * were down.
+ */
 const MIN_FAILURES = 5;
-
-/** Kept in heartbeat details, and so across attempts. */
-export interface Progress {
-  failures: number;
-  reason?: string;
-  /** Attempts that ended before any reply, for whatever reason, and so cost little. */
-  unanswered?: number;
-}
 
 interface Options<T> {
   limits: Limits;
   signal: AbortSignal;
-  progress: Progress;
+  retries: RetryState;
   onStream?: (stream: ClaudeStream | undefined) => void;
   /** Runs inside the request's error handling: what it throws is retried as a bad reply. */
   read: (message: BetaMessage) => T;
 }
 
-export function savedProgress(): Progress {
-  const { failures = 0, reason, unanswered } = (Context.current().info.heartbeatDetails ?? {}) as Partial<Progress>;
-  return { failures, reason, unanswered };
-}
-
 export async function requestClaude<T>(
-  host: Host,
+  worker: WorkerState,
   params: BetaMessageStreamParams,
   options: Options<T>,
 ): Promise<T | NoReply> {
   const { limits, signal, onStream, read } = options;
-  const passed = await host.gate.pass(params.model, signal, async (): Promise<T | NoReply> => {
+  const outcome = await worker.limiter.run(params.model, signal, async (): Promise<T | NoReply> => {
     try {
       const requestOptions = {
         signal,
@@ -49,62 +41,67 @@ export async function requestClaude<T>(
         timeout: limits.streamIdleMs,
         streamIdleTimeout: limits.streamIdleMs,
       };
-      const stream = host.claude().beta.messages.stream(params as never, requestOptions as never);
+      const stream = worker.claude().beta.messages.stream(params as never, requestOptions as never);
       onStream?.(stream);
       return read((await stream.finalMessage()) as BetaMessage);
     } catch (error) {
       signal.throwIfAborted();
       onStream?.(undefined);
-      return handleError(host, params.model, error, options);
+      return handleError(worker, params.model, error, options);
     }
   });
-  if ('value' in passed) return passed.value;
-  throw retryAfter(host, 'Throttled', 'This worker is holding back its Claude requests.', backoffMs(1, passed.waitMs));
+  if ('value' in outcome) return outcome.value;
+  throw retryAfter(
+    worker,
+    'Throttled',
+    'This worker is holding back its Claude requests.',
+    backoffMs(1, outcome.waitMs),
+  );
 }
 
 function handleError(
-  host: Host,
+  worker: WorkerState,
   model: string,
   error: unknown,
-  { limits, progress }: Pick<Options<unknown>, 'limits' | 'progress'>,
+  { limits, retries }: Pick<Options<unknown>, 'limits' | 'retries'>,
 ): NoReply {
-  const client = host.claude();
+  const client = worker.claude();
   const classified = classifyError(error, (text) => withoutKeys(text, client));
   countClaudeFailure(model, classified.type);
-  if (classified.type === 'transient') return retry(host, model, classified, limits, progress);
+  if (classified.type === 'transient') return retry(worker, model, classified, limits, retries);
   if (classified.type !== 'blocked') return classified;
   const { reason, status } = classified;
-  if (status === 401 && progress.failures === 0 && refreshesTokens(client)) {
-    return retry(host, model, { type: 'transient', reason }, limits, progress);
+  if (status === 401 && retries.failures === 0 && refreshesTokens(client)) {
+    return retry(worker, model, { type: 'transient', reason }, limits, retries);
   }
   return { type: 'blocked', reason, limitMs: limits.blockedForMs };
 }
 
 function retry(
-  host: Host,
+  worker: WorkerState,
   model: string,
   { reason, status, retryAfterMs }: Transient,
   limits: Limits,
-  progress: Progress,
+  retries: RetryState,
 ): NoReply {
-  progress.failures++;
-  progress.reason = reason;
+  retries.failures++;
+  retries.reason = reason;
   const waitedMs = Date.now() - Context.current().info.scheduledTimestampMs;
-  if (progress.failures >= MIN_FAILURES && waitedMs >= limits.blockedForMs) {
+  if (retries.failures >= MIN_FAILURES && waitedMs >= limits.blockedForMs) {
     return {
       type: 'failed',
       problem: { code: 'unavailable', message: `Claude was unavailable for longer than limits.blockedFor: ${reason}` },
     };
   }
-  if (status === 429) host.gate.coolDown(model, retryAfterMs ?? FIRST_RETRY_MS);
+  if (status === 429) worker.limiter.coolDown(model, retryAfterMs ?? FIRST_RETRY_MS);
   const delayMs =
     retryAfterMs === undefined
-      ? backoffMs(progress.failures, FIRST_RETRY_MS)
+      ? backoffMs(retries.failures, FIRST_RETRY_MS)
       : backoffMs(1, retryAfterMs, limits.blockedForMs);
   log.warn('Claude request failed, and will be retried', {
     reason,
-    failures: progress.failures,
+    failures: retries.failures,
     delayMs: Math.round(delayMs),
   });
-  throw retryAfter(host, 'ClaudeUnavailable', reason, delayMs);
+  throw retryAfter(worker, 'ClaudeUnavailable', reason, delayMs);
 }

@@ -1,5 +1,5 @@
-// Asks Claude for a summary of the oldest messages. They go as plain text, in parts that fit, so
-// this works on the stable API and on a transcript that is already too long to send.
+// Asks Claude for a summary of the oldest messages. We send them as plain text, in parts that fit the context window.
+// That needs no beta, and works on a transcript that is already too long to send.
 import type { BetaMessage, BetaMessageStreamParams } from '@anthropic-ai/sdk/resources/beta/messages/messages';
 import type { Activities, NoReply, Summary } from '../../protocol/internal/activities';
 import type { Definition } from '../../protocol/internal/definition';
@@ -16,12 +16,13 @@ import {
 import { cutText, type Parcel } from '../../protocol/pages';
 import { failed } from '../../protocol/results';
 import { addUsage, type Usage } from '../../protocol/usage';
-import { heartbeating } from '../runtime/heartbeat';
+import { withHeartbeats } from '../runtime/heartbeat';
 import { countUsage } from '../runtime/metrics';
-import type { Host } from '../runtime/worker-state';
-import { deliver, readMessages, readValue } from '../runtime/workflow-link';
+import { savedRetryState } from '../runtime/retry-state';
+import type { WorkerState } from '../runtime/worker-state';
+import { toParcel, readMessages, readValue } from '../runtime/workflow-access';
 import { usageOf } from './read-reply';
-import { requestClaude, savedProgress } from './request';
+import { requestClaude } from './request';
 
 const INSTRUCTIONS = `You summarise the earlier part of a conversation between a user and an AI agent. The agent will carry on from your summary alone.
 Keep what the user wants and has ruled out, decisions and their reasons, facts found, exact names, ids and figures, every action that was taken and its outcome (so that none is taken twice), and what is left to do.
@@ -32,12 +33,12 @@ const CHARS_PER_WINDOW_TOKEN = 2.5;
 const SMALLEST_PART_CHARS = 1000;
 
 export function summarize(
-  host: Host,
+  worker: WorkerState,
   { agent, contextWindow, ...range }: Parameters<Activities['claudeAgent.summarize']>[0],
 ): Promise<Parcel<Summary | NoReply>> {
-  const progress = savedProgress();
-  return heartbeating(
-    host,
+  const retries = savedRetryState();
+  return withHeartbeats(
+    worker,
     async ({ signal }) => {
       const { request, limits } = await readValue<Definition>({ name: 'definition' });
       const messages = await readMessages(0, range);
@@ -47,10 +48,10 @@ export function summarize(
       let usage: Usage = {};
       while (rest !== '') {
         const part = cutText(rest, partChars);
-        const answer = await requestClaude(host, paramsOf(request, text, part), {
+        const answer = await requestClaude(worker, paramsOf(request, text, part), {
           limits,
           signal,
-          progress,
+          retries,
           read: (message: BetaMessage) => message,
         });
         if (answer.type === 'too_long' && part.length > SMALLEST_PART_CHARS) {
@@ -70,17 +71,17 @@ export function summarize(
         }
         rest = rest.slice(part.length);
       }
-      return deliver<Summary | NoReply>(
+      return toParcel<Summary | NoReply>(
         { type: 'summary', text, usage },
         failed('too_large', 'The summary is too large to record.'),
       );
     },
-    () => progress,
+    () => retries,
   );
 }
 
 function paramsOf(request: Definition['request'], summary: string, part: string): BetaMessageStreamParams {
-  // What says where and for whom a request runs must hold for this one too.
+  // The fields that say where and for whom the agent's requests run must apply to the summary request too.
   const { model, inference_geo, metadata, service_tier, workspace_id, user_profile_id } = request;
   const earlier = summary && `<summary_so_far>\n${summary}\n</summary_so_far>\n\n`;
   const content = `${earlier}<transcript>\n${part}\n</transcript>\n\nWrite one summary of all of the above.`;

@@ -1,34 +1,34 @@
 import { CompleteAsyncError, Context } from '@temporalio/activity';
-import { ActivityCancelledError, ActivityNotFoundError, type Client } from '@temporalio/client';
-import type { Host } from './worker-state';
+import { ActivityCancelledError, ActivityNotFoundError } from '@temporalio/client';
+import { activityClient } from '../sdk/context-client';
+import { heartbeatNow, reportCancellation } from '../sdk/heartbeat-throttle';
+import { setAttemptSignal } from '../sdk/ignored-abort-signal';
 import { retryAfter } from './retry';
+import type { WorkerState } from './worker-state';
 
-/** With nothing new to report, a heartbeat serves only to hear of a stop. */
+/** When there is nothing new to report, a heartbeat only checks for a stop, so it can be sent less often. */
 const QUIET_INTERVAL_MS = 500;
 
-const attemptSignals = new WeakMap<Context, AbortSignal>();
-
-export interface Pulse {
-  /** Aborts when the attempt is no longer wanted. */
+export interface AttemptControl {
+  /** Aborts when the attempt is cancelled, has timed out, or must end because its worker is shutting down. */
   signal: AbortSignal;
   /** Lets the attempt finish although its worker is shutting down. */
   outliveShutdown(): void;
 }
 
 /**
- * Runs an activity's work with heartbeats from its start. They go straight to the server as well
- * as through the worker, whose throttle would delay live text and stops by seconds, and can only
- * be lowered for all of a host's activities at once.
+ * Runs an activity's work and sends heartbeats from its start, with what `report` returns as their details. Each
+ * heartbeat goes through the worker, and also straight to the server to avoid the worker's throttle.
  */
-export async function heartbeating<T>(
-  host: Host,
-  work: (pulse: Pulse) => Promise<T>,
+export async function withHeartbeats<T>(
+  worker: WorkerState,
+  work: (control: AttemptControl) => Promise<T>,
   report?: () => unknown,
 ): Promise<T> {
   const context = Context.current();
-  const { info, client, cancellationSignal } = context;
+  const { info, cancellationSignal } = context;
   const controller = new AbortController();
-  attemptSignals.set(context, controller.signal);
+  setAttemptSignal(controller.signal);
   let outlivesShutdown = false;
   const cancel = (): void => {
     if (!outlivesShutdown || !context.cancellationDetails?.workerShutdown) controller.abort(cancellationSignal.reason);
@@ -36,8 +36,8 @@ export async function heartbeating<T>(
   cancellationSignal.addEventListener('abort', cancel);
   if (cancellationSignal.aborted) cancel();
 
-  const slowest = (info.heartbeatTimeoutMs || Infinity) / 3;
-  const quietMs = Math.min(Math.max(host.heartbeatIntervalMs, QUIET_INTERVAL_MS), slowest);
+  const maxIntervalMs = (info.heartbeatTimeoutMs || Infinity) / 3;
+  const quietMs = Math.min(Math.max(worker.heartbeatIntervalMs, QUIET_INTERVAL_MS), maxIntervalMs);
   let last = { json: JSON.stringify(report?.()), at: Date.now() };
   let sending: Promise<void> | undefined;
   const beat = (): void => {
@@ -46,23 +46,25 @@ export async function heartbeating<T>(
     if (sending || (json === last.json && Date.now() - last.at < quietMs)) return;
     last = { json, at: Date.now() };
     context.heartbeat(details);
-    sending = sendHeartbeat(context, details, controller).finally(() => (sending = undefined));
+    sending = sendHeartbeat(details, controller).finally(() => (sending = undefined));
   };
 
-  // Temporal puts the client's calls under the activity's own signal, which aborts even on a shutdown that it outlives.
-  return client.withAbortSignal(controller.signal, async () => {
-    const timer = info.isLocal ? undefined : setInterval(beat, Math.min(host.heartbeatIntervalMs, slowest));
+  // By default the client's calls use the activity's own signal. That signal aborts on a shutdown, even if this attempt
+  // is allowed to outlive the shutdown, so we replace it with ours.
+  return activityClient().withAbortSignal(controller.signal, async () => {
+    const timer = info.isLocal ? undefined : setInterval(beat, Math.min(worker.heartbeatIntervalMs, maxIntervalMs));
     try {
-      // An attempt that sat in a stalled worker may be another's by now, and must not begin.
-      if (Date.now() - info.currentAttemptScheduledTimestampMs > slowest) {
-        await sendHeartbeat(context, report?.(), controller);
+      // If this attempt waited in a stalled worker, Temporal may have given the activity to another. Check before
+      // starting.
+      if (Date.now() - info.currentAttemptScheduledTimestampMs > maxIntervalMs) {
+        await sendHeartbeat(report?.(), controller);
         controller.signal.throwIfAborted();
       }
       return await work({ signal: controller.signal, outliveShutdown: () => (outlivesShutdown = true) });
     } catch (error) {
       clearInterval(timer);
-      if (controller.signal.aborted) throw await interruption(host, context, controller.signal.reason);
-      // The next attempt, and any reader, learns from these details what became of this one.
+      if (controller.signal.aborted) throw await errorForAbort(worker, context, controller.signal.reason);
+      // Send the final details, from which the next attempt and any reader learn how this attempt ended.
       await sending;
       if (!info.isLocal) context.heartbeat(report?.());
       throw error;
@@ -72,61 +74,24 @@ export async function heartbeating<T>(
   });
 }
 
-async function sendHeartbeat({ client, info }: Context, details: unknown, controller: AbortController): Promise<void> {
-  const { namespace, activityId, workflowExecution } = info;
-  const serializationContext = {
-    type: 'activity',
-    namespace,
-    activityId,
-    workflowId: workflowExecution?.workflowId,
-    isLocal: false,
-  } as const;
+async function sendHeartbeat(details: unknown, controller: AbortController): Promise<void> {
   try {
-    await apartFromAttempt(client, info.heartbeatTimeoutMs || 10_000, () =>
-      client.activity.heartbeat(info.taskToken, details, { serializationContext }),
-    );
+    await heartbeatNow(details);
   } catch (error) {
-    // Any other error is the server's, and the next heartbeat may get through.
+    // Any other error is a fault of the server, and the next heartbeat may get through.
     if (error instanceof ActivityCancelledError || error instanceof ActivityNotFoundError) controller.abort(error);
   }
 }
 
-async function interruption(
-  host: Host,
-  { client, info, cancellationDetails }: Context,
-  reason: unknown,
-): Promise<unknown> {
+/** The error with which an aborted attempt ends. `CompleteAsyncError` tells the worker to report nothing. */
+async function errorForAbort(worker: WorkerState, { cancellationDetails }: Context, reason: unknown): Promise<unknown> {
   if (reason instanceof ActivityCancelledError) {
-    const report = (): Promise<void> => client.activity.reportCancellation(info.taskToken);
-    await apartFromAttempt(client, 5000, report).catch(() => undefined);
+    await reportCancellation().catch(() => undefined);
     return new CompleteAsyncError();
   }
-  // The attempt is already another worker's, so there is nothing to report.
+  // The server no longer knows this attempt, and another worker may have the activity. There is nothing to report.
   if (reason instanceof ActivityNotFoundError) return new CompleteAsyncError();
-  if (cancellationDetails?.workerShutdown) return retryAfter(host, 'WorkerShutdown', 'The worker is shutting down.', 0);
+  if (cancellationDetails?.workerShutdown)
+    return retryAfter(worker, 'WorkerShutdown', 'The worker is shutting down.', 0);
   return reason;
-}
-
-/** For a call that must get through after the attempt's signal has aborted. */
-function apartFromAttempt(client: Client, timeoutMs: number, call: () => Promise<void>): Promise<void> {
-  return client.withAbortSignal(new AbortController().signal, () => client.withDeadline(Date.now() + timeoutMs, call));
-}
-
-/** Gives up a call when the attempt is no longer wanted. In SDK 1.28 a worker's connection ignores abort signals. */
-export function whileWanted<T>(call: () => Promise<T>): Promise<T> {
-  const signal = attemptSignals.get(Context.current());
-  return signal ? untilAborted(signal, call) : call();
-}
-
-/** Settles when `work` does or `signal` aborts, so that code which ignores its signal holds nothing up. */
-export function untilAborted<T>(signal: AbortSignal, work: () => T | Promise<T>): Promise<T> {
-  return new Promise((resolve, reject) => {
-    signal.throwIfAborted();
-    const abort = (): void => reject(signal.reason);
-    signal.addEventListener('abort', abort, { once: true });
-    Promise.resolve()
-      .then(work)
-      .then(resolve, reject)
-      .finally(() => signal.removeEventListener('abort', abort));
-  });
 }

@@ -1,11 +1,11 @@
 import { inspect } from 'node:util';
 import { ApplicationFailure } from '@temporalio/common';
 import { cutText } from '../../protocol/pages';
-import type { Host } from './worker-state';
+import type { WorkerState } from './worker-state';
 
 const MAX_REASON_CHARS = 2000;
 
-/** An error's own words, without the stack that some errors carry in their message. */
+/** An error's message, without the stack trace that some errors include in it. */
 export function describeError(error: unknown): string {
   const message = typeof error === 'object' && error !== null && 'message' in error ? error.message : error;
   const text = typeof message === 'string' ? message : message == null ? '' : inspect(message, { depth: 1 });
@@ -16,14 +16,17 @@ export function describeError(error: unknown): string {
   ).toWellFormed();
 }
 
-/** Doubles with each failure, and is spread so that a fleet does not come back all at once. */
+/** Doubles with each failure, and adds jitter so that many workers do not all retry at once. */
 export function backoffMs(failures: number, firstMs: number, maxMs = 60_000): number {
   return Math.min(firstMs * 2 ** (failures - 1), maxMs) * (1 + Math.random() / 4);
 }
 
-/** Asks Temporal for another attempt. Codecs do not cover a failure's message, so under one it holds no reason. */
+/**
+ * A failure that asks Temporal for another attempt after `delayMs`. Payload codecs do not encrypt a failure's message,
+ * so a sealed worker puts the reason in the details.
+ */
 export function retryAfter(
-  { sealed }: Pick<Host, 'sealed'>,
+  { sealed }: Pick<WorkerState, 'sealed'>,
   type: string,
   reason: string,
   delayMs: number,

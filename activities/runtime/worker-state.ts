@@ -1,14 +1,14 @@
 import type { Agent } from '../../agent/types';
 import type { Definition } from '../../protocol/internal/definition';
 import type { ClaudeClient } from '../claude/client';
-import type { RequestGate } from '../claude/request-limiter';
+import type { RequestLimiter } from '../claude/request-limiter';
 import type { TranscriptCache } from './transcript-cache';
 
 /** What the activities of one worker share. */
-export interface Host extends Pick<Definition, 'rollover' | 'searchAttributes' | 'sealed'> {
+export interface WorkerState extends Pick<Definition, 'rollover' | 'searchAttributes' | 'sealed'> {
   agents: ReadonlyMap<string, Agent>;
   claude: () => ClaudeClient;
   cache: TranscriptCache;
-  gate: RequestGate;
+  limiter: RequestLimiter;
   heartbeatIntervalMs: number;
 }

@@ -4,7 +4,10 @@ import type { ToolOutcome } from '../../protocol/internal/activities';
 import type { PinnedTool } from '../../protocol/internal/definition';
 import { isPlainJson } from '../runtime/strict-json';
 
-/** Asked right where the tool would run. This worker's rule and the pinned one both hold, as either may be the newer. */
+/**
+ * Decides whether a call needs approval, in the activity that would run the tool. Both this worker's rule and the
+ * pinned rule apply, because either may be the newer one.
+ */
 export async function approvalNeeded(
   { name, policy }: Tool,
   { gated, approvalTimeoutMs }: PinnedTool,
@@ -14,11 +17,11 @@ export async function approvalNeeded(
   const approval = policy.approval ?? (gated && { timeoutMs: approvalTimeoutMs });
   if (!approval) return undefined;
   try {
-    // Only a plain `false` waives approval: a rule that forgot to return must not pay out.
+    // Only `false` skips approval. A rule that forgot to return a value must not let the call run.
     if (!gated && (await policy.approval?.when?.(input, { context })) === false) return undefined;
   } catch (error) {
     log.warn('An approval rule threw, so the call needs approval', { tool: name, error });
   }
-  // With its defaults and transforms applied, the input that a person sees is the one that runs.
+  // Show the input with its defaults and transforms applied, so that the person approves exactly what will run.
   return { type: 'needs_approval', timeoutMs: approval.timeoutMs, ...(isPlainJson(input) && { validated: input }) };
 }

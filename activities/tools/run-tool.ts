@@ -9,16 +9,17 @@ import type { PinnedTool } from '../../protocol/internal/definition';
 import { jsonBytes } from '../../protocol/limits';
 import { MAX_INLINE_BYTES, type Parcel } from '../../protocol/pages';
 import { errorResult, NO_ROOM } from '../../protocol/results';
-import { savedProgress, type Progress } from '../claude/request';
-import { heartbeating, untilAborted, type Pulse } from '../runtime/heartbeat';
+import { withHeartbeats, type AttemptControl } from '../runtime/heartbeat';
 import { countToolAttempt } from '../runtime/metrics';
 import { backoffMs, describeError, retryAfter } from '../runtime/retry';
-import type { Host } from '../runtime/worker-state';
-import { conversationId, deliver, readValue } from '../runtime/workflow-link';
+import { savedRetryState, type RetryState } from '../runtime/retry-state';
+import { untilAborted } from '../runtime/until-aborted';
+import type { WorkerState } from '../runtime/worker-state';
+import { conversationId, toParcel, readValue } from '../runtime/workflow-access';
 import { approvalNeeded } from './approval-rule';
 import { toErrorResult, toResult } from './tool-result';
 
-/** Attempts that went down with their worker. They are seldom the tool's fault, but can be. */
+/** Caps the attempts that were lost with their worker. A lost worker is seldom the tool's fault, but it can be. */
 const MAX_LOST_ATTEMPTS = 10;
 const DEFAULT_POLICY = resolvePolicy({});
 
@@ -26,74 +27,84 @@ const OUTCOME_UNKNOWN =
   'Outcome unknown: it may or may not have taken effect. It was not run again. Check before you repeat it.';
 
 interface Attempt {
-  host: Host;
+  worker: WorkerState;
   request: ToolRequest;
   agent: Agent;
   tool: Tool;
   call: Call;
-  progress: Progress;
+  retries: RetryState;
 }
 
-export function runTool(host: Host, request: ToolRequest): Promise<Parcel<ToolOutcome>> {
+export function runTool(worker: WorkerState, request: ToolRequest): Promise<Parcel<ToolOutcome>> {
   const { info } = Context.current();
-  const progress = info.isLocal ? { failures: info.attempt - 1 } : savedProgress();
-  const work = async (pulse: Pulse): Promise<Parcel<ToolOutcome>> => {
-    const outcome = await reachOutcome(host, request, progress, pulse);
+  const retries = info.isLocal ? { failures: info.attempt - 1 } : savedRetryState();
+  const work = async (control: AttemptControl): Promise<Parcel<ToolOutcome>> => {
+    const outcome = await reachOutcome(worker, request, retries, control);
     const bytes = jsonBytes(outcome);
-    // A local activity cannot signal pages: its workflow reads nothing until it ends.
+    // A local activity cannot send pages, because its workflow reads no signals until the activity ends.
     if (info.isLocal && bytes > MAX_INLINE_BYTES) return { value: { type: 'not_local' } };
     if (outcome.type !== 'result')
-      return deliver<ToolOutcome>(outcome, errorResult('The call did not run: its input is too large to record.'));
+      return toParcel<ToolOutcome>(outcome, errorResult('The call did not run: its input is too large to record.'));
     if (bytes > Math.max(request.room ?? Infinity, jsonBytes(NO_ROOM) * 4)) return { value: NO_ROOM };
-    return deliver({ ...outcome, mark: host.cache.saveResult(outcome.content, bytes) }, NO_ROOM, request.key);
+    return toParcel({ ...outcome, mark: worker.cache.saveResult(outcome.content, bytes) }, NO_ROOM, request.key);
   };
-  return heartbeating(host, work, () => progress);
+  return withHeartbeats(worker, work, () => retries);
 }
 
-async function reachOutcome(host: Host, request: ToolRequest, progress: Progress, pulse: Pulse): Promise<ToolOutcome> {
+async function reachOutcome(
+  worker: WorkerState,
+  request: ToolRequest,
+  retries: RetryState,
+  control: AttemptControl,
+): Promise<ToolOutcome> {
   const { attempt, isLocal } = Context.current().info;
   const pinned = request.tool;
   const call = request.call ?? (await readValue<Call>({ name: 'held', key: request.key }));
-  const agent = host.agents.get(request.agent);
+  const agent = worker.agents.get(request.agent);
   let tool = agent?.tools.find(({ name }) => name === pinned.name);
   const source = tool ? undefined : agent?.sources.find(({ name }) => name === pinned.source);
   let unreachable: string | undefined;
   try {
     if (source)
-      tool = (await untilAborted(pulse.signal, () => source.list(pulse.signal))).find(
+      tool = (await untilAborted(control.signal, () => source.list(control.signal))).find(
         ({ name }) => name === pinned.name,
       );
   } catch (error) {
-    pulse.signal.throwIfAborted();
+    control.signal.throwIfAborted();
     unreachable = describeError(error);
   }
 
-  // An earlier attempt cannot have run a call that was, and still is, waiting to be approved.
-  const onlyAsked = pinned.gated && !call.approved;
-  if ((pinned.atMostOnce || tool?.policy.atMostOnce) && attempt > 1 && !onlyAsked) {
+  // If the call still awaits approval, no earlier attempt can have run it.
+  const awaitsApproval = pinned.gated && !call.approved;
+  if ((pinned.atMostOnce || tool?.policy.atMostOnce) && attempt > 1 && !awaitsApproval) {
     return errorResult(`The worker was lost during this call. ${OUTCOME_UNKNOWN}`);
   }
-  if (unreachable !== undefined) return withoutSource(host, pinned, progress, unreachable);
+  if (unreachable !== undefined) return handleUnreachableSource(worker, pinned, retries, unreachable);
   if (!agent || !tool) return { type: 'missing' };
   if (isLocal && !tool.policy.local) return { type: 'not_local' };
-  if (attempt - 1 - progress.failures >= MAX_LOST_ATTEMPTS) {
+  if (attempt - 1 - retries.failures >= MAX_LOST_ATTEMPTS) {
     return errorResult(
       `The worker was lost during each of ${MAX_LOST_ATTEMPTS} attempts at this call. ${OUTCOME_UNKNOWN}`,
     );
   }
-  if (pinned.atMostOnce || tool.policy.atMostOnce) pulse.outliveShutdown();
-  return runInTime({ host, request, agent, tool, call, progress }, pulse.signal);
+  if (pinned.atMostOnce || tool.policy.atMostOnce) control.outliveShutdown();
+  return runWithTimeout({ worker, request, agent, tool, call, retries }, control.signal);
 }
 
-/** A server that is restarting deserves the attempts that a failing tool gets. */
-function withoutSource(host: Host, { atMostOnce }: PinnedTool, progress: Progress, reason: string): ToolResult {
-  if (!atMostOnce && ++progress.failures < DEFAULT_POLICY.maximumAttempts)
-    throw retryAfter(host, 'ToolFailed', reason, backoffMs(progress.failures, DEFAULT_POLICY.initialIntervalMs));
+/** An MCP server that cannot be reached may be restarting, so the call gets as many attempts as a failing tool does. */
+function handleUnreachableSource(
+  worker: WorkerState,
+  { atMostOnce }: PinnedTool,
+  retries: RetryState,
+  reason: string,
+): ToolResult {
+  if (!atMostOnce && ++retries.failures < DEFAULT_POLICY.maximumAttempts)
+    throw retryAfter(worker, 'ToolFailed', reason, backoffMs(retries.failures, DEFAULT_POLICY.initialIntervalMs));
   const repeated = Context.current().info.attempt > 1;
   return errorResult(repeated ? `${reason} An earlier attempt at this call may have taken effect.` : reason);
 }
 
-async function runInTime(attempt: Attempt, interrupted: AbortSignal): Promise<ToolOutcome> {
+async function runWithTimeout(attempt: Attempt, interrupted: AbortSignal): Promise<ToolOutcome> {
   const { agent, tool } = attempt;
   const timeout = new AbortController();
   const timer = setTimeout(
@@ -113,16 +124,16 @@ async function runInTime(attempt: Attempt, interrupted: AbortSignal): Promise<To
     const result = giveUp(attempt, error);
     count(result ? 'error' : 'retry');
     if (result) return result;
-    const { host, progress } = attempt;
+    const { worker, retries } = attempt;
     const asked =
       error instanceof ApplicationFailure && typeof error.nextRetryDelay === 'number'
         ? error.nextRetryDelay
         : undefined;
     throw retryAfter(
-      host,
+      worker,
       'ToolFailed',
       describeError(error),
-      asked ?? backoffMs(progress.failures, tool.policy.initialIntervalMs),
+      asked ?? backoffMs(retries.failures, tool.policy.initialIntervalMs),
     );
   } finally {
     clearTimeout(timer);
@@ -141,8 +152,8 @@ async function checkAndRun({ request, agent, tool, call }: Attempt, signal: Abor
     return errorResult(`${tool.name} cannot be used in this conversation.`);
   }
 
-  const gate = call.approved ? undefined : await approvalNeeded(tool, request.tool, parsed.value, context.value);
-  if (gate) return gate;
+  const approval = call.approved ? undefined : await approvalNeeded(tool, request.tool, parsed.value, context.value);
+  if (approval) return approval;
   const input = call.approved?.input ?? parsed.value;
   const maxChars = agent.limits.maxResultChars;
   if ('agent' in tool.body)
@@ -161,12 +172,12 @@ async function checkAndRun({ request, agent, tool, call }: Attempt, signal: Abor
 }
 
 /** The error result for a failed attempt, or nothing if it should be retried. */
-function giveUp({ request, agent, tool, progress }: Attempt, error: unknown): ToolResult | undefined {
+function giveUp({ request, agent, tool, retries }: Attempt, error: unknown): ToolResult | undefined {
   if (isToolError(error)) return toErrorResult(error.content, agent.limits.maxResultChars);
-  const failures = ++progress.failures;
+  const failures = ++retries.failures;
   log.warn('Tool failed', { tool: tool.name, failures, error });
   const isFinal = error instanceof ApplicationFailure && error.nonRetryable;
-  // A dropped connection says as little about the effect as a timeout does.
+  // After a dropped connection, as after a timeout, we cannot know whether the call took effect.
   if (!isFinal && (tool.policy.atMostOnce || request.tool.atMostOnce))
     return errorResult(`${tool.name} did not finish (${describeError(error)}). ${OUTCOME_UNKNOWN}`);
   if (!isFinal && failures < tool.policy.maximumAttempts) return undefined;

@@ -30,7 +30,7 @@ export function toResult(value: unknown, maxChars: number): ToolResult {
   return { type: 'result', content };
 }
 
-/** The API takes only text, and some of it, in an error result. */
+/** The API requires an error result to be text, and not empty. */
 export function toErrorResult(content: unknown, maxChars: number): ToolResult {
   const text = describeContent(toResult(content, maxChars).content);
   return errorResult(text === NO_OUTPUT ? 'The tool reported an error, and gave no reason.' : text);
@@ -38,7 +38,7 @@ export function toErrorResult(content: unknown, maxChars: number): ToolResult {
 
 function toContent(value: unknown, maxChars: number): ResultContent {
   const items = Array.isArray(value) ? (value as unknown[]) : [value];
-  // A lone `{ type: 'text', text }` is as likely to be data, and loses nothing as JSON.
+  // A single `{ type: 'text', text }` may be data and not a block. We send it as JSON, which loses nothing either way.
   const isBlocks =
     items.length > 0 && items.every(isResultBlock) && (Array.isArray(value) || items[0]?.type !== 'text');
   if (isBlocks) {

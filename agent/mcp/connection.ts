@@ -1,3 +1,4 @@
+import { signalForOneRequest } from '../sdk/mcp-abort-listener-leak';
 import type { Tool } from '../types';
 import type { Address } from './address';
 import { NotDelivered, type CallResult, type ListedTool, type Session, type SessionEvents } from './wire';
@@ -133,8 +134,7 @@ async function listAll(session: Session, signal: AbortSignal): Promise<ListedToo
   const tools: ListedTool[] = [];
   const cursors = new Set<string>();
   for (let cursor: string | undefined; ; cursors.add(cursor)) {
-    // The MCP SDK never removes its abort listener, so each page gets a signal of its own.
-    const page = await session.listPage(cursor, AbortSignal.any([signal]));
+    const page = await session.listPage(cursor, signalForOneRequest(signal));
     tools.push(...page.tools);
     cursor = page.nextCursor;
     if (!cursor) return tools;

@@ -1,4 +1,4 @@
-// What a tool reads is recorded in Temporal's history for good, and the API key must never be.
+// Whatever a tool reads stays in Temporal's history, so tools must never read an API key.
 import { existsSync, realpathSync } from 'node:fs';
 import { basename, dirname, join, relative, resolve, sep } from 'node:path';
 import type { BetaRunnableTool } from '@anthropic-ai/sdk/lib/tools/BetaRunnableTool';
@@ -12,17 +12,17 @@ const KEY_VARIABLES = ['ANTHROPIC_API_KEY', 'ANTHROPIC_AUTH_TOKEN', 'TEMPORAL_AP
 export function guarded(tool: BetaRunnableTool, folder: string): BetaRunnableTool {
   return {
     ...tool,
-    // Nobody is asked to approve a call that would be refused.
-    parse: (input) => refusePrivate(tool.parse(input), folder),
+    // Checking here too means that nobody is asked to approve a call that would fail.
+    parse: (input) => checkNotPrivate(tool.parse(input), folder),
     async run(input, context) {
-      const result = await tool.run(refusePrivate(input, folder), context);
+      const result = await tool.run(checkNotPrivate(input, folder), context);
       if (typeof result !== 'string') return result;
       return withoutKeys(tool.name === 'glob' || tool.name === 'grep' ? publicMatches(result, folder) : result);
     },
   };
 }
 
-function refusePrivate<Input>(input: Input, folder: string): Input {
+function checkNotPrivate<Input>(input: Input, folder: string): Input {
   const { file_path, path } = (input ?? {}) as Record<string, unknown>;
   for (const given of [file_path, path].filter((each) => typeof each === 'string')) {
     const absolute = resolve(folder, given);

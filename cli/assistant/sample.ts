@@ -2,7 +2,7 @@
 import type { FakeRequest, Scripted } from '../../testing/fake-claude';
 import type { ClaudeClient } from '../../worker';
 import { blocksOf, isResult, textOf, type Content } from '../../protocol/messages';
-import { hold } from '../lifetime';
+import { releaseOnExit } from '../lifetime';
 
 export const SAMPLE_PROMPT = 'What is in this folder?';
 export const SAMPLE_NOTICE =
@@ -14,7 +14,7 @@ const NAMED_FILES = 8;
 export async function startSampleClaude(): Promise<ClaudeClient> {
   const { reply, startFakeClaude } = await import('../../testing/fake-claude/index.js');
 
-  // It goes by the transcript alone, so an interrupted sample can be resumed.
+  // The script depends only on the transcript, so an interrupted sample can be resumed.
   function script({ messages }: FakeRequest): Scripted {
     const [listing, markdown, opening] = messages
       .flatMap(({ content }) => blocksOf(content as Content).filter(isResult))
@@ -26,7 +26,7 @@ export async function startSampleClaude(): Promise<ClaudeClient> {
     if (document && !opening) return reply.call('read', { file_path: document, view_range: [1, 20] });
     return reply.text(describeFolder(listing, markdown, document, opening));
   }
-  return (await hold(startFakeClaude({ script }), (claude) => claude.close())).client();
+  return (await releaseOnExit(startFakeClaude({ script }), (claude) => claude.close())).client();
 }
 
 function describeFolder(listing: string[], markdown: string[], document?: string, opening: string[] = []): string {

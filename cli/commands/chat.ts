@@ -1,5 +1,5 @@
 import { AgentError, type Turn } from '../../client';
-import { follow, type Following } from '../follow';
+import { follow, type FollowOptions } from '../follow';
 import { exit, exitBySignal, fail, onSignal } from '../lifetime';
 import { conversationFor, readHistoryFor } from '../messaging';
 import type { StartOptions } from '../options';
@@ -8,7 +8,7 @@ import { commandLine, openSession } from '../session';
 import { announce, anyTarget, sourceOf, type Target } from '../target';
 import { isInteractive, messagesFrom, openKeyboard } from '../terminal/keyboard';
 import { breakLine, note } from '../terminal/output';
-import { styleOf } from '../terminal/progress';
+import { styleOf } from '../terminal/turn-printer';
 
 export async function chatCommand(options: StartOptions): Promise<void> {
   const target = await anyTarget(await openSession(options, await sourceOf(options)), options, 'serve');
@@ -20,7 +20,7 @@ export async function chatCommand(options: StartOptions): Promise<void> {
 
   const keyboard = openKeyboard();
   const messages = messagesFrom(keyboard);
-  const following: Following = { style: styleOf(options.json, 'events'), keyboard };
+  const followOptions: FollowOptions = { style: styleOf(options.json, 'events'), keyboard };
   let isOpen = true;
   keyboard.once('close', () => (isOpen = false));
   let exists = target.stage === 'open';
@@ -44,7 +44,7 @@ export async function chatCommand(options: StartOptions): Promise<void> {
   async function show(turn: Turn): Promise<void> {
     exists = true;
     phase = 'turn';
-    if (!(await followInChat(target, turn, following))) failures++;
+    if (!(await followInChat(target, turn, followOptions))) failures++;
     phase = 'prompt';
   }
 
@@ -67,9 +67,9 @@ export async function chatCommand(options: StartOptions): Promise<void> {
 }
 
 /** A turn that fails leaves the conversation usable, so the chat goes on. */
-async function followInChat(target: Target, turn: Turn, following: Following): Promise<boolean> {
+async function followInChat(target: Target, turn: Turn, followOptions: FollowOptions): Promise<boolean> {
   try {
-    await follow(target, turn, following);
+    await follow(target, turn, followOptions);
     return true;
   } catch (error) {
     if (!(error instanceof AgentError) || error.code === 'blocked') throw error;

@@ -1,2 +1,2 @@
-// A worker holds the embedded server for as long as it runs. `dev` can also choose that server's ports.
+// `dev` is `worker` with flags for the embedded server's ports. Both keep that server up for as long as they run.
 export { workerCommand as devCommand } from './worker';

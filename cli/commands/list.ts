@@ -20,12 +20,12 @@ export async function listCommand(options: ListOptions): Promise<void> {
     agent,
     limit: limit + 1,
   });
-  const shown = found.slice(0, limit);
+  const listed = found.slice(0, limit);
 
-  if (options.json) printJson(shown);
-  else if (shown.length === 0) note('No conversations.');
+  if (options.json) printJson(listed);
+  else if (listed.length === 0) note('No conversations.');
   else {
-    const rows = shown.map((each) => [each.id, each.agent ?? '', each.status, each.startedAt.toISOString()]);
+    const rows = listed.map((each) => [each.id, each.agent ?? '', each.status, each.startedAt.toISOString()]);
     printTable([['ID', 'AGENT', 'STATUS', 'STARTED'], ...rows]);
   }
   if (found.length > limit) note(`There are more than ${limit}. Raise --limit to see them.`);

@@ -4,7 +4,7 @@ import type { CommonOptions } from '../options';
 import { serve } from '../serving';
 import { announce, existingTarget } from '../target';
 import { note } from '../terminal/output';
-import { styleOf } from '../terminal/progress';
+import { styleOf } from '../terminal/turn-printer';
 
 export async function resumeCommand(id: string, options: CommonOptions): Promise<void> {
   const target = await existingTarget(id, options);

@@ -9,7 +9,7 @@ import { openSession } from '../session';
 import { sampleSource } from '../source';
 import { announce, anyTarget, sourceOf } from '../target';
 import { note } from '../terminal/output';
-import { styleOf } from '../terminal/progress';
+import { styleOf } from '../terminal/turn-printer';
 
 const SILENT_STDIN_MS = 1000;
 
@@ -34,6 +34,6 @@ export async function runCommand(words: string[], options: StartOptions): Promis
 
 async function allowsSample(words: string[], { agents, agent, history }: StartOptions): Promise<boolean> {
   if (words.length > 0 || (agents ?? agent ?? history) !== undefined) return false;
-  const { hasCredentials } = await import('../credentials.js');
+  const { hasCredentials } = await import('../sdk/credentials-probe.js');
   return !(await hasCredentials());
 }

@@ -8,7 +8,8 @@ export async function stopCommand(id: string, options: CommonOptions): Promise<v
   await target.conversation.stop();
   note('The stop is stored. It ends the turn that is running, if any is.');
   makeReadable(target);
-  // The answer shows that a worker has read the stop, so the next one to start runs nothing more of that turn.
+  // Once a worker answers this query, it has processed the stop. So a worker that starts later runs no more of that
+  // turn.
   const { status } = await target.conversation.state();
   if (options.json) printJson({ id, status });
 }

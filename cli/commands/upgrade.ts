@@ -1,5 +1,5 @@
 import type { CommonOptions } from '../options';
-import { hasStandingWorker } from '../pollers';
+import { hasLongRunningWorker } from '../pollers';
 import { resumeCommand, serve } from '../serving';
 import { existingTarget } from '../target';
 import { note, printJson } from '../terminal/output';
@@ -11,7 +11,7 @@ export async function upgradeCommand(id: string, options: CommonOptions): Promis
   const { changed } = await conversation.upgrade();
   if (options.json) printJson({ id, changed });
   note(changed ? `${id} has adopted the current definition.` : `${id} already had the current definition.`);
-  if ((await conversation.state()).status !== 'idle' && !(await hasStandingWorker(session, taskQueue))) {
+  if ((await conversation.state()).status !== 'idle' && !(await hasLongRunningWorker(session, taskQueue))) {
     note(`Its turn is unfinished. To go on: ${resumeCommand(target)}`);
   }
 }

@@ -2,7 +2,7 @@ import { follow } from '../follow';
 import type { CommonOptions } from '../options';
 import { makeReadable, mayRead, warnWhenUnserved } from '../serving';
 import { announce, existingTarget } from '../target';
-import { styleOf } from '../terminal/progress';
+import { styleOf } from '../terminal/turn-printer';
 
 export async function watchCommand(id: string, options: CommonOptions & { messageId?: string }): Promise<void> {
   const target = await existingTarget(id, options);
@@ -11,7 +11,7 @@ export async function watchCommand(id: string, options: CommonOptions & { messag
   const { status, turnId: latest } = await target.conversation.state();
   const turnId = options.messageId ?? latest;
   if (turnId === undefined) throw new Error(`${id} has had no turn.`);
-  // A reader can show the turn, but not advance it.
+  // A workflow-only worker lets us show the turn, but cannot advance it.
   if (mayRead(target) && status !== 'idle' && status !== 'closed') warnWhenUnserved(target);
-  await follow(target, target.conversation.turn(turnId), { style: styleOf(options.json, 'events'), onlooker: true });
+  await follow(target, target.conversation.turn(turnId), { style: styleOf(options.json, 'events'), watchOnly: true });
 }

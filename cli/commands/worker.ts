@@ -1,13 +1,14 @@
 import type { Worker } from '@temporalio/worker';
 import { DEFAULT_TASK_QUEUE } from '../../protocol/public';
-import { hasCredentials, NO_CREDENTIALS } from '../credentials';
+import { NO_CREDENTIALS } from '../errors';
 import { serveHealth } from '../health';
 import { exit, onSignal } from '../lifetime';
 import type { ServerPorts, WorkerOptions } from '../options';
+import { hasCredentials } from '../sdk/credentials-probe';
 import { openSession } from '../session';
 import { assistantSource, fileSource, namesIn } from '../source';
 import { breakLine, note } from '../terminal/output';
-import { startStandingWorker } from '../workers';
+import { startLongRunningWorker } from '../workers';
 
 export async function workerCommand(options: WorkerOptions & ServerPorts): Promise<void> {
   const { taskQueue = DEFAULT_TASK_QUEUE, healthPort, searchAttributes, heartbeatInterval } = options;
@@ -25,7 +26,7 @@ export async function workerCommand(options: WorkerOptions & ServerPorts): Promi
     void exit(0);
   });
   for (const queue of queues) {
-    workers.push(await startStandingWorker(session, source, { ...tuning, taskQueue: queue }));
+    workers.push(await startLongRunningWorker(session, source, { ...tuning, taskQueue: queue }));
   }
 
   if (!source.anthropic && !(await hasCredentials())) note(`warning: ${NO_CREDENTIALS} Until then, turns are blocked.`);

@@ -1,8 +1,8 @@
-// Each character is judged alone, so a control sequence stays harmless however it is split into chunks.
-// The ranges hold line separators and the overrides that reorder text, not the marks that Arabic and Hebrew need.
+// Each character is escaped by itself, so a control sequence is harmless however it is split into chunks. The ranges
+// cover line separators and the overrides that reorder text, but not the direction marks that Arabic and Hebrew need.
 const CONTROL = /(?![\n\t])[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu;
 
-/** Spells out control characters as JSON does, so JSON keeps its value. */
+/** Escapes control characters as JSON does, so that printed JSON keeps its value. */
 export function printable(text: string): string {
   return text.replace(CONTROL, spell);
 }

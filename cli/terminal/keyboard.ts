@@ -9,7 +9,7 @@ export const isInteractive = Boolean(process.stdin.isTTY && process.stderr.isTTY
 
 export function openKeyboard(): Interface {
   const keyboard = createInterface({ input: process.stdin, output: process.stderr, terminal: isInteractive });
-  // In raw mode Ctrl-C is only a key.
+  // In raw mode the terminal sends no signal for Ctrl-C, so we send it ourselves.
   return keyboard.on('SIGINT', () => process.kill(process.pid, 'SIGINT'));
 }
 
@@ -35,7 +35,10 @@ export function messagesFrom(keyboard: Interface): AsyncIterator<string> {
   return messages[Symbol.asyncIterator]();
 }
 
-/** Gives nothing at the end of input or on abort. What was typed before the question never answers it. */
+/**
+ * Returns undefined at the end of input or on abort. Anything typed before the question is discarded, so it cannot
+ * count as the answer.
+ */
 export async function ask(keyboard: Interface, question: string, signal: AbortSignal): Promise<string | undefined> {
   try {
     await sleep(TYPE_AHEAD_MS, undefined, { signal });

@@ -14,7 +14,7 @@ const BOILERPLATE = new Set([
   'workflowType',
 ]);
 
-/** One line an entry. */
+/** Prints a log entry as one line. */
 export function printLog({ level, message, meta = {} }: LogEntry): void {
   if (message === 'Worker state changed') return;
   const details = Object.entries(meta)

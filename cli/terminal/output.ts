@@ -31,13 +31,13 @@ export function note(text: string): void {
   process.stderr.write(`${printable(oneLine(text))}\n`);
 }
 
-/** Leaves the line that holds a prompt, or the terminal's ^C. */
+/** Moves to a new line after a prompt or the terminal's ^C. */
 export function breakLine(): void {
   if (midLine) endLine();
   else if (process.stderr.isTTY && !muted) process.stderr.write('\n');
 }
 
-/** Keeps an interrupted command's last words last. */
+/** Stops all further output, so that an interrupted command's message is the last thing printed. */
 export function muteOutput(): void {
   endLine();
   muted = true;

@@ -1,4 +1,4 @@
-// One conversation's workflow, as Temporal's client reaches it.
+// Describes, queries, signals and updates one conversation's workflow, retrying through outages and rollovers.
 import { WorkflowNotFoundError, WorkflowUpdateFailedError } from '@temporalio/client';
 import type { Client, WorkflowExecutionDescription, WorkflowHandle } from '@temporalio/client';
 import { ApplicationFailure } from '@temporalio/common';
@@ -20,7 +20,7 @@ export function memoOf({ memo }: Pick<Description, 'memo'>): Memo | undefined {
   return memo?.[MEMO_KEY] as Memo | undefined;
 }
 
-export class Link {
+export class ConversationWorkflow {
   private readonly handle: WorkflowHandle;
 
   constructor(
@@ -33,7 +33,7 @@ export class Link {
   }
 
   call<T>(deadline: Deadline, call: (handle: WorkflowHandle) => Promise<T>): Promise<T> {
-    return deadline.persist((signal) => this.client.withAbortSignal(signal, () => call(this.handle)));
+    return deadline.retry((signal) => this.client.withAbortSignal(signal, () => call(this.handle)));
   }
 
   async find(deadline: Deadline): Promise<Description | undefined> {
@@ -109,7 +109,10 @@ export class Link {
     });
   }
 
-  /** Temporal says "not found" of a workflow that never was, has ended, or is just continuing as new. */
+  /**
+   * Temporal answers "not found" if a workflow never existed, has ended, or is just continuing as new. Only the last
+   * case is retried.
+   */
   private async whileOpen<T>(deadline: Deadline, call: (handle: WorkflowHandle) => Promise<T>): Promise<T> {
     for (;;) {
       try {

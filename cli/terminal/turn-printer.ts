@@ -14,7 +14,7 @@ export function styleOf(json: boolean | undefined, asJson: 'json' | 'events'): S
 }
 
 /** Shows one turn. */
-export class Progress {
+export class TurnPrinter {
   /** The current step's text. */
   private text = '';
   private written = 0;
@@ -52,7 +52,7 @@ export class Progress {
   private append(chunk: string): void {
     this.text += chunk;
     if (this.style !== 'live') return;
-    // Half of a surrogate pair waits for the other.
+    // If the text ends in half a surrogate pair, hold that half back until the rest arrives.
     const whole = this.text.slice(this.written).replace(/[\ud800-\udbff]$/, '');
     write(whole);
     this.written += whole.length;

@@ -1,0 +1,14 @@
+import { Context } from '@temporalio/activity';
+
+/** An activity keeps this in its heartbeat details, which Temporal passes to the next attempt. */
+export interface RetryState {
+  failures: number;
+  reason?: string;
+  /** Attempts that ended before any reply, for whatever reason, and so cost little. */
+  unanswered?: number;
+}
+
+export function savedRetryState(): RetryState {
+  const { failures = 0, reason, unanswered } = (Context.current().info.heartbeatDetails ?? {}) as Partial<RetryState>;
+  return { failures, reason, unanswered };
+}

@@ -1,0 +1,94 @@
+// How an activity reads from its workflow, and sends it values that are too large for one payload. Reads go one at a
+// time, because Temporal rejects a second query while a workflow task is open.
+import { randomBytes } from 'node:crypto';
+import { Context } from '@temporalio/activity';
+import type { WorkflowHandle } from '@temporalio/client';
+import type { TranscriptRange } from '../../protocol/internal/activities';
+import { INTERNAL_QUERIES, type ReadRequest, type View } from '../../protocol/internal/reads';
+import type { Message } from '../../protocol/messages';
+import {
+  ACTIVITY_KEY_PREFIX,
+  pack,
+  parseLines,
+  readLines,
+  type Lines,
+  type Parcel,
+  type ViewPage,
+} from '../../protocol/pages';
+import { queryWithPosition, type HistoryPosition } from '../../protocol/sdk/late-query';
+import { activityClient } from '../sdk/context-client';
+import { abortWithAttempt } from '../sdk/ignored-abort-signal';
+
+const LONGEST_QUERY_MS = 40_000;
+
+export function randomMark(): string {
+  return randomBytes(10).toString('hex');
+}
+
+export function conversationId(): string {
+  return ownWorkflow().workflowId;
+}
+
+function ownWorkflow(): WorkflowHandle {
+  const { workflowId = '', runId } = Context.current().info.workflowExecution ?? {};
+  return activityClient().workflow.getHandle(workflowId, runId);
+}
+
+/**
+ * Temporal never answers a query whose worker has died, so each try has a deadline. The deadline doubles, because a
+ * worker that must first replay the workflow needs longer.
+ */
+async function query<T>(workflow: WorkflowHandle, name: string, argument: unknown, timeoutMs = 5000): Promise<T> {
+  const deadline = Date.now() + timeoutMs;
+  try {
+    return await activityClient().withDeadline(deadline, () =>
+      queryWithPosition(
+        () => abortWithAttempt(() => workflow.describe()),
+        (seen) => abortWithAttempt(() => workflow.query<T, [unknown, HistoryPosition]>(name, argument, seen)),
+      ),
+    );
+  } catch (error) {
+    if (Date.now() < deadline - timeoutMs / 2 || timeoutMs >= LONGEST_QUERY_MS) throw error;
+    return query(workflow, name, argument, timeoutMs * 2);
+  }
+}
+
+export async function readPage(workflow: WorkflowHandle, request: ReadRequest): Promise<ViewPage> {
+  const page = await query<ViewPage | null>(workflow, INTERNAL_QUERIES.read, request);
+  if (!page) throw new Error('The conversation is moving to a new run.');
+  return page;
+}
+
+function read(view: View): Promise<Lines> {
+  const workflow = ownWorkflow();
+  return readLines((offset) => readPage(workflow, { view, offset }));
+}
+
+export async function readValue<T>(view: View): Promise<T> {
+  const [value] = parseLines<T>(await read(view));
+  if (value === undefined) throw new Error('The workflow no longer waits for this attempt.');
+  return value;
+}
+
+export async function readMessages(from: number, { revision, to }: TranscriptRange): Promise<Message[]> {
+  const view = await read({ name: 'transcript', from });
+  // If the transcript differs, the workflow has moved on without this attempt, which must not use the new one.
+  if (view.version !== revision || view.lines.length < to - from) throw new Error('The transcript has moved on.');
+  return parseLines<Message>({ ...view, lines: view.lines.slice(0, to - from) });
+}
+
+/**
+ * Wraps `value` as an activity's result. A large value is first signalled to the workflow in pages, and the parcel
+ * holds their key. If the workflow has no room for it, the parcel holds `ifNoRoom`. `call` names the tool call whose
+ * result this is.
+ */
+export async function toParcel<T>(value: T, ifNoRoom: T, call?: string): Promise<Parcel<T>> {
+  const { parcel, pages } = pack(value, ACTIVITY_KEY_PREFIX + randomMark());
+  const [first] = pages;
+  if (!first) return parcel;
+  const workflow = ownWorkflow();
+  await abortWithAttempt(() => workflow.signal('page', { ...first, text: '', call }));
+  if (!(await query<boolean>(workflow, INTERNAL_QUERIES.admitted, first.key))) return { value: ifNoRoom };
+  for (const page of pages) await abortWithAttempt(() => workflow.signal('page', page));
+  return parcel;
+}

@@ -1,0 +1,33 @@
+// Temporal's worker holds heartbeats back for most of the heartbeat timeout, which would delay live text and stops by
+// seconds. In SDK 1.28 that throttle can be lowered only for a whole worker, the host application's activities
+// included. So we also use the client calls that are meant for activities which complete outside a worker, and build
+// by hand the experimental serialization context that the worker would give a payload codec.
+// Delete this file once an activity can set its own throttle.
+import { Context } from '@temporalio/activity';
+import { activityClient } from './context-client';
+
+/** Throws `ActivityCancelledError` or `ActivityNotFoundError` if the server no longer wants this attempt. */
+export function heartbeatNow(details: unknown): Promise<void> {
+  const { namespace, activityId, workflowExecution, taskToken, heartbeatTimeoutMs } = Context.current().info;
+  const serializationContext = {
+    type: 'activity',
+    namespace,
+    activityId,
+    workflowId: workflowExecution?.workflowId,
+    isLocal: false,
+  } as const;
+  return withOwnSignal(heartbeatTimeoutMs || 10_000, () =>
+    activityClient().activity.heartbeat(taskToken, details, { serializationContext }),
+  );
+}
+
+/** Confirms a cancellation that `heartbeatNow` learned of, and that the worker may not know of yet. */
+export function reportCancellation(): Promise<void> {
+  return withOwnSignal(5000, () => activityClient().activity.reportCancellation(Context.current().info.taskToken));
+}
+
+/** These calls must get through even after the attempt's signal has aborted. */
+function withOwnSignal(timeoutMs: number, call: () => Promise<void>): Promise<void> {
+  const client = activityClient();
+  return client.withAbortSignal(new AbortController().signal, () => client.withDeadline(Date.now() + timeoutMs, call));
+}

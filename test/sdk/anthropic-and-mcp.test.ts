@@ -1,0 +1,56 @@
+// One test for each workaround for the Anthropic and MCP SDKs. A failure here means that an SDK has changed: the header
+// of the workaround's file says what to do.
+import { getEventListeners } from 'node:events';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { Client } from '@modelcontextprotocol/sdk/client/index.js';
+import { InMemoryTransport } from '@modelcontextprotocol/sdk/inMemory.js';
+import { Server } from '@modelcontextprotocol/sdk/server/index.js';
+import { transformJSONSchema } from '../../dist/activities/sdk/transform-json-schema';
+import { signalForOneRequest } from '../../dist/agent/sdk/mcp-abort-listener-leak';
+import { hasCredentials } from '../../dist/cli/sdk/credentials-probe';
+
+test('transform-json-schema: it closes objects, and moves what a strict schema cannot have into descriptions', () => {
+  const schema = { type: 'object', properties: { count: { type: 'integer', minimum: 1 } }, required: ['count'] };
+  expect(transformJSONSchema(schema)).toEqual({
+    type: 'object',
+    properties: { count: { type: 'integer', description: '{minimum: 1}' } },
+    required: ['count'],
+    additionalProperties: false,
+  });
+});
+
+test('credentials-probe: it tells an environment with a key from one without', async () => {
+  const empty = mkdtempSync(join(tmpdir(), 'no-profiles-'));
+  const env = jest.replaceProperty(process, 'env', {
+    ANTHROPIC_CONFIG_DIR: empty,
+    ANTHROPIC_BASE_URL: 'http://127.0.0.1:1',
+  });
+  try {
+    expect(await hasCredentials()).toBe(false);
+    process.env.ANTHROPIC_API_KEY = 'made-up-key';
+    expect(await hasCredentials()).toBe(true);
+  } finally {
+    env.restore();
+    rmSync(empty, { recursive: true });
+  }
+});
+
+test('mcp-abort-listener-leak: the SDK leaves a listener for each request, and none on a signal that we wrap', async () => {
+  const [near, far] = InMemoryTransport.createLinkedPair();
+  const client = new Client({ name: 'client', version: '1' });
+  await new Server({ name: 'server', version: '1' }).connect(far);
+  await client.connect(near);
+  const [bare, wrapped] = [new AbortController(), new AbortController()];
+  for (let request = 0; request < 3; request++) {
+    await client.ping({ signal: bare.signal });
+    await client.ping({ signal: signalForOneRequest(wrapped.signal) });
+  }
+  expect(getEventListeners(bare.signal, 'abort')).toHaveLength(3);
+  expect(getEventListeners(wrapped.signal, 'abort')).toHaveLength(0);
+
+  wrapped.abort(new Error('stopped'));
+  await expect(client.ping({ signal: signalForOneRequest(wrapped.signal) })).rejects.toThrow('stopped');
+  await client.close();
+});
