@@ -16,6 +16,7 @@ module.exports = {
     {
       ...shared,
       displayName: 'server',
+      testEnvironment: '<rootDir>/test/support/environment.js',
       testPathIgnorePatterns: ['<rootDir>/test/unit/'],
       globalSetup: '<rootDir>/test/support/global-setup.js',
       globalTeardown: '<rootDir>/test/support/global-teardown.js',

@@ -7,6 +7,7 @@ import { fakeScript, TASK } from '../../examples/code-assistant/fake-script';
 import { fileTools } from '../../examples/code-assistant/file-tools';
 import { newFolder, toolNamesIn } from '../fixtures/mcp';
 import { afterTest, newId, stage, untilStatus } from '../support';
+import { keepInheritedStderr } from '../support/logs';
 
 test('it runs with no key, and the read after an approved write sees that write', async () => {
   const running = promisify(execFile)(process.execPath, [
@@ -22,6 +23,7 @@ test('it runs with no key, and the read after an approved write sees that write'
 });
 
 test('a denied write changes nothing, and the MCP server offers no way round it', async () => {
+  keepInheritedStderr();
   const folder = newFolder();
   writeFileSync(join(folder, 'mail.js'), 'recieve();');
   const { agents, claude, startWorker } = await stage({ script: fakeScript });

@@ -8,10 +8,13 @@ import { reply } from 'durable-claude/testing';
 import { createBanker } from '../../examples/existing-tools/agents';
 import { newFolder, resultsOf, textOf, toolNamesIn } from '../fixtures/mcp';
 import { afterTest, eventually, resultsIn, setUp, untilStatus } from '../support';
+import { keepInheritedStderr } from '../support/logs';
 
 const FILESYSTEM = require.resolve('@modelcontextprotocol/server-filesystem/dist/index.js');
 const EVERYTHING = require.resolve('@modelcontextprotocol/server-everything/dist/index.js');
 const PIXEL = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==';
+
+beforeEach(keepInheritedStderr);
 
 async function everythingOverHttp(port = 0) {
   const child = fork(EVERYTHING, ['streamableHttp'], {

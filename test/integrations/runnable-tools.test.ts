@@ -4,7 +4,7 @@ import { betaStandardSchemaTool } from '@anthropic-ai/sdk/helpers/beta/standard-
 import { betaZodTool } from '@anthropic-ai/sdk/helpers/beta/zod';
 import { ToolError } from '@anthropic-ai/sdk/lib/tools/ToolError';
 import { BetaLocalFilesystemMemoryTool, betaMemoryTool } from '@anthropic-ai/sdk/tools/memory/node';
-import { defineAgent, fromRunnableTool } from 'durable-claude';
+import { fromRunnableTool } from 'durable-claude';
 import { reply } from 'durable-claude/testing';
 import { z } from 'zod';
 import { researcher, sales } from '../../examples/existing-tools/agents';
@@ -90,17 +90,6 @@ describe("the Anthropic SDK's runnable tools", () => {
     expect(resultsIn(claude.requests[1]).map(textOf)).toEqual(['900 cents', '500 cents']);
     await chat.stop();
     expect((await aborted.opened).type).toBe('abort');
-  });
-
-  const plain = zodTool('plain', () => '');
-  test.each([
-    ['left unwrapped', () => defineAgent({ name: 'a', tools: [plain] }), 'Wrap it: fromRunnableTool(tool)'],
-    ['given as a list', () => fromRunnableTool([plain] as any), 'takes one tool'],
-    ['wrapped twice', () => fromRunnableTool(fromRunnableTool(plain) as any), 'needs parse and run'],
-    ['with a misspelt gate', () => fromRunnableTool(plain, { aproval: true } as any), '"aproval" is unknown'],
-    ['as a toolset', () => fromRunnableTool({ type: 'browser_toolset_20260801' } as any), 'are not supported'],
-  ])('one %s is refused at once', (_, define, message) => {
-    expect(define).toThrow(message);
   });
 });
 

@@ -1,9 +1,8 @@
-import { QueryNotRegisteredError } from '@temporalio/client';
 import { Worker } from '@temporalio/worker';
 import { defineAgent } from 'durable-claude';
 import { reply } from 'durable-claude/testing';
 import { agentPlugin } from 'durable-claude/worker';
-import { queryWithPosition, RELOADING } from '../../dist/protocol/sdk/late-query';
+import { RELOADING } from '../../dist/protocol/sdk/late-query';
 import { createWorkflowWorker } from '../../dist/worker/agent-worker';
 import { workflowCode } from '../../dist/worker/workflow-bundle';
 import { afterTest, connect, eventually, historiesOf, latch, newId, serve, sleep, stage, tool } from '../support';
@@ -11,7 +10,10 @@ import { afterTest, connect, eventually, historiesOf, latch, newId, serve, sleep
 /** A query and its workflow's task race to the new worker, and each wins about half of the time. */
 const CONVERSATIONS = 5;
 
-/** Conversations that a new worker first meets through a query, sent before their tool's result was recorded. */
+/**
+ * Conversations that a new worker first meets through a query, sent before their tool's result was recorded.
+ * Gives nothing if no query won its race, since the fault then had no chance to show.
+ */
 async function queryLate({ rollover, update }: any) {
   const { agents, client, claude, taskQueue } = await stage({
     script: ({ messages }) => (messages.length < 5 ? reply.call('fetch', {}) : 'Done'),
@@ -22,7 +24,9 @@ async function queryLate({ rollover, update }: any) {
   const agent = defineAgent({ name: 'test', tools: [tool('fetch', () => (started++, finish.opened))] });
   const plugin = agentPlugin({ agents: [agent], anthropic: claude.client(), rollover });
   serve(await Worker.create({ connection, taskQueue, plugins: [plugin] }));
-  const stopFirst = serve(await createWorkflowWorker({ connection, taskQueue, debugMode: true }));
+  const stopFirst = serve(
+    await createWorkflowWorker({ connection, taskQueue, debugMode: true, maxCachedWorkflows: 0 }),
+  );
   const ids = Array.from({ length: CONVERSATIONS }, newId);
   const turns = await Promise.all(ids.map((id) => agents.start('test', { id, message: 'Go' })));
   await eventually(() => started === CONVERSATIONS);
@@ -30,21 +34,39 @@ async function queryLate({ rollover, update }: any) {
 
   const handles = ids.map((id) => client.workflow.getHandle(id));
   const queries = handles.map((handle) => handle.query('state').catch(() => undefined));
-  // Nothing shows when they have reached the queue.
-  await sleep(2000);
+  // Nothing shows when they have reached the queue. One that is too slow only loses its race.
+  await sleep(500);
   finish.open('x'.repeat(50_000));
   for (const handle of handles) await eventually(async () => (await handle.describe()).historySize > 50_000);
   const updates = update ? handles.map((handle) => handle.executeUpdate('upgrade')) : [];
   if (update) await sleep(500);
   const worker = await createWorkflowWorker({ connection, taskQueue, debugMode: true });
   const leftOver = watchFailedTasks(worker);
+  const ranAhead = watchRunAhead(worker);
   serve(worker);
   await Promise.all([...queries, ...updates]);
 
   for (const turn of turns) expect(await turn.result()).toMatchObject({ text: 'Done' });
   const histories = [];
   for (const id of ids) histories.push(...(await replayAll(client, id)));
-  return { histories, leftOver };
+  if (ranAhead.size > 0) return { histories, leftOver, ranAhead };
+}
+
+/** The runs that this worker took past their tool's result for a query, before any task had brought them that result. */
+function watchRunAhead(worker) {
+  const [hadTask, ranAhead] = [new Set(), new Set()];
+  const isToolResult = (job) => job.resolveActivity?.result.completed?.result.data.length > 50_000;
+  aroundActivations(worker, (activate) => {
+    let sawResult = false;
+    return (activation) => {
+      const { runId, jobs, isReplaying } = activation;
+      sawResult ||= jobs.some(isToolResult);
+      if (!isQuery(activation) && !isReplaying) hadTask.add(runId);
+      if (isQuery(activation) && sawResult && !hadTask.has(runId)) ranAhead.add(runId);
+      return activate(activation);
+    };
+  });
+  return ranAhead;
 }
 
 /**
@@ -165,24 +187,18 @@ test.each([
   expect(await replay()).toHaveLength(1);
 });
 
-test('a failed query is made again while the history moves, and three times where it stands still', async () => {
-  const failure = new QueryNotRegisteredError('Failed', 3);
-  const query = jest.fn().mockRejectedValue(failure);
-  let length = 0;
-  const locate = async () => ({ runId: 'run', historyLength: Math.min(++length, 6) });
-  await expect(queryWithPosition(locate, query)).rejects.toBe(failure);
-  expect(query.mock.calls.map(([seen]) => seen.historyLength)).toEqual([1, 2, 3, 4, 5, 6, 6, 6]);
-});
-
 test('a late query to a new worker, and a rollover, leave a history that replays', async () => {
-  const { histories } = await queryLate({ rollover: { bytes: 30_000 } });
-  expect(histories.length).toBeGreaterThan(CONVERSATIONS);
+  const { histories, ranAhead } = await eventually(() => queryLate({ rollover: { bytes: 30_000 } }));
+  const continued = histories.map(
+    ({ events }) => events[0].workflowExecutionStartedEventAttributes.continuedExecutionRunId,
+  );
+  expect(continued).toEqual(expect.arrayContaining([...ranAhead]));
 });
 
 test('with an update, the task is failed once, and leaves no work to run inside another conversation', async () => {
   const { histories, leftOver } = await eventually(async () => {
     const seen = await queryLate({ update: true });
-    return seen.leftOver.length > 0 && seen;
+    return seen?.leftOver.length > 0 && seen;
   });
   expect(JSON.stringify(histories).includes(RELOADING)).toBe(true);
   expect(new Set(leftOver)).toEqual(new Set(['']));

@@ -1,6 +1,5 @@
 // Tests import the built package by its name, as users do. `npm test` builds it first.
 import { randomUUID } from 'node:crypto';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { Client, Connection } from '@temporalio/client';
 import { NativeConnection } from '@temporalio/worker';
 import { globalHandlers } from '@temporalio/worker/lib/workflow/vm-shared';
@@ -9,24 +8,21 @@ import { AgentClient } from 'durable-claude/client';
 import { reply, startFakeClaude } from 'durable-claude/testing';
 import { createAgentWorker } from 'durable-claude/worker';
 import { z } from 'zod';
-import { quietRuntime } from '../../dist/worker/quiet-runtime';
+import { afterTest, eventually } from './basics';
+import { keepTemporalLogs } from './logs';
 
-export { sleep };
+export * from './basics';
 export const address = process.env.TEST_TEMPORAL_ADDRESS;
 export const newId = () => `test-${randomUUID()}`;
 
-const cleanUps = [];
-/** Runs after the test, last added first. */
-export const afterTest = (cleanUp) => void cleanUps.push(cleanUp);
-afterEach(async () => {
-  for (const cleanUp of cleanUps.splice(0).reverse()) await cleanUp();
-});
-// A worker in debug mode hooks every promise of its process, which would slow each later file more.
+// A worker in debug mode hooks every promise of its process, only to answer Temporal's stack trace query. That takes a
+// tenth of a test's CPU. Workers with a workflow thread, as in the harness and in child processes, keep the hook.
+(globalHandlers as any).setPromiseHook = () => {};
 afterAll(() => globalHandlers.uninstall());
 
 /** A connection for workers, open until the test ends. */
 export async function connect(server = address) {
-  quietRuntime('ERROR');
+  keepTemporalLogs();
   const connection = await NativeConnection.connect({ address: server });
   afterTest(() => connection.close());
   return connection;
@@ -97,16 +93,6 @@ export function tool(name, run, options = {}) {
   return defineTool({ name, description: `The ${name} tool.`, input: z.looseObject({}), run, ...options });
 }
 
-/** Polls until `read` gives something truthy, and returns that. */
-export async function eventually(read, timeoutMs = 45_000) {
-  const deadline = Date.now() + timeoutMs;
-  for (let pause = 20; ; await sleep((pause = Math.min(pause * 1.3, 200)))) {
-    const value = await read();
-    if (value) return value;
-    if (Date.now() > deadline) throw new Error(`Never came true: ${read}`);
-  }
-}
-
 export const untilStatus = (chat, status) =>
   eventually(async () => {
     const state = await chat.state();
@@ -117,19 +103,6 @@ export const answer = async (chat, message, options?) => (await chat.send(messag
 
 /** The tool results in a request's last message. */
 export const resultsIn = (request) => request.body.messages.at(-1).content;
-
-/** A promise that the test settles, to hold a tool or a reply at a known point. */
-export function latch() {
-  let open;
-  const opened = new Promise<any>((resolve) => (open = resolve));
-  return { opened, open };
-}
-
-export async function collect(events) {
-  const all = [];
-  for await (const event of events) all.push(event);
-  return all;
-}
 
 /** Every run's history, oldest first. */
 export async function historiesOf(client, id) {

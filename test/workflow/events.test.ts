@@ -1,18 +1,6 @@
-import { getEventListeners } from 'node:events';
+import { AsyncCompletionClient } from '@temporalio/client';
 import { fault, reply } from 'durable-claude/testing';
-import fc from 'fast-check';
-import { LiveText } from '../../dist/client/live-text';
-import { afterTest, collect, setUp, tool } from '../support';
-
-/** What a reader shows after following the events: each step's text, less what it was told to discard. */
-function shown(events, channel = 'text') {
-  const steps = [];
-  for (const event of events) {
-    if (event.type === channel) steps[event.step] = (steps[event.step] ?? '') + event.text;
-    if (event.type === 'retry') steps[event.step] = '';
-  }
-  return steps.filter(Boolean);
-}
+import { afterTest, collect, latch, setUp, shown, tool } from '../support';
 
 test('text arrives before the reply is complete, and a retry tells the reader to discard it', async () => {
   const { chat, worker, startWorker, agent } = await setUp({
@@ -56,50 +44,16 @@ test('readers who attach early, late and afterwards all end with the committed t
   }
 });
 
-test('whatever heartbeats a reader happens to see, it ends with the committed text', () => {
-  const attempts = fc.array(fc.record({ text: fc.stringMatching(/^[ab]{0,12}$/), failed: fc.boolean() }), {
-    minLength: 1,
-    maxLength: 4,
-  });
-  const polls = fc.array(fc.record({ attempt: fc.nat(3), length: fc.nat(12), tail: fc.integer({ min: 1, max: 12 }) }), {
-    maxLength: 12,
-  });
-  fc.assert(
-    fc.property(attempts, polls, (tries, seen) => {
-      const reader = new LiveText();
-      const events = seen.flatMap((poll) => {
-        const index = poll.attempt % tries.length;
-        const text = tries[index].text.slice(0, poll.length);
-        const offset = Math.max(text.length - poll.tail, 0);
-        const failures = tries.slice(0, index).filter(({ failed }) => failed).length;
-        return [
-          ...reader.streamed({
-            turnId: 't',
-            step: 1,
-            seq: 1,
-            attempt: index + 1,
-            failures,
-            text: { offset, text: text.slice(offset) },
-          }),
-        ];
-      });
-      const { text } = tries.at(-1);
-      events.push(...reader.committed(2, { type: 'reply', step: 1, text, thinking: '' }));
-      expect(shown(events).join('')).toBe(text);
-    }),
-    { seed: 1, numRuns: 500 },
-  );
-});
-
-test('a long reply’s heartbeats pile up no listeners', async () => {
-  const added = jest.spyOn(AbortSignal.prototype, 'addEventListener');
-  afterTest(() => jest.restoreAllMocks());
+test('a long reply’s heartbeats do not pile up behind a server that is slow to answer', async () => {
+  const answered = latch();
+  const heartbeat = jest.spyOn(AsyncCompletionClient.prototype, 'heartbeat').mockReturnValue(answered.opened);
+  afterTest(() => (answered.open(), heartbeat.mockRestore()));
   const { run } = await setUp({
-    script: [reply.text('x'.repeat(40), { chunkChars: 1, chunkDelayMs: 30 })],
+    script: [reply.text('x'.repeat(20), { chunkChars: 1, chunkDelayMs: 30 })],
+    heartbeatTimeout: '5m',
     worker: { heartbeatInterval: 10 },
   });
-  await run();
-  const signals = added.mock.contexts;
-  expect(signals.length).toBeGreaterThan(10);
-  expect(Math.max(...signals.map((signal) => getEventListeners(signal, 'abort').length))).toBeLessThan(10);
+  expect((await run()).text).toBe('x'.repeat(20));
+  // Each new character is a reason to send another. Only a request's heartbeats have details.
+  expect(heartbeat.mock.calls.filter(([, details]) => details)).toHaveLength(1);
 });

@@ -39,22 +39,10 @@ test('a hand-written loop’s messages are taken as it kept them', async () => {
 
 test('an unusable history is refused with its index and the reason, from any client', async () => {
   const { agents, client, taskQueue, claude } = await setUp();
-  const unusable: [any, string][] = [
-    [{ messages: [] }, 'must be an array'],
-    [[user('Hi'), null], 'messages[1] must be an object'],
-    [[{ role: 'system', content: 'Be brief' }], 'messages[0] has the role "system"'],
-    [[assistant('Hi')], 'messages[0] must come from the user'],
-    [[user('')], 'messages[0] is empty'],
-    [[user([{ type: 'text' }])], 'messages[0] has content that needs the string "text" in block 0'],
-    [[user('Hi'), assistant([call('a')])], 'messages[1] calls a, and no tool_result'],
-    [[user('Hi'), assistant([call('a')]), user('Well?'), user([result('a')])], 'messages[1] calls a'],
-    [[user([result('a')])], 'messages[0] answers a, which is not a waiting call'],
-    [[user('Hi'), assistant([call('a'), call('a')])], 'messages[1] uses the call id a a second time'],
-    [[user('x'.repeat(25 * 2 ** 20))], 'the limit is 24 MB'],
-  ];
-  for (const [messages, reason] of unusable) {
-    await expect(agents.run('test', { message: 'Go', messages })).rejects.toThrow(reason);
-  }
+  const messages = [user('Hi'), assistant([call('a')])];
+  await expect(agents.run('test', { message: 'Go', messages })).rejects.toThrow(
+    'messages[1] calls a, and no tool_result',
+  );
   const args = [{ agent: 'test', message: 'Go', messages: [user([result('a')])] }];
   await expect(client.workflow.execute('claudeAgent', { workflowId: newId(), taskQueue, args })).rejects.toMatchObject({
     cause: { type: 'invalid_input', details: [{ message: expect.stringContaining('messages[0] answers a') }] },

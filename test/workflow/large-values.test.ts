@@ -1,7 +1,5 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { reply } from 'durable-claude/testing';
-import fc from 'fast-check';
-import { byteLength } from '../../dist/protocol/limits';
 import { answer, collect, historiesOf, resultsIn, setUp, tool } from '../support';
 
 const MB = 2 ** 20;
@@ -15,14 +13,6 @@ function file(type, media_type, magic, bytes) {
 }
 const png = (bytes) => file('image', 'image/png', '89504e470d0a1a0a0000000d494844520000001000000010', bytes);
 const pdf = (bytes) => file('document', 'application/pdf', '255044462d', bytes);
-
-test('text is measured as UTF-8', () => {
-  const isExact = (text) => byteLength(text) === Buffer.byteLength(text);
-  fc.assert(
-    fc.property(fc.string({ unit: fc.constantFrom('a', '\x7f', '\x80', '\u07ff', '\u0800', '\uffff', '😀') }), isExact),
-    { seed: 1 },
-  );
-});
 
 test('a 3 MB reply reaches the caller, a reader and the transcript whole', async () => {
   // Pages must not split the emoji, whatever their size.

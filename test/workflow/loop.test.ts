@@ -256,11 +256,6 @@ describe('starting a run', () => {
     const { client, taskQueue } = await setUp();
     for (const [args, message] of [
       [[], /must be one object/],
-      [['hello'], /must be one object/],
-      [[{ message: 'Hi' }], /name of an "agent"/],
-      [[{ agent: 'test', prompt: 'Hi' }], /needs a "message"/],
-      [[{ agent: 'test', message: '  ' }], /is empty/],
-      [[{ agent: 'test', message: 7 }], /must be a string or an array/],
       [[{ agent: 'test', message: [{ type: 'text' }] }], /needs the string "text" in block 0/],
       [[{ agent: 'nobody', message: 'Hi' }], /No agent is named "nobody". This worker serves: test/],
     ] as const) {

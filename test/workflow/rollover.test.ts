@@ -45,16 +45,21 @@ test('a turn crosses runs unseen by its caller, its reader and Claude', async ()
 });
 
 test('a caller that waits through many runs piles up no listeners', async () => {
-  const added = jest.spyOn(AbortSignal.prototype, 'addEventListener');
-  afterTest(() => jest.restoreAllMocks());
-  const { run, client, id } = await setUp({
+  const { run, client } = await setUp({
     tools: [tool('work', () => 'done')],
-    script: callsThenDone('work', 24),
+    script: callsThenDone('work', 10),
     worker: OFTEN,
   });
+  const calls = jest.spyOn(client, 'withAbortSignal');
+  const added = jest.spyOn(EventTarget.prototype, 'addEventListener');
+  afterTest(() => jest.restoreAllMocks());
   await run();
-  expect((await historiesOf(client, id)).length).toBeGreaterThan(10);
-  expect(Math.max(...added.mock.contexts.map((signal) => getEventListeners(signal, 'abort').length))).toBeLessThan(10);
+
+  // Temporal's client adds a listener to a call's signal for each request, and the wait makes one for each run.
+  const signals = calls.mock.calls.map(([signal]) => signal);
+  const most = (count) => Math.max(...signals.map(count));
+  expect(most((signal) => added.mock.contexts.filter((target) => target === signal).length)).toBeGreaterThan(3);
+  expect(most((signal) => getEventListeners(signal, 'abort').length)).toBeLessThanOrEqual(1);
 });
 
 test.each([

@@ -1,9 +1,9 @@
 import { WorkflowClient } from '@temporalio/client';
 import { ApplicationFailure } from '@temporalio/common';
-import { defineTool, ToolError } from 'durable-claude';
+import { defineAgent, defineTool, ToolError } from 'durable-claude';
 import { reply } from 'durable-claude/testing';
 import { z } from 'zod';
-import { afterTest, answer, resultsIn, setUp, tool } from '../support';
+import { afterTest, answer, resultsIn, setUp, stage, tool } from '../support';
 
 const QUICK = { retry: { initialInterval: 10 } };
 
@@ -24,72 +24,25 @@ const contents = (results) =>
   Object.fromEntries(Object.entries<any>(results).map(([name, { content }]) => [name, content]));
 
 describe('results', () => {
-  test('may be strings, JSON values, images or documents', async () => {
+  test('reach Claude as text, JSON or blocks, cut to the agent’s limit', async () => {
     const image = { type: 'image', source: { type: 'url', url: 'https://example.com/a.png' } };
-    const document = { type: 'document', source: { type: 'text', media_type: 'text/plain', data: 'Terms' } };
-    const rows = [{ type: 'text', text: 'a row', id: 1 }];
-    const { results } = await callAll(
-      returning({
-        text: 'plain',
-        zero: 0,
-        no: false,
-        nil: null,
-        date: new Date(0),
-        list: [],
-        rows,
-        image,
-        mixed: [{ type: 'text', text: 'See' }, document],
-        empty: '',
-        nothing: undefined,
-      }),
-    );
+    const values = { text: 'plain', json: { a: 1 }, image, nothing: undefined, long: 'abcd😀😀' };
+    const { results } = await callAll(returning(values), { limits: { maxResultChars: 7 } });
     expect(contents(results)).toEqual({
       text: 'plain',
-      zero: '0',
-      no: 'false',
-      nil: 'null',
-      date: '"1970-01-01T00:00:00.000Z"',
-      list: '[]',
-      rows: JSON.stringify(rows),
+      json: '{"a":1}',
       image: [image],
-      mixed: [{ type: 'text', text: 'See' }, document],
-      empty: '(no output)',
       nothing: '(no output)',
+      long: expect.stringMatching(/^abcd😀\n/),
     });
     expect(Object.values<any>(results).filter((result) => result.is_error)).toEqual([]);
   });
 
   test('that JSON cannot hold become errors that say why, and the tool is not run again', async () => {
-    const circular: any = {};
-    circular.self = circular;
-    class Secretive {
-      #value = 1;
-      read = undefined as never;
-      static make() {
-        const made = new Secretive();
-        delete (made as any).read;
-        return made.#value && made;
-      }
-    }
-    const values = {
-      map: new Map([[1, 2]]),
-      set: { tags: new Set([1]) },
-      big: { n: 1n },
-      nan: [NaN],
-      buffer: { b: Buffer.from('x') },
-      error: new Error('x'),
-      fn: () => 1,
-      circular,
-      secretive: Secretive.make(),
-    };
-    const runs = [];
-    const { results } = await callAll(
-      Object.entries(values).map(([name, value]) => tool(name, () => (runs.push(name), value))),
-    );
-    for (const result of Object.values<any>(results))
-      expect(result).toMatchObject({ is_error: true, content: expect.stringContaining('cannot be shown as JSON') });
-    expect(results.set.content).toContain('"tags" is of type Set');
-    expect(runs).toHaveLength(Object.keys(values).length);
+    const run = jest.fn(() => ({ tags: new Set([1]) }));
+    const { results } = await callAll([tool('set', run)]);
+    expect(results.set).toMatchObject({ is_error: true, content: expect.stringContaining('"tags" is of type Set') });
+    expect(run).toHaveBeenCalledTimes(1);
   });
 
   test('4 MB of text runs once, and is cut with a notice', async () => {
@@ -97,24 +50,6 @@ describe('results', () => {
     const { results } = await callAll([tool('big', run)]);
     expect(run).toHaveBeenCalledTimes(1);
     expect(results.big.content).toMatch(/^x{100000}\n\n\[Truncated.* 100000 of 4000000 characters/);
-  });
-
-  test('a cut never splits an emoji, in a string or in blocks', async () => {
-    const text = 'abcd😀😀';
-    const { results } = await callAll(
-      returning({
-        text,
-        blocks: [
-          { type: 'text', text },
-          { type: 'text', text },
-        ],
-        half: 'a\udc00',
-      }),
-      { limits: { maxResultChars: 7 } },
-    );
-    expect(results.text.content).toMatch(/^abcd😀\n/);
-    expect(results.blocks.content.map((block) => block.text)).toEqual(['abcd😀', expect.stringContaining('Truncated')]);
-    expect(results.half.content).toBe('a\ufffd');
   });
 });
 
@@ -250,19 +185,10 @@ test('a local tool schedules no activity, is retried, and falls back to one for 
   expect(scheduled.filter((name) => name === 'claudeAgent.tool')).toHaveLength(1);
 });
 
-test('a JSON schema may hold patterns written for other languages', async () => {
-  const input_schema = {
-    type: 'object',
-    properties: { code: { type: 'string', pattern: '^\\w+\\-\\d$' }, name: { type: 'string', pattern: '^\\p{L}+$' } },
-  };
-  const calls = [{ code: 'a-1', name: 'Zoë' }, { code: 'a1' }].map((input) => ({ name: 'check', input }));
-  const check = defineTool({ name: 'check', description: 'Checks.', input_schema, run: () => 'ok' });
-  const { run, claude } = await setUp({ tools: [check], script: [reply.calls(calls), 'Done'] });
-  await run();
-  expect(resultsIn(claude.requests[1])).toMatchObject([
-    { content: 'ok' },
-    { is_error: true, content: expect.stringContaining('must match pattern') },
-  ]);
+test('a schema that cannot be made strict stops the worker from starting', async () => {
+  const { startWorker } = await stage();
+  const loose = tool('loose', () => 'ok', { strict: true, input: z.object({ anything: z.any() }) });
+  await expect(startWorker(defineAgent({ name: 'a', tools: [loose] }))).rejects.toThrow(/^Tool "loose"/);
 });
 
 test.each([

@@ -1,7 +1,7 @@
-import { defineAgent, defineTool, subAgent } from 'durable-claude';
-import { agentPlugin } from 'durable-claude/worker';
+import { betaZodTool } from '@anthropic-ai/sdk/helpers/beta/zod';
+import { defineAgent, defineTool, fromRunnableTool, subAgent } from 'durable-claude';
 import { z } from 'zod';
-import { stage, tool } from '../support';
+import { agentPlugin } from '../../dist/worker/plugin';
 
 const valid = { name: 'lookup', description: 'Looks up.', input: z.object({}), run: () => 'ok' };
 const union = z.discriminatedUnion('kind', [z.object({ kind: z.literal('a') }), z.object({ kind: z.literal('b') })]);
@@ -65,8 +65,25 @@ test('two agents of one name are refused, even when one is a sub-agent', () => {
   expect(() => agentPlugin({ agents: [parent, defineAgent({ name: 'twin' })] })).toThrow('Two agents are named "twin"');
 });
 
-test('a schema that cannot be made strict stops the worker from starting', async () => {
-  const { startWorker } = await stage();
-  const loose = tool('loose', () => 'ok', { strict: true, input: z.object({ anything: z.any() }) });
-  await expect(startWorker(defineAgent({ name: 'a', tools: [loose] }))).rejects.toThrow(/^Tool "loose"/);
+describe("a runnable tool of the Anthropic SDK's", () => {
+  const plain = betaZodTool({ name: 'plain', description: 'Plain.', inputSchema: z.object({}), run: () => '' });
+  test.each([
+    ['left unwrapped', () => defineAgent({ name: 'a', tools: [plain] }), 'Wrap it: fromRunnableTool(tool)'],
+    ['given as a list', () => fromRunnableTool([plain] as any), 'takes one tool'],
+    ['wrapped twice', () => fromRunnableTool(fromRunnableTool(plain) as any), 'needs parse and run'],
+    ['with a misspelt gate', () => fromRunnableTool(plain, { aproval: true } as any), '"aproval" is unknown'],
+    ['as a toolset', () => fromRunnableTool({ type: 'browser_toolset_20260801' } as any), 'are not supported'],
+  ])('%s is refused at once', (_, define, message) => {
+    expect(define).toThrow(message);
+  });
+});
+
+test('a JSON schema may hold patterns written for other languages', async () => {
+  const input_schema = {
+    type: 'object',
+    properties: { code: { type: 'string', pattern: '^\\w+\\-\\d$' }, name: { type: 'string', pattern: '^\\p{L}+$' } },
+  };
+  const check: any = defineTool({ name: 'check', description: 'Checks.', input_schema, run: () => 'ok' });
+  expect(await check.parse({ code: 'a-1', name: 'Zoë' })).toEqual({ value: { code: 'a-1', name: 'Zoë' } });
+  expect(await check.parse({ code: 'a1' })).toEqual({ error: expect.stringContaining('must match pattern') });
 });
