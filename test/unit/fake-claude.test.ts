@@ -175,7 +175,7 @@ describe('replies', () => {
 });
 
 describe('scripts', () => {
-  test('are not used up by a refused request, and say when they run out', async () => {
+  test('are not used up by a rejected request, and say when they run out', async () => {
     claude.play(['only']);
     await failure(ask({ top_k: 1 }));
     expect((await ask()).content).toEqual([text('only')]);
@@ -397,7 +397,7 @@ describe('rules', () => {
       { output_config: { format: { type: 'json_schema', schema: closed({ a: { maxLength: 1 } }) } } },
       /maxLength/,
     ],
-    ['a forced tool on a model that refuses it', { tools: [tool()], tool_choice: { type: 'any' } }, /^tool_choice: /],
+    ['a forced tool on a model that rejects it', { tools: [tool()], tool_choice: { type: 'any' } }, /^tool_choice: /],
     ['a forced tool with a thinking budget', { ...budget, tools: [tool()], tool_choice: { type: 'any' } }, /budget/],
     [
       'a forced tool that does not exist',
@@ -412,7 +412,7 @@ describe('rules', () => {
       { ...talk(user(...times(101, () => png()))), model: 'claude-haiku-4-5' },
       /at most 100/,
     ],
-  ])('refuse %s', async (_, fields, message) => {
+  ])('reject %s', async (_, fields, message) => {
     const error = await failure(ask(fields));
     expect(error).toMatchObject({
       status: 400,
@@ -503,14 +503,14 @@ describe('rules', () => {
     expect(claude.requests).toHaveLength(1);
   });
 
-  test('refuse a prompt past the context window, not counting what a summary replaced', async () => {
+  test('reject a prompt past the context window, not counting what a summary replaced', async () => {
     await restart({ contextWindow: 1000 });
     const long = user(text('x'.repeat(4400)));
     expect((await failure(ask(talk(long)))).apiMessage).toBe('prompt is too long: 1101 tokens > 1000 maximum');
     expect((await ask(talk(long, assistant(summary), hello))).stop_reason).toBe('end_turn');
   });
 
-  test('refuse an unknown model, an unknown route and a body over 32 MB', async () => {
+  test('reject an unknown model, an unknown route and a body over 32 MB', async () => {
     expect(await failure(ask({ model: 'sonnet' }))).toMatchObject({ status: 404, type: 'not_found_error' });
     expect(await failure(claude.client().models.list())).toMatchObject({ status: 404 });
     expect(await failure(ask({ system: 'x'.repeat(32 * 1024 * 1024) }))).toMatchObject({
@@ -546,7 +546,7 @@ describe('signed thinking', () => {
     ['an earlier result', () => talk(...history().with(2, user(result('a', { content: 'cut' })))), 3],
     ['its text', () => talk(...history().with(3, assistant({ ...second.content[0], thinking: 'Other.' }))), 3],
     ['earlier thinking', () => talk(...history().with(1, assistant(call('a')))), 3],
-  ])('is refused after a change to %s', async (_, change, index) => {
+  ])('is rejected after a change to %s', async (_, change, index) => {
     const { apiMessage } = await failure(ask({ ...setup, messages: history(), ...change() }));
     expect(apiMessage).toMatch(new RegExp(`^messages\\.${index}\\.content\\.0: .*bound to a different conversation`));
   });

@@ -14,8 +14,8 @@ const ERROR_TYPES: Record<number, string> = {
   529: 'overloaded_error',
 };
 
-/** Thrown by a rule that the request breaks. */
-export class Refusal extends Error {
+/** The error that the API returns for a request that breaks one of its rules. */
+export class Rejection extends Error {
   constructor(
     message: string,
     readonly status = 400,
@@ -25,8 +25,8 @@ export class Refusal extends Error {
   }
 }
 
-export function refuse(path: string, reason: string): never {
-  throw new Refusal(`${path}: ${reason}`);
+export function reject(path: string, reason: string): never {
+  throw new Rejection(`${path}: ${reason}`);
 }
 
 export function statusOf(errorType: string): number {

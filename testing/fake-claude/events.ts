@@ -22,12 +22,12 @@ export function messageEvents(message: Message, chunkChars?: number): StreamEven
   return [...openingEvents(message), ...blocks, ...closingEvents(message)];
 }
 
-/** A message that is cut off in its one block, if it has one. */
+/** The events of a stream that is interrupted. The message has at most one block, which never gets its stop event. */
 export function unfinishedEvents(message: Message): StreamEvent[] {
   return [...openingEvents(message), ...message.content.flatMap((block) => openBlockEvents({ ...block }, 0))];
 }
 
-/** Like the API, this leaves the call's block open. */
+/** When `max_tokens` cuts a call short, the API sends no `content_block_stop` for it. */
 export function truncatedCallEvents(message: Message, partialJson: string): StreamEvent[] {
   return [...unfinishedEvents(message), ...deltaEvents(0, jsonDeltas(partialJson)), ...closingEvents(message)];
 }
@@ -65,7 +65,7 @@ function deltaEvents(index: number, deltas: Fields[]): StreamEvent[] {
   return deltas.map((delta) => ({ type: 'content_block_delta', index, delta }));
 }
 
-/** The fields that start blank, and the deltas that fill them. Other blocks arrive whole. */
+/** Splits a block into the fields that are blank in its start event and the deltas that fill them in. */
 function takeApart(block: Fields, chunkChars?: number): { blank: Fields; deltas: Fields[] } {
   switch (block.type) {
     case 'text': {

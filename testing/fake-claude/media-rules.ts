@@ -1,4 +1,4 @@
-import { Refusal, refuse } from './errors';
+import { Rejection, reject } from './errors';
 import { allBlocks, type Turn } from './turns';
 
 const IMAGE_MAGIC = new Map([
@@ -20,18 +20,18 @@ export function checkMedia(model: string, turns: Turn[]): void {
   for (const [block, path] of allBlocks(turns)) {
     if (block.type !== 'image' && block.type !== 'document') continue;
     const isImage = block.type === 'image';
-    if (isImage && ++images > maxImages) refuse(path, `a request can hold at most ${maxImages} images`);
+    if (isImage && ++images > maxImages) reject(path, `a request can hold at most ${maxImages} images`);
     if (block.source.type !== 'base64') continue;
     const { data, media_type: mediaType } = block.source;
     const magic = (isImage ? IMAGE_MAGIC : DOCUMENT_MAGIC).get(mediaType);
-    if (!magic) refuse(`${path}.source.media_type`, `${mediaType} is not a supported ${block.type} type`);
-    if (isImage && data.length > MAX_IMAGE_BASE64) refuse(path, 'the image exceeds 10 MB of base64');
+    if (!magic) reject(`${path}.source.media_type`, `${mediaType} is not a supported ${block.type} type`);
+    if (isImage && data.length > MAX_IMAGE_BASE64) reject(path, 'the image exceeds 10 MB of base64');
     const head = Buffer.from(data.slice(0, 32), 'base64');
     if (magic.test(head.toString('hex'))) sides.push({ path, pixels: longestSide(mediaType, head) });
     else corrupt.push(path);
   }
   if (corrupt.length > 0) {
-    throw new Refusal(`${corrupt[0]}: the file is corrupt, or is not of its media type`, 400, {
+    throw new Rejection(`${corrupt[0]}: the file is corrupt, or is not of its media type`, 400, {
       error_code: 'media_processing_failed',
       paths: corrupt,
     });
@@ -39,7 +39,7 @@ export function checkMedia(model: string, turns: Turn[]): void {
   const maxSide = images > 20 ? 2000 : 8000;
   const oversized = sides.filter(({ pixels }) => pixels > maxSide).map(({ path }) => path);
   if (oversized.length > 0) {
-    throw new Refusal(`${oversized[0]}: a side of the image exceeds ${maxSide} pixels`, 400, {
+    throw new Rejection(`${oversized[0]}: a side of the image exceeds ${maxSide} pixels`, 400, {
       error_code: 'image_dimensions_too_large',
       max_side_length_pixels: maxSide,
       paths: oversized,
@@ -47,7 +47,7 @@ export function checkMedia(model: string, turns: Turn[]): void {
   }
 }
 
-/** Zero for the formats that keep their size deeper in the file. */
+/** Returns 0 for JPEG and WebP, whose size is not in the first bytes of the file. */
 function longestSide(mediaType: string, head: Buffer): number {
   if (mediaType === 'image/png' && head.length >= 24) return Math.max(head.readUInt32BE(16), head.readUInt32BE(20));
   if (mediaType === 'image/gif' && head.length >= 10) return Math.max(head.readUInt16LE(6), head.readUInt16LE(8));

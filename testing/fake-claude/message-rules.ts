@@ -1,12 +1,12 @@
 import type Anthropic from '@anthropic-ai/sdk';
-import { refuse } from './errors';
+import { reject } from './errors';
 import type { FakeRequest } from './script';
 import { blocksOf, type Block, type Turn } from './turns';
 
 type Call = Anthropic.Beta.BetaToolUseBlockParam;
 type Result = Anthropic.Beta.BetaToolResultBlockParam;
 
-/** Paths in these errors count merged messages, as the API's do. */
+/** The API merges consecutive messages of one role before these checks, so their paths count the merged messages. */
 export function checkMessages(request: FakeRequest, turns: Turn[]): void {
   for (const [index, { role, blocks }] of turns.entries()) {
     blocks.forEach((block, position) => checkBlock(block, role, `messages.${index}.content.${position}`));
@@ -18,27 +18,27 @@ export function checkMessages(request: FakeRequest, turns: Turn[]): void {
 }
 
 export function checkText({ text }: { text: string }, path: string): void {
-  if (typeof text !== 'string' || !/\S/.test(text)) refuse(path, 'a text block must hold non-whitespace text');
+  if (typeof text !== 'string' || !/\S/.test(text)) reject(path, 'a text block must hold non-whitespace text');
 }
 
 function checkBlock(block: Block, role: Turn['role'], path: string): void {
   switch (block.type) {
     case 'text':
       checkText(block, path);
-      if (role === 'user' && block.citations?.length) refuse(path, 'user text cannot carry citations');
+      if (role === 'user' && block.citations?.length) reject(path, 'user text cannot carry citations');
       break;
     case 'document':
-      if (role === 'assistant') refuse(path, 'an assistant message cannot hold a document');
+      if (role === 'assistant') reject(path, 'an assistant message cannot hold a document');
       break;
     case 'tool_use':
-      if (role !== 'assistant') refuse(path, 'only an assistant message can hold a tool_use block');
-      if (!/^[\w-]+$/.test(block.id ?? '')) refuse(`${path}.id`, 'must consist of letters, digits, _ and -');
+      if (role !== 'assistant') reject(path, 'only an assistant message can hold a tool_use block');
+      if (!/^[\w-]+$/.test(block.id ?? '')) reject(`${path}.id`, 'must consist of letters, digits, _ and -');
       if (typeof block.input !== 'object' || block.input === null || Array.isArray(block.input)) {
-        refuse(`${path}.input`, 'must be an object');
+        reject(`${path}.input`, 'must be an object');
       }
       break;
     case 'tool_result':
-      if (role !== 'user') refuse(path, 'only a user message can hold a tool_result block');
+      if (role !== 'user') reject(path, 'only a user message can hold a tool_result block');
       checkResult(block, path);
       break;
   }
@@ -47,14 +47,14 @@ function checkBlock(block: Block, role: Turn['role'], path: string): void {
 function checkResult(result: Result, path: string): void {
   const content = result.content ?? '';
   if (typeof content !== 'string' && !Array.isArray(content))
-    refuse(`${path}.content`, 'must be a string or a list of blocks');
+    reject(`${path}.content`, 'must be a string or a list of blocks');
   if (Array.isArray(content)) {
     blocksOf(content).forEach((block, index) => checkBlock(block, 'user', `${path}.content.${index}`));
   }
-  if (result.status && result.is_error !== undefined) refuse(path, 'send status or is_error, not both');
+  if (result.status && result.is_error !== undefined) reject(path, 'send status or is_error, not both');
   if (!result.is_error) return;
-  if (content.length === 0) refuse(path, 'an error result cannot be empty');
-  if (!isTextOnly(result)) refuse(path, 'an error result can hold only text');
+  if (content.length === 0) reject(path, 'an error result cannot be empty');
+  if (!isTextOnly(result)) reject(path, 'an error result can hold only text');
 }
 
 function isTextOnly(result: Result): boolean {
@@ -71,7 +71,7 @@ function checkCallsAndResults(turns: Turn[]): void {
   let unanswered = new Map<string, Call>();
   const requireAnswers = (index: number): void => {
     if (unanswered.size === 0) return;
-    refuse(
+    reject(
       `messages.${index}`,
       `the next message has no tool_result for tool_use ${[...unanswered.keys()].join(', ')}`,
     );
@@ -82,19 +82,19 @@ function checkCallsAndResults(turns: Turn[]): void {
     for (const [position, block] of blocks.entries()) {
       const path = `messages.${index}.content.${position}`;
       if (block.type === 'tool_use') {
-        if (seenIds.has(block.id)) refuse(path, `tool_use ids must be unique, but ${block.id} is used again`);
+        if (seenIds.has(block.id)) reject(path, `tool_use ids must be unique, but ${block.id} is used again`);
         seenIds.add(block.id);
         calls.set(block.id, block);
       } else if (block.type === 'tool_result') {
         const id = block.tool_use_id;
         const call = unanswered.get(id) ?? running.get(id);
-        if (!call) refuse(path, `the previous message has no unanswered tool_use for tool_result ${id}`);
+        if (!call) reject(path, `the previous message has no unanswered tool_use for tool_result ${id}`);
         if (position > 0 && blocks[position - 1]?.type !== 'tool_result')
-          refuse(path, 'tool_result blocks must come before other content');
+          reject(path, 'tool_result blocks must come before other content');
         if (call.toolset_name && block.toolset_name !== call.toolset_name)
-          refuse(path, 'must repeat the toolset_name of its call');
+          reject(path, 'must repeat the toolset_name of its call');
         if (isProgrammatic(call) && !isTextOnly(block))
-          refuse(path, 'the result of a programmatic call can hold only text');
+          reject(path, 'the result of a programmatic call can hold only text');
         unanswered.delete(id);
         if (block.status === 'running') running.set(id, call);
         else running.delete(id);
@@ -110,7 +110,7 @@ function isServerCall(block: Block): block is Extract<Block, { type: 'server_too
   return block.type === 'server_tool_use' || block.type === 'mcp_tool_use';
 }
 
-/** The API finishes an open server call in its next reply, so the user cannot speak before then. */
+/** A server tool call without a result gets it in Claude's next reply. Until then, the user may send only tool results. */
 function checkServerCalls(turns: Turn[]): void {
   const open = new Map<string, number>();
   for (const [index, { role, blocks }] of turns.entries()) {
@@ -119,7 +119,7 @@ function checkServerCalls(turns: Turn[]): void {
       else if (role === 'assistant' && 'tool_use_id' in block) open.delete(block.tool_use_id);
       else if (role === 'user' && block.type !== 'tool_result' && open.size > 0) {
         const [id, openedAt] = [...open][0]!;
-        refuse(
+        reject(
           `messages.${openedAt}`,
           `server tool call ${id} has no result, so only tool_result blocks may follow it`,
         );
@@ -130,7 +130,7 @@ function checkServerCalls(turns: Turn[]): void {
 
 function checkFirstTurn({ role, blocks }: Turn): void {
   if (role === 'assistant' && !blocks.some((block) => block.type === 'compaction')) {
-    refuse('messages.0', 'the first message must come from the user');
+    reject('messages.0', 'the first message must come from the user');
   }
 }
 
@@ -138,13 +138,13 @@ function checkLastTurn(request: FakeRequest, turns: Turn[]): void {
   const { role, blocks } = turns.at(-1)!;
   if (role !== 'assistant') {
     if (!request.container && turns.at(-2)?.blocks.some(isProgrammatic)) {
-      refuse('container', 'is required to answer a call made from code execution');
+      reject('container', 'is required to answer a call made from code execution');
     }
     return;
   }
   const hasToken = request.resumption?.type === 'enabled' && Boolean(request.resumption.token);
   const isPaused = blocks.some((block) => isServerCall(block) || 'tool_use_id' in block || block.type === 'compaction');
   if (!hasToken && !isPaused) {
-    refuse(`messages.${turns.length - 1}`, 'assistant prefill is not supported; end with a user message');
+    reject(`messages.${turns.length - 1}`, 'assistant prefill is not supported; end with a user message');
   }
 }

@@ -1,11 +1,11 @@
 import type { IncomingMessage } from 'node:http';
-import { Refusal } from './errors';
+import { Rejection } from './errors';
 import type { FakeRequest } from './script';
 
 const MAX_BODY_BYTES = 32 * 1024 * 1024;
 
 /** Reads to the end even past the limit, so that the client gets the 413 and not a broken pipe. */
-export async function readBody(incoming: IncomingMessage): Promise<FakeRequest | Refusal> {
+export async function readBody(incoming: IncomingMessage): Promise<FakeRequest | Rejection> {
   const chunks: Buffer[] = [];
   let bytes = 0;
   for await (const chunk of incoming as AsyncIterable<Buffer>) {
@@ -13,22 +13,22 @@ export async function readBody(incoming: IncomingMessage): Promise<FakeRequest |
     if (bytes <= MAX_BODY_BYTES) chunks.push(chunk);
   }
   if (bytes > MAX_BODY_BYTES)
-    return new Refusal(`The request has ${bytes} bytes, which exceeds the 32 MB maximum.`, 413);
+    return new Rejection(`The request has ${bytes} bytes, which exceeds the 32 MB maximum.`, 413);
   try {
     const body: unknown = JSON.parse(Buffer.concat(chunks).toString());
     return typeof body === 'object' && body !== null
       ? (body as FakeRequest)
-      : new Refusal('The request body must be a JSON object.');
+      : new Rejection('The request body must be a JSON object.');
   } catch {
-    return new Refusal('The request body is not valid JSON.');
+    return new Rejection('The request body is not valid JSON.');
   }
 }
 
 export function checkRouteAndKey({ method, url = '', headers }: IncomingMessage, apiKey: string): void {
   if (method !== 'POST' || url.split('?')[0] !== '/v1/messages') {
-    throw new Refusal(`The fake Claude serves POST /v1/messages, not ${method} ${url}.`, 404);
+    throw new Rejection(`The fake Claude serves POST /v1/messages, not ${method} ${url}.`, 404);
   }
   if (headers.authorization !== `Bearer ${apiKey}` && headers['x-api-key'] !== apiKey) {
-    throw new Refusal('The API key is invalid.', 401);
+    throw new Rejection('The API key is invalid.', 401);
   }
 }

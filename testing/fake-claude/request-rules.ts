@@ -1,4 +1,4 @@
-import { Refusal, refuse } from './errors';
+import { Rejection, reject } from './errors';
 import { checkMedia } from './media-rules';
 import { checkMessages, checkText } from './message-rules';
 import type { FakeRequest } from './script';
@@ -17,9 +17,10 @@ export interface Accepted {
   thinking: ThinkingBinding;
 }
 
-/** Throws a `Refusal` where the real API would reject the request. Takes time in proportion to its size. */
+/** Throws a `Rejection` where the real API would reject the request. Takes time in proportion to its size. */
 export function accept(request: FakeRequest, contextWindow: number): Accepted {
-  if (!isWellFormed(request)) throw new Refusal('The request body is not valid JSON: a string holds a lone surrogate.');
+  if (!isWellFormed(request))
+    throw new Rejection('The request body is not valid JSON: a string holds a lone surrogate.');
   checkParameters(request);
   checkTools(request);
   const turns = mergeTurns(request.messages);
@@ -28,7 +29,7 @@ export function accept(request: FakeRequest, contextWindow: number): Accepted {
   checkMedia(request.model, turns);
   const input = countInput(request, turns);
   if (input.total > contextWindow)
-    throw new Refusal(`prompt is too long: ${input.total} tokens > ${contextWindow} maximum`);
+    throw new Rejection(`prompt is too long: ${input.total} tokens > ${contextWindow} maximum`);
   return { request, input, thinking: bindThinking(request, turns) };
 }
 
@@ -41,17 +42,17 @@ function isWellFormed(value: unknown): boolean {
 
 function checkParameters(request: FakeRequest): void {
   const { model, max_tokens: maxTokens, thinking, system } = request;
-  if (typeof model !== 'string') refuse('model', 'is required');
-  if (!model.startsWith('claude-')) throw new Refusal(`model: ${model}`, 404);
-  if (!Number.isInteger(maxTokens) || maxTokens < 0) refuse('max_tokens', 'must be a whole number of tokens');
+  if (typeof model !== 'string') reject('model', 'is required');
+  if (!model.startsWith('claude-')) throw new Rejection(`model: ${model}`, 404);
+  if (!Number.isInteger(maxTokens) || maxTokens < 0) reject('max_tokens', 'must be a whole number of tokens');
   for (const name of ['temperature', 'top_p', 'top_k']) {
-    if (name in request) refuse(name, 'is not supported in this API version');
+    if (name in request) reject(name, 'is not supported in this API version');
   }
   if (
     thinking?.type === 'enabled' &&
     !(thinking.budget_tokens >= MIN_THINKING_BUDGET && thinking.budget_tokens < maxTokens)
   ) {
-    refuse('thinking.budget_tokens', `must be at least ${MIN_THINKING_BUDGET} and below max_tokens`);
+    reject('thinking.budget_tokens', `must be at least ${MIN_THINKING_BUDGET} and below max_tokens`);
   }
   if (Array.isArray(system)) system.forEach((block, index) => checkText(block, `system.${index}`));
 }
@@ -61,7 +62,7 @@ function checkCacheBreakpoints(request: FakeRequest, turns: Turn[]): void {
   let count = [request, ...(request.tools ?? []), ...blocksOf(request.system)].filter(isMarked).length;
   for (const [block] of allBlocks(turns)) if (isMarked(block)) count++;
   if (count > MAX_CACHE_BREAKPOINTS) {
-    refuse(
+    reject(
       'cache_control',
       `at most ${MAX_CACHE_BREAKPOINTS} breakpoints are allowed, the automatic one included; found ${count}`,
     );

@@ -9,7 +9,7 @@ import type { Interruption, Reply, Scripted, StatusOptions } from './script';
 const JSON_TYPE = 'application/json';
 const STREAM_TYPE = 'text/event-stream; charset=utf-8';
 
-/** The answering side of one request. */
+/** The means to answer one request. */
 export interface Exchange {
   requestId: string;
   /** Fires when the connection closes, which ends any wait. */
@@ -76,7 +76,7 @@ async function sendReply(exchange: Exchange, reply: Reply, accepted: Accepted): 
 
 async function interrupt(exchange: Exchange, fault: Interruption, accepted: Accepted): Promise<void> {
   const { stream } = accepted.request;
-  // Without a stream, the API learns of the error before it has sent anything.
+  // A request that does not stream gets the error as an HTTP status, because no part of the reply has been sent yet.
   if (!stream && fault.kind === 'errorEvent') return sendError(exchange, statusOf(fault.type), fault);
 
   const message = buildMessage({ content: [], text: fault.text }, accepted);

@@ -1,4 +1,4 @@
-import { refuse } from './errors';
+import { reject } from './errors';
 
 type Schema = Record<string, unknown>;
 
@@ -10,7 +10,7 @@ const HOLDS_NAMED_SCHEMAS = words('properties patternProperties dependentSchemas
 const OTHER_STANDARD = words(`$schema $id $ref $anchor $comment type enum const required additionalProperties title
   description default examples deprecated readOnly writeOnly format pattern minItems uniqueItems minContains maxContains
   minProperties maxProperties dependentRequired unevaluatedItems unevaluatedProperties contentEncoding contentMediaType`);
-const REFUSES_UNKNOWN_KEYWORDS = /^claude-\w+-5-6\b/;
+const REJECTS_UNKNOWN_KEYWORDS = /^claude-\w+-5-6\b/;
 
 /** The rules for schemas that the API enforces while it generates: strict tools and output formats. */
 export function checkStrictSchema(root: Schema, rootPath: string, model: string): void {
@@ -22,22 +22,22 @@ export function checkStrictSchema(root: Schema, rootPath: string, model: string)
     if (typeof value !== 'object' || value === null) return;
     const schema = value as Schema;
     if (finished.has(schema)) return;
-    if (entered.has(schema)) refuse(path, 'a strict schema cannot be recursive');
+    if (entered.has(schema)) reject(path, 'a strict schema cannot be recursive');
     entered.add(schema);
     if ([schema.type].flat().includes('object') && schema.additionalProperties !== false) {
-      refuse(path, 'an object in a strict schema must set additionalProperties to false');
+      reject(path, 'an object in a strict schema must set additionalProperties to false');
     }
     for (const [keyword, inner] of Object.entries(schema)) {
       if (BOUNDS.has(keyword) || (keyword === 'minItems' && Number(inner) > 1)) {
-        refuse(path, `a strict schema cannot use ${keyword}`);
+        reject(path, `a strict schema cannot use ${keyword}`);
       } else if (keyword === '$ref') {
         visit(resolve(root, String(inner)), `${path}.$ref`);
       } else if (HOLDS_SCHEMAS.has(keyword)) {
         visit(inner, `${path}.${keyword}`);
       } else if (HOLDS_NAMED_SCHEMAS.has(keyword)) {
         for (const [name, named] of Object.entries(inner as Schema)) visit(named, `${path}.${keyword}.${name}`);
-      } else if (!OTHER_STANDARD.has(keyword) && REFUSES_UNKNOWN_KEYWORDS.test(model)) {
-        refuse(path, `${keyword} is not a JSON Schema keyword`);
+      } else if (!OTHER_STANDARD.has(keyword) && REJECTS_UNKNOWN_KEYWORDS.test(model)) {
+        reject(path, `${keyword} is not a JSON Schema keyword`);
       }
     }
     finished.add(schema);

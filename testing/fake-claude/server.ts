@@ -5,7 +5,7 @@ import type { AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type Anthropic from '@anthropic-ai/sdk';
-import { Refusal } from './errors';
+import { Rejection } from './errors';
 import { IsolatedClient, withoutClaudeSettings } from './isolation';
 import { newId } from './message';
 import { checkRouteAndKey, readBody } from './receive';
@@ -17,7 +17,7 @@ const API_KEY = 'fake-claude-key';
 
 export interface FakeClaudeOptions {
   script?: Script;
-  /** In tokens. A longer prompt is refused. Default: no limit. */
+  /** In tokens. A longer prompt is rejected. Default: no limit. */
   contextWindow?: number;
   /** Set to false in long runs: `requests` then keeps no bodies. */
   record?: boolean;
@@ -55,7 +55,7 @@ export interface FakeClaude {
   close(): Promise<void>;
 }
 
-/** Starts a stand-in for the Messages API on loopback. It plays a script, and refuses what the real API refuses. */
+/** Starts a stand-in for the Messages API on loopback. It plays a script, and rejects what the real API rejects. */
 export async function startFakeClaude(options: FakeClaudeOptions = {}): Promise<FakeClaude> {
   const { script = [], contextWindow = Infinity, record = true, port = 0 } = options;
   const requests: RecordedRequest[] = [];
@@ -65,7 +65,7 @@ export async function startFakeClaude(options: FakeClaudeOptions = {}): Promise<
   async function serve(incoming: IncomingMessage, response: ServerResponse): Promise<void> {
     const body = await readBody(incoming);
     const recorded: RecordedRequest = {
-      body: record && !(body instanceof Refusal) ? body : { model: '', max_tokens: 0, messages: [] },
+      body: record && !(body instanceof Rejection) ? body : { model: '', max_tokens: 0, messages: [] },
       headers: incoming.headers,
       aborted: false,
       receivedAt: Date.now(),
@@ -76,12 +76,12 @@ export async function startFakeClaude(options: FakeClaudeOptions = {}): Promise<
     let accepted: Accepted;
     try {
       checkRouteAndKey(incoming, API_KEY);
-      if (body instanceof Refusal) throw body;
+      if (body instanceof Rejection) throw body;
       accepted = accept(body, contextWindow);
     } catch (error) {
-      // The rules trust the SDK's types, so a field of another shape surfaces as a TypeError.
+      // The rules assume that the request matches the SDK's types, so a field of the wrong shape makes them throw a TypeError.
       const { status, message, details } =
-        error instanceof Refusal ? error : new Refusal(`The request is malformed: ${messageOf(error)}`);
+        error instanceof Rejection ? error : new Rejection(`The request is malformed: ${messageOf(error)}`);
       rejections.push(message);
       return sendError(exchange, status, { message, details });
     }

@@ -1,19 +1,19 @@
 import { createHash } from 'node:crypto';
-import { refuse } from './errors';
+import { reject } from './errors';
 import type { FakeRequest, ScriptedBlock } from './script';
 import { blocksOf, isSummary, liveTurns, type Turn } from './turns';
 
-/** Tells our signatures from real ones, which cannot be checked. */
+/** Marks the signatures that the fake made. It cannot verify real ones, so it accepts them. */
 const SIGNATURE_PREFIX = 'fake-claude:';
 
 export interface ThinkingBinding {
-  /** Positions of the blocks that failed the check, when the request asked to drop those. */
+  /** The paths of the thinking blocks whose signature did not match, if the request asked the API to drop such blocks. */
   dropped: string[];
-  /** Signs the thinking that leads a reply with this content. */
+  /** Signs a reply's thinking block. `content` is the rest of that reply. */
   sign(thinking: string, content: readonly ScriptedBlock[]): string;
 }
 
-/** Checks that each thinking block we signed still follows the system prompt, tools and messages it was made under. */
+/** Checks that the system prompt, the tools and the messages before each thinking block are as they were when it was signed. */
 export function bindThinking(request: FakeRequest, allTurns: Turn[]): ThinkingBinding {
   const turns = liveTurns(allTurns);
   const signAt = signer(request, turns);
@@ -24,7 +24,7 @@ export function bindThinking(request: FakeRequest, allTurns: Turn[]): ThinkingBi
       if (block.signature === signAt(index, block.thinking)) continue;
       const path = sentPaths[position]!;
       if (!dropsMismatches(request)) {
-        refuse(
+        reject(
           path,
           'this thinking block is bound to a different conversation: its text, the system prompt, the tools or an earlier message changed',
         );
@@ -32,7 +32,7 @@ export function bindThinking(request: FakeRequest, allTurns: Turn[]): ThinkingBi
       dropped.push(path);
     }
   }
-  // The reply to a paused turn joins that turn, and a reply with a summary starts the conversation anew.
+  // A reply that continues a paused turn becomes part of that turn. A reply with a summary replaces all earlier turns.
   const replyIndex = turns.at(-1)?.role === 'assistant' ? turns.length - 1 : turns.length;
   return {
     dropped,

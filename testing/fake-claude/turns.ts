@@ -1,5 +1,5 @@
 import type Anthropic from '@anthropic-ai/sdk';
-import { refuse } from './errors';
+import { reject } from './errors';
 import type { FakeRequest } from './script';
 
 export type Block = Anthropic.Beta.BetaContentBlockParam;
@@ -16,20 +16,20 @@ const ROLES = new Set(['user', 'assistant', 'system']);
 const MAX_MESSAGES = 100_000;
 
 export function mergeTurns(messages: FakeRequest['messages']): Turn[] {
-  if (!Array.isArray(messages) || messages.length === 0) refuse('messages', 'send at least one message');
-  if (messages.length > MAX_MESSAGES) refuse('messages', `send at most ${MAX_MESSAGES} messages`);
+  if (!Array.isArray(messages) || messages.length === 0) reject('messages', 'send at least one message');
+  if (messages.length > MAX_MESSAGES) reject('messages', `send at most ${MAX_MESSAGES} messages`);
   const turns: Turn[] = [];
   for (const [index, { role, content }] of messages.entries()) {
-    if (!ROLES.has(role)) refuse(`messages.${index}.role`, 'must be user, assistant or system');
+    if (!ROLES.has(role)) reject(`messages.${index}.role`, 'must be user, assistant or system');
     if (typeof content !== 'string' && !Array.isArray(content)) {
-      refuse(`messages.${index}.content`, 'must be a string or a list of blocks');
+      reject(`messages.${index}.content`, 'must be a string or a list of blocks');
     }
     let turn = turns.at(-1);
     if (turn?.role !== role) turns.push((turn = { role, blocks: [], sentPaths: [] }));
-    if (content.length === 0 && role !== 'system') refuse(`messages.${turns.length - 1}`, 'content must be non-empty');
+    if (content.length === 0 && role !== 'system') reject(`messages.${turns.length - 1}`, 'content must be non-empty');
     for (const [position, block] of blocksOf(content).entries()) {
       const path = `messages.${index}.content.${position}`;
-      if (typeof block?.type !== 'string') refuse(path, 'must be a block with a type');
+      if (typeof block?.type !== 'string') reject(path, 'must be a block with a type');
       turn.blocks.push(block);
       turn.sentPaths.push(path);
     }
@@ -42,7 +42,7 @@ export function blocksOf(content: string | readonly object[] | undefined): Block
   return typeof content === 'string' ? [{ type: 'text', text: content }] : (content as Block[]);
 }
 
-/** A compaction block with content stands for all that came before it. */
+/** A compaction block that has content replaces everything before it. */
 export function isSummary(block: { type: string; content?: unknown }): boolean {
   return block.type === 'compaction' && Boolean(block.content);
 }

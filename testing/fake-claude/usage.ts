@@ -9,7 +9,7 @@ const UNCACHED_TOKENS = 3;
 
 export interface InputTokens {
   total: number;
-  /** What the request before this one held: all that precedes the last assistant turn. */
+  /** The tokens before the last assistant turn, which the previous request already sent. */
   sentBefore: number;
 }
 
