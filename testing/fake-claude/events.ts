@@ -1,4 +1,5 @@
-import type { Message } from './message';
+import { asSent, type Message } from './message';
+import type { ScriptedBlock } from './script';
 
 export interface StreamEvent {
   type: string;
@@ -16,23 +17,30 @@ export function frame(event: StreamEvent): string {
 
 export function messageEvents(message: Message, chunkChars?: number): StreamEvent[] {
   const blocks = message.content.flatMap((block, index) => [
-    ...openBlockEvents({ ...block }, index, chunkChars),
-    { type: 'content_block_stop', index },
+    ...openBlockEvents(block, index, chunkChars),
+    ...('leaveOpen' in block && block.leaveOpen ? [] : [{ type: 'content_block_stop', index }]),
   ]);
   return [...openingEvents(message), ...blocks, ...closingEvents(message)];
 }
 
 /** The events of a stream that is interrupted. The message has at most one block, which never gets its stop event. */
-export function unfinishedEvents(message: Message): StreamEvent[] {
-  return [...openingEvents(message), ...message.content.flatMap((block) => openBlockEvents({ ...block }, 0))];
+export function unfinishedEvents(message: Message, outputTokens?: number): StreamEvent[] {
+  return [...openingEvents(message, outputTokens), ...message.content.flatMap((block) => openBlockEvents(block, 0))];
 }
 
-/** When `max_tokens` cuts a call short, the API sends no `content_block_stop` for it. */
-export function truncatedCallEvents(message: Message, partialJson: string): StreamEvent[] {
-  return [...unfinishedEvents(message), ...deltaEvents(0, jsonDeltas(partialJson)), ...closingEvents(message)];
+/** The blocks that start in these server-sent events. The text need not be well formed. */
+export function blocksIn(sse: string): ScriptedBlock[] {
+  return (sse.match(/(?<=^data:).*"(content_block|message)_start".*/gm) ?? []).flatMap((data) => {
+    try {
+      const event = JSON.parse(data) as { content_block?: ScriptedBlock; message?: Message };
+      return event.content_block ?? event.message?.content ?? [];
+    } catch {
+      return [];
+    }
+  });
 }
 
-function openingEvents(message: Message): StreamEvent[] {
+function openingEvents(message: Message, outputTokens = 1): StreamEvent[] {
   const unknownYet = {
     container: null,
     context_management: null,
@@ -40,7 +48,7 @@ function openingEvents(message: Message): StreamEvent[] {
     stop_sequence: null,
     stop_details: null,
   };
-  const usage = { ...message.usage, output_tokens: 1 };
+  const usage = { ...message.usage, output_tokens: outputTokens };
   return [{ type: 'message_start', message: { ...message, ...unknownYet, content: [], usage } }, { type: 'ping' }];
 }
 
@@ -56,9 +64,12 @@ function closingEvents({
   return [{ type: 'message_delta', delta, usage, context_management }, { type: 'message_stop' }];
 }
 
-function openBlockEvents(block: Fields, index: number, chunkChars?: number): StreamEvent[] {
-  const { blank, deltas } = takeApart(block, chunkChars);
-  return [{ type: 'content_block_start', index, content_block: { ...block, ...blank } }, ...deltaEvents(index, deltas)];
+function openBlockEvents(block: ScriptedBlock, index: number, chunkChars?: number): StreamEvent[] {
+  const { blank, deltas } = takeApart({ ...block }, chunkChars);
+  return [
+    { type: 'content_block_start', index, content_block: { ...asSent(block), ...blank } },
+    ...deltaEvents(index, deltas),
+  ];
 }
 
 function deltaEvents(index: number, deltas: Fields[]): StreamEvent[] {
@@ -89,7 +100,7 @@ function takeApart(block: Fields, chunkChars?: number): { blank: Fields; deltas:
     case 'tool_use':
     case 'server_tool_use':
     case 'mcp_tool_use': {
-      const json = JSON.stringify(block.input) ?? '{}';
+      const json = typeof block.inputJson === 'string' ? block.inputJson : (JSON.stringify(block.input) ?? '{}');
       // The API opens with an empty delta, and sends no other for a call without arguments.
       const first = { type: 'input_json_delta', partial_json: '' };
       return { blank: { input: {} }, deltas: [first, ...(json === '{}' ? [] : jsonDeltas(json, chunkChars))] };

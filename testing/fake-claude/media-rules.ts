@@ -1,34 +1,54 @@
-import { Rejection, reject } from './errors';
-import { allBlocks, type Turn } from './turns';
+import { reject, Rejection } from './errors';
+import { longestSide } from './image-size';
+import { limitsOf } from './models';
+import { errorPath, type Located } from './turns';
 
 const IMAGE_MAGIC = new Map([
-  ['image/png', /^89504e470d0a1a0a/],
   ['image/jpeg', /^ffd8ff/],
+  ['image/png', /^89504e470d0a1a0a/],
   ['image/gif', /^474946383[79]61/],
   ['image/webp', /^52494646.{8}57454250/],
 ]);
 const DOCUMENT_MAGIC = new Map([['application/pdf', /^255044462d/]]);
+const MEDIA_TYPES = {
+  image: "'image/jpeg', 'image/png', 'image/gif' or 'image/webp'",
+  document: "'application/pdf'",
+};
 const MAX_IMAGE_BASE64 = 10 * 1024 * 1024;
-const HAS_200K_WINDOW = /^claude-\w+-4-5\b/;
 
-/** Reads only the first bytes of each file, and leaves URL and file sources alone. */
-export function checkMedia(model: string, turns: Turn[]): void {
+/** Never fetches a URL or file source: such an image counts as one image, and such a document as one page. */
+export function checkMedia(model: string, blocks: Located[]): void {
+  const { maxMedia } = limitsOf(model);
   const corrupt: string[] = [];
   const sides: { path: string; pixels: number }[] = [];
-  const maxImages = HAS_200K_WINDOW.test(model) ? 100 : 600;
   let images = 0;
-  for (const [block, path] of allBlocks(turns)) {
+  let pages = 0;
+  for (const [block, path] of blocks) {
     if (block.type !== 'image' && block.type !== 'document') continue;
-    const isImage = block.type === 'image';
-    if (isImage && ++images > maxImages) reject(path, `a request can hold at most ${maxImages} images`);
-    if (block.source.type !== 'base64') continue;
-    const { data, media_type: mediaType } = block.source;
-    const magic = (isImage ? IMAGE_MAGIC : DOCUMENT_MAGIC).get(mediaType);
-    if (!magic) reject(`${path}.source.media_type`, `${mediaType} is not a supported ${block.type} type`);
-    if (isImage && data.length > MAX_IMAGE_BASE64) reject(path, 'the image exceeds 10 MB of base64');
-    const head = Buffer.from(data.slice(0, 32), 'base64');
-    if (magic.test(head.toString('hex'))) sides.push({ path, pixels: longestSide(mediaType, head) });
-    else corrupt.push(path);
+    const { type, source } = block;
+    if (type === 'image') images++;
+    else if (source.type === 'url' || source.type === 'file') pages++;
+    if (source.type !== 'base64') continue;
+
+    const { data, media_type: mediaType } = source;
+    const sourcePath = `${errorPath(path)}.${type}.source.base64`;
+    const magic = (type === 'image' ? IMAGE_MAGIC : DOCUMENT_MAGIC).get(mediaType);
+    if (!magic) reject(`${sourcePath}.media_type`, `Input should be ${MEDIA_TYPES[type]}`);
+    if (type === 'image' && data.length > MAX_IMAGE_BASE64) {
+      reject(sourcePath, `image exceeds 10 MB maximum: ${data.length} bytes > ${MAX_IMAGE_BASE64} bytes`);
+    }
+    if (!magic.test(Buffer.from(data.slice(0, 16), 'base64').toString('hex'))) corrupt.push(path);
+    else if (type === 'image') sides.push({ path, pixels: longestSide(mediaType, data) });
+    else {
+      const count = countPages(data);
+      if (count > maxMedia) {
+        reject(`${errorPath(path)}.pdf.source.base64.data`, `A maximum of ${maxMedia} PDF pages may be provided.`);
+      }
+      pages += count;
+    }
+  }
+  if (pages + images > maxMedia) {
+    throw new Rejection(`Too much media: ${pages} document pages + ${images} images > ${maxMedia}`);
   }
   if (corrupt.length > 0) {
     throw new Rejection(`${corrupt[0]}: the file is corrupt, or is not of its media type`, 400, {
@@ -47,9 +67,8 @@ export function checkMedia(model: string, turns: Turn[]): void {
   }
 }
 
-/** Returns 0 for JPEG and WebP, whose size is not in the first bytes of the file. */
-function longestSide(mediaType: string, head: Buffer): number {
-  if (mediaType === 'image/png' && head.length >= 24) return Math.max(head.readUInt32BE(16), head.readUInt32BE(20));
-  if (mediaType === 'image/gif' && head.length >= 10) return Math.max(head.readUInt16LE(6), head.readUInt16LE(8));
-  return 0;
+/** A PDF that compresses its page objects counts as one page. */
+function countPages(base64: string): number {
+  const text = Buffer.from(base64, 'base64').toString('latin1');
+  return text.match(/\/Type\s*\/Page\b/g)?.length ?? 1;
 }

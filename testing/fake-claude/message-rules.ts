@@ -1,150 +1,131 @@
 import type Anthropic from '@anthropic-ai/sdk';
-import { reject } from './errors';
+import { checkCalls, isServerCall, isTextOnly } from './call-rules';
+import { reject, Rejection } from './errors';
+import { limitsOf } from './models';
+import { resumptionToken } from './resumption';
 import type { FakeRequest } from './script';
+import { ROLE_OF_BLOCK } from './shapes';
 import { blocksOf, type Block, type Turn } from './turns';
 
-type Call = Anthropic.Beta.BetaToolUseBlockParam;
-type Result = Anthropic.Beta.BetaToolResultBlockParam;
+const NOT_PERMITTED_IN_ASSISTANT_TURNS = new Set(['image', 'document', 'container_upload']);
+const DROPPED_BEFORE_FALLBACK = new Set(['thinking', 'redacted_thinking', 'connector_text', 'tool_use']);
 
 /** The API merges consecutive messages of one role before these checks, so their paths count the merged messages. */
 export function checkMessages(request: FakeRequest, turns: Turn[]): void {
   for (const [index, { role, blocks }] of turns.entries()) {
-    blocks.forEach((block, position) => checkBlock(block, role, `messages.${index}.content.${position}`));
+    for (const [position, block] of blocks.entries()) {
+      checkRole(block, role, index);
+      checkBlock(block, role, `messages.${index}.content.${position}`);
+    }
   }
-  checkCallsAndResults(turns);
-  checkServerCalls(turns);
-  checkFirstTurn(turns[0]!);
-  checkLastTurn(request, turns);
+  checkCalls(request, turns);
+  checkFallbacks(turns);
+  checkOrder(request, turns);
+  checkPrefill(request, turns.at(-1)!);
 }
 
-export function checkText({ text }: { text: string }, path: string): void {
-  if (typeof text !== 'string' || !/\S/.test(text)) reject(path, 'a text block must hold non-whitespace text');
+/** The API does not say which block is blank. */
+export function checkText({ text }: { text: string }, section: 'system' | 'messages'): void {
+  if (text === '') reject(section, 'text content blocks must be non-empty');
+  if (!/\S/.test(text)) reject(section, 'text content blocks must contain non-whitespace text');
+}
+
+function checkRole({ type }: Block, role: Turn['role'], index: number): void {
+  const onlyRole = Object.hasOwn(ROLE_OF_BLOCK, type) ? ROLE_OF_BLOCK[type] : role;
+  if (role === onlyRole) return;
+  if (role === 'assistant' && NOT_PERMITTED_IN_ASSISTANT_TURNS.has(type)) {
+    reject(`messages.${index}.content`, `'${type}' blocks are not permitted within assistant turns.`);
+  }
+  reject(`messages.${index}`, `\`${type}\` blocks can only be in \`${onlyRole}\` messages`);
 }
 
 function checkBlock(block: Block, role: Turn['role'], path: string): void {
   switch (block.type) {
     case 'text':
-      checkText(block, path);
-      if (role === 'user' && block.citations?.length) reject(path, 'user text cannot carry citations');
+      checkText(block, 'messages');
+      if (role === 'user' && block.citations?.length)
+        reject(`${path}.text.citations`, 'user text cannot carry citations');
       break;
-    case 'document':
-      if (role === 'assistant') reject(path, 'an assistant message cannot hold a document');
+    case 'search_result':
+      for (const text of block.content) checkText(text, 'messages');
       break;
-    case 'tool_use':
-      if (role !== 'assistant') reject(path, 'only an assistant message can hold a tool_use block');
-      if (!/^[\w-]+$/.test(block.id ?? '')) reject(`${path}.id`, 'must consist of letters, digits, _ and -');
-      if (typeof block.input !== 'object' || block.input === null || Array.isArray(block.input)) {
-        reject(`${path}.input`, 'must be an object');
-      }
+    case 'compaction':
+      if (block.content === '') reject(`${path}.compaction.content`, 'content cannot be empty');
       break;
     case 'tool_result':
-      if (role !== 'user') reject(path, 'only a user message can hold a tool_result block');
-      checkResult(block, path);
+      checkResult(block, `${path}.tool_result`);
       break;
   }
 }
 
-function checkResult(result: Result, path: string): void {
-  const content = result.content ?? '';
-  if (typeof content !== 'string' && !Array.isArray(content))
-    reject(`${path}.content`, 'must be a string or a list of blocks');
-  if (Array.isArray(content)) {
-    blocksOf(content).forEach((block, index) => checkBlock(block, 'user', `${path}.content.${index}`));
+function checkResult(result: Anthropic.Beta.BetaToolResultBlockParam, path: string): void {
+  if (Array.isArray(result.content)) {
+    blocksOf(result.content).forEach((block, index) => checkBlock(block, 'user', `${path}.content.${index}`));
   }
-  if (result.status && result.is_error !== undefined) reject(path, 'send status or is_error, not both');
+  if (result.status && result.is_error !== undefined) reject(path, '`status` and `is_error` cannot be sent together');
   if (!result.is_error) return;
-  if (content.length === 0) reject(path, 'an error result cannot be empty');
-  if (!isTextOnly(result)) reject(path, 'an error result can hold only text');
+  if (!result.content?.length) reject(path, 'content cannot be empty if `is_error` is true');
+  if (!isTextOnly(result)) reject(path, 'all content must be type `text` if `is_error` is true');
 }
 
-function isTextOnly(result: Result): boolean {
-  return blocksOf(result.content).every((block) => block.type === 'text');
-}
-
-function isProgrammatic(block: Block): boolean {
-  return block.type === 'tool_use' && (block.caller?.type ?? 'direct') !== 'direct';
-}
-
-function checkCallsAndResults(turns: Turn[]): void {
-  const seenIds = new Set<string>();
-  const running = new Map<string, Call>();
-  let unanswered = new Map<string, Call>();
-  const requireAnswers = (index: number): void => {
-    if (unanswered.size === 0) return;
-    reject(
-      `messages.${index}`,
-      `the next message has no tool_result for tool_use ${[...unanswered.keys()].join(', ')}`,
-    );
-  };
-
-  for (const [index, { blocks }] of turns.entries()) {
-    const calls = new Map<string, Call>();
-    for (const [position, block] of blocks.entries()) {
-      const path = `messages.${index}.content.${position}`;
-      if (block.type === 'tool_use') {
-        if (seenIds.has(block.id)) reject(path, `tool_use ids must be unique, but ${block.id} is used again`);
-        seenIds.add(block.id);
-        calls.set(block.id, block);
-      } else if (block.type === 'tool_result') {
-        const id = block.tool_use_id;
-        const call = unanswered.get(id) ?? running.get(id);
-        if (!call) reject(path, `the previous message has no unanswered tool_use for tool_result ${id}`);
-        if (position > 0 && blocks[position - 1]?.type !== 'tool_result')
-          reject(path, 'tool_result blocks must come before other content');
-        if (call.toolset_name && block.toolset_name !== call.toolset_name)
-          reject(path, 'must repeat the toolset_name of its call');
-        if (isProgrammatic(call) && !isTextOnly(block))
-          reject(path, 'the result of a programmatic call can hold only text');
-        unanswered.delete(id);
-        if (block.status === 'running') running.set(id, call);
-        else running.delete(id);
-      }
-    }
-    requireAnswers(index - 1);
-    unanswered = calls;
-  }
-  requireAnswers(turns.length - 1);
-}
-
-function isServerCall(block: Block): block is Extract<Block, { type: 'server_tool_use' | 'mcp_tool_use' }> {
-  return block.type === 'server_tool_use' || block.type === 'mcp_tool_use';
-}
-
-/** A server tool call without a result gets it in Claude's next reply. Until then, the user may send only tool results. */
-function checkServerCalls(turns: Turn[]): void {
-  const open = new Map<string, number>();
-  for (const [index, { role, blocks }] of turns.entries()) {
-    for (const block of blocks) {
-      if (isServerCall(block)) open.set(block.id, index);
-      else if (role === 'assistant' && 'tool_use_id' in block) open.delete(block.tool_use_id);
-      else if (role === 'user' && block.type !== 'tool_result' && open.size > 0) {
-        const [id, openedAt] = [...open][0]!;
+/** Of what a model wrote before it declined and another took over, only text and finished server calls may come back. */
+function checkFallbacks(turns: Turn[]): void {
+  for (const [index, { blocks, sentPaths }] of turns.entries()) {
+    const last = blocks.findLastIndex((block) => block.type === 'fallback');
+    if (last < 0) continue;
+    // Earlier messages of this turn are replies that were paused, not declined.
+    const first = sentPaths.indexOf(sentPaths[last]!.replace(/\d+$/, '0'));
+    const finished = new Set(blocks.map((block) => 'tool_use_id' in block && block.tool_use_id));
+    for (let position = first; position < last; position++) {
+      const block = blocks[position]!;
+      if (DROPPED_BEFORE_FALLBACK.has(block.type) || (isServerCall(block) && !finished.has(block.id))) {
         reject(
-          `messages.${openedAt}`,
-          `server tool call ${id} has no result, so only tool_result blocks may follow it`,
+          `messages.${index}.content.${position}`,
+          `\`${block.type}\` blocks before the final \`fallback\` block must be left out`,
         );
       }
     }
   }
 }
 
-function checkFirstTurn({ role, blocks }: Turn): void {
-  if (role === 'assistant' && !blocks.some((block) => block.type === 'compaction')) {
-    reject('messages.0', 'the first message must come from the user');
+function checkOrder(request: FakeRequest, turns: Turn[]): void {
+  for (const [index, { role, blocks }] of turns.entries()) {
+    const path = `messages.${index}`;
+    const next = turns[index + 1];
+    if (role === 'system') {
+      if (!limitsOf(request.model).systemMessages) throw new Rejection("role 'system' is not supported on this model");
+      if (blocks.length > 0 && next?.role === 'user') {
+        reject(path, "role 'system' must precede an 'assistant' message or end the array");
+      }
+    } else if (role === 'assistant') {
+      if (index === 0 && !blocks.some((block) => block.type === 'compaction')) {
+        reject(path, 'the first message must come from the user');
+      }
+      const isResumed = !next && resumptionToken(request);
+      if (blocks.at(-1)?.type === 'thinking' && !isResumed) {
+        reject(path, 'The final block in an assistant message cannot be `thinking`.');
+      }
+    }
   }
 }
 
-function checkLastTurn(request: FakeRequest, turns: Turn[]): void {
-  const { role, blocks } = turns.at(-1)!;
-  if (role !== 'assistant') {
-    if (!request.container && turns.at(-2)?.blocks.some(isProgrammatic)) {
-      reject('container', 'is required to answer a call made from code execution');
-    }
-    return;
+/** A request may end with an assistant message to continue a reply that was paused. Any other is a prefill. */
+function checkPrefill(request: FakeRequest, { role, blocks }: Turn): void {
+  const last = blocks.at(-1);
+  if (role !== 'assistant' || !last || resumptionToken(request) || request.fallback_credit_token) return;
+  if (blocks.some((block) => block.type === 'compaction')) return;
+  if (blocks.some((block) => isServerCall(block) || 'tool_use_id' in block)) {
+    if (request.resumption?.type !== 'enabled') return;
+    throw new Rejection('resumption.token: With `resumption` enabled, only a token can continue this response.', 400, {
+      error_code: 'resumption_token_required',
+    });
   }
-  const hasToken = request.resumption?.type === 'enabled' && Boolean(request.resumption.token);
-  const isPaused = blocks.some((block) => isServerCall(block) || 'tool_use_id' in block || block.type === 'compaction');
-  if (!hasToken && !isPaused) {
-    reject(`messages.${turns.length - 1}`, 'assistant prefill is not supported; end with a user message');
+  if (!limitsOf(request.model).prefill) {
+    throw new Rejection(
+      'This model does not support assistant message prefill. The conversation must end with a user message.',
+    );
+  }
+  if (last.type === 'text' && last.text !== last.text.trimEnd()) {
+    reject('messages', 'final assistant content cannot end with trailing whitespace');
   }
 }

@@ -1,7 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import type Anthropic from '@anthropic-ai/sdk';
+import { useCache } from './prompt-cache';
 import type { Accepted } from './request-rules';
+import { notePause } from './resumption';
 import type { Reply, ScriptedBlock } from './script';
+import { noteFields } from './shape-rules';
 import { estimateUsage } from './usage';
 
 export interface Message {
@@ -14,8 +17,16 @@ export function newId(prefix: string): string {
   return `${prefix}_${randomUUID().replaceAll('-', '')}`;
 }
 
-/** Completes a scripted reply with what depends on the request: ids, a signature and usage. */
-export function buildMessage(reply: Omit<Reply, 'kind'>, { request, input, thinking }: Accepted): Message {
+/** A block without the fields that only tell the fake how to stream it. */
+export function asSent(block: ScriptedBlock): ScriptedBlock {
+  if (!('inputJson' in block) && !('leaveOpen' in block)) return block;
+  const { inputJson, leaveOpen: _, ...sent } = block;
+  return inputJson === undefined ? sent : { input: {}, ...sent };
+}
+
+/** Completes a scripted reply with what depends on the request: ids, a signature and usage. The server remembers it. */
+export function buildMessage(reply: Omit<Reply, 'kind'>, accepted: Accepted): Message {
+  const { request, turns, inputTokens, thinking, memory } = accepted;
   const content = reply.content.map((block): ScriptedBlock =>
     block.type === 'tool_use' ? { ...block, id: block.id ?? newId('toolu') } : block,
   );
@@ -25,6 +36,10 @@ export function buildMessage(reply: Omit<Reply, 'kind'>, { request, input, think
   }
   const { stopReason = content.some((block) => block.type === 'tool_use') ? 'tool_use' : 'end_turn' } = reply;
   const drops = thinking.dropped.map((path) => ({ type: 'thinking_dropped', path, reason: 'prefix_binding_mismatch' }));
+  const cacheUse = useCache(memory.cache, request, turns, inputTokens);
+  const sent = content.map(asSent);
+  noteFields(memory.sentFields, sent);
+  notePause(memory.pauses, turns, sent, reply.message?.stop_details);
   return {
     id: newId('msg'),
     type: 'message',
@@ -35,7 +50,7 @@ export function buildMessage(reply: Omit<Reply, 'kind'>, { request, input, think
     stop_reason: stopReason,
     stop_sequence: null,
     stop_details: null,
-    usage: { ...estimateUsage(request, input, content), ...reply.usage },
+    usage: { ...estimateUsage(inputTokens, cacheUse, content), ...reply.usage },
     ...(drops.length > 0 && { input_transformations: drops }),
     ...reply.message,
   };

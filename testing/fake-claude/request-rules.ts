@@ -1,70 +1,100 @@
-import { Rejection, reject } from './errors';
+import { checkCacheBreakpoints } from './cache-rules';
+import { checkCitations } from './citation-rules';
+import { reject, Rejection } from './errors';
 import { checkMedia } from './media-rules';
 import { checkMessages, checkText } from './message-rules';
+import { limitsOf } from './models';
+import type { PromptCache } from './prompt-cache';
+import { checkResumption, type Pauses } from './resumption';
 import type { FakeRequest } from './script';
+import { checkShapes, type SentFields } from './shape-rules';
 import { bindThinking, type ThinkingBinding } from './thinking';
 import { checkTools } from './tool-rules';
-import { allBlocks, blocksOf, mergeTurns, type Turn } from './turns';
-import { countInput, type InputTokens } from './usage';
+import { allBlocks, mergeTurns, type Turn } from './turns';
+import { countInput } from './usage';
 
-const MAX_CACHE_BREAKPOINTS = 4;
 const MIN_THINKING_BUDGET = 1024;
+
+/** What one server remembers from its earlier replies. */
+export interface Memory {
+  sentFields: SentFields;
+  pauses: Pauses;
+  cache: PromptCache;
+}
 
 /** What a reply needs to know about a request that passed the rules. */
 export interface Accepted {
   request: FakeRequest;
-  input: InputTokens;
+  turns: Turn[];
+  inputTokens: number;
   thinking: ThinkingBinding;
+  memory: Memory;
 }
 
 /** Throws a `Rejection` where the real API would reject the request. Takes time in proportion to its size. */
-export function accept(request: FakeRequest, contextWindow: number): Accepted {
-  if (!isWellFormed(request))
-    throw new Rejection('The request body is not valid JSON: a string holds a lone surrogate.');
+export function accept(request: FakeRequest, contextWindow: number, memory: Memory): Accepted {
+  if (!isWellFormed(request)) throw new Rejection('The request body is not valid JSON: no low surrogate in string');
+  for (const name of ['temperature', 'top_p', 'top_k']) {
+    if (name in request) reject(name, 'is not supported in this API version');
+  }
+  checkShapes(request, memory.sentFields);
   checkParameters(request);
+  checkThinking(request);
   checkTools(request);
+
   const turns = mergeTurns(request.messages);
+  const blocks = allBlocks(turns);
+  checkCacheBreakpoints(request, blocks);
+  if (Array.isArray(request.system)) for (const block of request.system) checkText(block, 'system');
+  checkResumption(request, turns, memory.pauses);
   checkMessages(request, turns);
-  checkCacheBreakpoints(request, turns);
-  checkMedia(request.model, turns);
-  const input = countInput(request, turns);
-  if (input.total > contextWindow)
-    throw new Rejection(`prompt is too long: ${input.total} tokens > ${contextWindow} maximum`);
-  return { request, input, thinking: bindThinking(request, turns) };
+  checkCitations(turns);
+  checkMedia(request.model, blocks);
+
+  const inputTokens = countInput(request, turns);
+  if (inputTokens > contextWindow) {
+    throw new Rejection(`prompt is too long: ${inputTokens} tokens > ${contextWindow} maximum`);
+  }
+  return { request, turns, inputTokens, thinking: bindThinking(request, turns), memory };
 }
 
 function isWellFormed(value: unknown): boolean {
   if (typeof value === 'string') return value.isWellFormed();
   if (typeof value !== 'object' || value === null) return true;
   if (Array.isArray(value)) return value.every(isWellFormed);
-  return Object.entries(value).every(([key, inner]) => key.isWellFormed() && isWellFormed(inner));
+  for (const key in value) {
+    if (!key.isWellFormed() || !isWellFormed((value as Record<string, unknown>)[key])) return false;
+  }
+  return true;
 }
 
-function checkParameters(request: FakeRequest): void {
-  const { model, max_tokens: maxTokens, thinking, system } = request;
-  if (typeof model !== 'string') reject('model', 'is required');
+function checkParameters({ model, max_tokens: maxTokens, compaction, context_management }: FakeRequest): void {
   if (!model.startsWith('claude-')) throw new Rejection(`model: ${model}`, 404);
-  if (!Number.isInteger(maxTokens) || maxTokens < 0) reject('max_tokens', 'must be a whole number of tokens');
-  for (const name of ['temperature', 'top_p', 'top_k']) {
-    if (name in request) reject(name, 'is not supported in this API version');
+  const { maxOutputTokens } = limitsOf(model);
+  if (maxTokens > maxOutputTokens) {
+    reject(
+      'max_tokens',
+      `${maxTokens} > ${maxOutputTokens}, which is the maximum allowed number of output tokens for ${model}`,
+    );
   }
-  if (
-    thinking?.type === 'enabled' &&
-    !(thinking.budget_tokens >= MIN_THINKING_BUDGET && thinking.budget_tokens < maxTokens)
-  ) {
-    reject('thinking.budget_tokens', `must be at least ${MIN_THINKING_BUDGET} and below max_tokens`);
-  }
-  if (Array.isArray(system)) system.forEach((block, index) => checkText(block, `system.${index}`));
+  if (compaction && context_management) reject('compaction', 'cannot be combined with `context_management`');
 }
 
-function checkCacheBreakpoints(request: FakeRequest, turns: Turn[]): void {
-  const isMarked = (part: object): boolean => 'cache_control' in part && Boolean(part.cache_control);
-  let count = [request, ...(request.tools ?? []), ...blocksOf(request.system)].filter(isMarked).length;
-  for (const [block] of allBlocks(turns)) if (isMarked(block)) count++;
-  if (count > MAX_CACHE_BREAKPOINTS) {
-    reject(
-      'cache_control',
-      `at most ${MAX_CACHE_BREAKPOINTS} breakpoints are allowed, the automatic one included; found ${count}`,
-    );
+function checkThinking({ model, thinking, max_tokens: maxTokens }: FakeRequest): void {
+  if (!thinking) return;
+  const supported = limitsOf(model).thinking;
+  if (!supported.includes(thinking.type)) {
+    if (thinking.type === 'adaptive') throw new Rejection('adaptive thinking is not supported on this model');
+    const advice = supported.includes('adaptive')
+      ? ' Use "thinking.type.adaptive" and "output_config.effort" to control thinking behavior.'
+      : '';
+    throw new Rejection(`"thinking.type.${thinking.type}" is not supported for this model.${advice}`);
+  }
+  if (thinking.type !== 'enabled') return;
+  if (!(thinking.budget_tokens >= MIN_THINKING_BUDGET)) {
+    reject('thinking.enabled.budget_tokens', `Input should be greater than or equal to ${MIN_THINKING_BUDGET}`);
+  }
+  if (thinking.budget_tokens >= maxTokens) {
+    throw new Rejection('`max_tokens` must be greater than `thinking.budget_tokens`.');
   }
 }

@@ -1,10 +1,11 @@
 import type { ServerResponse } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { errorBody, statusOf } from './errors';
-import { frame, messageEvents, truncatedCallEvents, unfinishedEvents } from './events';
-import { buildMessage } from './message';
+import { blocksIn, frame, messageEvents, unfinishedEvents } from './events';
+import { asSent, buildMessage } from './message';
 import type { Accepted } from './request-rules';
 import type { Interruption, Reply, Scripted, StatusOptions } from './script';
+import { noteFields } from './shape-rules';
 
 const JSON_TYPE = 'application/json';
 const STREAM_TYPE = 'text/event-stream; charset=utf-8';
@@ -40,13 +41,14 @@ export async function respond(exchange: Exchange, scripted: Scripted, accepted: 
     case 'notAMessage':
       return send(exchange, 'text/html', '<!doctype html><title>Sign in</title><p>Sign in to use this network.</p>');
     case 'raw':
+      noteFields(accepted.memory.sentFields, blocksIn(scripted.sse));
       return send(exchange, STREAM_TYPE, scripted.sse);
     case 'truncatedCall': {
-      const call = { type: 'tool_use', name: scripted.name, input: {}, caller: { type: 'direct' } };
+      // When `max_tokens` cuts a call short, the API sends no `content_block_stop` for it.
+      const { name, partialJson: inputJson } = scripted;
+      const call = { type: 'tool_use', name, inputJson, leaveOpen: true, caller: { type: 'direct' } };
       const usage = { output_tokens: accepted.request.max_tokens };
-      const message = buildMessage({ content: [call], stopReason: 'max_tokens', usage }, accepted);
-      if (!accepted.request.stream) return send(exchange, JSON_TYPE, JSON.stringify(message));
-      return send(exchange, STREAM_TYPE, truncatedCallEvents(message, scripted.partialJson).map(frame).join(''));
+      return sendReply(exchange, { kind: 'reply', content: [call], stopReason: 'max_tokens', usage }, accepted);
     }
     default:
       throw new Error("The fake Claude's script must give a string, or a value made by `reply` or `fault`.");
@@ -61,7 +63,9 @@ async function sendReply(exchange: Exchange, reply: Reply, accepted: Accepted): 
   const { signal } = exchange;
   const message = buildMessage(reply, accepted);
   if (reply.delayMs) await sleep(reply.delayMs, undefined, { signal });
-  if (!accepted.request.stream) return send(exchange, JSON_TYPE, JSON.stringify(message));
+  if (!accepted.request.stream) {
+    return send(exchange, JSON_TYPE, JSON.stringify({ ...message, content: message.content.map(asSent) }));
+  }
   const events = messageEvents(message, reply.chunkChars);
   if (!reply.chunkDelayMs) return send(exchange, STREAM_TYPE, events.map(frame).join(''));
 
@@ -79,8 +83,9 @@ async function interrupt(exchange: Exchange, fault: Interruption, accepted: Acce
   // A request that does not stream gets the error as an HTTP status, because no part of the reply has been sent yet.
   if (!stream && fault.kind === 'errorEvent') return sendError(exchange, statusOf(fault.type), fault);
 
-  const message = buildMessage({ content: [], text: fault.text }, accepted);
-  const firstPart = stream ? unfinishedEvents(message).map(frame).join('') : JSON.stringify(message).slice(0, -1);
+  const message = buildMessage({ content: [], text: fault.text, usage: fault.usage }, accepted);
+  const events = unfinishedEvents(message, fault.usage?.output_tokens);
+  const firstPart = stream ? events.map(frame).join('') : JSON.stringify(message).slice(0, -1);
   const response = exchange.begin(200, { 'content-type': stream ? STREAM_TYPE : JSON_TYPE });
   await new Promise((flushed) => response.write(firstPart, flushed));
   if (fault.holdMs) await sleep(fault.holdMs, undefined, { signal: exchange.signal });

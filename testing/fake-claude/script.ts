@@ -12,6 +12,20 @@ export type Scripted = string | Reply | Fault;
 /** A content block of any type, those newer than the SDK included. */
 export type ScriptedBlock = Anthropic.Beta.BetaContentBlock | { type: string; [field: string]: unknown };
 
+/** A call in `reply.calls`. A `tool_use` block in `reply.blocks` takes `inputJson` and `leaveOpen` too. */
+export type ScriptedCall = {
+  name: string;
+  id?: string;
+  /** Leaves out the call's `content_block_stop` event. */
+  leaveOpen?: boolean;
+} & (
+  | { input: unknown }
+  | {
+      /** Streamed as the input exactly as it is, valid JSON or not. A request that does not stream gets `{}`. */
+      inputJson: string;
+    }
+);
+
 export interface ReplyOptions {
   /** Default: `tool_use` if the reply holds a call, otherwise `end_turn`. */
   stopReason?: Anthropic.Beta.BetaStopReason | (string & {}) | null;
@@ -47,12 +61,14 @@ export interface StatusOptions {
   headers?: Record<string, string>;
 }
 
-interface HoldOptions {
+interface InterruptionOptions {
   /** The wait between the text and the failure. */
   holdMs?: number;
+  /** Replaces fields of the usage in `message_start`. */
+  usage?: Partial<Anthropic.Beta.BetaUsage>;
 }
 
-export type Interruption = HoldOptions & { text?: string } & (
+export type Interruption = InterruptionOptions & { text?: string } & (
     { kind: 'errorEvent'; type: string } | { kind: 'cut' | 'earlyEnd' | 'silence' }
   );
 
@@ -67,7 +83,7 @@ function blocks(content: readonly ScriptedBlock[], options?: ReplyOptions): Scri
   return { ...options, kind: 'reply', content };
 }
 
-function calls(list: readonly { name: string; input: unknown; id?: string }[], options?: ReplyOptions): Scripted {
+function calls(list: readonly ScriptedCall[], options?: ReplyOptions): Scripted {
   return blocks(
     list.map((call) => ({ type: 'tool_use', ...call, caller: { type: 'direct' } })),
     options,
@@ -88,18 +104,18 @@ export const fault = {
   /** An HTTP error in the API's shape. */
   status: (status: number, options?: StatusOptions): Scripted => ({ ...options, kind: 'status', status }),
   /** HTTP 200 and some text, then an `error` event. */
-  errorEvent: (text: string, type = 'overloaded_error', options?: HoldOptions): Scripted => ({
+  errorEvent: (text: string, type = 'overloaded_error', options?: InterruptionOptions): Scripted => ({
     ...options,
     kind: 'errorEvent',
     text,
     type,
   }),
   /** Some text, then the connection drops. */
-  cut: (text: string, options?: HoldOptions): Scripted => ({ ...options, kind: 'cut', text }),
+  cut: (text: string, options?: InterruptionOptions): Scripted => ({ ...options, kind: 'cut', text }),
   /** Some text, then the response ends cleanly without `message_stop`. */
-  earlyEnd: (text: string, options?: HoldOptions): Scripted => ({ ...options, kind: 'earlyEnd', text }),
+  earlyEnd: (text: string, options?: InterruptionOptions): Scripted => ({ ...options, kind: 'earlyEnd', text }),
   /** The message starts, then nothing comes until the client hangs up. */
-  silence: (text?: string, options?: HoldOptions): Scripted => ({ ...options, kind: 'silence', text }),
+  silence: (text?: string, options?: InterruptionOptions): Scripted => ({ ...options, kind: 'silence', text }),
   /** HTTP 200 with a web page, as from a proxy. */
   notAMessage: (): Scripted => ({ kind: 'notAMessage' }),
   /** `max_tokens` is reached inside a call's JSON. */

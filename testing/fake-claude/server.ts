@@ -8,8 +8,9 @@ import type Anthropic from '@anthropic-ai/sdk';
 import { Rejection } from './errors';
 import { IsolatedClient, withoutClaudeSettings } from './isolation';
 import { newId } from './message';
+import { createPromptCache } from './prompt-cache';
 import { checkRouteAndKey, readBody } from './receive';
-import { accept, type Accepted } from './request-rules';
+import { accept, type Accepted, type Memory } from './request-rules';
 import { respond, sendError, type Exchange } from './respond';
 import { playerOf, type FakeRequest, type Script } from './script';
 
@@ -60,6 +61,7 @@ export async function startFakeClaude(options: FakeClaudeOptions = {}): Promise<
   const { script = [], contextWindow = Infinity, record = true, port = 0 } = options;
   const requests: RecordedRequest[] = [];
   const rejections: string[] = [];
+  const memory: Memory = { sentFields: new Map(), pauses: new Map(), cache: createPromptCache() };
   let nextAnswer = playerOf(script);
 
   async function serve(incoming: IncomingMessage, response: ServerResponse): Promise<void> {
@@ -77,9 +79,9 @@ export async function startFakeClaude(options: FakeClaudeOptions = {}): Promise<
     try {
       checkRouteAndKey(incoming, API_KEY);
       if (body instanceof Rejection) throw body;
-      accepted = accept(body, contextWindow);
+      accepted = accept(body, contextWindow, memory);
     } catch (error) {
-      // The rules assume that the request matches the SDK's types, so a field of the wrong shape makes them throw a TypeError.
+      // The rules check only the common shapes. Any other field of the wrong shape makes them throw a TypeError.
       const { status, message, details } =
         error instanceof Rejection ? error : new Rejection(`The request is malformed: ${messageOf(error)}`);
       rejections.push(message);

@@ -5,6 +5,7 @@ import { blocksOf, isSummary, liveTurns, type Turn } from './turns';
 
 /** Marks the signatures that the fake made. It cannot verify real ones, so it accepts them. */
 const SIGNATURE_PREFIX = 'fake-claude:';
+const INVALID_SIGNATURE = 'Invalid `signature` in `thinking` block';
 
 export interface ThinkingBinding {
   /** The paths of the thinking blocks whose signature did not match, if the request asked the API to drop such blocks. */
@@ -20,13 +21,15 @@ export function bindThinking(request: FakeRequest, allTurns: Turn[]): ThinkingBi
   const dropped: string[] = [];
   for (const [index, { blocks, sentPaths }] of turns.entries()) {
     for (const [position, block] of blocks.entries()) {
+      if (block.type === 'thinking' && !block.signature) reject(sentPaths[position]!, INVALID_SIGNATURE);
       if (block.type !== 'thinking' || !block.signature.startsWith(SIGNATURE_PREFIX)) continue;
       if (block.signature === signAt(index, block.thinking)) continue;
       const path = sentPaths[position]!;
       if (!dropsMismatches(request)) {
         reject(
           path,
-          'this thinking block is bound to a different conversation: its text, the system prompt, the tools or an earlier message changed',
+          `${INVALID_SIGNATURE}. The block is bound to a different conversation. ` +
+            'Remove the block, or set `thinking.block_binding.prefix_mismatch_behavior` to "drop_block".',
         );
       }
       dropped.push(path);

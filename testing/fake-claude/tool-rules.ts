@@ -1,38 +1,64 @@
-import { reject } from './errors';
-import { checkStrictSchema } from './schema-rules';
+import type Anthropic from '@anthropic-ai/sdk';
+import { reject, Rejection } from './errors';
+import { limitsOf } from './models';
+import { checkInputSchema, checkStrictSchemas } from './schema-rules';
 import type { FakeRequest } from './script';
 
+type Tool = Anthropic.Beta.BetaToolUnion;
+
 const MAX_STRICT_TOOLS = 20;
-const REJECTS_FORCED_CHOICE = /^claude-((sonnet|opus)-5-[56]|fable-5-1)\b/;
+
+export function isCustomTool(tool: Tool): tool is Anthropic.Beta.BetaTool {
+  return !tool.type || tool.type === 'custom';
+}
 
 export function checkTools(request: FakeRequest): void {
-  const names = new Set<string>();
-  let strictTools = 0;
-  for (const [index, tool] of (request.tools ?? []).entries()) {
-    const path = `tools.${index}`;
-    if ('name' in tool) {
-      if (names.has(tool.name)) reject(`${path}.name`, `tool names must be unique, but ${tool.name} is used again`);
-      names.add(tool.name);
-    }
-    if (tool.type && tool.type !== 'custom') continue;
-    if (!/^[\w-]{1,64}$/.test(tool.name ?? '')) reject(`${path}.name`, 'must be 1 to 64 letters, digits, _ or -');
-    const schema = tool.input_schema;
-    if (schema?.type !== 'object') reject(`${path}.input_schema.type`, 'must be "object"');
-    for (const keyword of ['oneOf', 'allOf', 'anyOf']) {
-      if (keyword in schema) reject(`${path}.input_schema`, `${keyword} is not supported at the top level`);
-    }
-    if (!tool.strict) continue;
-    if (++strictTools > MAX_STRICT_TOOLS) reject(path, `at most ${MAX_STRICT_TOOLS} tools can be strict`);
-    checkStrictSchema(schema, `${path}.input_schema`, request.model);
+  const tools = request.tools ?? [];
+  const names = tools.flatMap((tool) => ('name' in tool ? [tool.name] : []));
+  if (new Set(names).size < names.length) reject('tools', 'Tool names must be unique.');
+  if (tools.length > 0 && tools.every((tool) => 'defer_loading' in tool && tool.defer_loading)) {
+    throw new Rejection('At least one tool must have defer_loading=false. All tools cannot be deferred.');
+  }
+
+  const strict: Parameters<typeof checkStrictSchemas>[0] = [];
+  for (const [index, tool] of tools.entries()) {
+    if (!isCustomTool(tool)) continue;
+    const path = `tools.${index}.custom`;
+    checkInputSchema(tool.input_schema, `${path}.input_schema`);
+    if (tool.strict) strict.push([tool.input_schema, path]);
+    checkProgrammaticTool(tool, path, request.tool_choice);
+  }
+  if (strict.length > MAX_STRICT_TOOLS) {
+    throw new Rejection(
+      `Too many strict tools (${strict.length}). The maximum number of strict tools supported is ${MAX_STRICT_TOOLS}. ` +
+        'Try reducing the number of tools marked as strict.',
+    );
   }
   const format = request.output_config?.format;
-  if (format) checkStrictSchema(format.schema, 'output_config.format.schema', request.model);
+  if (format) strict.push([format.schema, 'output_config.format.schema']);
+  checkStrictSchemas(strict, request.model);
   checkToolChoice(request, names);
 }
 
-function checkToolChoice({ tool_choice: choice, model, thinking }: FakeRequest, names: Set<string>): void {
+function checkProgrammaticTool(tool: Anthropic.Beta.BetaTool, path: string, choice: FakeRequest['tool_choice']): void {
+  const callers = tool.allowed_callers ?? [];
+  if (callers.every((caller) => caller === 'direct')) return;
+  if (tool.strict) reject(path, 'a tool that code execution can call cannot be strict');
+  if (choice && choice.type !== 'none' && choice.disable_parallel_tool_use) {
+    reject('tool_choice.disable_parallel_tool_use', 'is not supported with programmatic tool calling');
+  }
+  if (choice?.type === 'tool' && choice.name === tool.name && !callers.includes('direct')) {
+    reject('tool_choice', `${tool.name} cannot be forced, because only code execution can call it`);
+  }
+}
+
+function checkToolChoice({ tool_choice: choice, model, thinking }: FakeRequest, names: string[]): void {
   if (choice?.type !== 'any' && choice?.type !== 'tool') return;
-  if (REJECTS_FORCED_CHOICE.test(model)) reject('tool_choice', `${model} cannot be forced to use a tool`);
-  if (thinking?.type === 'enabled') reject('tool_choice', 'tool use cannot be forced with a thinking budget');
-  if (choice.type === 'tool' && !names.has(choice.name)) reject('tool_choice.name', `no tool is named ${choice.name}`);
+  if (!limitsOf(model).forcedToolChoice)
+    reject('tool_choice', 'type "tool" and "any" are not supported for this model.');
+  if (thinking?.type === 'enabled')
+    throw new Rejection('Thinking may not be enabled when tool_choice forces tool use.');
+  if (choice.type === 'tool' && !names.includes(choice.name)) {
+    reject('tool_choice.name', `no tool is named ${choice.name}`);
+  }
 }

@@ -12,26 +12,30 @@ export interface Turn {
   sentPaths: string[];
 }
 
-const ROLES = new Set(['user', 'assistant', 'system']);
+/** A block, and where it stood in the request before merging. */
+export type Located = [block: Block, path: string];
+
 const MAX_MESSAGES = 100_000;
 
 export function mergeTurns(messages: FakeRequest['messages']): Turn[] {
-  if (!Array.isArray(messages) || messages.length === 0) reject('messages', 'send at least one message');
+  if (messages.length === 0) reject('messages', 'at least one message is required');
   if (messages.length > MAX_MESSAGES) reject('messages', `send at most ${MAX_MESSAGES} messages`);
   const turns: Turn[] = [];
-  for (const [index, { role, content }] of messages.entries()) {
-    if (!ROLES.has(role)) reject(`messages.${index}.role`, 'must be user, assistant or system');
-    if (typeof content !== 'string' && !Array.isArray(content)) {
-      reject(`messages.${index}.content`, 'must be a string or a list of blocks');
-    }
+  for (const [index, message] of messages.entries()) {
+    const { role, content } = message;
     let turn = turns.at(-1);
     if (turn?.role !== role) turns.push((turn = { role, blocks: [], sentPaths: [] }));
-    if (content.length === 0 && role !== 'system') reject(`messages.${turns.length - 1}`, 'content must be non-empty');
+    const mayBeEmpty =
+      role === 'system' ? message.output_config : role === 'assistant' && index === messages.length - 1;
+    if (!content?.length && !mayBeEmpty) {
+      reject(
+        `messages.${turns.length - 1}`,
+        'all messages must have non-empty content except for the optional final assistant message',
+      );
+    }
     for (const [position, block] of blocksOf(content).entries()) {
-      const path = `messages.${index}.content.${position}`;
-      if (typeof block?.type !== 'string') reject(path, 'must be a block with a type');
       turn.blocks.push(block);
-      turn.sentPaths.push(path);
+      turn.sentPaths.push(`messages.${index}.content.${position}`);
     }
   }
   return turns;
@@ -59,15 +63,23 @@ export function liveTurns(turns: Turn[]): Turn[] {
   ];
 }
 
-/** Every block of the messages, those inside tool results included, with its position as sent. */
-export function* allBlocks(turns: Turn[]): Generator<[block: Block, path: string]> {
+/** Every block of the messages. The blocks inside a tool result come before that result. */
+export function allBlocks(turns: Turn[]): Located[] {
+  const located: Located[] = [];
   for (const { blocks, sentPaths } of turns) {
     for (const [index, block] of blocks.entries()) {
-      yield [block, sentPaths[index]!];
-      if (block.type !== 'tool_result' || !Array.isArray(block.content)) continue;
-      for (const [position, inner] of blocksOf(block.content).entries()) {
-        yield [inner, `${sentPaths[index]}.content.${position}`];
+      if (block.type === 'tool_result' && Array.isArray(block.content)) {
+        for (const [position, inner] of blocksOf(block.content).entries()) {
+          located.push([inner, `${sentPaths[index]}.content.${position}`]);
+        }
       }
+      located.push([block, sentPaths[index]!]);
     }
   }
+  return located;
+}
+
+/** An error message names the tool result that a block is in, which the paths in an error's `details` do not. */
+export function errorPath(path: string): string {
+  return path.replace(/(\.content\.\d+)(?=\.content)/, '$1.tool_result');
 }

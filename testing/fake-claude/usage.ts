@@ -4,48 +4,32 @@ import { liveTurns, type Turn } from './turns';
 
 const CHARS_PER_TOKEN = 4;
 const MEDIA_TOKENS = 1600;
-/** The API never caches the few tokens that open the reply. */
-const UNCACHED_TOKENS = 3;
 
-export interface InputTokens {
-  total: number;
-  /** The tokens before the last assistant turn, which the previous request already sent. */
-  sentBefore: number;
-}
+/** The tokens that a request read from the prompt cache, and those that it wrote for each lifetime. */
+export type CacheUse = Record<'read' | '5m' | '1h', number>;
 
-export function countInput(request: FakeRequest, turns: Turn[]): InputTokens {
-  let total = countTokens([request.system, request.tools]);
-  let sentBefore = 0;
-  for (const [index, { role, blocks }] of liveTurns(turns).entries()) {
-    if (role === 'assistant' && index > 0) sentBefore = total;
-    total += countTokens(blocks);
-  }
-  return { total, sentBefore };
+export function countInput(request: FakeRequest, turns: Turn[]): number {
+  const setup = countTokens([request.system, request.tools]);
+  return liveTurns(turns).reduce((total, { blocks }) => total + countTokens(blocks), setup);
 }
 
 export function estimateUsage(
-  request: FakeRequest,
-  input: InputTokens,
+  inputTokens: number,
+  cache: CacheUse,
   output: unknown,
 ): Partial<Anthropic.Beta.BetaUsage> {
-  const cache = request.cache_control;
-  const read = cache ? input.sentBefore : 0;
-  const written = cache ? Math.max(0, input.total - read - UNCACHED_TOKENS) : 0;
-  const writtenForAnHour = cache?.ttl === '1h' ? written : 0;
+  const written = cache['5m'] + cache['1h'];
   return {
-    input_tokens: input.total - read - written,
+    input_tokens: inputTokens - cache.read - written,
     cache_creation_input_tokens: written,
-    cache_read_input_tokens: read,
-    cache_creation: {
-      ephemeral_5m_input_tokens: written - writtenForAnHour,
-      ephemeral_1h_input_tokens: writtenForAnHour,
-    },
+    cache_read_input_tokens: cache.read,
+    cache_creation: { ephemeral_5m_input_tokens: cache['5m'], ephemeral_1h_input_tokens: cache['1h'] },
     output_tokens: Math.max(1, countTokens(output)),
     service_tier: 'standard',
   };
 }
 
-function countTokens(value: unknown): number {
+export function countTokens(value: unknown): number {
   return Math.ceil(countChars(value) / CHARS_PER_TOKEN);
 }
 

@@ -1,0 +1,64 @@
+import { existsSync, readdirSync } from 'node:fs';
+import { startFakeClaude } from '../../../testing/fake-claude';
+import { ask, claude, failure, params, restart } from './support';
+
+describe('the server', () => {
+  test('records what it was sent', async () => {
+    await ask({ betas: ['some-beta'] });
+    expect(claude.requests).toEqual([
+      {
+        body: params({ stream: true }),
+        headers: expect.objectContaining({ 'anthropic-beta': 'some-beta' }),
+        status: 200,
+        aborted: false,
+        receivedAt: expect.any(Number),
+      },
+    ]);
+  });
+
+  test('keeps rejections but no bodies when recording is off', async () => {
+    await restart({ record: false });
+    await ask();
+    await failure(ask({ top_k: 1 }));
+    expect(claude.requests.map(({ status, body }) => [status, body.messages])).toEqual([
+      [200, []],
+      [400, []],
+    ]);
+    expect(claude.rejections).toHaveLength(1);
+  });
+
+  test('takes a given port, and fails if it is busy', async () => {
+    const { url } = claude;
+    const port = Number(new URL(url).port);
+    await expect(startFakeClaude({ port })).rejects.toMatchObject({ code: 'EADDRINUSE' });
+    await restart({ port });
+    expect(claude.url).toBe(url);
+  });
+
+  test('gives a client that ignores the environment, as do its copies', async () => {
+    const env = jest.replaceProperty(process, 'env', {
+      ANTHROPIC_CUSTOM_HEADERS: 'x-leak: yes',
+      ANTHROPIC_AUTH_TOKEN: 'made-up',
+    });
+    try {
+      await claude.client().withOptions({ maxRetries: 0 }).messages.create(params());
+      expect(process.env.ANTHROPIC_CUSTOM_HEADERS).toBe('x-leak: yes');
+    } finally {
+      env.restore();
+    }
+    expect(claude.requests[0].headers).not.toHaveProperty('x-leak');
+  });
+
+  test('gives child processes no Claude settings but its own', async () => {
+    const env = claude.env({ PATH: '/bin', ANTHROPIC_PROFILE: 'work', CLAUDECODE: '1', ANTHROPIC_API_KEY: 'made-up' });
+    expect(env).toEqual({
+      PATH: '/bin',
+      ANTHROPIC_BASE_URL: claude.url,
+      ANTHROPIC_API_KEY: claude.apiKey,
+      ANTHROPIC_CONFIG_DIR: expect.any(String),
+    });
+    expect(readdirSync(env.ANTHROPIC_CONFIG_DIR)).toEqual([]);
+    await claude.close();
+    expect(existsSync(env.ANTHROPIC_CONFIG_DIR)).toBe(false);
+  });
+});

@@ -1,0 +1,73 @@
+import { createHash } from 'node:crypto';
+import { LRUCache } from 'lru-cache';
+import { markerOf } from './cache-rules';
+import type { FakeRequest } from './script';
+import { blocksOf, liveTurns, type Block, type Turn } from './turns';
+import { countTokens, type CacheUse } from './usage';
+
+/** How many blocks before a breakpoint the API searches for a cached prefix. */
+const LOOKBACK_BLOCKS = 20;
+/** The API never caches the few tokens that open the reply. */
+const UNCACHED_TOKENS = 3;
+
+/** The tokens of each cached prefix, by its hash. Entries do not expire, so that no test depends on the clock. */
+export type PromptCache = LRUCache<string, number>;
+
+export function createPromptCache(): PromptCache {
+  return new LRUCache({ max: 20_000 });
+}
+
+/** Reads the longest cached prefix that a breakpoint can reach, and stores the prefix at each breakpoint. */
+export function useCache(cache: PromptCache, request: FakeRequest, turns: Turn[], inputTokens: number): CacheUse {
+  const setup = [...(request.tools ?? []), ...blocksOf(request.system)];
+  const parts: object[] = [...setup, ...liveTurns(turns).flatMap(({ blocks }) => blocks)];
+  const breakpoints = parts.flatMap((part, index) => {
+    const marker = markerIn(part) ?? (index === parts.length - 1 ? request.cache_control : undefined);
+    return marker ? [{ index, ttl: marker.ttl === '1h' ? marker.ttl : ('5m' as const) }] : [];
+  });
+
+  const unmarked = parts.map(withoutMarkers);
+  // These settings are part of the prefix only for the messages.
+  const settings = JSON.stringify([request.tool_choice, request.thinking, request.output_config?.effort]);
+  const hash = createHash('sha1').update(request.model);
+  const keyAt = (index: number): string => hash.copy().digest('base64') + (index < setup.length ? '' : settings);
+  const written: { tokens: number; ttl: '5m' | '1h' }[] = [];
+  let read = 0;
+  let next = 0;
+  for (const { index, ttl } of breakpoints) {
+    while (next <= index) {
+      // Blocks beyond the lookback need no key of their own, and are quicker to hash together.
+      const end = Math.max(next, index - LOOKBACK_BLOCKS);
+      hash.update(JSON.stringify(unmarked.slice(next, end + 1)).slice(1, -1)).update(',');
+      read = cache.get(keyAt(end)) ?? read;
+      next = end + 1;
+    }
+    const cacheable = Math.max(0, inputTokens - UNCACHED_TOKENS);
+    const prefix = index === parts.length - 1 ? Infinity : countTokens(unmarked.slice(0, index + 1));
+    const tokens = cache.get(keyAt(index)) ?? Math.min(cacheable, prefix);
+    cache.set(keyAt(index), tokens);
+    written.push({ tokens, ttl });
+  }
+
+  const use = { read: Math.min(read, inputTokens), '5m': 0, '1h': 0 };
+  for (const { tokens, ttl } of written) {
+    use[ttl] += Math.max(0, Math.min(tokens, inputTokens) - use.read - use['5m'] - use['1h']);
+  }
+  return use;
+}
+
+function innerBlocks(part: object): Block[] {
+  const block = part as Block;
+  return block.type === 'tool_result' && Array.isArray(block.content) ? blocksOf(block.content) : [];
+}
+
+/** A marker inside a tool result counts as a marker on that result. */
+function markerIn(part: object): ReturnType<typeof markerOf> {
+  return markerOf(part) ?? innerBlocks(part).map(markerOf).find(Boolean);
+}
+
+function withoutMarkers(part: object): object {
+  if (!markerIn(part)) return part;
+  const inner = innerBlocks(part);
+  return { ...part, cache_control: undefined, ...(inner.length > 0 && { content: inner.map(withoutMarkers) }) };
+}
