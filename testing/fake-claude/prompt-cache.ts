@@ -26,7 +26,6 @@ export function useCache(cache: PromptCache, request: FakeRequest, turns: Turn[]
     return marker ? [{ index, ttl: marker.ttl === '1h' ? marker.ttl : ('5m' as const) }] : [];
   });
 
-  const unmarked = parts.map(withoutMarkers);
   // These settings are part of the prefix only for the messages.
   const settings = JSON.stringify([request.tool_choice, request.thinking, request.output_config?.effort]);
   const hash = createHash('sha1').update(request.model);
@@ -38,12 +37,17 @@ export function useCache(cache: PromptCache, request: FakeRequest, turns: Turn[]
     while (next <= index) {
       // Blocks beyond the lookback need no key of their own, and are quicker to hash together.
       const end = Math.max(next, index - LOOKBACK_BLOCKS);
-      hash.update(JSON.stringify(unmarked.slice(next, end + 1)).slice(1, -1)).update(',');
+      hash.update(
+        parts
+          .slice(next, end + 1)
+          .map(spell)
+          .join(''),
+      );
       read = cache.get(keyAt(end)) ?? read;
       next = end + 1;
     }
     const cacheable = Math.max(0, inputTokens - UNCACHED_TOKENS);
-    const prefix = index === parts.length - 1 ? Infinity : countTokens(unmarked.slice(0, index + 1));
+    const prefix = index === parts.length - 1 ? Infinity : countTokens(parts.slice(0, index + 1));
     const tokens = cache.get(keyAt(index)) ?? Math.min(cacheable, prefix);
     cache.set(keyAt(index), tokens);
     written.push({ tokens, ttl });
@@ -56,18 +60,19 @@ export function useCache(cache: PromptCache, request: FakeRequest, turns: Turn[]
   return use;
 }
 
-function innerBlocks(part: object): Block[] {
-  const block = part as Block;
-  return block.type === 'tool_result' && Array.isArray(block.content) ? blocksOf(block.content) : [];
-}
-
 /** A marker inside a tool result counts as a marker on that result. */
 function markerIn(part: object): ReturnType<typeof markerOf> {
-  return markerOf(part) ?? innerBlocks(part).map(markerOf).find(Boolean);
+  const block = part as Block;
+  const inner = block.type === 'tool_result' && Array.isArray(block.content) ? block.content : [];
+  return markerOf(part) ?? inner.map(markerOf).find(Boolean);
 }
 
-function withoutMarkers(part: object): object {
-  if (!markerIn(part)) return part;
-  const inner = innerBlocks(part);
-  return { ...part, cache_control: undefined, ...(inner.length > 0 && { content: inner.map(withoutMarkers) }) };
+/** The text to hash, without cache markers. It is quicker than JSON, because it escapes nothing. */
+function spell(value: unknown): string {
+  if (typeof value !== 'object' || value === null) return String(value);
+  let text = '{';
+  for (const key in value) {
+    if (key !== 'cache_control') text += `${key}:${spell((value as Record<string, unknown>)[key])},`;
+  }
+  return `${text}}`;
 }

@@ -39,7 +39,7 @@ function countChars(value: unknown): number {
   if (typeof value !== 'object') return CHARS_PER_TOKEN;
   if (isMedia(value)) return MEDIA_TOKENS * CHARS_PER_TOKEN;
   let chars = 0;
-  for (const inner of Array.isArray(value) ? value : Object.values(value)) chars += countChars(inner);
+  for (const key in value) if (key !== 'cache_control') chars += countChars((value as Record<string, unknown>)[key]);
   return chars;
 }
 

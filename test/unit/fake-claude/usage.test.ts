@@ -54,6 +54,6 @@ describe('the prompt cache', () => {
   test('splits what it writes by lifetime', async () => {
     const system = [text(prompt, { cache_control: { type: 'ephemeral', ttl: '1h' } })];
     const usage = await usageOf({ system, ...talk(user(text(prompt))) });
-    expect(usage.cache_creation).toEqual({ ephemeral_1h_input_tokens: 1001, ephemeral_5m_input_tokens: 1001 });
+    expect(usage.cache_creation).toEqual({ ephemeral_1h_input_tokens: 1001, ephemeral_5m_input_tokens: 998 });
   });
 });
