@@ -24,7 +24,9 @@ let ajv: Ajv2020 | undefined;
 /** The API holds every schema to draft 2020-12, whichever draft its `$schema` names. */
 function checkDialect(schema: Schema, path: string): void {
   ajv ??= new Ajv2020();
-  if (!ajv.validate(`${DRAFT}/schema`, schema)) {
+  // The SDK's types allow null for these two at the root, and its `mcpTool` sends that.
+  const root = { ...schema, properties: schema.properties ?? {}, required: schema.required ?? [] };
+  if (!ajv.validate(`${DRAFT}/schema`, root)) {
     reject(path, `JSON schema is invalid. It must match JSON Schema draft 2020-12 (${DRAFT}).`);
   }
 }
@@ -107,7 +109,7 @@ function subschemas(root: Schema, path: string): Set<Schema> {
     entered.add(value);
     for (const [keyword, inner] of Object.entries(value)) {
       if (HOLDS_SCHEMAS.has(keyword)) visit(inner, reference);
-      else if (HOLDS_NAMED_SCHEMAS.has(keyword)) visit(Object.values(inner as Schema), reference);
+      else if (HOLDS_NAMED_SCHEMAS.has(keyword)) visit(Object.values(inner ?? {}), reference);
       else if (keyword === '$ref') {
         const target = inner as string;
         if (!target.startsWith('#')) reject(path, `External schema references are not supported: ${target}`);

@@ -472,6 +472,7 @@ describe('rules', () => {
       },
     ],
     ['24 optional parameters, 16 of them unions', strict(closed({ ...fields(24), ...fields(16, { anyOf: [{}] }) }))],
+    ['null at the root of a schema', strict(closed(null, { required: null }))],
     ['media at the limits', talk(user(pages(599), jpeg(8000)))],
   ])('accept %s', async (_, request) => {
     expect((await ask(request)).content).toEqual([text('ok')]);
