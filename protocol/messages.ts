@@ -1,6 +1,7 @@
 // Pure helpers over the API's own message types.
 import type {
   BetaContentBlockParam,
+  BetaTextCitationParam,
   BetaToolResultBlockParam,
   BetaToolUseBlockParam,
 } from '@anthropic-ai/sdk/resources/beta/messages/messages';
@@ -11,6 +12,8 @@ export type Message = { role: 'user'; content: Content } | { role: 'assistant'; 
 export type CallBlock = BetaToolUseBlockParam;
 export type ResultBlock = BetaToolResultBlockParam;
 export type ResultContent = NonNullable<ResultBlock['content']>;
+/** The API's citation, with the start and end of the passage that it supports in the turn's text. */
+export type Citation = BetaTextCitationParam & { span: [number, number] };
 
 export function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);

@@ -1,6 +1,6 @@
 // The contract with any Temporal client, in any language. Programs are written against these names
 // and payloads, and histories store them, so they may only gain optional fields.
-import type { Content, Message } from './messages';
+import type { Citation, Content, Message } from './messages';
 import type { Usage } from './usage';
 
 export const AGENT_WORKFLOW = 'claudeAgent';
@@ -31,6 +31,10 @@ export interface TurnResult<Output = unknown> {
   /** Present when the agent has `prices`. */
   cost?: number;
   steps: number;
+  /** The sources of `text`, if Claude cited any. */
+  citations?: Citation[];
+  /** The Files API ids of the files that Claude's code made during the turn, if it made any. */
+  files?: string[];
   /** Set when a workflow's result was cut to fit one payload. `AgentClient` and `runAgent` read the rest. */
   truncated?: true;
 }
@@ -82,9 +86,16 @@ export interface Send {
   steer?: boolean;
 }
 
+export interface Stop {
+  /** Stops only this message's turn, whether it runs or is queued. Default: whichever turn runs. */
+  messageId?: string;
+  /** A stop that is sent again under the same id does nothing. */
+  stopId?: string;
+}
+
 export interface PublicSignals {
   send: Send;
-  stop: undefined;
+  stop: Stop | undefined;
   resume: undefined;
   close: undefined;
 }
@@ -133,6 +144,8 @@ export interface ConversationState {
   approvals: Approval[];
   decisions: Decision[];
   blocked?: { reason: string; since: string };
+  /** What Temporal is retrying, and why it last failed. `AgentClient` adds this; the `state` query cannot. */
+  retrying?: { what: string; reason: string; attempt: number }[];
   usage: Usage;
   cost?: number;
 }
@@ -144,6 +157,8 @@ export interface Memo {
   /** The client may still be uploading pages of the input. */
   opening?: true;
   closing?: true;
+  /** The queue is at least half full, so a sender should check that its message was accepted. */
+  crowded?: true;
   /** A hash of the input. It tells a repeated `run` from a different one under the same id. */
   fingerprint?: string;
 }
@@ -162,4 +177,6 @@ export type TurnEvent =
   | ({ type: 'approval'; step: number } & Approval)
   | ({ type: 'decision'; step: number } & Decision)
   | { type: 'blocked'; step: number; reason: string }
-  | { type: 'compaction'; step: number; dropped: number };
+  | { type: 'compaction'; step: number; dropped: number }
+  /** The API rejected the transcript for `reason`, and accepted it after these `changes`. */
+  | { type: 'repair'; step: number; reason: string; changes: string[] };

@@ -75,6 +75,8 @@ function describe(event: Exclude<TurnEvent, { type: 'text' | 'thinking' }>): str
       return `  ${event.verdict} ${event.tool}${event.by ? ` by ${event.by}` : ''}${event.reason ? `: ${event.reason}` : ''}`;
     case 'blocked':
       return `  blocked: ${event.reason}`;
+    case 'repair':
+      return `  repaired the transcript (${oneLine(event.reason, PREVIEW_CHARS)}): ${event.changes.join(' ')}`;
     case 'compaction':
       return `  compacted ${event.dropped} messages`;
   }

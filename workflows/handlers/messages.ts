@@ -8,7 +8,7 @@ import { rememberSender } from '../sdk/async-context';
 import type { Conversation } from '../state/conversation';
 
 export function receiveMessage(conversation: Conversation, send: Signals['send']): void {
-  const { journal, queue, uploads, state } = conversation;
+  const { journal, uploads, state } = conversation;
   const { messageId, parcel, steer, claim } = (isRecord(send) ? send : {}) as Signals['send'];
   const id = messageId || uuid4();
   const content = parcel ? uploads.tryTake(parcel) : send?.message;
@@ -23,7 +23,7 @@ export function receiveMessage(conversation: Conversation, send: Signals['send']
       ? { code: 'closed', message: 'The conversation takes no more messages.' }
       : parcel && content === undefined
         ? { code: 'invalid_input', message: 'Part of the message never arrived. Send it again under a new id.' }
-        : (checkMessage(content) ?? queue.add({ id, content: content as Content, steer: steer === true }));
+        : (checkMessage(content) ?? conversation.enqueue({ id, content: content as Content, steer: steer === true }));
   if (problem) journal.failMessage(id, problem);
   else rememberSender(id);
 }

@@ -9,10 +9,11 @@ import type { Conversation } from '../state/conversation';
 import { showDetails } from '../state/status';
 import { resume } from '../step/blocked';
 import { receiveMessage } from './messages';
+import { receiveStop } from './stop';
 
 export const SIGNAL_DESCRIPTIONS: Record<keyof Signals, string> = {
   send: 'Send a message: { "message": "...", "messageId"?: "...", "steer"?: true }',
-  stop: 'Stop the running turn',
+  stop: 'Stop the running turn, or the turn of { "messageId": "..." }',
   resume: 'Try a blocked turn again now',
   close: 'Take no more messages, and end when the stored ones are answered',
   page: 'Internal: part of a large value',
@@ -27,7 +28,7 @@ export function applySignal(conversation: Conversation, { name, payload }: Signa
       receiveMessage(conversation, payload);
       return showDetails(conversation);
     case 'stop':
-      return conversation.stopTurn();
+      return receiveStop(conversation, isRecord(payload) ? payload : {});
     case 'resume':
       return resume(conversation);
     case 'close':

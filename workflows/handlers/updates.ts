@@ -3,6 +3,7 @@ import { defineUpdate, setHandler } from '@temporalio/workflow';
 import { toFailure } from '../../protocol/agent-error';
 import { withoutNulls } from '../../protocol/input-checks';
 import { isRecord } from '../../protocol/messages';
+import { cutText } from '../../protocol/pages';
 import { UPDATES, type Decision, type DecisionErrorCode, type DecisionInput } from '../../protocol/public';
 import type { Conversation } from '../state/conversation';
 import { upgrade } from '../step/pinning';
@@ -40,6 +41,13 @@ function validateDecision({ approvals, turn }: Conversation, input: DecisionInpu
       `A decision is { "id", "by"?, "reason"? }, each a string of at most ${MAX_FIELD_CHARS} characters.`,
     );
   }
+  // An option that we ignored, such as an edited input, would let a call run that the person did not mean to approve.
+  const unknown = Object.keys(input).find((field) => !['id', 'by', 'reason'].includes(field));
+  if (unknown !== undefined)
+    reject(
+      'invalid_input',
+      `A decision has no option ${JSON.stringify(cutText(unknown, 64))}, only "by" and "reason".`,
+    );
   const earlier = approvals.decisionOn(input.id);
   if (earlier?.verdict === verdict) return;
   if (earlier)

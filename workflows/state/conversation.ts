@@ -2,14 +2,15 @@ import type { CancellationScope } from '@temporalio/workflow';
 import type { Pinned, Reply } from '../../protocol/internal/activities';
 import type { Outcome } from '../../protocol/internal/reads';
 import { describeContent, replyText } from '../../protocol/messages';
-import type { Problem } from '../../protocol/public';
+import { FIRST_TURN, type Problem } from '../../protocol/public';
 import { addUsage, costOf, type Prices, type Usage } from '../../protocol/usage';
+import { hasFix } from '../runtime/fixes';
 import { Approvals } from './approvals';
 import { excerptOf } from './details';
 import { Journal } from './journal';
 import { afterCancellation, afterClose, afterFailure } from './life-cycle';
 import { signedPrefix } from './pin';
-import { Queue, type Queued } from './queue';
+import { Queue, type Incoming, type Queued } from './queue';
 import { ResultAllowance } from './result-allowance';
 import type { BlockedTurn, SavedState } from './saved-state';
 import type { Snapshot } from './snapshot';
@@ -17,6 +18,8 @@ import { SubAgents } from './sub-agents';
 import { Transcript } from './transcript';
 import { TurnState, type Turn } from './turn';
 import { Uploads } from './uploads';
+
+const KEPT_STOP_IDS = 100;
 
 /** The saved fields that have no class of their own. */
 type PlainFields = Omit<SavedState, 'turn' | 'decisions' | 'transcript' | 'queue' | 'journal' | 'uploads'>;
@@ -116,6 +119,14 @@ export class Conversation {
     this.statusChanged();
   }
 
+  // The queue
+
+  enqueue(message: Incoming): Problem | undefined {
+    const problem = this.queue.add(message);
+    if (this.queue.isCrowded && hasFix('crowded-queue')) this.statusChanged();
+    return problem;
+  }
+
   // The pinned definition
 
   adopt({ definition, mark }: Pinned): void {
@@ -163,12 +174,22 @@ export class Conversation {
     this.saved.exchange = { user: excerptOf(describeContent(content)), claude: '' };
   }
 
+  /** Whether the message belongs to the turn that `stopTurn` would stop. */
+  isCurrentMessage(id: string): boolean {
+    if (this.opening && this.saved.start.oneTurn) return id === FIRST_TURN;
+    return this.turn ? this.turn.messageIds.includes(id) : this.queue.first?.id === id;
+  }
+
   /** Stops the running turn or, if none has begun, the one that is about to. */
   stopTurn(): void {
     if (this.opening && this.saved.start.oneTurn) this.opening.stopped = true;
     else if (this.turn) this.turn.stop();
     else this.queue.stopFirst();
     this.stepScope?.cancel();
+  }
+
+  rememberStop(stopId: string): void {
+    this.saved.stopIds = [...(this.saved.stopIds ?? []).slice(1 - KEPT_STOP_IDS), stopId];
   }
 
   /** A stop cancels `scope`. */

@@ -2,7 +2,7 @@ import { formatBytes, jsonBytes, MAX_QUEUED_BYTES, MAX_QUEUED_MESSAGES } from '.
 import { isBlankText, wellFormed, type Content } from '../../protocol/messages';
 import type { Problem } from '../../protocol/public';
 
-interface Incoming {
+export interface Incoming {
   id: string;
   content: Content;
   steer?: boolean;
@@ -24,6 +24,10 @@ export class Queue {
 
   get bytes(): number {
     return this.queue.reduce((sum, message) => sum + message.bytes, 0);
+  }
+
+  get isCrowded(): boolean {
+    return this.length >= MAX_QUEUED_MESSAGES / 2 || this.bytes >= MAX_QUEUED_BYTES / 2;
   }
 
   get first(): Readonly<Queued> | undefined {

@@ -3,6 +3,7 @@ import { defineSearchAttributeKey } from '@temporalio/common';
 import { setCurrentDetails, upsertMemo, upsertSearchAttributes, workflowInfo } from '@temporalio/workflow';
 import type { Signals } from '../../protocol/internal/signals';
 import { MEMO_KEY, SEARCH_ATTRIBUTES, type ConversationState, type Memo, type Status } from '../../protocol/public';
+import { hasFix } from '../runtime/fixes';
 import { signalIfOpen } from '../runtime/signals';
 import type { Conversation } from './conversation';
 import { renderDetails } from './details';
@@ -50,10 +51,12 @@ export function publishStatus(conversation: Conversation): void {
   const published = memo?.[MEMO_KEY] as Memo | undefined;
   const opening = conversation.isOpening || undefined;
   const closing = isClosing(lifeCycle) || undefined;
-  const changed = published?.status !== status || published.closing !== closing || published.opening !== opening;
+  const crowded = (conversation.queue.isCrowded && hasFix('crowded-queue')) || undefined;
+  const now = { status, opening, closing, crowded };
+  const changed = Object.entries(now).some(([field, value]) => published?.[field as keyof Memo] !== value);
   // Temporal itself tells readers that a workflow is closed, so that change is not worth an event.
   if (!published || (changed && status !== 'closed')) {
-    upsertMemo({ [MEMO_KEY]: { ...published, agent, status, opening, closing } satisfies Memo });
+    upsertMemo({ [MEMO_KEY]: { ...published, agent, ...now } satisfies Memo });
   }
   if (pin.definition?.searchAttributes && typedSearchAttributes.get(STATUS_KEY) !== status) {
     upsertSearchAttributes([

@@ -1,0 +1,24 @@
+// The changes to the workflow's commands since 0.1.0. Each is behind one of Temporal's patch markers.
+//
+// A new field in an activity's result is not enough to switch on. During a rolling deploy, a 0.1.0 worker can
+// get that result and act on it in its own way, and its history must still replay here.
+import { patched } from '@temporalio/workflow';
+
+type Fix =
+  /** A stop can name its turn, and can be sent twice. */
+  | 'named-stops'
+  /** The memo says when the queue is nearly full. */
+  | 'crowded-queue'
+  /** Requests that failed or were stopped count toward usage. */
+  | 'usage-of-failures'
+  /** The activity repairs a rejected transcript, and the workflow applies its edits. */
+  | 'repair-in-activity'
+  /** Each part of a summary is an activity, and citations go with what they cite. */
+  | 'summary-in-parts'
+  /** A sub-agent that its parent has forgotten is stopped. */
+  | 'orphans';
+
+/** False only where a history was made without the fix. Ask only where it matters: the first yes adds a marker. */
+export function hasFix(fix: Fix): boolean {
+  return patched(fix);
+}
