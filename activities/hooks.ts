@@ -17,8 +17,9 @@ type Request<Name extends keyof Activities> = Parameters<Activities[Name]>[0];
 /** A sub-agent's request goes to the nearest agent, from itself upward, that has the hook. */
 export async function notify(
   worker: WorkerState,
-  { key, agents, context }: Request<'claudeAgent.notify'>,
+  { key, agents, context, hookOwner }: Request<'claudeAgent.notify'>,
 ): Promise<void> {
+  requireHook(worker, hookOwner, 'onApprovalRequest');
   const agent = agents.map((name) => worker.agents.get(name)).find((each) => each?.onApprovalRequest);
   if (!agent) return;
   await runHook(worker, 'onApprovalRequest', async () => {
@@ -29,15 +30,23 @@ export async function notify(
 
 export async function archive(
   worker: WorkerState,
-  { agent: name, context, key, ...range }: Request<'claudeAgent.archive'>,
+  { agent: name, context, key, hookOwner, from = 0, ...range }: Request<'claudeAgent.archive'>,
 ): Promise<void> {
+  requireHook(worker, hookOwner, 'onCompact');
   const agent = worker.agents.get(name);
   if (!agent?.onCompact) return;
   await runHook(worker, 'onCompact', async () => {
-    const messages = await readMessages(0, range);
+    const messages = await readMessages(from, range);
     const summary = await readValue<string>({ name: 'held', key });
     await agent.onCompact?.({ messages, summary, ...(await commonArguments(agent, context)) });
   });
+}
+
+/** During a deploy, some workers may lack the agent or its hook. Temporal then offers the activity to another. */
+function requireHook(worker: WorkerState, owner: string | undefined, hook: 'onApprovalRequest' | 'onCompact'): void {
+  if (owner === undefined || worker.agents.get(owner)?.[hook]) return;
+  const reason = `This worker has no agent "${owner}" with ${hook}. If you removed the hook, upgrade the conversation.`;
+  throw retryAfter(worker, 'HookMissing', reason, backoffMs(Context.current().info.attempt, 500));
 }
 
 async function commonArguments(agent: Agent, context: unknown): Promise<{ conversationId: string; context: unknown }> {

@@ -1,7 +1,7 @@
-import { priceOf } from '../protocol/usage';
-import { defining, positiveInteger, assertNoUnknownKeys } from './definition-checks';
+import { assertNoUnknownKeys, defining, positiveInteger } from './definition-checks';
 import { toMilliseconds } from './duration';
 import { resolveLimits } from './limits';
+import { checkPrices } from './prices';
 import { assertSchema } from './schema';
 import { groupTools } from './toolbox';
 import { OWNED_PARAMS, type Agent, type AgentOptions } from './types';
@@ -51,7 +51,7 @@ export function defineAgent<Context = unknown, ContextInput = unknown, Output = 
       onCompact,
     };
     checkContext(agent);
-    checkPrices(agent);
+    checkPrices(agent, withSubAgents(agent));
     return agent;
   });
 }
@@ -69,17 +69,4 @@ function checkContext({ context, tools }: Agent): void {
   const toolWithContext = context ? undefined : tools.find((tool) => tool.context);
   if (toolWithContext)
     throw new Error(`the tool "${toolWithContext.name}" needs a context, so the agent must declare one too.`);
-}
-
-function checkPrices(agent: Agent): void {
-  const { prices = {}, limits } = agent;
-  for (const [model, { input, output, cacheRead = 0, cacheWrite = 0, ...unknown }] of Object.entries(prices)) {
-    assertNoUnknownKeys(unknown, 'the price');
-    if (![input, output, cacheRead, cacheWrite].every((price) => Number.isFinite(price) && price >= 0)) {
-      throw new Error(`the prices of ${model} must be numbers: { input, output } for a million tokens.`);
-    }
-  }
-  if (limits.maxCost === undefined) return;
-  const unpriced = withSubAgents(agent).find(({ model }) => !priceOf(model, prices));
-  if (unpriced) throw new Error(`limits.maxCost needs prices for ${unpriced.model}.`);
 }

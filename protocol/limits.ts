@@ -11,6 +11,7 @@ export const MAX_QUEUED_BYTES = 12 * MB;
 export const MAX_HISTORY_BYTES = 40 * MB;
 /** How much a run's history grows before it continues as new. */
 export const DEFAULT_ROLLOVER = { events: 4000, bytes: 4 * MB };
+export const DEFAULT_BLOCKED_FOR_MS = 24 * 60 * 60_000;
 export const MAX_DEPTH = 5;
 export const MAX_ID_LENGTH = 256;
 

@@ -60,6 +60,19 @@ export function replyText(blocks: Block[]): ReplyText {
   return { text: textOf(blocks), thinking };
 }
 
+export function citationsOf(blocks: Block[]): Citation[] {
+  let end = 0;
+  return blocks.flatMap((block) => {
+    if (block.type !== 'text' || isBlankText(block)) return [];
+    const span: Citation['span'] = [end, (end += block.text.length)];
+    return (block.citations ?? []).map((citation) => ({ ...citation, span }));
+  });
+}
+
+export function withoutCitations(block: Block): Block {
+  return block.type === 'text' && block.citations?.length ? { type: 'text', text: block.text } : block;
+}
+
 /** The text, with a placeholder for each block of another kind. */
 export function describeContent(content: Content | ResultContent | undefined): string {
   return blocksOf(content)
@@ -86,13 +99,14 @@ export function wellFormed<T>(value: T): T {
 }
 
 const MEDIA_TOKENS = 2000;
+export const CHARS_PER_TOKEN = 3.5;
 
 /** A rough count that errs high for prose. The API's own count replaces it with each reply. */
 export function estimateTokens(content: Content | ResultContent | undefined): number {
   return blocksOf(content).reduce((sum, block) => {
     if (isMedia(block)) return sum + MEDIA_TOKENS;
     if (isResult(block)) return sum + 20 + estimateTokens(block.content);
-    return sum + Math.ceil((block.type === 'text' ? block.text : JSON.stringify(block)).length / 3.5);
+    return sum + Math.ceil((block.type === 'text' ? block.text : JSON.stringify(block)).length / CHARS_PER_TOKEN);
   }, 0);
 }
 

@@ -3,17 +3,27 @@ export interface Tokens {
   output_tokens: number;
   cache_creation_input_tokens: number;
   cache_read_input_tokens: number;
+  /** The part of `cache_creation_input_tokens` that is cached for an hour. Present when there is any. */
+  cache_creation_1h_input_tokens?: number;
+  /** Present when there were any. */
+  web_search_requests?: number;
 }
 
 /** Tokens by model. */
 export type Usage = Record<string, Tokens>;
 
-/** What a million tokens cost, in any one currency. Cache prices default to `input`. */
+/** What a million tokens cost, in any one currency. */
 export interface Price {
   input: number;
   output: number;
+  /** Default: 1.25 times `input`. */
   cacheWrite?: number;
+  /** For writes that are cached for an hour. Default: twice `input`. */
+  cacheWrite1h?: number;
+  /** Default: a tenth of `input`. */
   cacheRead?: number;
+  /** For a thousand searches. Default: 10, the API's price in dollars. */
+  webSearch?: number;
 }
 
 /** Prices by model. */
@@ -22,13 +32,10 @@ export type Prices = Record<string, Price>;
 export function addUsage(total: Usage, more: Usage): Usage {
   const sum = { ...total };
   for (const [model, tokens] of Object.entries(more)) {
-    const before = sum[model];
-    sum[model] = {
-      input_tokens: tokens.input_tokens + (before?.input_tokens ?? 0),
-      output_tokens: tokens.output_tokens + (before?.output_tokens ?? 0),
-      cache_creation_input_tokens: tokens.cache_creation_input_tokens + (before?.cache_creation_input_tokens ?? 0),
-      cache_read_input_tokens: tokens.cache_read_input_tokens + (before?.cache_read_input_tokens ?? 0),
-    };
+    const added = { ...sum[model] } as Tokens;
+    for (const [kind, count] of Object.entries(tokens) as [keyof Tokens, number][])
+      added[kind] = (added[kind] ?? 0) + count;
+    sum[model] = added;
   }
   return sum;
 }
@@ -55,11 +62,16 @@ export function costOf(usage: Usage, prices: Prices): number {
   return cost / 1e6;
 }
 
-function charge(tokens: Tokens, { input, output, cacheWrite = input, cacheRead = input }: Price): number {
+/** A pinned definition has every price filled in, unless 0.1.0 pinned it. The defaults here are that release's. */
+function charge(tokens: Tokens, price: Price): number {
+  const { input, output, cacheWrite = input, cacheWrite1h = cacheWrite, cacheRead = input, webSearch = 0 } = price;
+  const { cache_creation_1h_input_tokens: cachedForAnHour = 0, web_search_requests: searches = 0 } = tokens;
   return (
     tokens.input_tokens * input +
     tokens.output_tokens * output +
-    tokens.cache_creation_input_tokens * cacheWrite +
-    tokens.cache_read_input_tokens * cacheRead
+    (tokens.cache_creation_input_tokens - cachedForAnHour) * cacheWrite +
+    cachedForAnHour * cacheWrite1h +
+    tokens.cache_read_input_tokens * cacheRead +
+    searches * webSearch * 1000
   );
 }

@@ -100,5 +100,11 @@ function completion(outcome: Outcome, sealed: boolean): TurnResult {
   }
   const { result } = outcome;
   if (jsonBytes(result) <= MAX_RESULT_BYTES) return result;
-  return { ...result, text: cutText(result.text, CUT_TEXT_CHARS), output: undefined, truncated: true };
+  return {
+    ...result,
+    text: cutText(result.text, CUT_TEXT_CHARS),
+    output: undefined,
+    citations: undefined,
+    truncated: true,
+  };
 }

@@ -47,8 +47,9 @@ async function runStep(conversation: Conversation, turn: Turn): Promise<TurnEnd 
   if (exceeded) return exceeded;
   joinSteering(step);
   if (compactionIsDue(step)) {
-    const noSummary = await compact(step);
-    if (noSummary) return handleNoReply(step, noSummary);
+    const unfinished = await compact(step);
+    if (unfinished === 'more') return undefined;
+    if (unfinished) return handleNoReply(step, unfinished);
   }
 
   const reply = await ask(step);

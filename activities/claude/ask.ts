@@ -1,63 +1,62 @@
-import type { BetaMessageStreamParams } from '@anthropic-ai/sdk/resources/beta/messages/messages';
 import { Context, log } from '@temporalio/activity';
-import { parse } from '../../agent/schema';
-import type { AskRequest, NoReply, Reply } from '../../protocol/internal/activities';
+import type { AskRequest, Blocked, Failed, NoReply, Reply } from '../../protocol/internal/activities';
+import type { Definition } from '../../protocol/internal/definition';
 import type { LiveReply, Tail } from '../../protocol/internal/reads';
 import { formatBytes, jsonBytes, MAX_MESSAGE_BYTES, tooLarge } from '../../protocol/limits';
-import { isCall, replyText, textOf, type Block, type Message } from '../../protocol/messages';
+import { isCall, replyText, type Message } from '../../protocol/messages';
 import type { Parcel } from '../../protocol/pages';
+import type { FailureCode } from '../../protocol/public';
 import { failed } from '../../protocol/results';
-import { withHeartbeats, type AttemptControl } from '../runtime/heartbeat';
-import { countStep, countUsage } from '../runtime/metrics';
-import { describeError } from '../runtime/retry';
-import { savedRetryState } from '../runtime/retry-state';
+import { countStep } from '../runtime/metrics';
+import { isOrphaned, ORPHANED } from '../runtime/parent';
+import { describeError, retryAfter } from '../runtime/retry';
 import { strictJson } from '../runtime/strict-json';
 import { extend, type CachedTranscript } from '../runtime/transcript-cache';
 import type { WorkerState } from '../runtime/worker-state';
-import { toParcel, readValue } from '../runtime/workflow-access';
-import type { ClaudeStream } from './client';
-import { readReply } from './read-reply';
-import { requestClaude } from './request';
+import { randomMark, readValue, toParcel } from '../runtime/workflow-access';
+import { readOutput } from './output';
+import { paramsOf } from './params';
+import { readReply, withBlanksJoined } from './read-reply';
+import { sendWithRepairs } from './repair/index';
+import { ClaudeAttempt, withClaude } from './request';
 
 /**
  * Each heartbeat carries this much of the latest text. That is many seconds' worth, so a polling reader misses none.
  */
 const TAIL_CHARS = 8000;
-/** Caps the attempts that Temporal never recorded. Each may have been billed, and no budget has counted it. */
-const MAX_LOST_REPLIES = 25;
-const LOST_REPLIES = `${MAX_LOST_REPLIES} attempts at this request were lost before Temporal recorded them. See the worker's log.`;
+const MISSING_SCHEMA_RETRY_MS = 1000;
 
 export function askClaude(worker: WorkerState, request: AskRequest): Promise<Parcel<Reply | NoReply>> {
-  const { turnId, step, seq } = request;
+  const { agent, turnId, step, seq, maxTokens, container, resumeKey, tokens = { counted: 0, added: 0 } } = request;
   const { attempt } = Context.current().info;
-  const retries = savedRetryState();
-  let stream: ClaudeStream | undefined;
-  const report = (): LiveReply => {
-    const { text, thinking } = replyText((stream?.currentMessage?.content ?? []) as Block[]);
-    return { turnId, step, seq, attempt, ...retries, text: tailOf(text), thinking: tailOf(thinking) };
+  const report = ({ content }: ClaudeAttempt): Omit<LiveReply, 'failures'> => {
+    const { text, thinking } = replyText(withBlanksJoined(content));
+    return { turnId, step, seq, attempt, text: tailOf(text), thinking: tailOf(thinking) };
   };
 
-  const work = async ({ signal }: AttemptControl): Promise<Parcel<Reply | NoReply>> => {
-    if (attempt - 1 - (retries.unanswered ?? 0) >= MAX_LOST_REPLIES) return { value: failed('internal', LOST_REPLIES) };
-    let transcript: CachedTranscript;
-    let answer: Omit<Reply, 'mark'> | NoReply;
-    try {
-      transcript = await worker.cache.load(request);
-      const { definition, messages } = transcript;
-      answer = await requestClaude(worker, await paramsOf(transcript, request), {
-        limits: definition.limits,
-        signal,
-        retries,
-        onStream: (current) => (stream = current),
-        read: (message) => readReply(message, messages),
-      });
-    } catch (error) {
-      retries.unanswered = (retries.unanswered ?? 0) + 1;
-      throw error;
-    }
-    return answer.type === 'reply' ? finishReply(worker, request, transcript, answer) : { value: answer };
+  const work = async (claude: ClaudeAttempt, signal: AbortSignal): Promise<Parcel<Reply | NoReply>> => {
+    if (await isOrphaned(request.parentId)) return { value: failed('stopped', ORPHANED) };
+    const transcript = await worker.cache.load(request);
+    const { definition, messages } = transcript;
+    if (definition.typedOutput && !worker.agents.get(agent)?.output)
+      return { value: withoutSchema(worker, agent, definition) };
+    const resumeToken = resumeKey === undefined ? undefined : await readValue<string>({ name: 'held', key: resumeKey });
+
+    const answer = await sendWithRepairs({ messages, maxTokens, container, resumeToken }, request.repair, (variables) =>
+      claude.request(paramsOf(definition, variables), { limits: definition.limits, signal, tokens }),
+    );
+    if (answer.type !== 'accepted') return { value: answer };
+    return finishReply(worker, request, transcript, { ...readReply(answer.message, messages), repair: answer.repair });
   };
-  return withHeartbeats(worker, work, report);
+  return withClaude(worker, agent, work, report);
+}
+
+/** An answer that this worker could not check is not worth buying. During a deploy, another worker may have the schema. */
+function withoutSchema(worker: WorkerState, agent: string, { limits }: Definition): Blocked {
+  const reason = `This worker has no agent "${agent}" with an output schema. If you removed it, upgrade the conversation.`;
+  if (Date.now() - Context.current().info.scheduledTimestampMs >= limits.missingToolGraceMs)
+    return { type: 'blocked', reason, limitMs: limits.blockedForMs };
+  throw retryAfter(worker, 'SchemaMissing', reason, MISSING_SCHEMA_RETRY_MS);
 }
 
 async function finishReply(
@@ -66,55 +65,28 @@ async function finishReply(
   transcript: CachedTranscript,
   reply: Omit<Reply, 'mark'>,
 ): Promise<Parcel<Reply | NoReply>> {
-  const { content, stopReason, usage } = reply;
+  const { content, stopReason, usage, repair } = reply;
+  const unusable = (code: FailureCode, message: string): Failed => ({ ...failed(code, message), usage });
   countStep(agent, stopReason);
-  countUsage(agent, usage);
   log.info('Claude replied', { agent, step, stopReason, usage });
   const bytes = jsonBytes(content);
   if (bytes > MAX_MESSAGE_BYTES)
-    return { value: failed('too_large', tooLarge("Claude's reply", bytes, MAX_MESSAGE_BYTES)) };
+    return { value: unusable('too_large', tooLarge("Claude's reply", bytes, MAX_MESSAGE_BYTES)) };
 
   const isFinal = (stopReason === 'end_turn' || stopReason === 'stop_sequence') && !content.some(isCall);
-  const output =
-    transcript.definition.typedOutput && isFinal ? await readOutput(worker, agent, textOf(content)) : undefined;
+  const schema = transcript.definition.typedOutput && isFinal ? worker.agents.get(agent)?.output : undefined;
+  const typed = schema && (await readOutput(schema, content));
   try {
-    strictJson(output ?? null);
+    if (typed) strictJson(typed.output);
   } catch (error) {
-    return {
-      value: failed('invalid_output', `The output schema makes a value that JSON cannot hold: ${describeError(error)}`),
-    };
+    const message = `The output schema makes a value that JSON cannot hold: ${describeError(error)}`;
+    return { value: unusable('invalid_output', message) };
   }
   const added: Message[] = content.length > 0 ? [{ role: 'assistant', content }] : [];
-  const mark = worker.cache.save(extend(transcript, added), oldMark);
-  const noRoom = failed('too_large', `The workflow's history has no room for a reply of ${formatBytes(bytes)}.`);
-  return toParcel<Reply | NoReply>({ ...reply, mark, output }, noRoom);
-}
-
-async function paramsOf(
-  { definition, messages }: CachedTranscript,
-  { maxTokens, container, resumeKey }: AskRequest,
-): Promise<BetaMessageStreamParams> {
-  const params = { ...definition.request, messages };
-  if (maxTokens !== undefined) params.max_tokens = maxTokens;
-  if (container !== undefined) {
-    params.container =
-      typeof params.container === 'object' && params.container ? { ...params.container, id: container } : container;
-  }
-  if (resumeKey !== undefined)
-    params.resumption = { type: 'enabled', token: await readValue<string>({ name: 'held', key: resumeKey }) };
-  return params;
-}
-
-async function readOutput(worker: WorkerState, agent: string, text: string): Promise<Reply['output']> {
-  let value: unknown;
-  try {
-    value = JSON.parse(text);
-  } catch (error) {
-    return { error: `it is not JSON (${describeError(error)})` };
-  }
-  const schema = worker.agents.get(agent)?.output;
-  const parsed = schema ? await parse(schema, value) : { value };
-  return 'error' in parsed ? { error: describeError(parsed.error) } : parsed;
+  // After a repair nothing is cached, so the next request reads the transcript as the workflow has edited it.
+  const mark = repair ? randomMark() : worker.cache.save(extend(transcript, added), oldMark);
+  const noRoom = unusable('too_large', `The workflow's history has no room for a reply of ${formatBytes(bytes)}.`);
+  return toParcel<Reply | NoReply>({ ...reply, ...typed, mark }, noRoom);
 }
 
 function tailOf(whole: string): Tail | undefined {

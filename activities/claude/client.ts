@@ -9,6 +9,8 @@ export interface ClaudeClient {
 export interface ClaudeStream {
   readonly currentMessage: { content: unknown[] } | undefined;
   finalMessage(): Promise<unknown>;
+  /** Every SDK stream has it. Without it, we cannot check a call's JSON as Claude wrote it. */
+  on?(event: never, listener: never): unknown;
 }
 
 /** Redacts the client's keys from an error message. The SDK's errors can quote a header, and so can a gateway's. */

@@ -1,5 +1,6 @@
 import type { BetaTool, BetaToolUnion } from '@anthropic-ai/sdk/resources/beta/messages/messages';
 import { defining } from '../../agent/definition-checks';
+import { resolvePrices } from '../../agent/prices';
 import { toJsonSchema } from '../../agent/schema';
 import type { Agent, Tool } from '../../agent/types';
 import type { Definition, PinnedTool } from '../../protocol/internal/definition';
@@ -7,8 +8,9 @@ import { MAX_MESSAGE_BYTES, MAX_TRANSCRIPT_BYTES } from '../../protocol/limits';
 import { wellFormed } from '../../protocol/messages';
 import type { WorkerState } from '../runtime/worker-state';
 import { transformJSONSchema } from '../sdk/transform-json-schema';
+import { assumedWindow, defaultMaxTokens } from './models';
 
-const DEFAULT_MAX_TOKENS = 16_000;
+const HOOKS = ['onApprovalRequest', 'onCompact'] as const;
 
 /** The agent as plain data. Throws, naming the agent or tool, if a schema cannot be made strict. */
 export function definitionOf(
@@ -23,8 +25,10 @@ export function definitionOf(
     tools: runnable.map(({ tool, source }) => pinnedTool(tool, source)),
     inOrder: !agent.parallelCalls,
     typedOutput: agent.output !== undefined,
+    hooks: HOOKS.filter((hook) => agent[hook]),
+    cachePrefix: agent.params.cache_control === null ? undefined : true,
     limits,
-    prices: agent.prices,
+    prices: agent.prices && resolvePrices(agent.prices),
     heartbeatTimeoutMs: agent.heartbeatTimeoutMs,
     compaction: {
       contextWindow: agent.contextWindow ?? assumedWindow(agent.model),
@@ -39,7 +43,12 @@ export function definitionOf(
 }
 
 function requestOf({ name, model, system, output, params }: Agent, tools: BetaToolUnion[]): Definition['request'] {
-  const { max_tokens = DEFAULT_MAX_TOKENS, cache_control = { type: 'ephemeral' }, output_config, ...rest } = params;
+  const {
+    max_tokens = defaultMaxTokens(model),
+    cache_control = { type: 'ephemeral' },
+    output_config,
+    ...rest
+  } = params;
   const schema = output && defining('The output of agent', name, () => transformJSONSchema(toJsonSchema(output)));
   return {
     ...rest,
@@ -64,7 +73,7 @@ function toApiTool({ name, definition }: Tool): BetaToolUnion {
   };
 }
 
-function pinnedTool({ name, policy }: Tool, source: string | undefined): PinnedTool {
+function pinnedTool({ name, policy, body }: Tool, source: string | undefined): PinnedTool {
   const gated = policy.approval !== undefined && policy.approval.when === undefined;
   return {
     name,
@@ -73,10 +82,6 @@ function pinnedTool({ name, policy }: Tool, source: string | undefined): PinnedT
     atMostOnce: policy.atMostOnce || undefined,
     gated: gated || undefined,
     approvalTimeoutMs: gated ? policy.approval?.timeoutMs : undefined,
+    subAgent: 'agent' in body || undefined,
   };
-}
-
-/** If this guess is too large, the API rejects one request, and its error gives the true size. */
-function assumedWindow(model: string): number {
-  return /-4-5\b/.test(model) ? 200_000 : 1_000_000;
 }

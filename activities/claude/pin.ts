@@ -1,8 +1,8 @@
 import { parse } from '../../agent/schema';
 import { assertDistinctNames } from '../../agent/toolbox';
 import type { Tool } from '../../agent/types';
-import type { Blocked, Failed, Pinned } from '../../protocol/internal/activities';
-import type { Claim } from '../../protocol/internal/signals';
+import type { Activities, Blocked, Failed, Pinned } from '../../protocol/internal/activities';
+import { DEFAULT_BLOCKED_FOR_MS } from '../../protocol/limits';
 import type { Parcel } from '../../protocol/pages';
 import type { FailureCode } from '../../protocol/public';
 import { withHeartbeats } from '../runtime/heartbeat';
@@ -16,7 +16,7 @@ import { definitionOf } from './definition';
 /** Reads the agent's definition for the workflow to record, and checks the context against it. */
 export async function pin(
   worker: WorkerState,
-  { agent: name, context }: Claim,
+  { agent: name, context, waitForAgent }: Parameters<Activities['claudeAgent.pin']>[0],
 ): Promise<Parcel<Pinned | Blocked | Failed>> {
   const failed = (code: FailureCode, message: string): Failed => ({
     type: 'failed',
@@ -25,11 +25,11 @@ export async function pin(
   });
   const agent = worker.agents.get(name);
   if (!agent) {
+    const reason = `No agent is named ${JSON.stringify(name)}. This worker serves: ${[...worker.agents.keys()].join(', ')}.`;
     return {
-      value: failed(
-        'unknown_agent',
-        `No agent is named ${JSON.stringify(name)}. This worker serves: ${[...worker.agents.keys()].join(', ')}.`,
-      ),
+      value: waitForAgent
+        ? { type: 'blocked', reason, limitMs: DEFAULT_BLOCKED_FOR_MS }
+        : failed('unknown_agent', reason),
     };
   }
 

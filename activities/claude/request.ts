@@ -1,15 +1,22 @@
-// Makes one streamed request to Claude and decides what a failure means. Temporal does all retrying; the SDK's retries
-// are off.
+// An activity's requests to Claude, and what their failures mean. The SDK's own retries are off. Temporal retries a
+// failure that cost nothing. One that may have been billed goes to the workflow, which counts it toward the budgets.
 import type { BetaMessage, BetaMessageStreamParams } from '@anthropic-ai/sdk/resources/beta/messages/messages';
 import { Context, log } from '@temporalio/activity';
-import type { NoReply } from '../../protocol/internal/activities';
+import type { Interrupted, NoReply } from '../../protocol/internal/activities';
 import type { Limits } from '../../protocol/internal/definition';
-import { countClaudeFailure } from '../runtime/metrics';
-import { backoffMs, retryAfter } from '../runtime/retry';
-import type { RetryState } from '../runtime/retry-state';
+import type { Block } from '../../protocol/messages';
+import type { Parcel } from '../../protocol/pages';
+import { failed } from '../../protocol/results';
+import { addUsage, type Usage } from '../../protocol/usage';
+import { canStillReport, withHeartbeats } from '../runtime/heartbeat';
+import { countClaudeFailure, countUsage } from '../runtime/metrics';
+import { backoffMs, describeError, retryAfter } from '../runtime/retry';
+import { savedRetryState } from '../runtime/retry-state';
 import type { WorkerState } from '../runtime/worker-state';
-import { classifyError, type Transient } from './classify-error';
-import { refreshesTokens, withoutKeys, type ClaudeStream } from './client';
+import { classifyError, isApiError, mayBeBilled, type Transient } from './classify-error';
+import { refreshesTokens, withoutKeys } from './client';
+import { ReplyStream, type TokenEstimate } from './reply-stream';
+import { usageOf } from './usage';
 
 const FIRST_RETRY_MS = 500;
 /**
@@ -17,91 +24,129 @@ const FIRST_RETRY_MS = 500;
  * were down.
  */
 const MIN_FAILURES = 5;
+/** Caps the attempts that were lost before a heartbeat could say what they cost. */
+const MAX_LOST_ATTEMPTS = 25;
+const LOST_ATTEMPTS = `${MAX_LOST_ATTEMPTS} attempts at this request were lost before Temporal recorded them. See the worker's log.`;
 
-interface Options<T> {
+/** Runs an activity that asks Claude. However it ends, the workflow learns what it may have cost. */
+export function withClaude<T>(
+  worker: WorkerState,
+  agent: string,
+  work: (claude: ClaudeAttempt, signal: AbortSignal) => Promise<Parcel<T | NoReply>>,
+  report?: (claude: ClaudeAttempt) => object,
+): Promise<Parcel<T | NoReply>> {
+  const { attempt, heartbeatDetails } = Context.current().info;
+  const { billed } = (heartbeatDetails ?? {}) as { billed?: Usage };
+  const claude = new ClaudeAttempt(worker);
+  const { retries } = claude;
+
+  const run = async ({ signal }: { signal: AbortSignal }): Promise<Parcel<T | NoReply>> => {
+    if (attempt - 1 - (retries.unanswered ?? 0) >= MAX_LOST_ATTEMPTS)
+      return { value: failed('internal', LOST_ATTEMPTS) };
+    try {
+      return await work(claude, signal);
+    } catch (error) {
+      const usage = claude.billed;
+      if (usage && canStillReport(signal))
+        return { value: interrupted(signal.aborted ? 'The request was cut short.' : describeError(error), usage) };
+      retries.unanswered = (retries.unanswered ?? 0) + 1;
+      throw error;
+    } finally {
+      countUsage(agent, claude.billed ?? {});
+    }
+  };
+  if (!billed) return withHeartbeats(worker, run, () => ({ ...report?.(claude), ...retries, billed: claude.billed }));
+  countUsage(agent, billed);
+  return Promise.resolve({ value: interrupted('The worker was lost during the request.', billed) });
+}
+
+function interrupted(reason: string, usage: Usage): Interrupted {
+  return { type: 'interrupted', reason, usage };
+}
+
+interface RequestOptions {
   limits: Limits;
   signal: AbortSignal;
-  retries: RetryState;
-  onStream?: (stream: ClaudeStream | undefined) => void;
-  /** Runs inside the request's error handling: what it throws is retried as a bad reply. */
-  read: (message: BetaMessage) => T;
+  tokens: TokenEstimate;
 }
 
-export async function requestClaude<T>(
-  worker: WorkerState,
-  params: BetaMessageStreamParams,
-  options: Options<T>,
-): Promise<T | NoReply> {
-  const { limits, signal, onStream, read } = options;
-  const outcome = await worker.limiter.run(params.model, signal, async (): Promise<T | NoReply> => {
+export class ClaudeAttempt {
+  readonly retries = savedRetryState();
+  private stream?: ReplyStream;
+  /** The usage of this attempt's requests that have ended. */
+  private settled?: Usage;
+
+  constructor(private readonly worker: WorkerState) {}
+
+  /** What this attempt may have cost so far. */
+  get billed(): Usage | undefined {
+    return this.stream ? addUsage(this.settled ?? {}, usageOf(this.stream.message)) : this.settled;
+  }
+
+  /** What has arrived of the reply that is streaming. */
+  get content(): Block[] {
+    return this.stream?.content ?? [];
+  }
+
+  async request(params: BetaMessageStreamParams, options: RequestOptions): Promise<BetaMessage | NoReply> {
+    const { worker } = this;
+    const outcome = await worker.limiter.run(params.model, options.signal, () => this.send(params, options));
+    if ('value' in outcome) return outcome.value;
+    const reason = 'This worker is holding back its Claude requests.';
+    throw retryAfter(worker, 'Throttled', reason, backoffMs(1, outcome.waitMs));
+  }
+
+  private async send(params: BetaMessageStreamParams, options: RequestOptions): Promise<BetaMessage | NoReply> {
+    const { limits, signal, tokens } = options;
+    const sentAt = Date.now();
+    signal.throwIfAborted();
     try {
-      const requestOptions = {
-        signal,
-        maxRetries: 0,
-        timeout: limits.streamIdleMs,
-        streamIdleTimeout: limits.streamIdleMs,
-      };
-      const stream = worker.claude().beta.messages.stream(params as never, requestOptions as never);
-      onStream?.(stream);
-      return read((await stream.finalMessage()) as BetaMessage);
+      const stream = new ReplyStream(this.worker.claude(), params, tokens, { signal, idleMs: limits.streamIdleMs });
+      this.stream = stream;
+      await stream.finish();
+      this.endRequest(true);
+      return stream.message;
     } catch (error) {
       signal.throwIfAborted();
-      onStream?.(undefined);
-      return handleError(worker, params.model, error, options);
+      const { started = false, connected = false } = this.stream ?? {};
+      const sent = started || connected || isApiError(error);
+      this.endRequest(started || (sent && mayBeBilled(error, { connected, elapsedMs: Date.now() - sentAt })));
+      return this.handleError(params.model, error, sent, limits);
     }
-  });
-  if ('value' in outcome) return outcome.value;
-  throw retryAfter(
-    worker,
-    'Throttled',
-    'This worker is holding back its Claude requests.',
-    backoffMs(1, outcome.waitMs),
-  );
-}
-
-function handleError(
-  worker: WorkerState,
-  model: string,
-  error: unknown,
-  { limits, retries }: Pick<Options<unknown>, 'limits' | 'retries'>,
-): NoReply {
-  const client = worker.claude();
-  const classified = classifyError(error, (text) => withoutKeys(text, client));
-  countClaudeFailure(model, classified.type);
-  if (classified.type === 'transient') return retry(worker, model, classified, limits, retries);
-  if (classified.type !== 'blocked') return classified;
-  const { reason, status } = classified;
-  if (status === 401 && retries.failures === 0 && refreshesTokens(client)) {
-    return retry(worker, model, { type: 'transient', reason }, limits, retries);
   }
-  return { type: 'blocked', reason, limitMs: limits.blockedForMs };
-}
 
-function retry(
-  worker: WorkerState,
-  model: string,
-  { reason, status, retryAfterMs }: Transient,
-  limits: Limits,
-  retries: RetryState,
-): NoReply {
-  retries.failures++;
-  retries.reason = reason;
-  const waitedMs = Date.now() - Context.current().info.scheduledTimestampMs;
-  if (retries.failures >= MIN_FAILURES && waitedMs >= limits.blockedForMs) {
-    return {
-      type: 'failed',
-      problem: { code: 'unavailable', message: `Claude was unavailable for longer than limits.blockedFor: ${reason}` },
-    };
+  private endRequest(billed: boolean): void {
+    if (billed) this.settled = this.billed;
+    this.stream = undefined;
   }
-  if (status === 429) worker.limiter.coolDown(model, retryAfterMs ?? FIRST_RETRY_MS);
-  const delayMs =
-    retryAfterMs === undefined
-      ? backoffMs(retries.failures, FIRST_RETRY_MS)
-      : backoffMs(1, retryAfterMs, limits.blockedForMs);
-  log.warn('Claude request failed, and will be retried', {
-    reason,
-    failures: retries.failures,
-    delayMs: Math.round(delayMs),
-  });
-  throw retryAfter(worker, 'ClaudeUnavailable', reason, delayMs);
+
+  private handleError(model: string, error: unknown, sent: boolean, limits: Limits): NoReply {
+    const client = this.worker.claude();
+    const classified = classifyError(error, (text) => withoutKeys(text, client), sent);
+    countClaudeFailure(model, classified.type);
+    if (classified.type === 'transient' && classified.status === 429)
+      this.worker.limiter.coolDown(model, classified.retryAfterMs ?? FIRST_RETRY_MS);
+    const usage = this.settled;
+    if (classified.type !== 'transient' && classified.type !== 'blocked') return { ...classified, usage };
+    const { reason, status } = classified;
+    if (usage) {
+      log.warn('Claude request failed, and may have been billed', { reason, usage });
+      return interrupted(reason, usage);
+    }
+    if (classified.type === 'transient') return this.retry(classified, limits);
+    if (status === 401 && this.retries.failures === 0 && refreshesTokens(client))
+      return this.retry({ type: 'transient', reason }, limits);
+    return { type: 'blocked', reason, limitMs: limits.blockedForMs };
+  }
+
+  private retry({ reason, retryAfterMs }: Transient, { blockedForMs }: Limits): NoReply {
+    const failures = ++this.retries.failures;
+    this.retries.reason = reason;
+    if (failures >= MIN_FAILURES && Date.now() - Context.current().info.scheduledTimestampMs >= blockedForMs)
+      return failed('unavailable', `Claude was unavailable for longer than limits.blockedFor: ${reason}`);
+    const delayMs =
+      retryAfterMs === undefined ? backoffMs(failures, FIRST_RETRY_MS) : backoffMs(1, retryAfterMs, blockedForMs);
+    log.warn('Claude request failed, and will be retried', { reason, failures, delayMs: Math.round(delayMs) });
+    throw retryAfter(this.worker, 'ClaudeUnavailable', reason, delayMs);
+  }
 }

@@ -74,6 +74,14 @@ export async function withHeartbeats<T>(
   });
 }
 
+/** Whether the workflow can still record a result: the attempt goes on, or was aborted by a stop or a shutdown. */
+export function canStillReport(signal: AbortSignal): boolean {
+  const { cancelRequested, workerShutdown } = Context.current().cancellationDetails ?? {};
+  return (
+    !signal.aborted || signal.reason instanceof ActivityCancelledError || Boolean(cancelRequested || workerShutdown)
+  );
+}
+
 async function sendHeartbeat(details: unknown, controller: AbortController): Promise<void> {
   try {
     await heartbeatNow(details);

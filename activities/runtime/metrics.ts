@@ -1,6 +1,13 @@
 import { metricMeter } from '@temporalio/activity';
 import type { Usage } from '../../protocol/usage';
 
+const TOKEN_KINDS = [
+  'input_tokens',
+  'output_tokens',
+  'cache_creation_input_tokens',
+  'cache_read_input_tokens',
+] as const;
+
 export function countStep(agent: string, stopReason: string | null): void {
   metricMeter
     .createCounter('claude_agent_steps', undefined, 'Replies from Claude')
@@ -10,8 +17,7 @@ export function countStep(agent: string, stopReason: string | null): void {
 export function countUsage(agent: string, usage: Usage): void {
   const counter = metricMeter.createCounter('claude_agent_tokens', undefined, 'Tokens used');
   for (const [model, tokens] of Object.entries(usage)) {
-    for (const [kind, count] of Object.entries(tokens) as [string, number][])
-      counter.add(count, { agent, model, kind });
+    for (const kind of TOKEN_KINDS) counter.add(tokens[kind], { agent, model, kind });
   }
 }
 

@@ -16,10 +16,19 @@ export interface Blocked {
   limitMs: number;
 }
 
+/** The request may have been billed, and gave no whole reply. The workflow counts it before it asks again. */
+export interface Interrupted {
+  type: 'interrupted';
+  reason: string;
+  /** Estimated where the API had not yet reported it. */
+  usage: Usage;
+}
+
 /** The turn must fail. */
 export interface Failed {
   type: 'failed';
   problem: Problem;
+  usage?: Usage;
   /** Whether the worker has a codec. Only set when there is no definition yet to say so. */
   sealed?: boolean;
 }
@@ -32,6 +41,9 @@ export interface Rejected {
   errorCode?: string;
   /** Positions such as `messages.2.content.0`, as sent. */
   paths?: string[];
+  /** The activity has tried the repairs that it knows. 0.1.0's activities left that to the workflow. */
+  final?: true;
+  usage?: Usage;
 }
 
 export interface TooLong {
@@ -40,10 +52,39 @@ export interface TooLong {
   /** The request's size, and the most that the model takes. */
   tokens?: number;
   contextWindow?: number;
+  usage?: Usage;
 }
 
 /** Why a request to Claude gave nothing that the turn can use. */
-export type NoReply = Blocked | Failed | Rejected | TooLong;
+export type NoReply = Blocked | Interrupted | Failed | Rejected | TooLong;
+
+/** What a repair must know about the transcript. */
+export interface RepairFacts {
+  /** The index of the first message that no accepted request has held, apart from Claude's last reply. */
+  freshFrom: number;
+  /** The indexes of the messages that the turn answers: its own, then those that steered it. */
+  own: number[];
+  /** How many turns in a row have failed on this transcript. */
+  rejections: number;
+}
+
+/** Replaces one message. A number stands for the old message's block at that index, and no content removes it. */
+export interface Edit {
+  index: number;
+  role: Message['role'];
+  content: (Block | number)[];
+}
+
+/** The changes after which the API accepted a transcript that it had rejected. */
+export interface Repair {
+  reason: string;
+  /** In words, for the turn's readers. */
+  changes: string[];
+  edits: Edit[];
+  dropsContainer?: true;
+  /** The messages that were left out whole. `onCompact` gets them first. */
+  leftOut?: { from: number; to: number };
+}
 
 export interface AskRequest {
   agent: string;
@@ -63,6 +104,11 @@ export interface AskRequest {
   container?: string;
   /** The key under which the workflow holds the token that resumes a paused reply. */
   resumeKey?: string;
+  /** The request's size: what the API has counted before, and our estimate of the rest. */
+  tokens?: { counted: number; added: number };
+  repair?: RepairFacts;
+  /** The workflow id of a sub-agent's parent. */
+  parentId?: string;
 }
 
 export interface Reply {
@@ -78,6 +124,13 @@ export interface Reply {
   container?: { id: string; expiresAt: string };
   resumeToken?: string;
   output?: { value: unknown } | { error: string };
+  /** The answer, when it is not the text of `content`. If it is empty, the turn keeps Claude's earlier text. */
+  text?: string;
+  /** `content` has citations. */
+  cited?: true;
+  /** The ids of the files that Claude's code made. */
+  files?: string[];
+  repair?: Repair;
 }
 
 export interface Call {
@@ -96,6 +149,8 @@ export interface ToolRequest {
   context?: unknown;
   /** How many bytes of results the step can still take. Only set once that is less than half a message. */
   room?: number;
+  /** The workflow id of a sub-agent's parent. */
+  parentId?: string;
 }
 
 export interface ToolResult {
@@ -128,21 +183,38 @@ export interface Pinned {
   mark: string;
 }
 
+export interface SummaryRequest extends TranscriptRange {
+  agent: string;
+  contextWindow: number;
+  /** Asks for one part only, from this character of the messages' text. The summary so far is held under `key`. */
+  part?: { offset: number; key: string };
+  /** The conversation cannot go on otherwise, so if Claude gives no summary, a notice must stand in for it. */
+  lastResort?: true;
+}
+
 export interface Summary {
   type: 'summary';
   text: string;
   usage: Usage;
+  /** Where the next part starts, if there is one. */
+  next?: number;
+}
+
+export interface HookRequest {
+  /** The key under which the workflow holds the hook's argument. */
+  key: string;
+  context?: unknown;
+  /** The agent whose pinned definition has the hook. A worker that lacks it must leave the work to another. */
+  hookOwner?: string;
 }
 
 export interface Activities {
-  'claudeAgent.pin'(request: Claim): Promise<Parcel<Pinned | Blocked | Failed>>;
+  'claudeAgent.pin'(request: Claim & { waitForAgent?: true }): Promise<Parcel<Pinned | Blocked | Failed>>;
   'claudeAgent.ask'(request: AskRequest): Promise<Parcel<Reply | NoReply>>;
   'claudeAgent.tool'(request: ToolRequest): Promise<Parcel<ToolOutcome>>;
-  'claudeAgent.notify'(request: { key: string; agents: string[]; context?: unknown }): Promise<void>;
-  'claudeAgent.summarize'(
-    request: TranscriptRange & { agent: string; contextWindow: number },
-  ): Promise<Parcel<Summary | NoReply>>;
-  'claudeAgent.archive'(request: TranscriptRange & Claim & { key: string }): Promise<void>;
+  'claudeAgent.notify'(request: HookRequest & { agents: string[] }): Promise<void>;
+  'claudeAgent.summarize'(request: SummaryRequest): Promise<Parcel<Summary | NoReply>>;
+  'claudeAgent.archive'(request: HookRequest & TranscriptRange & { agent: string; from?: number }): Promise<void>;
   'claudeAgent.copy'(request: ReadRequest & { workflowId: string; runId?: string }): Promise<ViewPage>;
 }
 

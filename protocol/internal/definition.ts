@@ -21,6 +21,7 @@ export interface PinnedTool {
   /** Needs approval whatever its input. */
   gated?: true;
   approvalTimeoutMs?: number;
+  subAgent?: true;
 }
 
 export interface Definition {
@@ -30,6 +31,10 @@ export interface Definition {
   /** A reply's calls run one after another. */
   inOrder: boolean;
   typedOutput: boolean;
+  /** The hooks that the agent has. 0.1.0 did not record them. */
+  hooks?: ('onApprovalRequest' | 'onCompact')[];
+  /** Requests get a cache breakpoint after the tools and the system prompt. */
+  cachePrefix?: true;
   limits: Limits;
   prices?: Prices;
   heartbeatTimeoutMs: number;

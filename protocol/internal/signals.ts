@@ -13,6 +13,8 @@ export interface ApprovalRequest {
   approval: Approval;
   /** The agent that made the call, then each of its callers up to the one that has the request now. */
   agents: string[];
+  /** The first of them whose pinned definition has `onApprovalRequest`. */
+  hookOwner?: string;
 }
 
 export interface Signals extends PublicSignals {

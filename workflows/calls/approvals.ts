@@ -12,7 +12,7 @@ import type { Approval, Decision } from '../../protocol/public';
 import { runActivity } from '../runtime/activities';
 import { signalPages } from '../runtime/signals';
 import type { Conversation } from '../state/conversation';
-import type { Step } from '../step/step';
+import { parentIdOf, type Step } from '../step/step';
 
 export function awaitDecision(
   step: Step,
@@ -29,10 +29,11 @@ export function awaitDecision(
 }
 
 /** For this agent's own request, or a sub-agent's. */
-export function obtainDecision(step: Step, { approval, agents }: ApprovalRequest): Promise<Decision> {
-  const { start } = step.conversation.state;
-  const request = { approval, agents: [...agents, start.agent] };
-  const parentId = start.delegation && workflowInfo().parent?.workflowId;
+export function obtainDecision(step: Step, { approval, agents, hookOwner }: ApprovalRequest): Promise<Decision> {
+  const { agent } = step.conversation.state.start;
+  hookOwner ??= step.definition.hooks?.includes('onApprovalRequest') ? agent : undefined;
+  const request = { approval, agents: [...agents, agent], hookOwner };
+  const parentId = parentIdOf(step.conversation);
   return parentId ? askParent(step.conversation, parentId, request) : askPeople(step, request);
 }
 
@@ -71,12 +72,15 @@ async function askPeople(step: Step, request: ApprovalRequest): Promise<Decision
   }
 }
 
-async function notify({ conversation, definition }: Step, { approval, agents }: ApprovalRequest): Promise<void> {
+async function notify(
+  { conversation, definition }: Step,
+  { approval, agents, hookOwner }: ApprovalRequest,
+): Promise<void> {
   const key = `approval-${approval.id}`;
   const options = { summary: `Ask for approval of ${approval.tool}`, heartbeatTimeout: definition.heartbeatTimeoutMs };
   try {
     await conversation.holding(key, approval, () =>
-      runActivity('claudeAgent.notify', { key, agents, context: conversation.state.start.context }, options),
+      runActivity('claudeAgent.notify', { key, agents, hookOwner, context: conversation.state.start.context }, options),
     );
   } catch (error) {
     if (!isCancellation(error)) log.error('onApprovalRequest failed for good', { approvalId: approval.id });

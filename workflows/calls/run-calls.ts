@@ -8,8 +8,9 @@ import { cutText, MAX_INLINE_BYTES } from '../../protocol/pages';
 import { errorResult, NO_ROOM } from '../../protocol/results';
 import { runActivity, runLocalTool } from '../runtime/activities';
 import type { CallResult } from '../state/transcript';
-import type { Step } from '../step/step';
+import { parentIdOf, type Step } from '../step/step';
 import { awaitDecision, describeDenial } from './approvals';
+import { BudgetShares } from './budget-shares';
 import { Semaphore } from './semaphore';
 import { runSubAgent } from './sub-agents';
 
@@ -23,6 +24,7 @@ interface Job {
   key: string;
   call: Call;
   slots: Semaphore;
+  shares: BudgetShares;
   /** Whether a stop now would leave the call's effect unknown. */
   running: boolean;
 }
@@ -31,9 +33,10 @@ interface Job {
 export async function runCalls(step: Step, calls: CallBlock[], mark: string): Promise<CallResult[]> {
   const { conversation, definition, turn, number } = step;
   const slots = new Semaphore(definition.limits.maxParallelCalls);
+  const shared = { step, slots, shares: new BudgetShares(step, calls) };
   for (const { id, name, input } of calls)
     conversation.journal.log(turn.id, { type: 'call', step: number, id, tool: name, input });
-  const run = (call: CallBlock, index: number): Promise<CallResult> => runCall(step, call, `${mark}-${index}`, slots);
+  const run = (call: CallBlock, index: number): Promise<CallResult> => runCall(shared, call, `${mark}-${index}`);
 
   if (!definition.inOrder) return Promise.all(calls.map(run));
   const results: CallResult[] = [];
@@ -42,15 +45,15 @@ export async function runCalls(step: Step, calls: CallBlock[], mark: string): Pr
 }
 
 async function runCall(
-  step: Step,
+  shared: Pick<Job, 'step' | 'slots' | 'shares'>,
   { id, name, input, toolset_name }: CallBlock,
   key: string,
-  slots: Semaphore,
 ): Promise<CallResult> {
+  const { step } = shared;
   const { conversation, definition, turn } = step;
   const tool = definition.tools.find((pinned) => pinned.name === name);
   const result = tool
-    ? await resultWhateverHappens({ step, tool, key, call: { id, input }, slots, running: false })
+    ? await resultWhateverHappens({ ...shared, tool, key, call: { id, input }, running: false })
     : errorResult(
         `There is no tool named "${name}". The tools are: ${definition.tools.map((each) => each.name).join(', ') || 'none'}.`,
       );
@@ -113,7 +116,7 @@ async function driveToResult(job: Job): Promise<ToolResult> {
         break;
       }
       case 'delegate':
-        return job.slots.use(() => runSubAgent(step, key, outcome));
+        return job.slots.use(() => runSubAgent(step, key, outcome, job.shares));
       case 'missing':
         missingSince ??= Date.now();
         if (Date.now() - missingSince >= step.definition.limits.missingToolGraceMs) {
@@ -137,7 +140,14 @@ async function attempt(job: Job, local: boolean): Promise<ToolOutcome> {
   const { conversation, definition } = step;
   const { room } = conversation.resultAllowance;
   const { agent, context } = conversation.state.start;
-  const request: ToolRequest = { agent, context, tool, key, room: room < MAX_MESSAGE_BYTES / 2 ? room : undefined };
+  const request: ToolRequest = {
+    agent,
+    context,
+    tool,
+    key,
+    parentId: parentIdOf(conversation),
+    room: room < MAX_MESSAGE_BYTES / 2 ? room : undefined,
+  };
   const options = { summary: summaryOf(job), heartbeatTimeout: definition.heartbeatTimeoutMs };
   job.running = !CancellationScope.current().consideredCancelled;
 

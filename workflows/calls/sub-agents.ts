@@ -5,16 +5,17 @@ import type { ApprovalRequest } from '../../protocol/internal/signals';
 import { MAX_DEPTH } from '../../protocol/limits';
 import { cutResultText, errorResult } from '../../protocol/results';
 import { signalIfOpen } from '../runtime/signals';
-import { remainingBudget } from '../step/budgets';
 import type { Step } from '../step/step';
 import { obtainDecision } from './approvals';
+import { BudgetShares } from './budget-shares';
 import { resultOf, startAgent } from './child-agent';
 
-/** The sub-agent gets the context, the remaining budget and any stop. It sends back its usage and its approvals. */
+/** The sub-agent gets the context, a share of the budget and any stop. It sends back its usage and its approvals. */
 export async function runSubAgent(
   step: Step,
   key: string,
   task: { agent: string; message: string; maxChars: number },
+  shares: BudgetShares,
 ): Promise<ToolResult> {
   const { subAgents } = step.conversation;
   const { start } = step.conversation.state;
@@ -26,6 +27,7 @@ export async function runSubAgent(
   if (turnScope.consideredCancelled) throw new CancelledFailure('Stopped');
 
   const id = `${workflowInfo().workflowId}/${agent}-${key}`;
+  const share = shares.take();
   const approving = new CancellationScope();
   try {
     // A stop reaches the child as a signal, because a cancelled child could not report its usage.
@@ -37,7 +39,7 @@ export async function runSubAgent(
       // Added first. After a lost worker, the child's signals can arrive before the event that says it has started.
       subAgents.add(id, escalate);
       const child = await startAgent(
-        { agent, message, context: start.context, delegation: { depth, ...remainingBudget(step) } },
+        { agent, message, context: start.context, delegation: { depth, ...share } },
         { id },
       );
       turnScope.cancelRequested.catch(() => (subAgents.get(id) ? signalIfOpen(id, 'stop') : undefined));
@@ -51,6 +53,7 @@ export async function runSubAgent(
     step.conversation.charge(error.usage);
     return errorResult(`The agent "${agent}" did not finish, and may have done part of the task: ${error.message}`);
   } finally {
+    shares.release(share);
     approving.cancel();
     subAgents.remove(id);
   }

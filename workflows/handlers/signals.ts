@@ -5,6 +5,8 @@ import type { Signal, Signals } from '../../protocol/internal/signals';
 import { MAX_HISTORY_BYTES } from '../../protocol/limits';
 import { isRecord } from '../../protocol/messages';
 import type { Page } from '../../protocol/pages';
+import { hasFix } from '../runtime/fixes';
+import { signalIfOpen } from '../runtime/signals';
 import type { Conversation } from '../state/conversation';
 import { showDetails } from '../state/status';
 import { resume } from '../step/blocked';
@@ -38,7 +40,11 @@ export function applySignal(conversation: Conversation, { name, payload }: Signa
       return;
     case 'escalate': {
       const request = conversation.uploads.tryTake(payload?.request);
-      if (request?.approval) conversation.subAgents.get(payload.childId)?.escalate(request);
+      if (!request?.approval || typeof payload.childId !== 'string') return;
+      const subAgent = conversation.subAgents.get(payload.childId);
+      if (subAgent) subAgent.escalate(request);
+      // After a reset, Temporal repeats the signals of a sub-agent that this run never started. It would wait for ever.
+      else if (hasFix('orphans')) void signalIfOpen(payload.childId, 'stop');
       return;
     }
     case 'blocked':

@@ -1,7 +1,7 @@
 import type { CancellationScope } from '@temporalio/workflow';
 import type { Pinned, Reply } from '../../protocol/internal/activities';
 import type { Outcome } from '../../protocol/internal/reads';
-import { describeContent, replyText } from '../../protocol/messages';
+import { citationsOf, describeContent, replyText } from '../../protocol/messages';
 import { FIRST_TURN, type Problem } from '../../protocol/public';
 import { addUsage, costOf, type Prices, type Usage } from '../../protocol/usage';
 import { hasFix } from '../runtime/fixes';
@@ -208,11 +208,16 @@ export class Conversation {
     const written = replyText(reply.content);
     transcript.appendReply(reply.content, reply.mark, reply.contextTokens);
     turn.completeStep(reply, transcript.revision);
-    turn.setText(written.text || turn.text);
+    if (written.text) turn.setText(written.text, reply.cited && citationsOf(reply.content));
     this.journal.log(turn.id, { type: 'reply', step: turn.steps, ...written });
     saved.pin.answered = true;
     if (reply.container) saved.container = { ...reply.container, turnId: turn.id };
     if (saved.exchange) saved.exchange.claude = excerptOf(turn.text);
+  }
+
+  setPartialSummary(summary: SavedState['partialSummary']): void {
+    this.saved.partialSummary = summary;
+    this.turn?.resetInterruptions();
   }
 
   dropContainer(): void {

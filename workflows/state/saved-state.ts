@@ -51,6 +51,8 @@ export interface SavedState {
   usage: Usage;
   /** The reason that this sub-agent last gave its parent for being blocked. */
   reportedBlock?: string;
+  /** The finished parts of a summary of the messages before `to`. They are kept even if the turn ends. */
+  partialSummary?: { revision: number; to: number; offset: number; text: string };
   /** The ids of the latest stops, which a client may send again. */
   stopIds?: string[];
   decisions: Decision[];

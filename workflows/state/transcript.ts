@@ -17,7 +17,7 @@ export interface Item {
   messageId?: string;
   /** The API has not yet accepted a request that held it. */
   fresh?: boolean;
-  /** The message before a repair that was a guess. Kept until the API shows whether the guess was right. */
+  /** Set only by 0.1.0's repair: the message before a guess, kept until the API shows whether the guess was right. */
   original?: Message;
 }
 
@@ -46,7 +46,7 @@ export interface SavedTranscript {
   entries: Entry[];
   revision: number;
   serverCalls: string[];
-  /** How many requests in a row the API has rejected. */
+  /** How often in a row this transcript has failed a turn. The more often, the more a repair may give up. */
   rejections: number;
 }
 
@@ -84,6 +84,19 @@ export class Transcript {
   /** The size of the next request in tokens: the API's last count, and an estimate of what came since. */
   get tokens(): number {
     return this.unmeasured.reduce((sum, entry) => sum + entry.tokens, this.state.measured?.tokens ?? 0);
+  }
+
+  get tokenCounts(): NonNullable<AskRequest['tokens']> {
+    const counted = this.state.measured?.tokens ?? 0;
+    return { counted, added: this.tokens - counted };
+  }
+
+  get rejections(): number {
+    return this.state.rejections;
+  }
+
+  get hasUnansweredResults(): boolean {
+    return this.entries.some(({ fresh, attached }) => fresh && attached);
   }
 
   get unmeasured(): readonly Readonly<Entry>[] {
@@ -138,7 +151,7 @@ export class Transcript {
     this.state.mark.results = { outline: { role: 'user', content }, cached: Object.fromEntries(marks) };
   }
 
-  /** Counts a rejected request, and says how many in a row that makes. */
+  /** Returns the new count. */
   countRejection(): number {
     return ++this.state.rejections;
   }

@@ -1,5 +1,5 @@
 import type { Reply } from '../../protocol/internal/activities';
-import { isCall } from '../../protocol/messages';
+import { isCall, type Citation } from '../../protocol/messages';
 import { addUsage, type Usage } from '../../protocol/usage';
 
 /** The ways in which a step can fail to move the turn on. Each has a limit. */
@@ -18,7 +18,11 @@ export class TurnState {
   announcedStep = 0;
   /** What Claude wrote last. */
   text = '';
+  citations?: Citation[];
+  files?: string[];
   usage: Usage = {};
+  /** Requests in a row that broke off and may have been billed. */
+  interruptions?: number;
   setbacks: Readonly<Record<Setback, number>> = { discards: 0, pauses: 0, overflows: 0, invalidOutputs: 0 };
   /** A higher `max_tokens` than the agent's, after a reply was cut off. */
   maxTokens?: number;
@@ -48,14 +52,23 @@ export class TurnState {
     this.usage = addUsage(this.usage, usage);
   }
 
-  setText(text: string): void {
+  setText(text: string, citations?: Citation[]): void {
     this.text = text;
+    this.citations = citations;
   }
 
   /** Returns how many of that kind the turn has now had. */
   countSetback(kind: Setback): number {
     this.setbacks = { ...this.setbacks, [kind]: this.setbacks[kind] + 1 };
     return this.setbacks[kind];
+  }
+
+  countInterruption(): number {
+    return (this.interruptions = (this.interruptions ?? 0) + 1);
+  }
+
+  resetInterruptions(): void {
+    this.interruptions = undefined;
   }
 
   raiseMaxTokens(maxTokens: number): void {
@@ -75,9 +88,11 @@ export class TurnState {
   }
 
   /** A reply has entered that revision of the transcript, so the setbacks on the way to it no longer count. */
-  completeStep({ stopReason, content, resumeToken }: Reply, revision: number): void {
+  completeStep({ stopReason, content, resumeToken, files }: Reply, revision: number): void {
     const isPause = stopReason !== 'end_turn' && stopReason !== 'stop_sequence' && !content.some(isCall);
     this.steps++;
+    if (files) this.files = [...(this.files ?? []), ...files];
+    this.resetInterruptions();
     this.maxTokens = undefined;
     this.resumption = resumeToken === undefined ? undefined : { token: resumeToken, revision };
     this.setbacks = { ...this.setbacks, discards: 0, overflows: 0, pauses: isPause ? this.setbacks.pauses + 1 : 0 };

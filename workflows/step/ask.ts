@@ -1,12 +1,14 @@
 import type { AskRequest, NoReply, Reply } from '../../protocol/internal/activities';
-import { runActivity } from '../runtime/activities';
-import type { Step } from './step';
+import { hasFix } from '../runtime/fixes';
+import { runBilledActivity } from './billing';
+import { applyRepair, repairFacts } from './repair';
+import { parentIdOf, type Step } from './step';
 
 const RESUME_KEY = 'resume';
 
 /** One Claude request. Its input refers to the transcript instead of holding it, so the history grows linearly. */
 export async function ask(step: Step): Promise<Reply | NoReply> {
-  const { conversation, definition, turn, number } = step;
+  const { conversation, turn, number } = step;
   const { transcript, journal } = conversation;
   if (turn.announcedStep < number) journal.log(turn.id, { type: 'step', step: number });
   turn.announce(number);
@@ -21,19 +23,16 @@ export async function ask(step: Step): Promise<Reply | NoReply> {
     length: transcript.entries.length,
     ...transcript.sinceMark(),
     maxTokens: turn.maxTokens,
-    container: liveContainer(step),
+    // The API keeps a container long after its `expires_at`, so the id is sent until it is rejected.
+    container: conversation.state.container?.id,
     resumeKey: resumeToken && RESUME_KEY,
+    tokens: transcript.tokenCounts,
+    repair: repairFacts(step),
+    parentId: parentIdOf(conversation),
   };
-  const options = { summary: `Claude, step ${number}`, heartbeatTimeout: definition.heartbeatTimeoutMs };
-  const parcel = await conversation.holding(RESUME_KEY, resumeToken ?? null, () =>
-    runActivity('claudeAgent.ask', request, options),
+  const outcome = await conversation.holding(RESUME_KEY, resumeToken ?? null, () =>
+    runBilledActivity(step, 'claudeAgent.ask', request, `Claude, step ${number}`),
   );
-  return conversation.uploads.take(parcel);
-}
-
-function liveContainer({ conversation, turn }: Step): string | undefined {
-  const { container } = conversation.state;
-  return container && (container.turnId === turn.id || Date.parse(container.expiresAt) > Date.now())
-    ? container.id
-    : undefined;
+  if (outcome.type !== 'reply' || !outcome.repair || !hasFix('repair-in-activity')) return outcome;
+  return (await applyRepair(step, outcome.repair)) ?? outcome;
 }

@@ -10,7 +10,12 @@ const FIRST_RETRY_MS = 5000;
 const SLOWEST_RETRY_MS = 5 * 60_000;
 
 /** Returns the problem that ends the turn if it has been blocked for too long. */
-export function block(conversation: Conversation, turn: Turn, { reason, limitMs }: Blocked): Problem | undefined {
+export function block(
+  conversation: Conversation,
+  turn: Turn,
+  { reason, limitMs }: Omit<Blocked, 'type'>,
+  retryInMs?: number,
+): Problem | undefined {
   const before = conversation.state.blocked;
   const since = before?.since ?? Date.now();
   const leftMs = since + limitMs - Date.now();
@@ -18,7 +23,7 @@ export function block(conversation: Conversation, turn: Turn, { reason, limitMs 
     return { code: 'blocked', message: `The turn was blocked for longer than limits.blockedFor: ${reason}` };
 
   const retries = before ? before.retries + 1 : 0;
-  const delayMs = Math.min(FIRST_RETRY_MS * 2 ** retries, SLOWEST_RETRY_MS, leftMs);
+  const delayMs = Math.min(retryInMs ?? Math.min(FIRST_RETRY_MS * 2 ** retries, SLOWEST_RETRY_MS), leftMs);
   conversation.block({ reason, since, retries, delayMs });
   if (!before || before.resumed || before.reason !== reason) {
     conversation.journal.log(turn.id, { type: 'blocked', step: turn.steps + 1, reason });

@@ -3,6 +3,8 @@ import type { Problem } from '../../protocol/public';
 import { countTokens } from '../../protocol/usage';
 import type { Step } from './step';
 
+export type Budget = Omit<Delegation, 'depth'>;
+
 /** Budgets are checked before each request, so that no step is cut short and no finished answer is thrown away. */
 export function overBudget(step: Step): Problem | undefined {
   const { maxSteps } = step.definition.limits;
@@ -22,7 +24,7 @@ export function overBudget(step: Step): Problem | undefined {
 }
 
 /** What is left of the turn's own budget or of its caller's, whichever is less. */
-export function remainingBudget({ conversation, definition: { limits }, turn }: Step): Omit<Delegation, 'depth'> {
+export function remainingBudget({ conversation, definition: { limits }, turn }: Step): Budget {
   const inherited = conversation.state.start.delegation;
   const left = (used: number, ...budgets: (number | undefined)[]): number | undefined => {
     const set = budgets.filter((budget) => budget !== undefined);

@@ -1,10 +1,12 @@
 // Replaces the oldest steps with a summary, before the model's window or the transcript's limit is reached.
-import { isCancellation, log } from '@temporalio/workflow';
-import type { NoReply } from '../../protocol/internal/activities';
+import { log } from '@temporalio/workflow';
+import type { NoReply, SummaryRequest } from '../../protocol/internal/activities';
 import { MAX_TRANSCRIPT_BYTES, tooLarge } from '../../protocol/limits';
-import { blocksOf } from '../../protocol/messages';
-import { runActivity } from '../runtime/activities';
+import { blocksOf, citationsOf, withoutCitations } from '../../protocol/messages';
+import { hasFix } from '../runtime/fixes';
 import type { Entry, Item } from '../state/transcript';
+import { archive } from './archive';
+import { runBilledActivity } from './billing';
 import type { Step } from './step';
 
 // Shares of the context window, or of the byte limit.
@@ -13,8 +15,7 @@ const KEEP_RECENT = 0.2;
 /** Dropping less than this is not worth a summary, since the next step would need another. */
 const WORTH_DROPPING = 0.1;
 
-const HOOK_ATTEMPTS = 10;
-const SUMMARY_KEY = 'summary';
+const SUMMARY_SO_FAR_KEY = 'summary-so-far';
 
 export function compactionIsDue(step: Step): boolean {
   const { transcript } = step.conversation;
@@ -38,8 +39,9 @@ export function canCompact(step: Step, countedTokens = 0): boolean {
   return estimate + excess < windowOf(step) && droppable(step, entries.length).length > 0;
 }
 
-export async function compact(step: Step): Promise<NoReply | undefined> {
-  const { conversation, definition } = step;
+/** A long summary takes a request for each part. It returns `more` after each but the last, so budgets are checked between. */
+export async function compact(step: Step): Promise<NoReply | 'more' | undefined> {
+  const { conversation } = step;
   const { transcript } = conversation;
   const summarizedAt = serverCut(step);
   if (summarizedAt > 0) {
@@ -53,21 +55,34 @@ export async function compact(step: Step): Promise<NoReply | undefined> {
     };
   }
 
-  const cut = chooseCut(step);
-  const summary = conversation.uploads.take(
-    await runActivity(
-      'claudeAgent.summarize',
-      { agent: conversation.state.start.agent, revision: transcript.revision, to: cut, contextWindow: windowOf(step) },
-      { summary: `Summarise ${cut} messages`, heartbeatTimeout: definition.heartbeatTimeoutMs },
-    ),
+  const { revision } = transcript;
+  const begun = conversation.state.partialSummary;
+  const soFar = begun?.revision === revision ? begun : { revision, to: chooseCut(step), offset: 0, text: '' };
+  const cut = soFar.to;
+  const isNeeded = step.turn.mustCompact || transcript.bytes > MAX_TRANSCRIPT_BYTES;
+  const inParts = hasFix('summary-in-parts');
+  const request: SummaryRequest = {
+    agent: conversation.state.start.agent,
+    revision,
+    to: cut,
+    contextWindow: windowOf(step),
+    part: inParts ? { offset: soFar.offset, key: SUMMARY_SO_FAR_KEY } : undefined,
+    lastResort: (isNeeded && transcript.rejections > 0) || undefined,
+  };
+  const summary = await conversation.holding(SUMMARY_SO_FAR_KEY, soFar.text, () =>
+    runBilledActivity(step, 'claudeAgent.summarize', request, `Summarise ${cut} messages`),
   );
-  if (summary.type === 'failed' && !step.turn.mustCompact && transcript.bytes <= MAX_TRANSCRIPT_BYTES) {
+  if (summary.type === 'failed' && !isNeeded) {
     step.turn.postponeCompaction();
     log.warn('Compaction was put off', { code: summary.problem.code });
     return undefined;
   }
+  if (summary.type === 'failed' && summary.problem.code === 'context_window' && inParts) transcript.countRejection();
   if (summary.type !== 'summary') return summary;
-  step.conversation.charge(summary.usage);
+  conversation.setPartialSummary(
+    summary.next === undefined ? undefined : { ...soFar, offset: summary.next, text: summary.text },
+  );
+  if (summary.next !== undefined) return 'more';
   const content = `The earlier part of this conversation was replaced by this summary:\n\n<summary>\n${summary.text}\n</summary>`;
   return drop(step, cut, summary.text, (dropped) => [
     { message: { role: 'user', content } },
@@ -81,31 +96,22 @@ async function drop(
   summary: string,
   replace: (dropped: Item[]) => Item[],
 ): Promise<NoReply | undefined> {
-  const { conversation, definition, turn } = step;
+  const { conversation, turn } = step;
   const { transcript } = conversation;
-  const { start } = conversation.state;
-  try {
-    await conversation.holding(SUMMARY_KEY, summary, () =>
-      runActivity(
-        'claudeAgent.archive',
-        { agent: start.agent, context: start.context, revision: transcript.revision, to: cut, key: SUMMARY_KEY },
-        {
-          summary: 'onCompact',
-          heartbeatTimeout: definition.heartbeatTimeoutMs,
-          retry: { maximumAttempts: HOOK_ATTEMPTS },
-        },
-      ),
-    );
-  } catch (error) {
-    if (isCancellation(error)) throw error;
-    const message = `onCompact failed ${HOOK_ATTEMPTS} times, so nothing was dropped: ${(error as Error).cause?.toString()}`;
-    return { type: 'failed', problem: { code: 'hook_failed', message } };
-  }
-  transcript.rewrite((items) => [...replace(items.slice(0, cut)), ...items.slice(cut)]);
+  const notArchived = await archive(step, { to: cut }, summary);
+  if (notArchived) return notArchived;
+  transcript.rewrite((items) => [...replace(items.slice(0, cut)), ...items.slice(cut).map(uncited)]);
   turn.setMustCompact(false);
   conversation.journal.log(turn.id, { type: 'compaction', step: step.number, dropped: cut });
   log.info('Transcript compacted', { dropped: cut, kept: transcript.entries.length });
   return undefined;
+}
+
+/** A citation refers to its source by its position among all sources, and those before it have just been dropped. */
+function uncited(item: Item): Item {
+  const blocks = blocksOf(item.message.content);
+  if (citationsOf(blocks).length === 0 || !hasFix('summary-in-parts')) return item;
+  return { ...item, message: { ...item.message, content: blocks.map(withoutCitations) } };
 }
 
 /** The index of the first message to keep. It is never inside a step, and may be the end. */

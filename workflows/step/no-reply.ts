@@ -1,23 +1,32 @@
 // What a turn does when it gets no reply that it can use.
-import type { Blocked, Failed, NoReply, Rejected, TooLong } from '../../protocol/internal/activities';
+import { sleep } from '@temporalio/workflow';
+import type { Blocked, Failed, Interrupted, NoReply, Rejected, TooLong } from '../../protocol/internal/activities';
 import type { Problem } from '../../protocol/public';
+import { hasFix } from '../runtime/fixes';
 import type { Conversation } from '../state/conversation';
 import type { Turn } from '../state/turn';
 import { block } from './blocked';
+import { overBudget } from './budgets';
 import { canCompact } from './compaction';
-import { repair } from './repair';
+import { handleRejectionAs010 } from './release-0.1.0-repair';
 import type { Step } from './step';
 
 /** The first compaction keeps the latest steps. The second keeps only the turn's own messages. */
 const MAX_OVERFLOWS = 2;
+const BLOCKING_INTERRUPTIONS = 4;
+const FIRST_BLOCKED_MS = 30_000;
 
 /** Returns the problem that ends the turn, or nothing if the step should be tried again. */
-export function handleNoReply(step: Step, noReply: NoReply): Problem | undefined {
+export function handleNoReply(step: Step, noReply: NoReply): Problem | undefined | Promise<Problem | undefined> {
   const { conversation, turn } = step;
+  if (noReply.type === 'interrupted' && hasFix('usage-of-failures')) return handleInterruption(step, noReply);
   conversation.repinIfUnanswered();
   if (noReply.type === 'blocked') return block(conversation, turn, noReply);
   conversation.unblock();
   switch (noReply.type) {
+    case 'interrupted':
+      // A 0.1.0 worker got this result from a newer one, and simply asked again.
+      return undefined;
     case 'failed':
       return noReply.problem;
     case 'too_long':
@@ -49,34 +58,33 @@ function handleOverflow(step: Step, { message, tokens, contextWindow }: TooLong)
   };
 }
 
-function handleRejection({ conversation, turn }: Step, rejected: Rejected): Problem | undefined {
+function handleRejection(step: Step, rejected: Rejected): Problem | undefined {
   const { message, requestId } = rejected;
   const problem: Problem = {
     code: 'rejected',
     message: requestId ? `${message} (request ${requestId})` : message,
     requestId,
   };
-  if (turn.maxTokens !== undefined && message.includes('max_tokens')) {
-    return {
-      ...problem,
-      code: 'max_tokens',
-      message: `Claude's reply was cut off, and the model allows no more room: ${message}`,
+  if (!rejected.final || !hasFix('repair-in-activity')) return handleRejectionAs010(step, rejected, problem);
+  step.conversation.transcript.countRejection();
+  return problem;
+}
+
+/** Every try may be billed. After a few in a row the turn is blocked, and then waits twice as long each time. */
+async function handleInterruption(step: Step, { reason }: Interrupted): Promise<Problem | undefined> {
+  const { conversation, turn, definition } = step;
+  const inARow = turn.countInterruption();
+  conversation.journal.log(turn.id, { type: 'retry', step: step.number, reason });
+  const exceeded = overBudget(step);
+  if (exceeded) return exceeded;
+  if (inARow >= BLOCKING_INTERRUPTIONS) {
+    const blocked = {
+      reason: `${BLOCKING_INTERRUPTIONS} or more requests in a row broke off, and may have been billed: ${reason}`,
+      limitMs: definition.limits.blockedForMs,
     };
+    return block(conversation, turn, blocked, FIRST_BLOCKED_MS * 2 ** (inARow - BLOCKING_INTERRUPTIONS));
   }
-  if (conversation.state.container && /\bcontainer\b/i.test(message)) {
-    conversation.dropContainer();
-    return undefined;
-  }
-  if (turn.resumption && rejected.errorCode?.startsWith('resumption_')) {
-    turn.dropResumption();
-    conversation.transcript.rewrite((items) =>
-      items.slice(0, items.findLastIndex((item) => item.message.role === 'user') + 1),
-    );
-    return undefined;
-  }
-  const repaired = repair(conversation.transcript, turn, rejected);
-  if (!repaired) return problem;
-  for (const id of repaired.withdrawn.filter((withdrawn) => turn.messageIds.includes(withdrawn)))
-    conversation.journal.failMessage(id, problem);
+  conversation.unblock();
+  if (inARow > 1) await sleep((inARow - 1) * 1000, { summary: 'Waiting to ask again' });
   return undefined;
 }

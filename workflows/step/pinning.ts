@@ -10,7 +10,10 @@ export async function ensurePinned(conversation: Conversation): Promise<Omit<Pin
   const { definition, upgrade, repin } = conversation.state.pin;
   if (definition && !upgrade && !repin) return { type: 'pinned', definition };
   conversation.setUpgrade(undefined);
-  const pinned = upgrade ?? (await loadDefinition(conversation));
+  // The agent may still be being deployed. A failure would use up a conversation's id, but a run can be started again.
+  const { oneTurn, delegation } = conversation.state.start;
+  const waitForAgent = !oneTurn || delegation ? true : undefined;
+  const pinned = upgrade ?? (await loadDefinition(conversation, waitForAgent));
   if (pinned.type === 'pinned') conversation.adopt(pinned);
   return pinned;
 }
@@ -27,7 +30,12 @@ export async function upgrade(conversation: Conversation): Promise<{ changed: bo
   return { changed: JSON.stringify(pinned.definition) !== JSON.stringify(definition) };
 }
 
-async function loadDefinition({ state, uploads }: Conversation): Promise<Pinned | Blocked | Failed> {
+async function loadDefinition(
+  { state, uploads }: Conversation,
+  waitForAgent?: true,
+): Promise<Pinned | Blocked | Failed> {
   const { agent, context } = state.start;
-  return uploads.take(await runActivity('claudeAgent.pin', { agent, context }, { summary: 'Load the agent' }));
+  return uploads.take(
+    await runActivity('claudeAgent.pin', { agent, context, waitForAgent }, { summary: 'Load the agent' }),
+  );
 }

@@ -1,109 +1,45 @@
-// Keeps the transcript one that the API accepts, by taking out what it has rejected.
-import type { Rejected } from '../../protocol/internal/activities';
-import { blocksOf, isCall, isMedia, isResult, textOf, type Block, type ResultBlock } from '../../protocol/messages';
-import { cutText } from '../../protocol/pages';
-import type { Item, Transcript } from '../state/transcript';
-import type { Turn } from '../state/turn';
+// Keeps the transcript one that the API accepts. The activity finds out what must change, and this applies it.
+import { log } from '@temporalio/workflow';
+import type { Failed, Repair, RepairFacts } from '../../protocol/internal/activities';
+import { blocksOf, isCall, type Block } from '../../protocol/messages';
+import type { Transcript } from '../state/transcript';
+import { archive } from './archive';
+import type { Step } from './step';
 
-/**
- * Mends the transcript so that the request is worth repeating, and names the messages that had to
- * go. Returns nothing if the fault is the turn's own message, or cannot be found.
- */
-export function repair(transcript: Transcript, turn: Turn, rejected: Rejected): { withdrawn: string[] } | undefined {
-  if (/thinking|signature|different conversation/i.test(rejected.message) && transcript.dropThinking())
-    return { withdrawn: [] };
-
-  const evidence = { rejections: transcript.countRejection(), aboutMedia: ABOUT_MEDIA.test(rejected.message) };
-  const reason = cutText(rejected.message, 500);
-  const withdrawn: string[] = [];
-  const changed = transcript.rewrite((items) => {
-    const named = namedBlocks(items, rejected);
-    const isFaulty = (item: Item, block: Block, index: number): boolean =>
-      named.size > 0 ? named.get(item)?.has(index) === true : isSuspect(item, block, turn, evidence);
-    const holdsFault = (item: Item): boolean =>
-      item.message.role === 'user' &&
-      blocksOf(item.message.content).some((block, index) => isFaulty(item, block, index));
-
-    return items.flatMap((item) => {
-      if (!holdsFault(item) || (item.fresh && item.messageId === turn.id)) return [item];
-      if (item.fresh && item.messageId !== undefined) {
-        withdrawn.push(item.messageId);
-        return [];
-      }
-      const blocks = blocksOf(item.message.content);
-      const content = blocks.map((block, index) => (isFaulty(item, block, index) ? noticeFor(block, reason) : block));
-      // We already replaced these blocks with notices. If the API still rejects the request, they were not the cause.
-      if (JSON.stringify(content) === JSON.stringify(blocks)) return [item];
-      const original = item.original ?? (named.size > 0 ? undefined : item.message);
-      return [{ ...item, original, message: { ...item.message, content } }];
-    });
-  });
-  return changed ? { withdrawn } : undefined;
-}
-
-/** The blocks that the error points at, by message. */
-function namedBlocks(items: Item[], { paths, message }: Rejected): Map<Item, Set<number>> {
-  const named = new Map<Item, Set<number>>();
-  // `paths` count messages as sent. A path in the text counts them after same-role neighbours are merged.
-  const groups: Item[][] = [];
-  for (const item of items) {
-    const last = groups.at(-1);
-    if (!paths && last?.[0]?.message.role === item.message.role) last.push(item);
-    else groups.push([item]);
-  }
-  for (const path of paths ?? [message]) {
-    const [, messageIndex, blockIndex] = /^messages\.(\d+)\.content\.(\d+)/.exec(path) ?? [];
-    const positions = groups[Number(messageIndex)]?.flatMap((item) =>
-      blocksOf(item.message.content).map((_, index) => ({ item, index })),
-    );
-    const position = positions?.[Number(blockIndex)];
-    if (position) named.set(position.item, (named.get(position.item) ?? new Set<number>()).add(position.index));
-  }
-  return named;
-}
-
-const ABOUT_MEDIA = /\b(file|url|image|pdf|document|download)/i;
-
-/**
- * When the error gives no path, we suspect what the API has not seen before. A text result may record a
- * payment, so we would rather fail one turn than lose it: it is replaced only after a second rejection.
- * Old images and documents are suspected then too, since their URL may have expired.
- */
-function isSuspect(
-  { fresh, messageId }: Item,
-  block: Block,
-  turn: Turn,
-  { rejections, aboutMedia }: { rejections: number; aboutMedia: boolean },
-): boolean {
-  const holdsMedia = (isResult(block) ? blocksOf(block.content) : [block]).some(isMedia);
-  if (!fresh) return rejections > 1 && aboutMedia && holdsMedia;
-  if (isResult(block)) return holdsMedia || rejections > (aboutMedia ? 3 : 1);
-  return messageId !== undefined && !turn.messageIds.includes(messageId);
-}
-
-const REJECTED_RESULT = 'The tool ran, but the API refused its result, so it is not shown: ';
-const REJECTED_ERROR = 'The call ended in an error, whose text the API refused: ';
-const REJECTED_BLOCK = '[Removed, because the API refused it: ';
-
-function noticeFor(block: Block, reason: string): Block {
-  if (!isResult(block)) {
-    return block.type === 'text' && block.text.startsWith(REJECTED_BLOCK)
-      ? block
-      : { type: 'text', text: `${REJECTED_BLOCK}${reason}]` };
-  }
-  if ([REJECTED_RESULT, REJECTED_ERROR].some((notice) => textOf(block.content).startsWith(notice))) return block;
+export function repairFacts({ conversation: { transcript }, turn }: Step): RepairFacts {
+  const { entries, rejections } = transcript;
+  const indexOf = (id: string): number => entries.findLastIndex(({ messageId }) => messageId === id);
   return {
-    ...block,
-    content: (block.is_error ? REJECTED_ERROR : REJECTED_RESULT) + reason,
-    is_error: true,
-  } satisfies ResultBlock;
+    freshFrom: entries.findLastIndex(({ fresh }) => !fresh) + 1,
+    own: turn.messageIds.map(indexOf).filter((index) => index >= 0),
+    rejections,
+  };
 }
 
-/** Puts back what was replaced on suspicion. The API still rejected the request, so those guesses were wrong. */
-export function undoGuesses(transcript: Transcript): void {
-  transcript.rewrite((items) =>
-    items.map((item) => (item.original ? { ...item, message: item.original, original: undefined } : item)),
+/** Returns a failure, and changes nothing, if `onCompact` could not take the messages that are to be left out. */
+export async function applyRepair(step: Step, repair: Repair): Promise<Failed | undefined> {
+  const { conversation, turn, number } = step;
+  const { reason, changes, edits, leftOut, dropsContainer } = repair;
+  const notArchived = leftOut && (await archive(step, leftOut, changes.join(' ')));
+  if (notArchived) return notArchived;
+
+  const editAt = new Map(edits.map((edit) => [edit.index, edit]));
+  conversation.transcript.rewrite((items) =>
+    items.map((item, index) => {
+      const edit = editAt.get(index);
+      if (!edit) return item;
+      const { message, messageId } = item;
+      if (edit.content.length === 0 && messageId !== turn.id && turn.messageIds.includes(messageId as string))
+        conversation.journal.failMessage(messageId as string, { code: 'rejected', message: reason });
+      const old = blocksOf(message.content);
+      const content = edit.content.map((block) => (typeof block === 'number' ? (old[block] as Block) : block));
+      return { ...item, message: { role: edit.role, content } };
+    }),
   );
+  if (dropsContainer) conversation.dropContainer();
+  conversation.journal.log(turn.id, { type: 'repair', step: number, reason, changes });
+  log.warn('Transcript repaired', { turnId: turn.id, edits: edits.length, leftOut });
+  return undefined;
 }
 
 /** Takes back the users' messages that the API has never accepted. */

@@ -2,6 +2,7 @@
 import type { NoReply, Reply } from '../../protocol/internal/activities';
 import { isCall, textOf } from '../../protocol/messages';
 import { failed } from '../../protocol/results';
+import { hasFix } from '../runtime/fixes';
 import type { Step } from './step';
 import type { TurnEnd } from './turns';
 
@@ -14,7 +15,6 @@ type Judgement = { type: 'commit' } | { type: 'ask_again' } | NoReply;
 /** Decides whether a reply enters the transcript. One that was cut off never does, so none of its calls run. */
 export function judge(step: Step, reply: Reply): Judgement {
   const { turn, definition } = step;
-  step.conversation.charge(reply.usage);
   step.conversation.unblock();
   const text = textOf(reply.content);
   const hasCalls = reply.content.some(isCall);
@@ -28,7 +28,7 @@ export function judge(step: Step, reply: Reply): Judgement {
     case 'compaction':
       return { type: 'commit' };
     case 'max_tokens': {
-      turn.setText(text || turn.text);
+      if (text) turn.setText(text);
       const limit = turn.maxTokens ?? definition.request.max_tokens;
       const failure = failed('max_tokens', `Claude's reply was cut off at ${limit} tokens. Raise params.max_tokens.`);
       // The caller may have a use for a cut-off answer, and gets it in the error. A cut-off call or thought is asked for again.
@@ -46,13 +46,15 @@ export function judge(step: Step, reply: Reply): Judgement {
         discard(step, 'The server timed out.') ?? failed('unexpected_stop', 'The server kept timing out on this reply.')
       );
     case 'model_context_window_exceeded':
-      turn.setText(text || turn.text);
+      if (text) turn.setText(text);
       logRetry(step, "The reply filled the model's context window.");
       return { type: 'too_long', message: "The reply filled the model's context window." };
     case 'refusal':
+      if (step.conversation.transcript.hasUnansweredResults && hasFix('repair-in-activity'))
+        step.conversation.transcript.countRejection();
       return failed('refusal', `Claude declined to answer${reply.refusal ? ` (${reply.refusal})` : ''}.`);
     default:
-      turn.setText(text || turn.text);
+      if (text) turn.setText(text);
       return failed('unexpected_stop', `Claude stopped for an unknown reason: ${reply.stopReason}.`);
   }
 }
@@ -79,7 +81,8 @@ export function conclude({ conversation, turn }: Step, reply: Reply): TurnEnd | 
       message: `Claude paused ${turn.setbacks.pauses} times in a row (${stopReason}).`,
     };
   }
-  turn.setText(textOf(reply.content));
+  // `commitReply` has set the text, unless 0.1.0 recorded an empty last reply or the answer is only a part of this one.
+  if (reply.text !== '') turn.setText(reply.text ?? textOf(reply.content), turn.citations);
   if (!output || 'value' in output) return { stopReason, output: output?.value };
 
   if (turn.countSetback('invalidOutputs') > MAX_REASKS) {

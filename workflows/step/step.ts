@@ -1,3 +1,4 @@
+import { workflowInfo } from '@temporalio/workflow';
 import type { Definition } from '../../protocol/internal/definition';
 import type { Conversation } from '../state/conversation';
 import type { Turn } from '../state/turn';
@@ -9,4 +10,9 @@ export interface Step {
   turn: Turn;
   /** Counted from 1 in each turn. */
   number: number;
+}
+
+/** Set for a sub-agent. An agent that a host's workflow runs has a parent too, but answers to nobody. */
+export function parentIdOf({ state }: Conversation): string | undefined {
+  return state.start.delegation && workflowInfo().parent?.workflowId;
 }

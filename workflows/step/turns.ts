@@ -5,7 +5,8 @@ import type { Problem, TurnResult } from '../../protocol/public';
 import { forgetSender } from '../sdk/async-context';
 import type { Conversation } from '../state/conversation';
 import type { Turn } from '../state/turn';
-import { closeServerCalls, undoGuesses, withdrawMessages } from './repair';
+import { undoGuesses } from './release-0.1.0-repair';
+import { closeServerCalls, withdrawMessages } from './repair';
 import type { Step } from './step';
 
 export type TurnEnd = Problem | Pick<TurnResult, 'stopReason' | 'output'>;
@@ -34,7 +35,7 @@ export function endTurn(conversation: Conversation, turn: Turn, end: TurnEnd): v
   const outcome: Outcome =
     'code' in end
       ? { type: 'failure', failure: { ...end, ...totals } }
-      : { type: 'result', result: { ...totals, ...end } };
+      : { type: 'result', result: { ...totals, citations: turn.citations, files: turn.files, ...end } };
   const { transcript } = conversation;
   const code = 'code' in end ? end.code : end.stopReason;
   if (code === 'rejected') undoGuesses(transcript);

@@ -1,0 +1,29 @@
+import { isSafeNumber, parse } from 'lossless-json';
+import type { Parsed } from '../../agent/schema';
+import { describeError } from '../runtime/retry';
+
+/** Parses JSON that Claude wrote. Where `JSON.parse` would change or drop something in silence, this says what. */
+export function parseExactly(json: string): Parsed {
+  try {
+    const value: unknown = JSON.parse(json);
+    // This second parser shows us each number's digits, and throws on a key that has two values.
+    parse(json, checkText, checkNumber);
+    return { value };
+  } catch (error) {
+    return { error: error instanceof Inexact ? error.message : `it is not valid JSON (${describeError(error)})` };
+  }
+}
+
+class Inexact extends Error {}
+
+function checkNumber(digits: string): string {
+  if (isSafeNumber(digits) || String(Number(digits)) === digits) return digits;
+  throw new Inexact(
+    `the number ${digits.slice(0, 100)} has more digits than can be passed on. Use a string, or round it`,
+  );
+}
+
+function checkText(key: string, value: unknown): unknown {
+  if (key.isWellFormed() && (typeof value !== 'string' || value.isWellFormed())) return value;
+  throw new Inexact('a string holds half of a surrogate pair');
+}

@@ -1,0 +1,87 @@
+// When the API rejects a transcript, we try changes to a copy of it until one is accepted. A rejected request
+// is not billed. The workflow hears only of changes that worked, so a wrong guess loses nothing.
+import type { BetaMessage } from '@anthropic-ai/sdk/resources/beta/messages/messages';
+import type { NoReply, Rejected, Repair, RepairFacts } from '../../../protocol/internal/activities';
+import { cutText } from '../../../protocol/pages';
+import { failed } from '../../../protocol/results';
+import type { Variables } from '../params';
+import { blamesTranscript, remediesFor } from './diagnose';
+import { editsBetween, type Draft } from './draft';
+import { leaveOut, replaceWithNotice, resultsFrom } from './remedies';
+
+/** A repair makes at most this many requests, and one more for the last resort. */
+const MAX_REQUESTS = 40;
+/** After this many faults have been mended one by one, only remedies for the whole transcript are tried. */
+const MAX_SINGLE_FIXES = 8;
+
+type Send = (variables: Variables) => Promise<BetaMessage | NoReply>;
+type Outcome = { type: 'accepted'; message: BetaMessage; repair?: Repair } | NoReply;
+
+export async function sendWithRepairs(start: Variables, facts: RepairFacts | undefined, send: Send): Promise<Outcome> {
+  const first = await send(start);
+  if (first.type === 'message') return { type: 'accepted', message: first, repair: afterRefusal(start, facts, first) };
+  // A request from a 0.1.0 workflow has no facts. That workflow does its own repairs.
+  if (first.type !== 'rejected' || !facts) return first;
+  if (start.maxTokens !== undefined && first.message.includes('max_tokens'))
+    return failed('max_tokens', `Claude's reply was cut off, and the model allows no more room: ${first.message}`);
+  // An error in the middle of a reply is not about the transcript, and every further try would be billed.
+  if (first.usage) return { ...first, final: true };
+
+  const original = start.messages;
+  const attempt = async (draft: Draft): Promise<Outcome> => {
+    const answer = await send({ ...draft, messages: draft.messages.filter(({ content }) => content.length > 0) });
+    if (answer.type === 'message')
+      return { type: 'accepted', message: answer, repair: repairOf(start, draft, first.message) };
+    return answer.type === 'rejected' && answer.usage ? { ...answer, final: true } : answer;
+  };
+
+  let now = { draft: { ...start, changes: [] } as Draft, rejected: first };
+  let candidates = remediesFor({ ...now, facts, original, broadOnly: false });
+  for (let requests = 0, fixes = 0; requests < MAX_REQUESTS;) {
+    const { done, value: draft } = candidates.next();
+    if (done) return { ...now.rejected, final: true };
+    if (!draft) continue;
+    requests++;
+    const outcome = await attempt(draft);
+    if (outcome.type !== 'rejected' || outcome.final) return outcome;
+    // The same error means that the change did not help. Another error means that there was a second fault.
+    if (isSameError(outcome, now.rejected)) continue;
+    now = { draft, rejected: outcome };
+    candidates = remediesFor({ ...now, facts, original, broadOnly: ++fixes >= MAX_SINGLE_FIXES });
+  }
+  const lastResort = blamesTranscript({ ...now, facts }) && leaveOut(now.draft, original, 0, facts.own);
+  const outcome = lastResort ? await attempt(lastResort) : now.rejected;
+  return outcome.type === 'rejected' ? { ...outcome, final: true } : outcome;
+}
+
+/** Bedrock's errors end with a request id, which is never the same twice. */
+function isSameError(one: Rejected, other: Rejected): boolean {
+  const gist = ({ message, paths }: Rejected): string =>
+    JSON.stringify([message.replace(/request_id: \S+/, ''), paths]);
+  return gist(one) === gist(other);
+}
+
+/**
+ * A tool's result can make Claude decline every later message. A refused request is not made again, but after
+ * a second failed turn, the results that Claude has never answered give way to notices.
+ */
+function afterRefusal(
+  start: Variables,
+  facts: RepairFacts | undefined,
+  { stop_reason }: BetaMessage,
+): Repair | undefined {
+  if (stop_reason !== 'refusal' || !facts?.rejections) return undefined;
+  const reason = 'Claude declined to answer.';
+  const draft = replaceWithNotice({ ...start, changes: [] }, resultsFrom(start, facts.freshFrom), reason);
+  return draft && repairOf(start, draft, reason);
+}
+
+function repairOf(start: Variables, { messages, changes, container, leftOut }: Draft, reason: string): Repair {
+  return {
+    reason: cutText(reason, 500),
+    changes: [...new Set(changes)],
+    edits: editsBetween(start.messages, messages),
+    dropsContainer: container === start.container ? undefined : true,
+    leftOut,
+  };
+}

@@ -1,0 +1,53 @@
+// Whatever a request to Claude may have cost is counted, however the request ends.
+import { CancellationScope, CancelledFailure, condition } from '@temporalio/workflow';
+import type { Activities, NoReply, Reply, Summary } from '../../protocol/internal/activities';
+import type { Parcel } from '../../protocol/pages';
+import { runActivity } from '../runtime/activities';
+import { hasFix } from '../runtime/fixes';
+import type { Step } from './step';
+
+/** A live worker hears of a stop at its next heartbeat. A stop does not wait longer than this for a lost one. */
+const USAGE_WAIT_MS = 2000;
+
+type Name = 'claudeAgent.ask' | 'claudeAgent.summarize';
+type Outcome<N extends Name> = (N extends 'claudeAgent.ask' ? Reply : Summary) | NoReply;
+type Ended<N extends Name> = { parcel: Parcel<Outcome<N>> } | { error: unknown };
+
+export async function runBilledActivity<N extends Name>(
+  { conversation, definition }: Step,
+  name: N,
+  request: Parameters<Activities[N]>[0],
+  summary: string,
+): Promise<Outcome<N>> {
+  const scope = CancellationScope.current();
+  let ended: Ended<N> | undefined;
+  runActivity(name, request, {
+    summary,
+    heartbeatTimeout: definition.heartbeatTimeoutMs,
+    // A stopped activity still returns what it has cost.
+    cancellationType: 'WAIT_CANCELLATION_COMPLETED',
+  }).then(
+    (parcel) => (ended = { parcel: parcel as Parcel<Outcome<N>> }),
+    (error: unknown) => (ended = { error }),
+  );
+  await CancellationScope.nonCancellable(() => condition(() => ended !== undefined || scope.consideredCancelled));
+
+  const count = (parcel: Parcel<Outcome<N>>): Outcome<N> => {
+    const outcome = conversation.uploads.take(parcel);
+    // 0.1.0 counted only replies and summaries.
+    const wasCounted = outcome.type === 'reply' || outcome.type === 'summary';
+    if ('usage' in outcome && outcome.usage && (wasCounted || hasFix('usage-of-failures')))
+      conversation.charge(outcome.usage);
+    return outcome;
+  };
+  if (ended && 'error' in ended) throw ended.error;
+  if (ended) return count(ended.parcel);
+
+  if (hasFix('usage-of-failures')) {
+    const options = { summary: 'Stopped, waiting for the usage' };
+    await CancellationScope.nonCancellable(() => condition(() => ended !== undefined, USAGE_WAIT_MS, options));
+    const late = ended as Ended<N> | undefined;
+    if (late && 'parcel' in late) count(late.parcel);
+  }
+  throw new CancelledFailure('Stopped');
+}
