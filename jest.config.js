@@ -25,4 +25,6 @@ module.exports = {
   testSequencer: '<rootDir>/test/support/sequencer.js',
   testTimeout: 90_000,
   maxWorkers: 3,
+  // With nothing left open, a process that has loaded Temporal many times can still take over the default 500 ms to exit.
+  workerGracefulExitTimeout: 10_000,
 };

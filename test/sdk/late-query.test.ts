@@ -189,10 +189,13 @@ test.each([
 
 test('a late query to a new worker, and a rollover, leave a history that replays', async () => {
   const { histories, ranAhead } = await eventually(() => queryLate({ rollover: { bytes: 30_000 } }));
-  const continued = histories.map(
-    ({ events }) => events[0].workflowExecutionStartedEventAttributes.continuedExecutionRunId,
-  );
-  expect(continued).toEqual(expect.arrayContaining([...ranAhead]));
+  const started = ({ events }) => events[0].workflowExecutionStartedEventAttributes;
+  for (const runId of ranAhead) {
+    expect(histories.map((history) => started(history).continuedExecutionRunId)).toContain(runId);
+    // The rollover is recorded, so this history would replay even without the guard. The failed task shows that it acted.
+    const history = histories.find((each) => started(each).originalExecutionRunId === runId);
+    expect(JSON.stringify(history).includes(RELOADING)).toBe(true);
+  }
 });
 
 test('with an update, the task is failed once, and leaves no work to run inside another conversation', async () => {

@@ -15,10 +15,9 @@ export * from './basics';
 export const address = process.env.TEST_TEMPORAL_ADDRESS;
 export const newId = () => `test-${randomUUID()}`;
 
-// A worker in debug mode hooks every promise of its process, only to answer Temporal's stack trace query. That takes a
-// tenth of a test's CPU. Workers with a workflow thread, as in the harness and in child processes, keep the hook.
-(globalHandlers as any).setPromiseHook = () => {};
-afterAll(() => globalHandlers.uninstall());
+// A worker in debug mode hooks every promise and every stack trace of its process. That takes a tenth of a test's CPU,
+// and puts wrong line numbers in Jest's reports. Workers with a workflow thread, such as the harness's, keep the hooks.
+globalHandlers.install = () => {};
 
 /** A connection for workers, open until the test ends. */
 export async function connect(server = address) {

@@ -103,6 +103,7 @@ describe('passing faults', () => {
     const held = () => claude.requests.length - 1;
     for (let count = 0; count < 6; count++) turns.push(await agents.start('test', { message: 'Go' }));
     await eventually(() => held() > 2 || (held() === 2 && turnedAway > 0));
+    expect(held()).toBe(2);
     await chat.approve(approvals[0].id);
     await toolRan.opened;
     expect(held()).toBe(2);
