@@ -9,7 +9,7 @@ import { Deadline, within, type WaitOptions } from './waiting';
 
 export type ResultOf<Output> = TurnResult<Output> & { output: Output };
 
-type Outcome = Exclude<TurnLine, { type: 'turn' | 'event' }>;
+type LastLine = Exclude<TurnLine, { type: 'turn' | 'event' }>;
 
 const LIVE_POLL_MS = 75;
 /** When the caller waits only for the result, the time between polls grows to this. */
@@ -76,7 +76,7 @@ export class Turn<Output = unknown> {
   }
 
   /** Returns nothing if the workflow ended without an outcome for this message. */
-  private async outcome(deadline: Deadline): Promise<Outcome | undefined> {
+  private async outcome(deadline: Deadline): Promise<LastLine | undefined> {
     let seen: string | undefined;
     for (let pause = 20; ; pause = Math.min(pause * 1.2, SLOWEST_POLL_MS)) {
       const description = await this.workflow.describe(deadline);
@@ -115,7 +115,7 @@ export class Turn<Output = unknown> {
   }
 }
 
-function isOutcome(line: TurnLine): line is Outcome {
+function isOutcome(line: TurnLine): line is LastLine {
   return line.type !== 'turn' && line.type !== 'event';
 }
 

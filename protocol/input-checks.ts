@@ -55,7 +55,7 @@ export function checkInput(input: unknown): Problem | undefined {
   return (
     checkSize('The context', context, MAX_CONTEXT_BYTES) ??
     (message === undefined ? undefined : checkMessage(message)) ??
-    (messages === undefined ? undefined : checkHistory(messages))
+    (messages === undefined ? undefined : checkTranscript(messages))
   );
 }
 
@@ -100,7 +100,7 @@ function contentFault(content: unknown): string | undefined {
   return undefined;
 }
 
-function checkHistory(history: unknown): Problem | undefined {
+function checkTranscript(history: unknown): Problem | undefined {
   if (!Array.isArray(history)) return invalid('The history must be an array of Messages API messages.');
   const at = (index: number, fault: string): Problem =>
     invalid(`The history is unusable: messages[${index}] ${fault}.`);

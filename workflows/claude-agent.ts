@@ -81,7 +81,7 @@ const NEVER_READ: Problem = { code: 'closed', message: 'The run ended before thi
 function finish(conversation: Conversation): TurnResult | { usage: Usage } {
   const { start, lifeCycle, pin, usage } = conversation.state;
   const problem = lifeCycle.phase === 'ending' ? lifeCycle.problem : undefined;
-  conversation.close(problem ?? NEVER_READ);
+  conversation.markClosed(problem ?? NEVER_READ);
 
   if (isCancelled(lifeCycle)) throw new CancelledFailure('The conversation was cancelled.');
   const outcome = start.oneTurn ? conversation.journal.outcomeOf(FIRST_TURN) : undefined;

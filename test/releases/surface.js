@@ -1,8 +1,12 @@
 // Describes what a program can name: exports, CLI commands and flags, and the names on the wire.
 // At a release: `node test/releases/surface.js > test/releases/VERSION/surface.json`.
+const { readdirSync, readFileSync } = require('node:fs');
+const path = require('node:path');
+const { createActivities } = require('../../dist/activities');
 const { createProgram } = require('../../dist/cli/program');
 const protocol = require('../../dist/protocol/public');
 const { INTERNAL_QUERIES } = require('../../dist/protocol/internal/reads');
+const { SIGNAL_DESCRIPTIONS } = require('../../dist/workflows/handlers/signals');
 const manifest = require('../../package.json');
 
 function exported() {
@@ -42,8 +46,30 @@ function required() {
 function wireNames() {
   const { AGENT_WORKFLOW, DEFAULT_TASK_QUEUE, MEMO_KEY, FIRST_TURN, SEARCH_ATTRIBUTES, UPDATES, QUERIES } = protocol;
   const named = [SEARCH_ATTRIBUTES, UPDATES, QUERIES, INTERNAL_QUERIES].flatMap((names) => Object.values(names));
-  return [AGENT_WORKFLOW, DEFAULT_TASK_QUEUE, MEMO_KEY, FIRST_TURN, ...named];
+  return [
+    AGENT_WORKFLOW,
+    DEFAULT_TASK_QUEUE,
+    MEMO_KEY,
+    FIRST_TURN,
+    ...named,
+    ...Object.keys(SIGNAL_DESCRIPTIONS),
+    ...Object.keys(createActivities({})),
+  ];
 }
 
-const surface = { exports: exported(), commandLine: commandLine(), required: required(), wireNames: wireNames() };
+/** The environment variables of our own that the CLI reads. */
+function variables() {
+  const folder = path.join(__dirname, '..', '..', 'cli');
+  const files = readdirSync(folder, { recursive: true }).filter((file) => file.endsWith('.ts'));
+  return files.flatMap(
+    (file) => readFileSync(path.join(folder, file), 'utf8').match(/(?<=process\.env\.)DURABLE_CLAUDE_\w+/g) ?? [],
+  );
+}
+
+const surface = {
+  exports: exported(),
+  commandLine: [...commandLine(), ...variables()],
+  required: required(),
+  wireNames: wireNames(),
+};
 console.log(JSON.stringify(surface, null, 2));

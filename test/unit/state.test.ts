@@ -1,12 +1,12 @@
 import { Conversation } from '../../dist/workflows/state/conversation';
 import { isCancelled, isClosing } from '../../dist/workflows/state/life-cycle';
-import { toRelease010 } from '../../dist/workflows/state/release-0.1.0';
+import { writeAsRelease010 } from '../../dist/workflows/state/release-0.1.0';
 import { initialState } from '../../dist/workflows/state/saved-state';
-import { readSnapshot, writeSnapshot } from '../../dist/workflows/state/snapshot';
+import { readSnapshot } from '../../dist/workflows/state/snapshot';
 
 const start = { agent: 'test', context: { tenant: 'a' }, oneTurn: false };
 const fresh = (publish = () => {}) => new Conversation({ state: initialState(start), messages: [] }, publish);
-const saved = (conversation) => writeSnapshot(conversation.snapshot());
+const saved = (conversation) => conversation.snapshot();
 const restored = (lines) => new Conversation(readSnapshot(lines), () => {});
 const usage = {
   model: { input_tokens: 1, output_tokens: 2, cache_creation_input_tokens: 3, cache_read_input_tokens: 4 },
@@ -35,7 +35,7 @@ describe('the life cycle', () => {
     conversation.queue.add({ id: 'a', content: 'Hello' });
     conversation.requestClose();
     expect(conversation.isOver).toBe(false);
-    conversation.close(problem);
+    conversation.markClosed(problem);
     expect(conversation.journal.outcomeOf('a')).toMatchObject({ failure: problem });
     for (const event of Object.values(events)) event(conversation);
     expect(conversation.state.lifeCycle).toEqual({ phase: 'closed' });
@@ -132,7 +132,9 @@ describe('a snapshot', () => {
     expect(conversation.transcript.countRejection()).toBe(3);
     expect(conversation.journal.view('b').lines).toEqual(['{"type":"turn","turnId":"a"}']);
     expect(conversation.uploads.take({ key: 'key' })).toBe('a');
-    expect(JSON.parse(JSON.stringify(toRelease010(readSnapshot([JSON.stringify(old)]).state)))).toEqual(old);
+    const snapshot = readSnapshot([JSON.stringify(old)]);
+    for (const part of [snapshot.state, snapshot.state.pin, snapshot.state.turn]) part.addedSince = 1;
+    expect(JSON.parse(writeAsRelease010(snapshot)[0])).toEqual(old);
   });
 });
 

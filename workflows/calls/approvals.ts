@@ -61,8 +61,7 @@ async function askPeople(step: Step, request: ApprovalRequest): Promise<Decision
     const decided = (): boolean => !approvals.find(id);
     if (expiresAt === undefined) await condition(decided);
     else await condition(decided, Math.max(Date.parse(expiresAt) - Date.now(), 1), { summary: `Approval of ${tool}` });
-    // If a person has decided, this returns their decision.
-    const decision = approvals.decide({ id }, 'expired');
+    const decision = approvals.decisionOn(id) ?? approvals.decide({ id }, 'expired');
     journal.log(turn.id, { type: 'decision', step: number, ...decision });
     return decision;
   } finally {

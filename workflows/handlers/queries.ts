@@ -31,7 +31,8 @@ export function setQueryHandlers(router: Router): void {
 function read({ mode }: Router, { view, offset }: ReadRequest): ViewPage | null {
   if (view.name === 'snapshot') {
     const snapshot = mode.name === 'frozen' ? mode.snapshot : [];
-    // Workers of two releases may serve the pages of one snapshot, each in its own form. Their first lines differ in length.
+    // The first line's length is the view's version. It differs between releases, so a reader that gets pages
+    // from workers of two releases starts again.
     return pageOfLines(snapshot, offset, snapshot[0]?.length ?? 0);
   }
   if (mode.name === 'loading') return null;

@@ -45,6 +45,9 @@ export function applySignal(conversation: Conversation, { name, payload }: Signa
       return;
     case 'verdict':
       if (isRecord(payload) && conversation.state.start.delegation) conversation.approvals.receiveFromParent(payload);
+      return;
+    default:
+      return name satisfies never;
   }
 }
 

@@ -4,7 +4,8 @@ import { deprecatePatch, patched, workflowInfo } from '@temporalio/workflow';
 
 /**
  * Calls `decide` while the workflow runs live, and records a yes under `id`. Replay follows that record
- * and never calls `decide`, so it may use values that differ on replay. A no can become a yes later.
+ * and never calls `decide`, so it may use values that differ on replay. A no is not recorded, so a later
+ * call with the same id may return true.
  */
 export function recordedDecision(id: string, decide: () => boolean): boolean {
   if (workflowInfo().unsafe.isReplaying) return patched(id);

@@ -13,19 +13,19 @@ export class Approvals {
     private readonly statusChanged: () => void,
   ) {}
 
-  get waiting(): Approval[] {
+  get waiting(): Readonly<Approval>[] {
     return [...this.waitingById.values()];
   }
 
-  get decisions(): readonly Decision[] {
+  get decisions(): readonly Readonly<Decision>[] {
     return this.saved;
   }
 
-  find(id: string): Approval | undefined {
+  find(id: string): Readonly<Approval> | undefined {
     return this.waitingById.get(id);
   }
 
-  decisionOn(id: string): Decision | undefined {
+  decisionOn(id: string): Readonly<Decision> | undefined {
     return this.saved.find((decision) => decision.id === id);
   }
 
@@ -35,7 +35,7 @@ export class Approvals {
   }
 
   /** The first decision on a call stands, and is returned again for any later one. */
-  decide({ id, by, reason }: DecisionInput, verdict: Decision['verdict']): Decision {
+  decide({ id, by, reason }: DecisionInput, verdict: Decision['verdict']): Readonly<Decision> {
     const earlier = this.decisionOn(id);
     if (earlier) return earlier;
     const { tool } = this.waitingById.get(id) as Approval;

@@ -10,9 +10,10 @@ import { Journal } from './journal';
 import { afterCancellation, afterClose, afterFailure } from './life-cycle';
 import { signedPrefix } from './pin';
 import { Queue, type Queued } from './queue';
+import type { ReadOnly } from './read-only';
 import { ResultAllowance } from './result-allowance';
 import type { BlockedTurn, SavedState } from './saved-state';
-import type { Snapshot } from './snapshot';
+import { writeSnapshot, type Snapshot } from './snapshot';
 import { SubAgents } from './sub-agents';
 import { Transcript } from './transcript';
 import { TurnState, type Turn } from './turn';
@@ -34,12 +35,12 @@ export class Conversation {
 
   private readonly saved: SavedState;
   /**
-   * Publishing can write history, so replay fixes the points at which it happens: where this is called, and
-   * once a step in the loop. A new call needs `patched`, unless no released history can reach it.
+   * Publishes the status, which can write history. So adding, moving or removing a call breaks replay,
+   * unless `patched` guards the change. The loop also publishes before each step.
    */
   private readonly statusChanged: () => void;
 
-  // The rest lasts for one step, or until the input has arrived. No rollover happens meanwhile.
+  // The fields below are not saved. They are empty whenever a rollover can happen.
   readonly subAgents: SubAgents;
   readonly resultAllowance = new ResultAllowance();
   private readonly held = new Map<string, string>();
@@ -57,7 +58,7 @@ export class Conversation {
     this.subAgents = new SubAgents(this.statusChanged);
   }
 
-  get state(): { readonly [Field in keyof PlainFields]: Readonly<PlainFields[Field]> } {
+  get state(): ReadOnly<PlainFields> {
     return this.saved;
   }
 
@@ -65,8 +66,9 @@ export class Conversation {
     return this.saved.turn;
   }
 
-  snapshot(): Snapshot {
-    return { state: this.saved, messages: this.transcript.lines() };
+  /** The saved state as lines of JSON. */
+  snapshot(write = writeSnapshot): string[] {
+    return write({ state: this.saved, messages: this.transcript.lines() });
   }
 
   // The life cycle
@@ -110,7 +112,7 @@ export class Conversation {
   }
 
   /** Fails each queued message with `problem`. */
-  close(problem: Problem): void {
+  markClosed(problem: Problem): void {
     for (const { id } of this.queue.take(() => true)) this.journal.failMessage(id, problem);
     this.saved.lifeCycle = { phase: 'closed' };
     this.statusChanged();
@@ -118,7 +120,7 @@ export class Conversation {
 
   // The pinned definition
 
-  adopt({ definition, mark }: Pinned): void {
+  adopt({ definition, mark }: ReadOnly<Pinned>): void {
     const { pin } = this.saved;
     if (pin.definition && signedPrefix(pin.definition) !== signedPrefix(definition)) this.transcript.dropThinking();
     if (pin.definition?.request.model !== definition.request.model) pin.contextWindow = undefined;
@@ -213,6 +215,7 @@ export class Conversation {
   resume(): void {
     if (this.saved.blocked) this.saved.blocked.resumed = true;
     this.subAgents.unblockAll();
+    this.statusChanged();
   }
 
   unblock(): void {

@@ -1,5 +1,6 @@
 import type { Pinned } from '../../protocol/internal/activities';
 import type { Definition } from '../../protocol/internal/definition';
+import type { ReadOnly } from './read-only';
 
 /** The pinned definition, and what goes with it. Only `Conversation` changes it. */
 export interface Pin {
@@ -17,6 +18,6 @@ export interface Pin {
 }
 
 /** The parts of a request that a thinking block's signature covers, apart from the messages. */
-export function signedPrefix({ request: { model, system, tools } }: Definition): string {
+export function signedPrefix({ request: { model, system, tools } }: ReadOnly<Definition>): string {
   return JSON.stringify([model, system, tools]);
 }

@@ -42,22 +42,40 @@ export function fromRelease010({ start, fields, transcript, inbox, journal, uplo
   };
 }
 
-/** 0.1.0 chose whether to start a carrier by the size of this form, so replaying its histories needs that size. */
-export function toRelease010(state: SavedState): State010 {
-  const { start, lifeCycle, pin, turn, blocked, transcript, queue, journal, uploads, ...unchanged } = state;
-  const { compactionPostponed, resumption, ...restOfTurn }: Partial<TurnState> = turn ?? {};
-  const { rejections, ...restOfTranscript } = transcript;
-  return {
-    start,
+/**
+ * 0.1.0 chose whether to start a carrier by the size of this form, so replaying its histories needs that size.
+ * The fields are listed, so that any added since are left out.
+ */
+export function writeAsRelease010({ state, messages }: { state: SavedState; messages: string[] }): string[] {
+  const { turn, transcript, journal } = state;
+  const saved: State010 = {
+    start: state.start,
     fields: {
-      ...pin,
-      ...unchanged,
-      turn: turn && { ...restOfTurn, summaryRefused: compactionPostponed, resume: resumption, blocked },
-      closing: isClosing(lifeCycle),
+      ...pick(state.pin, 'definition', 'upgrade', 'answered', 'repin', 'sealed', 'contextWindow'),
+      ...pick(state, 'container', 'lastTurnId', 'exchange', 'decisions', 'usage', 'reportedBlock'),
+      turn: turn && {
+        ...pick(turn, 'id', 'messageIds', 'steps', 'announcedStep', 'text', 'usage', 'setbacks'),
+        ...pick(turn, 'maxTokens', 'mustCompact', 'stopped'),
+        summaryRefused: turn.compactionPostponed,
+        resume: turn.resumption,
+        blocked: state.blocked,
+      },
+      closing: isClosing(state.lifeCycle),
     },
-    transcript: { ...restOfTranscript, refusals: rejections },
-    inbox: queue,
-    journal: { ...journal, records: journal.records.map(({ id, ...record }) => [id, record]) },
-    uploads: uploads.map(({ key, ...upload }) => [key, upload]),
+    transcript: {
+      ...pick(transcript, 'entries', 'revision', 'serverCalls', 'mark', 'measured'),
+      refusals: transcript.rejections,
+    },
+    inbox: state.queue,
+    journal: {
+      ...pick(journal, 'seq', 'settled', 'events'),
+      records: journal.records.map(({ id, joined, outcome }) => [id, { joined, outcome }]),
+    },
+    uploads: state.uploads.map(({ key, text, size, touchedAt }) => [key, { text, size, touchedAt }]),
   };
+  return [JSON.stringify(saved), ...messages];
+}
+
+function pick<T, Key extends keyof T>(from: T, ...keys: Key[]): Pick<T, Key> {
+  return Object.fromEntries(keys.map((key) => [key, from[key]])) as Pick<T, Key>;
 }

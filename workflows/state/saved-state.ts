@@ -1,5 +1,6 @@
 // Everything that outlives a rollover, as one object. `Conversation` and its parts change this very
-// object, and a rollover writes it out whole, so there is no list of fields to keep up to date.
+// object, and a rollover writes it out whole, so no field can be forgotten. Make a new field optional,
+// since states that earlier releases saved do not have it.
 import type { Delegation } from '../../protocol/internal/input';
 import type { Decision } from '../../protocol/public';
 import type { Usage } from '../../protocol/usage';

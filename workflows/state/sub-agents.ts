@@ -39,7 +39,6 @@ export class SubAgents {
 
   unblockAll(): void {
     for (const subAgent of this.running.values()) subAgent.blocked = undefined;
-    this.statusChanged();
   }
 
   remove(id: string): void {

@@ -1,12 +1,13 @@
 import type { Reply } from '../../protocol/internal/activities';
 import { isCall } from '../../protocol/messages';
 import { addUsage, type Usage } from '../../protocol/usage';
+import type { ReadOnly } from './read-only';
 
 /** The ways in which a step can fail to move the turn on. Each has a limit. */
 type Setback = 'discards' | 'pauses' | 'overflows' | 'invalidOutputs';
 
 /** The running turn, as other code sees it: it can read the fields, and must call a method to change one. */
-export type Turn = Readonly<TurnState>;
+export type Turn = ReadOnly<TurnState>;
 
 /** Every field is part of the saved state. */
 export class TurnState {

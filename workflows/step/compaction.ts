@@ -33,7 +33,8 @@ export function compactionIsDue(step: Step): boolean {
 export function canCompact(step: Step, countedTokens = 0): boolean {
   const { entries, unmeasured, tokens: expected } = step.conversation.transcript;
   const estimate = entries.filter((entry) => isOwnMessage(step, entry)).reduce((sum, { tokens }) => sum + tokens, 0);
-  // A PDF can be far longer than we estimate. If only the turn's messages are new, the API's excess count is theirs.
+  // A PDF can be far longer than we estimate. If only the turn's own messages are unmeasured, the
+  // tokens that the API counted beyond our estimate belong to them.
   const excess = unmeasured.every((entry) => isOwnMessage(step, entry)) ? Math.max(countedTokens - expected, 0) : 0;
   return estimate + excess < windowOf(step) && droppable(step, entries.length).length > 0;
 }

@@ -4,9 +4,12 @@ import { toFailure } from '../../protocol/agent-error';
 import type { Blocked, Failed, Pinned } from '../../protocol/internal/activities';
 import { runActivity } from '../runtime/activities';
 import type { Conversation } from '../state/conversation';
+import type { ReadOnly } from '../state/read-only';
 import { resume } from './blocked';
 
-export async function ensurePinned(conversation: Conversation): Promise<Omit<Pinned, 'mark'> | Blocked | Failed> {
+export async function ensurePinned(
+  conversation: Conversation,
+): Promise<ReadOnly<Omit<Pinned, 'mark'>> | Blocked | Failed> {
   const { definition, upgrade, repin } = conversation.state.pin;
   if (definition && !upgrade && !repin) return { type: 'pinned', definition };
   conversation.setUpgrade(undefined);

@@ -10,8 +10,8 @@ import { Router } from '../handlers/router';
 import { recordedDecision } from '../sdk/recorded-decision';
 import { Conversation } from '../state/conversation';
 import { isCancelled } from '../state/life-cycle';
-import { toRelease010 } from '../state/release-0.1.0';
-import { readSnapshot, writeSnapshot, type Snapshot } from '../state/snapshot';
+import { writeAsRelease010 } from '../state/release-0.1.0';
+import { readSnapshot, type Snapshot } from '../state/snapshot';
 import { copyView } from './copy-view';
 
 /** A full step can add 16 MB to this, and still stay under Temporal's 50 MB. */
@@ -51,7 +51,7 @@ export class Rollover {
     const { conversation, router } = this;
     this.attempts++;
     await condition(allHandlersFinished);
-    const lines = writeSnapshot(conversation.snapshot());
+    const lines = conversation.snapshot();
     router.freeze(conversation, lines);
     const inline = this.goesInline(lines);
     const state = inline ? { inline: lines.join('\n') } : await this.loadCarrier();
@@ -71,10 +71,9 @@ export class Rollover {
   /** The choice is recorded, so that a release can change the state's form, and with it its size. */
   private goesInline(lines: string[]): boolean {
     if (recordedDecision(`inline-${this.attempts}`, () => fitsInline(lines))) return true;
+    // A no leaves no marker, so the carrier gets one of its own. That tells it apart from a history from 0.1.0.
     if (recordedDecision(`carrier-${this.attempts}`, () => true)) return false;
-    // With neither marker, this is the replay of a history from 0.1.0.
-    const { state, messages } = this.conversation.snapshot();
-    return fitsInline([JSON.stringify(toRelease010(state)), ...messages]);
+    return fitsInline(this.conversation.snapshot(writeAsRelease010));
   }
 
   private async loadCarrier(): Promise<{ carrierId: string } | undefined> {
