@@ -13,7 +13,7 @@ export type CallBlock = BetaToolUseBlockParam;
 export type ResultBlock = BetaToolResultBlockParam;
 export type ResultContent = NonNullable<ResultBlock['content']>;
 /** The API's citation, with the start and end of the passage that it supports in the turn's text. */
-export type Citation = BetaTextCitationParam & { span: [number, number] };
+export type Citation = BetaTextCitationParam & { span: readonly [number, number] };
 
 export function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);

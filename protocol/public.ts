@@ -32,9 +32,9 @@ export interface TurnResult<Output = unknown> {
   cost?: number;
   steps: number;
   /** The sources of `text`, if Claude cited any. */
-  citations?: Citation[];
+  citations?: readonly Citation[];
   /** The Files API ids of the files that Claude's code made during the turn, if it made any. */
-  files?: string[];
+  files?: readonly string[];
   /** Set when a workflow's result was cut to fit one payload. `AgentClient` and `runAgent` read the rest. */
   truncated?: true;
 }

@@ -1,12 +1,13 @@
 import type { Reply } from '../../protocol/internal/activities';
 import { isCall, type Citation } from '../../protocol/messages';
 import { addUsage, type Usage } from '../../protocol/usage';
+import type { ReadOnly } from './read-only';
 
 /** The ways in which a step can fail to move the turn on. Each has a limit. */
 type Setback = 'discards' | 'pauses' | 'overflows' | 'invalidOutputs';
 
 /** The running turn, as other code sees it: it can read the fields, and must call a method to change one. */
-export type Turn = Readonly<TurnState>;
+export type Turn = ReadOnly<TurnState>;
 
 /** Every field is part of the saved state. */
 export class TurnState {
@@ -18,8 +19,8 @@ export class TurnState {
   announcedStep = 0;
   /** What Claude wrote last. */
   text = '';
-  citations?: Citation[];
-  files?: string[];
+  citations?: readonly Citation[];
+  files?: readonly string[];
   usage: Usage = {};
   /** Requests in a row that broke off and may have been billed. */
   interruptions?: number;
@@ -52,7 +53,7 @@ export class TurnState {
     this.usage = addUsage(this.usage, usage);
   }
 
-  setText(text: string, citations?: Citation[]): void {
+  setText(text: string, citations?: readonly Citation[]): void {
     this.text = text;
     this.citations = citations;
   }
