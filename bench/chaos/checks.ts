@@ -1,5 +1,6 @@
 // The guarantees. Each check yields what it finds wrong.
 import { byPlace, effectsIn, isOutcomeUnknown, recordsIn, type Evidence } from './evidence';
+import type { Effect } from './ledger';
 import { customerOf, customersIn, stampsIn } from './names';
 import { callsOf } from './plan';
 
@@ -70,11 +71,17 @@ function* nothingLost(evidence: Evidence): Iterable<string> {
 /**
  * Needs no clock. Temporal starts an activity's next attempt only if it has recorded no earlier one. So no recorded
  * work ran again if each place in the plan has one record, and each effect there comes from a distinct attempt of that
- * activity, no later than the recorded attempt.
+ * activity, no later than the recorded attempt. A request that Temporal recorded as interrupted does not count.
  */
 function* noneRanAgain(evidence: Evidence): Iterable<string> {
   const records = byPlace(recordsIn(evidence));
-  const effectsByPlace = byPlace(effectsIn(evidence));
+  const interruptions = evidence.workflows.flatMap((workflow) => workflow.interruptions);
+  const wasInterrupted = ({ attempt }: Effect): boolean =>
+    interruptions.some(
+      ({ runId, activityId, number }) =>
+        runId === attempt.runId && activityId === attempt.activityId && attempt.number <= number,
+    );
+  const effectsByPlace = byPlace(effectsIn(evidence).filter((effect) => !wasInterrupted(effect)));
   for (const [place, [record, ...again]] of records) {
     if (!record) continue;
     const effects = effectsByPlace.get(place) ?? [];

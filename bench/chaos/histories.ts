@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { WorkflowNotFoundError, type Client } from '@temporalio/client';
 import { defaultPayloadConverter, type Payload } from '@temporalio/common';
 import { tsToMs } from '@temporalio/common/lib/time';
-import type { Reply, ToolOutcome, ToolRequest } from '../../protocol/internal/activities';
+import type { Interrupted, Reply, ToolOutcome, ToolRequest } from '../../protocol/internal/activities';
 import type { AgentInput } from '../../protocol/internal/input';
 import { RELOADING } from '../../protocol/sdk/late-query';
 import type { Attempt } from './ledger';
@@ -29,6 +29,8 @@ export interface Workflow {
   status: string;
   rollovers: ('inline' | 'carrier')[];
   records: Recorded[];
+  /** Requests that ended with only their usage recorded. The workflow made each again as a new activity. */
+  interruptions: Attempt[];
   /** Workflow tasks that the workflow's own code failed, or could not replay. */
   failedTasks: string[];
 }
@@ -49,12 +51,22 @@ export async function readFamily(client: Client, id: string, deadline: AbortSign
   }
 
   const { type, status } = description;
-  const workflow: Workflow = { id, type, status: status.name, rollovers: [], records: [], failedTasks: [] };
+  const workflow: Workflow = {
+    id,
+    type,
+    status: status.name,
+    rollovers: [],
+    records: [],
+    interruptions: [],
+    failedTasks: [],
+  };
   const children: string[] = [];
   for (let runId: string | null | undefined = description.runId; runId;) {
     const events: HistoryEvent[] = (await client.workflow.getHandle(id, runId).fetchHistory()).events ?? [];
     for (const event of events) {
-      workflow.records.push(...recordsIn(event, events, runId));
+      const completion = completionIn(event, events, runId);
+      if (completion?.value?.type === 'interrupted') workflow.interruptions.push(completion.attempt);
+      else if (completion) workflow.records.push(...recordsIn(completion));
       const child = event.childWorkflowExecutionStartedEventAttributes?.workflowExecution?.workflowId;
       if (child) children.push(child);
       const failed = event.workflowTaskFailedEventAttributes;
@@ -72,21 +84,30 @@ export async function readFamily(client: Client, id: string, deadline: AbortSign
   return family;
 }
 
-function recordsIn(event: HistoryEvent, events: HistoryEvent[], runId: string): Recorded[] {
+interface Completion {
+  attempt: Attempt;
+  at: number;
+  request: Partial<ToolRequest>;
+  value?: Reply | Interrupted | ToolOutcome;
+}
+
+function completionIn(event: HistoryEvent, events: HistoryEvent[], runId: string): Completion | undefined {
   const completed = event.activityTaskCompletedEventAttributes;
-  if (!completed) return [];
+  if (!completed) return undefined;
   const scheduled = events[Number(completed.scheduledEventId) - 1]?.activityTaskScheduledEventAttributes;
   const started = events[Number(completed.startedEventId) - 1]?.activityTaskStartedEventAttributes;
   const attempt = { runId, activityId: scheduled?.activityId ?? '', number: started?.attempt ?? 0 };
-  const at = tsToMs(event.eventTime);
-  const { value } = decode<{ value?: Reply | ToolOutcome }>(completed.result);
+  const { value } = decode<Pick<Completion, 'value'>>(completed.result);
+  return { attempt, at: tsToMs(event.eventTime), request: decode<ToolRequest>(scheduled?.input), value };
+}
 
+function recordsIn({ attempt, at, request, value }: Completion): Recorded[] {
   if (value?.type === 'reply') {
     const [place = '', stamp] = value.content.find((block) => block.type === 'text')?.text.split(' ') ?? [];
     return [{ place, attempt, stamp, at }];
   }
   if (value?.type !== 'result') return [];
-  const { place } = (decode<ToolRequest>(scheduled?.input).call?.input ?? {}) as { place: string };
+  const { place } = (request.call?.input ?? {}) as { place: string };
   const error = value.isError ? (value.content as string) : undefined;
   return [{ place, attempt, stamp: stampsIn(value)[0], error, at }];
 }

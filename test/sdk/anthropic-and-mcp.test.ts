@@ -7,9 +7,11 @@ import { join } from 'node:path';
 import { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import { InMemoryTransport } from '@modelcontextprotocol/sdk/inMemory.js';
 import { Server } from '@modelcontextprotocol/sdk/server/index.js';
+import { strictInputListener } from '../../dist/activities/sdk/lenient-tool-input';
 import { transformJSONSchema } from '../../dist/activities/sdk/transform-json-schema';
 import { signalForOneRequest } from '../../dist/agent/sdk/mcp-abort-listener-leak';
 import { hasCredentials } from '../../dist/cli/sdk/credentials-probe';
+import { reply, startFakeClaude } from '../../dist/testing/fake-claude';
 
 test('transform-json-schema: it closes objects, and moves what a strict schema cannot have into descriptions', () => {
   const schema = { type: 'object', properties: { count: { type: 'integer', minimum: 1 } }, required: ['count'] };
@@ -53,4 +55,13 @@ test('mcp-abort-listener-leak: the SDK leaves a listener for each request, and n
   wrapped.abort(new Error('stopped'));
   await expect(client.ping({ signal: signalForOneRequest(wrapped.signal) })).rejects.toThrow('stopped');
   await client.close();
+});
+
+test('lenient-tool-input: the SDK completes JSON that never closed, and keeps the input that our listener puts in', async () => {
+  const claude = await startFakeClaude({ script: () => reply.calls([{ name: 'purge', inputJson: '{"keep": [1, 2' }]) });
+  const request = { model: 'claude-sonnet-5-6', max_tokens: 10, messages: [{ role: 'user', content: 'Go' }] };
+  const inputOf = async (listener) =>
+    (await claude.client().beta.messages.stream(request).on('streamEvent', listener).finalMessage()).content[0].input;
+  const inputs = await Promise.all([inputOf(() => {}), inputOf(strictInputListener())]).finally(() => claude.close());
+  expect(inputs).toEqual([{ keep: [1] }, { INVALID_INPUT: expect.objectContaining({ json: '{"keep": [1, 2' }) }]);
 });

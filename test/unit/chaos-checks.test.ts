@@ -41,7 +41,7 @@ function soundRun(): any {
       { type: 'decision', place: REFUND, verdict: 'approved' },
       ...kept,
     ],
-    workflows: [{ id: 'customer-1', status: 'COMPLETED', failedTasks: [], records }],
+    workflows: [{ id: 'customer-1', status: 'COMPLETED', interruptions: [], failedTasks: [], records }],
     visits: [
       {
         id: 'customer-1',

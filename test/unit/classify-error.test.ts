@@ -1,4 +1,5 @@
-import { classifyError } from '../../dist/activities/claude/classify-error';
+import { APIError } from '@anthropic-ai/sdk';
+import { classifyError, mayBeBilled } from '../../dist/activities/claude/classify-error';
 import { fault, startFakeClaude } from '../../dist/testing/fake-claude';
 
 let claude;
@@ -82,4 +83,39 @@ test.each([400, 401, 500])('the words of a %d are redacted', async (status) => {
   const json = JSON.stringify(await classOf(fault.status(status, { message: 'Got made-up-key' }), redact));
   expect(json).toContain('Got [hidden]');
   expect(json).not.toContain('made-up-key');
+});
+
+test.each([
+  [403, 'organization_media_urls_disabled', 'rejected'],
+  [403, 'organization_url_fetch_disabled', 'rejected'],
+  [400, 'media_download_failed', 'rejected'],
+  [400, 'cmek_key_network_blocked', 'blocked'],
+  [400, 'cmek_not_approved', 'blocked'],
+  [400, 'inference_geo_required', 'blocked'],
+  [400, 'organization_on_hold', 'blocked'],
+  [400, 'organization_not_enrolled_in_beta', 'blocked'],
+  [400, 'unsupported_region', 'blocked'],
+  [400, 'cmek_key_unreachable', 'transient'],
+  [409, 'storage_not_ready', 'transient'],
+  [429, 'ramp_limit_exceeded', 'transient'],
+  [400, 'request_json_values_limit_exceeded', 'too_long'],
+])('a %d with the code %s is %s', async (status, errorCode, type) => {
+  expect(await classOf(fault.status(status, { errorCode }))).toMatchObject({ type });
+});
+
+test('Bedrock’s status in front of a message does not hide its path, and its 400 for a wrong model blocks', () => {
+  const fromBedrock = (message) => classifyError(APIError.generate(400, { message }, undefined, new Headers()), String);
+  expect(fromBedrock('messages.2.content.0: bad').message).toMatch(/^messages\.2/);
+  expect(fromBedrock('The provided model identifier is invalid.').type).toBe('blocked');
+});
+
+test.each([
+  ['a refused connection', {}, false, 5, false],
+  ['a connection that is dropped after a minute', {}, false, 60_000, true],
+  ['a time-out', { name: 'APIConnectionTimeoutError' }, false, 5, true],
+  ['a gateway’s time-out', { status: 504 }, false, 5, true],
+  ['a 200 that is no message', {}, true, 5, true],
+  ['an overload, however slow', { status: 529, type: 'overloaded_error' }, true, 60_000, false],
+])('whether %s may have been billed', (_, error, connected, elapsedMs, expected) => {
+  expect(mayBeBilled(error, { connected, elapsedMs })).toBe(expected);
 });

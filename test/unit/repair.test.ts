@@ -1,72 +1,123 @@
-import { initialState } from '../../dist/workflows/state/saved-state';
-import { Transcript } from '../../dist/workflows/state/transcript';
-import { closeServerCalls, repair, undoGuesses } from '../../dist/workflows/step/repair';
+import fc from 'fast-check';
+import { classifyError } from '../../dist/activities/claude/classify-error';
+import { paramsOf } from '../../dist/activities/claude/params';
+import { sendWithRepairs } from '../../dist/activities/claude/repair';
+import { wellFormed } from '../../dist/protocol/messages';
+import { fault, startFakeClaude } from '../../dist/testing/fake-claude';
+import { CORRUPT_IMAGE, IMAGE, oddImport, SOURCE, sourceCitation } from '../fixtures/odd-content';
 
-const text = (words) => ({ type: 'text', text: words });
-const user = (content, known = {}) => ({ message: { role: 'user', content }, ...known });
-const assistant = (content) => ({ message: { role: 'assistant', content } });
-const call = { type: 'tool_use', id: 'call', name: 'pay', input: {} };
-const results = (content) => user([{ type: 'tool_result', tool_use_id: 'call', content }], { fresh: true });
-const IMAGE = { type: 'image', source: { type: 'url', url: 'https://example.com/a.png' } };
-const THINKING = { type: 'thinking', thinking: 'Hm', signature: 'signed' };
-const TURN = { id: 'own', messageIds: ['own', 'steer'] };
+let claude;
+beforeAll(async () => (claude = await startFakeClaude({ record: false })));
+afterAll(() => claude.close());
 
-function transcriptOf(...items) {
-  const transcript = new Transcript(initialState({}).transcript, []);
-  for (const item of items) transcript.append(item);
-  const reject = (message, paths?) => repair(transcript, TURN, { type: 'rejected', message, paths });
-  return { transcript, reject, holds: (words) => transcript.lines().join().includes(words) };
+const text = (words, more = {}) => ({ type: 'text', text: words, ...more });
+const user = (content) => ({ role: 'user', content });
+const assistant = (content) => ({ role: 'assistant', content });
+const call = (id, input: any = {}) => ({ type: 'tool_use', id, name: 'pay', input });
+const result = (id, content) => ({ type: 'tool_result', tool_use_id: id, content });
+const DEFINITION = { request: { model: 'claude-haiku-4-5', max_tokens: 10, cache_control: { type: 'ephemeral' } } };
+
+/** Sends the transcript and then the turn's own message. `script` rejects what the fake's own rules do not. */
+async function repaired(earlier, { own = user('Go'), script = (_request): any => 'Fine', ...facts }: any = {}) {
+  claude.play(script);
+  const messages = [...earlier, own];
+  const client = claude.client();
+  let sent;
+  let requests = 0;
+  const send = (variables) => {
+    requests++;
+    sent = variables.messages;
+    const stream = client.beta.messages.stream(paramsOf(DEFINITION, variables), { maxRetries: 0 });
+    return stream.finalMessage().catch((error) => classifyError(error, String));
+  };
+  const known = { freshFrom: earlier.length, own: [earlier.length], rejections: 0, ...facts };
+  const outcome = await sendWithRepairs({ messages }, known, send);
+  return { ...outcome, sent, requests, json: JSON.stringify(sent) };
 }
+const rejecting = (words, message) => (request) =>
+  JSON.stringify(request).includes(words) ? fault.status(400, { message }) : 'Fine';
 
-test('a path in the error’s text counts merged messages, and one in its details counts them as sent', () => {
-  const items = [user('older'), user('old'), assistant('Yes'), user('Go', { messageId: 'own', fresh: true })];
-  for (const rejection of [['messages.0.content.1: bad'], ['bad', ['messages.1.content.0']]]) {
-    const { transcript, reject } = transcriptOf(...items);
-    expect(reject(...rejection)).toEqual({ withdrawn: [] });
-    expect(transcript.at(0).content).toBe('older');
-    expect(transcript.at(1).content[0].text).toMatch(/^\[Removed/);
+test('a call that the API will not take back becomes text along with its result, and its neighbour stays', async () => {
+  const { sent, repair } = await repaired([
+    user('Pay'),
+    assistant([call('odd', []), call('good')]),
+    user([result('odd', 'receipt 77'), result('good', 'ok')]),
+  ]);
+  expect(sent[1].content).toEqual([text('Call odd: pay []'), call('good')]);
+  expect(sent[2].content).toEqual([result('good', 'ok'), text('Result of odd: receipt 77')]);
+  expect(repair.edits.map(({ content }) => content.filter(Number.isInteger))).toEqual([[1], [1]]);
+});
+
+test('of a result’s images, only the corrupt one goes', async () => {
+  const { sent } = await repaired([user('Go'), assistant([call('a')]), user([result('a', [IMAGE, CORRUPT_IMAGE])])]);
+  expect(sent[2].content[0].content).toEqual([IMAGE, text(expect.stringContaining('Removed'))]);
+});
+
+test('a path is tried against merged messages and against those sent, and the wrong reading loses nothing', async () => {
+  const earlier = [user('one'), user('two'), assistant('three'), user('four'), assistant('five')];
+  for (const [poison, spared] of [
+    ['four', 'three'],
+    ['three', 'four'],
+  ]) {
+    const { type, json } = await repaired(earlier, { script: rejecting(poison, 'messages.2.content.0: gone bad') });
+    expect([type, json.includes(spared)]).toEqual(['accepted', true]);
   }
 });
 
-test('the turn’s own message is left alone, and a steering one is withdrawn', () => {
-  const { reject, holds } = transcriptOf(
-    user('mine', { messageId: 'own', fresh: true }),
-    user('theirs', { messageId: 'steer', fresh: true }),
-  );
-  expect(reject('bad', ['messages.0.content.0'])).toBeUndefined();
-  expect(reject('bad', ['messages.1.content.0'])).toEqual({ withdrawn: ['steer'] });
-  expect([holds('mine'), holds('theirs')]).toEqual([true, false]);
+test('citations go when a source before them does', async () => {
+  const earlier = [
+    user([{ ...SOURCE, odd: 1 }, SOURCE]),
+    assistant([text('Cited', { citations: [sourceCitation(0)] })]),
+  ];
+  expect((await repaired(earlier)).sent[1].content).toEqual([text('Cited')]);
 });
 
-test('with no path, a new image goes at once and a text result only at the second rejection', () => {
-  const pictured = transcriptOf(user('Go'), assistant([call]), results([IMAGE]));
-  expect(pictured.reject('Something is wrong')).toBeDefined();
-  expect(pictured.holds('a.png')).toBe(false);
-
-  const { transcript, reject, holds } = transcriptOf(user('Go'), assistant([call]), results('receipt 77'));
-  expect(reject('Something is wrong')).toBeUndefined();
-  expect(reject('Something is wrong')).toBeDefined();
-  expect(holds('receipt 77')).toBe(false);
-  expect(reject('Something is wrong')).toBeUndefined();
-  undoGuesses(transcript);
-  expect(holds('receipt 77')).toBe(true);
+test('too many faults to mend one by one are mended together', async () => {
+  const ids = Array.from({ length: 60 }, (_, index) => `functions.pay:${index}`);
+  const earlier = [user('Pay'), ...ids.flatMap((id) => [assistant([call(id)]), user([result(id, `paid ${id}`)])])];
+  const { type, json, requests } = await repaired(earlier);
+  expect([type, ids.every((id) => json.includes(`paid ${id}`))]).toEqual(['accepted', true]);
+  expect(requests).toBeLessThan(15);
 });
 
-test('thinking goes from the first change on, and all of it when its signature is rejected', () => {
-  const thought = () => assistant([THINKING, text('Yes')]);
-  const { transcript, reject } = transcriptOf(user('One'), thought(), user([IMAGE]), thought());
-  const thinks = () => [1, 3].map((index) => transcript.at(index).content.length === 2);
-  reject('bad', ['messages.2.content.0']);
-  expect(thinks()).toEqual([true, false]);
-  reject('Invalid signature in thinking block');
-  expect(thinks()).toEqual([false, false]);
+describe('nothing is given up', () => {
+  const earlier = [user([IMAGE]), assistant([call('a')]), user([result('a', 'receipt 77')]), assistant('Paid')];
+
+  test.each([
+    ['the turn’s own message', { own: user([CORRUPT_IMAGE]), rejections: 1 }],
+    ['the agent’s definition', { script: rejecting('', 'tools.0.name: too long'), rejections: 1 }],
+    ['an unknown cause, the first time', { script: rejecting('receipt', 'Something is wrong') }],
+  ])('for %s', async (_, options) => {
+    expect(await repaired(earlier, options)).toMatchObject({ type: 'rejected', final: true, requests: 1 });
+  });
+
+  test('for an error that no change mends, or for too many images in the turn’s own message', async () => {
+    for (const options of [{ script: rejecting('', 'Wrong') }, { own: user(Array(101).fill(IMAGE)) }]) {
+      const outcome = await repaired(earlier, { ...options, rejections: 1 });
+      expect([outcome.type, outcome.repair]).toEqual(['rejected', undefined]);
+      expect(outcome.requests).toBeLessThan(15);
+    }
+  });
 });
 
-test('a server call with no result is dropped, and the calls that it made become direct ones', () => {
-  const server = { type: 'server_tool_use', id: 'server', name: 'code_execution', input: {} };
-  const made = { ...call, caller: { type: 'code_execution_20250825', tool_id: 'server' } };
-  const { transcript } = transcriptOf(user('Go'), assistant([server, made]), results('ok'));
-  closeServerCalls(transcript);
-  expect(transcript.at(1).content).toEqual([call]);
-  expect(transcript.serverCalls).toEqual([]);
+test('any import is accepted in the end, and the edits give the workflow the very transcript that was', async () => {
+  let lastResorts = 0;
+  const property = fc.asyncProperty(oddImport, async (imported) => {
+    const earlier = wellFormed(imported);
+    const { type, sent, repair } = await repaired(earlier, { freshFrom: 0 });
+    expect(type).toBe('accepted');
+    const edited = [...earlier, user('Go')].map((message, index) => {
+      const edit = repair?.edits.find((each) => each.index === index);
+      return edit
+        ? { role: edit.role, content: edit.content.map((block) => message.content[block] ?? block) }
+        : message;
+    });
+    expect(edited.filter(({ content }) => content.length > 0)).toEqual(sent);
+    if (repair?.leftOut) lastResorts++;
+  });
+  await fc.assert(property, {
+    seed: Number(process.env.PROPERTY_SEED ?? 1),
+    numRuns: Number(process.env.PROPERTY_RUNS ?? 30),
+  });
+  expect(lastResorts).toBe(0);
 });

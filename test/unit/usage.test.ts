@@ -1,3 +1,5 @@
+import { defaultMaxTokens } from '../../dist/activities/claude/models';
+import { plainModelName } from '../../dist/agent/prices';
 import { addUsage, costOf, countTokens } from '../../dist/protocol/usage';
 
 const tokens = (input, output, cacheWrite, cacheRead) => ({
@@ -34,4 +36,15 @@ test.each([
   ['with no prices it is nothing', { a: USED }, {}, 0],
 ])('cost: %s', (_, usage, prices, cost) => {
   expect(costOf(usage, prices)).toBe(cost);
+});
+
+test.each([
+  ['claude-sonnet-5-6', 'claude-sonnet-5-6', 64_000],
+  ['claude-fable-5', 'claude-fable-5', 64_000],
+  ['us.anthropic.claude-haiku-4-5-20251001-v1:0', 'claude-haiku-4-5-20251001', 64_000],
+  ['claude-haiku-4-5@20251001', 'claude-haiku-4-5-20251001', 64_000],
+  ['claude-opus-4-20250514', 'claude-opus-4-20250514', 16_000],
+  ['our-gateway-model', 'our-gateway-model', 16_000],
+])('%s answers as %s, and gets a max_tokens of %d', (model, plain, maxTokens) => {
+  expect([plainModelName(model), defaultMaxTokens(model)]).toEqual([plain, maxTokens]);
 });
