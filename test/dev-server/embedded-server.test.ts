@@ -279,7 +279,7 @@ describe("a folder's embedded server", () => {
   test('is stopped even if its folder was deleted', async () => {
     const embedded = await use();
     const server = savedServer();
-    rmSync(dir, { recursive: true });
+    rmSync(dir, { recursive: true, maxRetries: 5 });
 
     await embedded.release();
 
