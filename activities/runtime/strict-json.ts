@@ -1,8 +1,13 @@
-/** Like `JSON.stringify`, but throws, naming the place, where that would silently lose a value. */
-export function strictJson(value: unknown): string {
-  return JSON.stringify(value, function (this: Record<string, unknown>, key, item: unknown) {
+/**
+ * Like `JSON.stringify`, but throws, naming the place, where that would silently lose a value. `writeNumber` chooses
+ * what to write for each number and BigInt.
+ */
+export function strictJson(value: unknown, writeNumber = (number: number | bigint): unknown => number): string {
+  return JSON.stringify(value, function (this: Record<string, unknown>, key, given: unknown) {
+    const original = this[key];
+    const item = typeof original === 'number' || typeof original === 'bigint' ? writeNumber(original) : given;
     // `item` has been through `toJSON`, which makes a Buffer look like a plain object.
-    const loss = ArrayBuffer.isView(this[key]) ? 'binary data' : whatIsLost(item);
+    const loss = ArrayBuffer.isView(original) ? 'binary data' : whatIsLost(item);
     if (loss) throw new TypeError(`${key === '' ? 'it' : `"${key}"`} is ${loss}`);
     return item;
   });

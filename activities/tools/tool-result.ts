@@ -15,6 +15,9 @@ import { describeError } from '../runtime/retry';
 import { strictJson } from '../runtime/strict-json';
 
 const NO_OUTPUT = '(no output)';
+/** From here on JSON has an exponent, which nobody takes for exact digits. */
+const EXPONENT_FROM = 1e21;
+const MAX_NUMBERS_NAMED = 5;
 
 export function toResult(value: unknown, maxChars: number): ToolResult {
   let content: ResultContent;
@@ -48,8 +51,25 @@ function toContent(value: unknown, maxChars: number): ResultContent {
     );
     return blocks.length > 0 ? (blocks as ResultContent) : NO_OUTPUT;
   }
-  const text = value === undefined ? '' : typeof value === 'string' ? value : strictJson(value);
-  return text.trim() === '' ? NO_OUTPUT : cutResultText(text, maxChars);
+  if (value !== undefined && typeof value !== 'string') return toJsonText(value, maxChars);
+  return value?.trim() ? cutResultText(value, maxChars) : NO_OUTPUT;
+}
+
+/**
+ * A BigInt becomes a string, which stays exact when Claude passes it on. A number past 2^53 may have lost digits before
+ * we saw it. The tool has run and the rest of its result is good, so Claude gets it with a warning.
+ */
+function toJsonText(value: unknown, maxChars: number): string {
+  const inexact = new Set<number>();
+  const json = strictJson(value, (number) => {
+    if (typeof number === 'bigint') return String(number);
+    if (Math.abs(number) > Number.MAX_SAFE_INTEGER && Math.abs(number) < EXPONENT_FROM) inexact.add(number);
+    return number;
+  });
+  const text = cutResultText(json, maxChars);
+  if (inexact.size === 0) return text;
+  const named = [...inexact].slice(0, MAX_NUMBERS_NAMED).join(', ');
+  return `${text}\n\n[Numbers past 2^53 may have been rounded, so do not use them as ids or exact amounts: ${named}${inexact.size > MAX_NUMBERS_NAMED ? ' and others' : ''}.]`;
 }
 
 const TEXT_FIELDS = new Set(['type', 'text', 'citations', 'cache_control']);

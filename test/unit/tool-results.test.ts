@@ -34,7 +34,6 @@ class Secretive {
 test.each([
   ['a Map', new Map([[1, 2]]), 'it is of type Map'],
   ['a Set', { tags: new Set([1]) }, '"tags" is of type Set'],
-  ['a bigint', { n: 1n }, '"n" is a bigint'],
   ['NaN', [NaN], '"0" is NaN'],
   ['a Buffer', { b: Buffer.from('x') }, '"b" is binary data'],
   ['an Error', new Error('x'), 'it is of type Error'],
