@@ -4,6 +4,7 @@ import type { Activities } from '../protocol/internal/activities';
 import { DEFAULT_TASK_QUEUE } from '../protocol/public';
 import { agentPlugin, type AgentPluginOptions } from './plugin';
 import { LONGER_ISOLATE_TIMEOUT } from './sdk/isolate-execution-timeout';
+import { containUncaughtErrors } from './uncaught-errors';
 import { workflowCode } from './workflow-bundle';
 
 export type AgentWorkerOptions = AgentPluginOptions & Partial<Omit<WorkerOptions, 'workflowsPath' | 'workflowBundle'>>;
@@ -24,7 +25,7 @@ const DEFAULTS = {
 
 /**
  * A worker that serves only agents. With no `connection`, it connects by `TEMPORAL_ADDRESS` and Temporal's other
- * settings.
+ * settings. An error that a tool leaves uncaught fails that tool's call, instead of ending the process.
  */
 export async function createAgentWorker(options: AgentWorkerOptions): Promise<Worker> {
   const {
@@ -50,6 +51,7 @@ export async function createAgentWorker(options: AgentWorkerOptions): Promise<Wo
   // Temporal does not allow a slot count together with a tuner.
   const defaults = own.tuner ? { ...DEFAULTS, maxConcurrentActivityTaskExecutions: undefined } : DEFAULTS;
   const worker = { ...defaults, ...given, ...(await workflowCode(own)), plugins: [...(own.plugins ?? []), plugin] };
+  containUncaughtErrors();
   if (own.connection) return Worker.create(worker);
 
   const { connectionOptions, namespace } = loadClientConnectConfig();

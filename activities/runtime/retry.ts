@@ -4,6 +4,7 @@ import { cutText } from '../../protocol/pages';
 import type { WorkerState } from './worker-state';
 
 const MAX_REASON_CHARS = 2000;
+const MAX_CAUSES = 10;
 
 /** An error's message, without the stack trace that some errors include in it. */
 export function describeError(error: unknown): string {
@@ -14,6 +15,24 @@ export function describeError(error: unknown): string {
     words || (error instanceof Error ? `${error.name} with no message` : 'an error with no message'),
     MAX_REASON_CHARS,
   ).toWellFormed();
+}
+
+/** Like `describeError`, followed by what the error's causes add. Node's `fetch`, for one, says only "fetch failed". */
+export function describeWithCauses(error: unknown): string {
+  let text = '';
+  let count = 0;
+  const add = (item: unknown, separator: string): void => {
+    if (count++ > MAX_CAUSES) return;
+    const { message, code, cause, errors } = Object(item) as Record<string, unknown>;
+    // A cause with no message is data, such as a request with its headers.
+    const own = typeof item === 'string' || (typeof message === 'string' && message.trim()) ? describeError(item) : '';
+    if (!text.includes(own)) text += (text && separator) + own;
+    if (item !== error && own && typeof code === 'string' && !text.includes(code)) text += ` (${code})`;
+    if (Array.isArray(errors)) errors.slice(0, MAX_CAUSES).forEach((each, index) => add(each, index ? '; ' : ': '));
+    if (cause !== undefined) add(cause, ': ');
+  };
+  add(error, '');
+  return describeError(text || error);
 }
 
 /** Doubles with each failure, and adds jitter so that many workers do not all retry at once. */

@@ -3,6 +3,7 @@ import type { Tool } from '../../agent/types';
 import type { ToolOutcome } from '../../protocol/internal/activities';
 import type { PinnedTool } from '../../protocol/internal/definition';
 import { isPlainJson } from '../runtime/strict-json';
+import { runUserCode } from './user-code';
 
 /**
  * Decides whether a call needs approval, in the activity that would run the tool. Both this worker's rule and the
@@ -16,9 +17,11 @@ export async function approvalNeeded(
 ): Promise<ToolOutcome | undefined> {
   const approval = policy.approval ?? (gated && { timeoutMs: approvalTimeoutMs });
   if (!approval) return undefined;
+  const when = gated ? undefined : policy.approval?.when;
   try {
     // Only `false` skips approval. A rule that forgot to return a value must not let the call run.
-    if (!gated && (await policy.approval?.when?.(input, { context })) === false) return undefined;
+    if (when && (await runUserCode(`The approval rule of ${name}`, () => when(input, { context }))) === false)
+      return undefined;
   } catch (error) {
     log.warn('An approval rule threw, so the call needs approval', { tool: name, error });
   }

@@ -1,4 +1,4 @@
-import { Context, log } from '@temporalio/activity';
+import { CompleteAsyncError, Context, log } from '@temporalio/activity';
 import { ApplicationFailure } from '@temporalio/common';
 import { parse } from '../../agent/schema';
 import { resolvePolicy } from '../../agent/tool';
@@ -11,16 +11,15 @@ import { MAX_INLINE_BYTES, type Parcel } from '../../protocol/pages';
 import { errorResult, NO_ROOM } from '../../protocol/results';
 import { withHeartbeats, type AttemptControl } from '../runtime/heartbeat';
 import { countToolAttempt } from '../runtime/metrics';
-import { backoffMs, describeError, retryAfter } from '../runtime/retry';
-import { savedRetryState, type RetryState } from '../runtime/retry-state';
+import { backoffMs, describeError, describeWithCauses, retryAfter } from '../runtime/retry';
 import { untilAborted } from '../runtime/until-aborted';
 import type { WorkerState } from '../runtime/worker-state';
 import { conversationId, toParcel, readValue } from '../runtime/workflow-access';
 import { approvalNeeded } from './approval-rule';
+import { countingCrashes, savedToolRetries, tooManyLost, type ToolRetries } from './lost-attempts';
 import { toErrorResult, toResult } from './tool-result';
+import { runUserCode, UncaughtError } from './user-code';
 
-/** Caps the attempts that were lost with their worker. A lost worker is seldom the tool's fault, but it can be. */
-const MAX_LOST_ATTEMPTS = 10;
 const DEFAULT_POLICY = resolvePolicy({});
 
 const OUTCOME_UNKNOWN =
@@ -32,12 +31,12 @@ interface Attempt {
   agent: Agent;
   tool: Tool;
   call: Call;
-  retries: RetryState;
+  retries: ToolRetries;
 }
 
 export function runTool(worker: WorkerState, request: ToolRequest): Promise<Parcel<ToolOutcome>> {
   const { info } = Context.current();
-  const retries = info.isLocal ? { failures: info.attempt - 1 } : savedRetryState();
+  const retries = savedToolRetries();
   const work = async (control: AttemptControl): Promise<Parcel<ToolOutcome>> => {
     const outcome = await reachOutcome(worker, request, retries, control);
     const bytes = jsonBytes(outcome);
@@ -54,7 +53,7 @@ export function runTool(worker: WorkerState, request: ToolRequest): Promise<Parc
 async function reachOutcome(
   worker: WorkerState,
   request: ToolRequest,
-  retries: RetryState,
+  retries: ToolRetries,
   control: AttemptControl,
 ): Promise<ToolOutcome> {
   const { attempt, isLocal } = Context.current().info;
@@ -82,20 +81,21 @@ async function reachOutcome(
   if (unreachable !== undefined) return handleUnreachableSource(worker, pinned, retries, unreachable);
   if (!agent || !tool) return { type: 'missing' };
   if (isLocal && !tool.policy.local) return { type: 'not_local' };
-  if (attempt - 1 - retries.failures >= MAX_LOST_ATTEMPTS) {
-    return errorResult(
-      `The worker was lost during each of ${MAX_LOST_ATTEMPTS} attempts at this call. ${OUTCOME_UNKNOWN}`,
-    );
+  const lost = tooManyLost(retries);
+  if (lost) {
+    log.error('A call keeps losing its worker, so it is not run again', { tool: tool.name, lost });
+    return errorResult(`The worker was lost during ${lost} attempts at this call. ${OUTCOME_UNKNOWN}`);
   }
   if (pinned.atMostOnce || tool.policy.atMostOnce) control.outliveShutdown();
-  return runWithTimeout({ worker, request, agent, tool, call, retries }, control.signal);
+  const ready = { worker, request, agent, tool, call, retries };
+  return countingCrashes(retries, control.signal, () => runWithTimeout(ready, control.signal));
 }
 
 /** An MCP server that cannot be reached may be restarting, so the call gets as many attempts as a failing tool does. */
 function handleUnreachableSource(
   worker: WorkerState,
   { atMostOnce }: PinnedTool,
-  retries: RetryState,
+  retries: ToolRetries,
   reason: string,
 ): ToolResult {
   if (!atMostOnce && ++retries.failures < DEFAULT_POLICY.maximumAttempts)
@@ -116,7 +116,7 @@ async function runWithTimeout(attempt: Attempt, interrupted: AbortSignal): Promi
   const count = (outcome: 'ok' | 'error' | 'retry'): void =>
     countToolAttempt(agent.name, tool.name, outcome, performance.now() - startedAt);
   try {
-    const outcome = await untilAborted(signal, () => checkAndRun(attempt, signal));
+    const outcome = await runUserCode(tool.name, (own) => checkAndRun(attempt, own), signal);
     if (outcome.type === 'result') count(outcome.isError ? 'error' : 'ok');
     return outcome;
   } catch (error) {
@@ -126,13 +126,13 @@ async function runWithTimeout(attempt: Attempt, interrupted: AbortSignal): Promi
     if (result) return result;
     const { worker, retries } = attempt;
     const asked =
-      error instanceof ApplicationFailure && typeof error.nextRetryDelay === 'number'
-        ? error.nextRetryDelay
+      error instanceof ApplicationFailure && Number.isFinite(error.nextRetryDelay)
+        ? (error.nextRetryDelay as number)
         : undefined;
     throw retryAfter(
       worker,
       'ToolFailed',
-      describeError(error),
+      describeWithCauses(error),
       asked ?? backoffMs(retries.failures, tool.policy.initialIntervalMs),
     );
   } finally {
@@ -174,12 +174,20 @@ async function checkAndRun({ request, agent, tool, call }: Attempt, signal: Abor
 /** The error result for a failed attempt, or nothing if it should be retried. */
 function giveUp({ request, agent, tool, retries }: Attempt, error: unknown): ToolResult | undefined {
   if (isToolError(error)) return toErrorResult(error.content, agent.limits.maxResultChars);
+  // The tool may still be running, and another attempt would meet the same bug.
+  if (error instanceof UncaughtError) return errorResult(`${error.message}. ${OUTCOME_UNKNOWN}`);
   const failures = ++retries.failures;
   log.warn('Tool failed', { tool: tool.name, failures, error });
+  if (error instanceof CompleteAsyncError) {
+    return errorResult(
+      `${tool.name} threw CompleteAsyncError, which a tool cannot use. ${OUTCOME_UNKNOWN} ` +
+        'A tool must wait for its result, or return at once and have the result sent to the conversation as a message.',
+    );
+  }
   const isFinal = error instanceof ApplicationFailure && error.nonRetryable;
   // After a dropped connection, as after a timeout, we cannot know whether the call took effect.
   if (!isFinal && (tool.policy.atMostOnce || request.tool.atMostOnce))
-    return errorResult(`${tool.name} did not finish (${describeError(error)}). ${OUTCOME_UNKNOWN}`);
+    return errorResult(`${tool.name} did not finish (${describeWithCauses(error)}). ${OUTCOME_UNKNOWN}`);
   if (!isFinal && failures < tool.policy.maximumAttempts) return undefined;
-  return errorResult(`${tool.name} failed${failures > 1 ? ` ${failures} times` : ''}: ${describeError(error)}`);
+  return errorResult(`${tool.name} failed${failures > 1 ? ` ${failures} times` : ''}: ${describeWithCauses(error)}`);
 }

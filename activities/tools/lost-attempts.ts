@@ -1,0 +1,70 @@
+// Limits the attempts of a call whose workers keep dying. A lost worker is seldom the tool's fault, but it can be.
+import { Context } from '@temporalio/activity';
+import { savedRetryState, type RetryState } from '../runtime/retry-state';
+import { untilAborted } from '../runtime/until-aborted';
+import { heartbeatNow } from '../sdk/heartbeat-throttle';
+
+/** Attempts during which the tool ran and its worker vanished. */
+const MAX_CRASHES = 4;
+/** These also include deploys, and attempts that were sent to a worker which was already dead. */
+const MAX_LOST_ATTEMPTS = 10;
+/** Time for a finished call's result to reach Temporal, before the next suspect may take the process down. */
+const REPORT_MS = 1000;
+
+export interface ToolRetries extends RetryState {
+  crashes?: number;
+}
+
+/** Ends when every call in this process that is on its last chance has ended. */
+let lastChances: Promise<unknown> = Promise.resolve();
+
+export function savedToolRetries(): ToolRetries {
+  const { isLocal, attempt, heartbeatDetails } = Context.current().info;
+  if (isLocal) return { failures: attempt - 1 };
+  const saved = savedRetryState();
+  if (attempt === 1) return saved;
+  // A first attempt records nothing before it runs, so one that has not reported its end counts as a crash.
+  const { crashes = Math.min(attempt - 1 - saved.failures, 1) } = (heartbeatDetails ?? {}) as Partial<ToolRetries>;
+  return { ...saved, crashes };
+}
+
+/** The number of lost attempts, if they are too many for the call to have another. */
+export function tooManyLost({ failures, crashes = 0 }: ToolRetries): number | undefined {
+  const lost = Context.current().info.attempt - 1 - failures;
+  if (lost >= MAX_LOST_ATTEMPTS) return lost;
+  return crashes >= MAX_CRASHES ? crashes : undefined;
+}
+
+/** A crash cannot report itself. So a repeated attempt is recorded as one before it runs, and cleared if it ends. */
+export async function countingCrashes<T>(retries: ToolRetries, signal: AbortSignal, run: () => Promise<T>): Promise<T> {
+  const context = Context.current();
+  if (context.info.isLocal) return run();
+  const { crashes = 0 } = retries;
+  const attempt = async (): Promise<T> => {
+    if (context.info.attempt === 1) return run();
+    retries.crashes = crashes + 1;
+    context.heartbeat(retries);
+    await untilAborted(signal, () => heartbeatNow(retries));
+    return run();
+  };
+  try {
+    return await (crashes === MAX_CRASHES - 1 ? oneAtATime(signal, attempt) : attempt());
+  } catch (error) {
+    retries.crashes = crashes;
+    context.heartbeat(retries);
+    throw error;
+  }
+}
+
+/** Calls that shared three crashes take their last chances in turn, so that the guilty one cannot spend the others'. */
+async function oneAtATime<T>(signal: AbortSignal, attempt: () => Promise<T>): Promise<T> {
+  const earlier = lastChances;
+  let release = (): void => {};
+  lastChances = Promise.all([earlier, new Promise<void>((resolve) => (release = resolve))]).then(() => {});
+  try {
+    await untilAborted(signal, () => earlier);
+    return await attempt();
+  } finally {
+    setTimeout(release, REPORT_MS).unref();
+  }
+}
