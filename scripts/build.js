@@ -1,5 +1,5 @@
 // Compiles the package into a clean dist/.
-const { spawnSync } = require('node:child_process');
+const { execFileSync, spawnSync } = require('node:child_process');
 const fs = require('node:fs');
 const path = require('node:path');
 const { sourceHash, stampBuild } = require('./build-stamp');
@@ -17,7 +17,7 @@ function compile() {
   if (status !== 0) process.exit(status ?? 1);
 }
 
-async function build() {
+function build() {
   // Taken first, so that a file edited during the build counts as changed.
   const hash = sourceHash();
   fs.rmSync(dist, { recursive: true, force: true });
@@ -26,13 +26,12 @@ async function build() {
   const cli = path.join(dist, 'cli', 'main.js');
   if (fs.existsSync(cli)) fs.chmodSync(cli, 0o755);
 
-  const bundler = path.join(dist, 'worker', 'workflow-bundle.js');
-  if (fs.existsSync(bundler)) await require(bundler).writePrebuiltBundle();
+  const bundler = path.join(dist, 'worker', 'print-workflow-bundle.js');
+  const code = execFileSync(process.execPath, [bundler], { encoding: 'utf8', maxBuffer: Infinity });
+  const { version } = require('@temporalio/worker/package.json');
+  fs.writeFileSync(path.join(dist, 'worker', 'prebuilt-workflows.json'), JSON.stringify({ version, code }));
 
   stampBuild(hash);
 }
 
-build().catch((error) => {
-  console.error(error);
-  process.exit(1);
-});
+build();

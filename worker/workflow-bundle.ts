@@ -1,16 +1,12 @@
 // Bundling workflows takes seconds, so the package ships them bundled.
 import { execFile } from 'node:child_process';
 import { existsSync } from 'node:fs';
-import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { bundleWorkflowCode, DefaultLogger, type WorkerOptions } from '@temporalio/worker';
+import type { WorkerOptions } from '@temporalio/worker';
 import { version } from '@temporalio/worker/package.json';
-import { withShortStackTraces } from './sdk/promise-stack-traces';
 
-const WORKFLOWS_PATH = join(__dirname, '..', 'workflows', 'index.js');
-/** A bundle holds part of Temporal's SDK, and works only with that version of the worker. */
-const PREBUILT_PATH = join(__dirname, `workflows-${version}.bundle.js`);
+const BUNDLER = 'print-workflow-bundle.js';
 
 let rebuilt: Promise<string> | undefined;
 
@@ -23,20 +19,27 @@ export async function workflowCode(
     dataConverter?.failureConverterPath ??
     bundlerOptions ??
     (interceptors?.workflowModules?.length || plugins?.length);
-  if (needsOwnBundle) return { workflowsPath: WORKFLOWS_PATH };
-  if (existsSync(PREBUILT_PATH)) return { workflowBundle: { codePath: PREBUILT_PATH } };
+  if (needsOwnBundle) {
+    const folder = ownFolder('The worker has plugins, workflow interceptors, converter paths or bundlerOptions');
+    return { workflowsPath: join(folder, '..', 'workflows', 'index.js') };
+  }
+
+  // oxlint-disable-next-line no-require-imports -- The build writes this file, and bundlers follow `require` to it.
+  const prebuilt = require('./prebuilt-workflows.json') as { version: string; code: string };
+  // A bundle holds part of Temporal's SDK, and works only with that version of the worker.
+  if (prebuilt.version === version) return { workflowBundle: { code: prebuilt.code } };
+
+  const bundler = join(ownFolder(`@temporalio/worker is ${version}, not ${prebuilt.version}`), BUNDLER);
   // In a process of its own, because Temporal's bundler cannot be loaded under Jest without a flag.
-  rebuilt ??= promisify(execFile)(process.execPath, [__filename], { maxBuffer: Infinity }).then(({ stdout }) => stdout);
+  rebuilt ??= promisify(execFile)(process.execPath, [bundler], { maxBuffer: Infinity }).then(({ stdout }) => stdout);
   return { workflowBundle: { code: await rebuilt } };
 }
 
-async function bundle(): Promise<string> {
-  const { code } = await bundleWorkflowCode({ workflowsPath: WORKFLOWS_PATH, logger: new DefaultLogger('ERROR') });
-  return withShortStackTraces(code);
+/** Inside an application's bundle, `__dirname` is the application's folder, or does not exist. */
+function ownFolder(reason: string): string {
+  if (typeof __dirname === 'string' && existsSync(join(__dirname, BUNDLER))) return __dirname;
+  throw new Error(
+    `${reason}, so the workflows must be built from durable-claude's files, which are not in your bundle. ` +
+      'Leave the package out of the bundle (in esbuild, --external:durable-claude), and install it beside the bundle.',
+  );
 }
-
-export async function writePrebuiltBundle(): Promise<void> {
-  await writeFile(PREBUILT_PATH, await bundle());
-}
-
-if (require.main === module) void bundle().then((code) => process.stdout.write(code));

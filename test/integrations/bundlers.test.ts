@@ -1,0 +1,46 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdirSync, readFileSync, symlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import { build } from 'esbuild';
+import { address, afterTest, newFolder, newId, stage } from '../support';
+
+const ROOT = join(__dirname, '..', '..');
+const REQUIRE = "import { createRequire } from 'node:module'; const require = createRequire(import.meta.url);";
+
+test.each([
+  ['cjs', 'app.cjs', ''],
+  ['esm', 'app.mjs', REQUIRE],
+] as const)(
+  'a worker bundled as %s starts once and answers, and an option that needs the package’s files names the remedy',
+  async (format, file, banner) => {
+    // Nothing but Temporal's packages is installed beside the bundle.
+    const cwd = newFolder();
+    mkdirSync(join(cwd, 'node_modules'));
+    symlinkSync(join(ROOT, 'node_modules', '@temporalio'), join(cwd, 'node_modules', '@temporalio'));
+    await build({
+      entryPoints: [join(ROOT, 'test', 'fixtures', 'bundled', 'app.js')],
+      outfile: join(cwd, file),
+      bundle: true,
+      platform: 'node',
+      format,
+      banner: { js: banner },
+      external: ['@temporalio/*', '@modelcontextprotocol/*'],
+    });
+
+    const { agents, claude, taskQueue } = await stage({ script: ['Hello'] });
+    const child = spawn(process.execPath, [file, taskQueue], {
+      cwd,
+      env: { ...claude.env(), TEMPORAL_ADDRESS: address },
+    });
+    const exited = once(child, 'close');
+    afterTest(() => (child.kill('SIGKILL'), exited));
+    let output = '';
+    for (const stream of [child.stdout, child.stderr]) stream.on('data', (text) => (output += text));
+    const turn = await agents.start('test', { id: newId(), message: 'Hi' });
+
+    expect(await Promise.race([turn.result(), exited.then(() => ({ output }))])).toMatchObject({ text: 'Hello' });
+    expect(readFileSync(join(cwd, 'starts'), 'utf8')).toBe('started\n');
+    expect(output).toContain('--external:durable-claude');
+  },
+);
