@@ -8,10 +8,10 @@ import { messageOf } from './errors';
 const MAX_HISTORY_FILE_BYTES = 4 * MAX_TRANSCRIPT_BYTES;
 
 /** Loads `.env`, without overriding variables that are already set. */
-export function loadDotEnv(): void {
+export async function loadDotEnv(): Promise<void> {
   if (!statSync('.env', { throwIfNoEntry: false })?.isFile()) return;
   // Node 20's parser takes stray spaces for part of the next variable's name.
-  const lines = decode(readFileSync('.env'), '.env').split(/\r\n?|\n/);
+  const lines = withoutNul(await decode(readFileSync('.env'), '.env'), '.env').split(/\r\n?|\n/);
   const variables = parseEnv(lines.map((line) => `${line.trim()}\n`).join('')) as Record<string, string>;
   for (const [name, value] of Object.entries(variables)) process.env[name] ??= value;
 }
@@ -28,7 +28,7 @@ export async function readHistory(file: string | undefined): Promise<Message[] |
   if (file === undefined) return undefined;
   let parsed: unknown;
   try {
-    parsed = JSON.parse(await readText(createReadStream(file), 'It', MAX_HISTORY_FILE_BYTES));
+    parsed = JSON.parse(withoutNul(await readText(createReadStream(file), 'It', MAX_HISTORY_FILE_BYTES), 'It'));
   } catch (cause) {
     const reason = cause instanceof SyntaxError ? `It is not JSON: ${cause.message}` : messageOf(cause);
     throw new Error(`Cannot read the history in ${file}. ${reason}`, { cause });
@@ -49,10 +49,22 @@ async function readText(stream: AsyncIterable<Buffer>, what: string, maxBytes: n
   return decode(Buffer.concat(chunks), what);
 }
 
-function decode(bytes: Buffer, what: string): string {
+/** Reads UTF-8, or the encoding that a byte order mark names: Windows PowerShell's `>` writes UTF-16. */
+async function decode(bytes: Buffer, what: string): Promise<string> {
+  const { getBOMEncoding } = await import('@exodus/bytes/encoding-lite.js');
   try {
-    return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
+    return new TextDecoder(getBOMEncoding(bytes) ?? 'utf-8', { fatal: true }).decode(bytes);
   } catch {
-    throw new Error(`${what} is not UTF-8 text. Save it as UTF-8.`);
+    throw notUtf8(what);
   }
+}
+
+/** UTF-16 with no byte order mark can be valid UTF-8, but is then full of NULs, which neither JSON nor .env allows. */
+function withoutNul(text: string, what: string): string {
+  if (text.includes('\0')) throw notUtf8(what);
+  return text;
+}
+
+function notUtf8(what: string): Error {
+  return new Error(`${what} is not UTF-8 text. Save it as UTF-8.`);
 }

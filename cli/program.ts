@@ -17,8 +17,8 @@ export function createProgram(): Command {
     .version(packageVersion())
     .configureOutput({ outputError: (text) => note(text.trim()) })
     .exitOverride()
-    .hook('preAction', (_, action) => {
-      loadDotEnv();
+    .hook('preAction', async (_, action) => {
+      await loadDotEnv();
       action.opts().agents ??= process.env.DURABLE_CLAUDE_AGENTS || undefined;
     });
 

@@ -1,5 +1,6 @@
-import { statSync } from 'node:fs';
-import { resolve } from 'node:path';
+import { isUtf8 } from 'node:buffer';
+import { readFileSync, statSync } from 'node:fs';
+import { relative, resolve, sep } from 'node:path';
 import type { DataConverter } from '@temporalio/common';
 import { createJiti } from 'jiti';
 import type { ClaudeClient } from '../activities/claude/client';
@@ -16,15 +17,29 @@ export interface AgentsFile {
 export async function loadAgents(file: string): Promise<AgentsFile> {
   const path = resolve(file);
   if (!statSync(path, { throwIfNoEntry: false })?.isFile()) throw new Error(`There is no agents file at ${path}.`);
+  assertUtf8(path);
 
   const jiti = createJiti(path, { interopDefault: false, tsconfigPaths: true });
+  const loadedBefore = new Set(Object.keys(jiti.cache));
   const loaded = await jiti.import<{ default?: object } | undefined>(path).catch((cause: unknown) => {
     const reason = cause instanceof Error ? cause.message.split('\nRequire stack:')[0] : String(cause);
     throw new Error(`Could not load ${file}: ${reason}`, { cause });
   });
+  for (const imported of Object.keys(jiti.cache)) {
+    if (!loadedBefore.has(imported) && isOwnSource(imported)) assertUtf8(imported);
+  }
   // What a CommonJS module exports may arrive as the default export.
   const exported = { ...loaded?.default, ...loaded } as Omit<AgentsFile, 'agents'>;
   const agents = [...new Set([loaded, ...Object.values<unknown>(exported)].flat().filter(isAgent))];
   if (agents.length === 0) throw new Error(`${file} exports no agent. Export what defineAgent returns.`);
   return { agents, dataConverter: exported.dataConverter, anthropic: exported.anthropic };
+}
+
+function isOwnSource(path: string): boolean {
+  return /\.([cm]?[jt]sx?|json)$/.test(path) && !path.split(sep).includes('node_modules');
+}
+
+/** Node reads any source as UTF-8 and replaces what is not, which would change a prompt in silence. */
+function assertUtf8(path: string): void {
+  if (!isUtf8(readFileSync(path))) throw new Error(`${relative('.', path)} is not UTF-8 text. Save it as UTF-8.`);
 }
