@@ -4,6 +4,7 @@ import { Client, Connection, isGrpcServiceError } from '@temporalio/client';
 import { loadClientConnectConfig, type ClientConnectConfig } from '@temporalio/envconfig';
 import { WITHOUT_SDK_RETRIES } from '../client/sdk/retry-after-close';
 import { useEmbeddedServer } from '../dev-server/embedded-server';
+import { bypassProxyFor } from '../dev-server/proxy';
 import { messageOf, UsageError } from './errors';
 import { releaseOnExit } from './lifetime';
 import type { CommonOptions, ServerPorts } from './options';
@@ -88,7 +89,11 @@ function readSettings(): ClientConnectConfig {
 }
 
 async function connect({ connectionOptions, namespace }: Server): Promise<Connection> {
-  const connection = Connection.lazy({ ...connectionOptions, ...WITHOUT_SDK_RETRIES });
+  const connection = Connection.lazy({
+    ...connectionOptions,
+    ...WITHOUT_SDK_RETRIES,
+    ...bypassProxyFor(connectionOptions.address),
+  });
   try {
     await connection.withDeadline(Date.now() + 10_000, () =>
       connection.workflowService.describeNamespace({ namespace }),

@@ -1,15 +1,9 @@
 // The workers that run inside a command.
 /* oxlint-disable no-restricted-imports -- This is the file that other commands import late. */
 import { once } from 'node:events';
-import {
-  DefaultLogger,
-  makeTelemetryFilterString,
-  NativeConnection,
-  Runtime,
-  type LogLevel,
-  type Worker,
-} from '@temporalio/worker';
+import { makeTelemetryFilterString, NativeConnection, Runtime, type LogLevel, type Worker } from '@temporalio/worker';
 import { createAgentWorker, createWorkflowWorker, type AgentWorkerOptions } from '../worker/agent-worker';
+import { LoggerWithoutReloads } from '../worker/sdk/late-query';
 import { fail, releaseOnExit, forcedExit } from './lifetime';
 import { TEMPORARY_IDENTITY } from './pollers';
 import type { Session } from './session';
@@ -69,7 +63,7 @@ function connect({ connectionOptions }: Session, level: LogLevel): Promise<Nativ
   const native = level === 'ERROR' ? level : 'WARN';
   try {
     Runtime.install({
-      logger: new DefaultLogger(level, printLog),
+      logger: new LoggerWithoutReloads(level, printLog),
       telemetryOptions: {
         logging: { filter: makeTelemetryFilterString({ core: native, other: native }), forward: {} },
       },

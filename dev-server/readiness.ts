@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { readFileSync } from 'node:fs';
+import { request } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { markDatabaseReady } from './database-file';
 import { LOOPBACK } from './ports';
@@ -35,13 +36,15 @@ async function finishSetUp(server: ServerProcess): Promise<boolean> {
   return update === 200 && (await callNamespace(server, `workflows/${randomUUID()}`)) === 404;
 }
 
-async function callNamespace({ httpPort }: ServerProcess, path: string, body?: object): Promise<number> {
-  const response = await fetch(`http://${LOOPBACK}:${httpPort}/api/v1/namespaces/default/${path}`, {
-    ...(body && { method: 'POST', body: JSON.stringify(body) }),
-    signal: AbortSignal.timeout(REQUEST_TIMEOUT_MS),
+// Not with `fetch` or the global agent, either of which may have been pointed at a proxy.
+function callNamespace({ httpPort }: ServerProcess, path: string, body?: object): Promise<number | undefined> {
+  const url = `http://${LOOPBACK}:${httpPort}/api/v1/namespaces/default/${path}`;
+  const options = { method: body ? 'POST' : 'GET', agent: false, signal: AbortSignal.timeout(REQUEST_TIMEOUT_MS) };
+  return new Promise((resolve, reject) => {
+    request(url, options, (response) => resolve(response.resume().statusCode))
+      .on('error', reject)
+      .end(body && JSON.stringify(body));
   });
-  await response.arrayBuffer();
-  return response.status;
 }
 
 function exitReason({ logFile, dbFile }: ServerProcess): string {

@@ -1,5 +1,6 @@
 import { IllegalStateError } from '@temporalio/common';
-import { DefaultLogger, makeTelemetryFilterString, Runtime, type LogLevel } from '@temporalio/worker';
+import { makeTelemetryFilterString, Runtime, type LogLevel } from '@temporalio/worker';
+import { LoggerWithoutReloads } from './sdk/late-query';
 import { isRuntimeConfigured } from './sdk/runtime-default-options';
 
 /** Lowers Temporal's logging, unless the program has already set up the runtime its own way. */
@@ -7,7 +8,7 @@ export function quietRuntime(level: LogLevel): void {
   if (isRuntimeConfigured()) return;
   try {
     Runtime.install({
-      logger: new DefaultLogger(level),
+      logger: new LoggerWithoutReloads(level),
       telemetryOptions: { logging: { filter: makeTelemetryFilterString({ core: level, other: level }), forward: {} } },
     });
   } catch (error) {
