@@ -5,10 +5,10 @@ import type { Agent } from '../agent/types';
 import type { Activities } from '../protocol/internal/activities';
 import type { Approval } from '../protocol/public';
 import { withHeartbeats } from './runtime/heartbeat';
-import { backoffMs, describeError, retryAfter } from './runtime/retry';
-import { untilAborted } from './runtime/until-aborted';
+import { backoffMs, describeWithCauses, retryAfter } from './runtime/retry';
 import type { WorkerState } from './runtime/worker-state';
 import { conversationId, readMessages, readValue } from './runtime/workflow-access';
+import { runUserCode } from './tools/user-code';
 
 const HOOK_TIMEOUT_MS = 5 * 60_000;
 
@@ -58,11 +58,11 @@ function runHook(worker: WorkerState, name: string, hook: () => Promise<void>): 
   return withHeartbeats(worker, async ({ signal }) => {
     const timeout = AbortSignal.timeout(HOOK_TIMEOUT_MS);
     try {
-      await untilAborted(signal, () => untilAborted(timeout, hook));
+      await runUserCode(name, hook, AbortSignal.any([signal, timeout]));
     } catch (error) {
       signal.throwIfAborted();
       log.warn(`${name} failed, and will be retried`, { error });
-      throw retryAfter(worker, 'HookFailed', describeError(error), backoffMs(Context.current().info.attempt, 500));
+      throw retryAfter(worker, 'HookFailed', describeWithCauses(error), backoffMs(Context.current().info.attempt, 500));
     }
   });
 }

@@ -6,6 +6,7 @@ import { WITHOUT_SDK_RETRIES } from '../client/sdk/retry-after-close';
 import { createAgentWorker, type AgentWorkerOptions } from '../worker';
 import { quietRuntime } from '../worker/quiet-runtime';
 import { startDevServer } from '../dev-server/dev-server';
+import { bypassProxyFor } from '../dev-server/proxy';
 import { startFakeClaude, type FakeClaude, type Script } from './fake-claude';
 
 interface HarnessOptions extends Omit<AgentWorkerOptions, 'anthropic' | 'connection'> {
@@ -40,7 +41,7 @@ export async function startHarness({ script, address, ...options }: HarnessOptio
     cleanUps.push(() => claude.close());
     const connection = await NativeConnection.connect({ address });
     cleanUps.push(() => connection.close());
-    const clientConnection = await Connection.connect({ address, ...WITHOUT_SDK_RETRIES });
+    const clientConnection = await Connection.connect({ address, ...WITHOUT_SDK_RETRIES, ...bypassProxyFor(address) });
     cleanUps.push(() => clientConnection.close());
 
     const { taskQueue = `test-${randomUUID()}`, namespace, dataConverter, searchAttributes } = options;

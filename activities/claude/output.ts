@@ -3,6 +3,7 @@ import { parse, type Schema } from '../../agent/schema';
 import type { Reply } from '../../protocol/internal/activities';
 import { textOf, type Block } from '../../protocol/messages';
 import { describeError } from '../runtime/retry';
+import { runUserCode } from '../tools/user-code';
 import { parseExactly } from './exact-json';
 
 /** Claude may write JSON before it uses a server tool too. Only the text after the last other block is its answer. */
@@ -15,7 +16,7 @@ export async function readOutput(schema: Schema, content: Block[]): Promise<Pick
   // A gateway may split one answer over several blocks.
   const answer = texts.find((text) => 'value' in parseExactly(text)) ?? (texts[1] as string);
   const json = parseExactly(answer);
-  const parsed = 'error' in json ? json : await parse(schema, json.value);
+  const parsed = 'error' in json ? json : await runUserCode('The output schema', () => parse(schema, json.value));
   const output = 'error' in parsed ? { error: describeError(parsed.error) } : parsed;
   return answer === textOf(content) ? { output } : { output, text: answer };
 }

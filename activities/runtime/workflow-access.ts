@@ -2,7 +2,7 @@
 // time, because Temporal rejects a second query while a workflow task is open.
 import { randomBytes } from 'node:crypto';
 import { Context } from '@temporalio/activity';
-import type { WorkflowHandle } from '@temporalio/client';
+import type { WorkflowExecutionDescription, WorkflowHandle } from '@temporalio/client';
 import type { TranscriptRange } from '../../protocol/internal/activities';
 import { INTERNAL_QUERIES, type ReadRequest, type View } from '../../protocol/internal/reads';
 import type { Message } from '../../protocol/messages';
@@ -20,6 +20,7 @@ import { activityClient } from '../sdk/context-client';
 import { abortWithAttempt } from '../sdk/ignored-abort-signal';
 
 const LONGEST_QUERY_MS = 40_000;
+const DESCRIBE_TIMEOUT_MS = 5000;
 
 export function randomMark(): string {
   return randomBytes(10).toString('hex');
@@ -51,6 +52,14 @@ async function query<T>(workflow: WorkflowHandle, name: string, argument: unknow
     if (Date.now() < deadline - timeoutMs / 2 || timeoutMs >= LONGEST_QUERY_MS) throw error;
     return query(workflow, name, argument, timeoutMs * 2);
   }
+}
+
+/** For a check that the activity can do without if the server is slow. */
+export function describeQuickly(workflowId: string): Promise<WorkflowExecutionDescription> {
+  const client = activityClient();
+  return client.withDeadline(Date.now() + DESCRIBE_TIMEOUT_MS, () =>
+    abortWithAttempt(() => client.workflow.getHandle(workflowId).describe()),
+  );
 }
 
 export async function readPage(workflow: WorkflowHandle, request: ReadRequest): Promise<ViewPage> {

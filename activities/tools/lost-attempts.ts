@@ -2,6 +2,7 @@
 import { Context } from '@temporalio/activity';
 import { savedRetryState, type RetryState } from '../runtime/retry-state';
 import { untilAborted } from '../runtime/until-aborted';
+import { conversationId, describeQuickly } from '../runtime/workflow-access';
 import { heartbeatNow } from '../sdk/heartbeat-throttle';
 
 /** Attempts during which the tool ran and its worker vanished. */
@@ -10,6 +11,7 @@ const MAX_CRASHES = 4;
 const MAX_LOST_ATTEMPTS = 10;
 /** Time for a finished call's result to reach Temporal, before the next suspect may take the process down. */
 const REPORT_MS = 1000;
+const JUST_STARTED_S = 60;
 
 export interface ToolRetries extends RetryState {
   crashes?: number;
@@ -33,6 +35,17 @@ export function tooManyLost({ failures, crashes = 0 }: ToolRetries): number | un
   const lost = Context.current().info.attempt - 1 - failures;
   if (lost >= MAX_LOST_ATTEMPTS) return lost;
   return crashes >= MAX_CRASHES ? crashes : undefined;
+}
+
+/**
+ * A local call is part of a workflow task, and starts at attempt 1 each time that task is retried. If the task keeps
+ * failing, the call must become a normal activity, whose crashes are counted. Asking costs the round trip that a local
+ * call is meant to save, so only a process that has just started, perhaps after such a crash, asks.
+ */
+export async function mayHaveCrashedLocally(): Promise<boolean> {
+  if (process.uptime() > JUST_STARTED_S) return false;
+  const described = await describeQuickly(conversationId()).catch(() => undefined);
+  return (described?.raw.pendingWorkflowTask?.attempt ?? 1) > 2;
 }
 
 /** A crash cannot report itself. So a repeated attempt is recorded as one before it runs, and cleared if it ends. */

@@ -9,14 +9,22 @@ import type { PinnedTool } from '../../protocol/internal/definition';
 import { jsonBytes } from '../../protocol/limits';
 import { MAX_INLINE_BYTES, type Parcel } from '../../protocol/pages';
 import { errorResult, NO_ROOM } from '../../protocol/results';
+import { faultOf } from '../claude/call-input';
 import { withHeartbeats, type AttemptControl } from '../runtime/heartbeat';
 import { countToolAttempt } from '../runtime/metrics';
+import { isOrphaned, ORPHANED } from '../runtime/parent';
 import { backoffMs, describeError, describeWithCauses, retryAfter } from '../runtime/retry';
 import { untilAborted } from '../runtime/until-aborted';
 import type { WorkerState } from '../runtime/worker-state';
 import { conversationId, toParcel, readValue } from '../runtime/workflow-access';
 import { approvalNeeded } from './approval-rule';
-import { countingCrashes, savedToolRetries, tooManyLost, type ToolRetries } from './lost-attempts';
+import {
+  countingCrashes,
+  mayHaveCrashedLocally,
+  savedToolRetries,
+  tooManyLost,
+  type ToolRetries,
+} from './lost-attempts';
 import { toErrorResult, toResult } from './tool-result';
 import { runUserCode, UncaughtError } from './user-code';
 
@@ -78,9 +86,10 @@ async function reachOutcome(
   if ((pinned.atMostOnce || tool?.policy.atMostOnce) && attempt > 1 && !awaitsApproval) {
     return errorResult(`The worker was lost during this call. ${OUTCOME_UNKNOWN}`);
   }
+  if (await isOrphaned(request.parentId)) return errorResult(ORPHANED);
   if (unreachable !== undefined) return handleUnreachableSource(worker, pinned, retries, unreachable);
   if (!agent || !tool) return { type: 'missing' };
-  if (isLocal && !tool.policy.local) return { type: 'not_local' };
+  if (isLocal && (!tool.policy.local || (await mayHaveCrashedLocally()))) return { type: 'not_local' };
   const lost = tooManyLost(retries);
   if (lost) {
     log.error('A call keeps losing its worker, so it is not run again', { tool: tool.name, lost });
@@ -141,7 +150,8 @@ async function runWithTimeout(attempt: Attempt, interrupted: AbortSignal): Promi
 }
 
 async function checkAndRun({ request, agent, tool, call }: Attempt, signal: AbortSignal): Promise<ToolOutcome> {
-  const parsed = await tool.parse(call.input);
+  const fault = faultOf(call.input);
+  const parsed = fault === undefined ? await tool.parse(call.input) : { error: fault };
   if ('error' in parsed)
     return errorResult(`Invalid input for ${tool.name}: ${describeError(parsed.error)}. Correct it and call again.`);
   const schema = tool.context ?? agent.context;

@@ -90,6 +90,19 @@ test('a call that takes down every worker gets four chances, and the call beside
   ]);
 }, 180_000);
 
+test('a local call that takes down its workers becomes a normal one, whose crashes are counted', async () => {
+  const script = byStep(reply.call('fatal_if_local', {}), 'Done');
+  const { client, id, taskQueue, claude, spawnWorker, ran } = await crashStage({ script });
+  let answered = false;
+  const options = { workflowId: id, taskQueue, workflowTaskTimeout: '2s', args: [{ agent: 'test', message: 'Go' }] };
+  const answering = client.workflow.execute('claudeAgent', options).finally(() => (answered = true));
+  while (!answered && ran().length < 4)
+    await Promise.race([(await spawnWorker({ debugMode: true })).exited, answering]);
+
+  expect(ran().length).toBeLessThan(4);
+  expect(resultsIn(claude.requests.at(-1))).toMatchObject([{ content: 'ran as a normal activity' }]);
+});
+
 test('deploys use up none of a call’s four chances', async () => {
   let runs = 0;
   const { agents, claude, startWorker } = await stage({ script: byStep(reply.call('slow', {}), 'Done') });
