@@ -10,7 +10,7 @@ import { isOpen, ConversationWorkflow, memoOf } from './conversation-workflow';
 import { listConversations, type ConversationSummary, type ListOptions } from './listing';
 import { prepareStart } from './starting';
 import { Turn, type ResultOf } from './turn';
-import { REQUEST_TIMEOUT, within, type Deadline, type WaitOptions } from './waiting';
+import { request, REQUEST_TIMEOUT, within, type Deadline, type WaitOptions } from './waiting';
 
 interface AgentClientOptions {
   /** Your own Temporal client, with its connection, converter and interceptors. */
@@ -51,8 +51,8 @@ export class AgentClient {
 
   /** Like `run`, but returns as soon as the run is stored, so that you can follow its events. */
   start<A = unknown>(agent: string, options: RunOptions<A>): Promise<Turn<OutputOf<A>>> {
-    const { message, messages, context, id = `${agent}-${randomUUID()}`, signal, timeout = REQUEST_TIMEOUT } = options;
-    return within('Temporal to store the run', { signal, timeout }, async (deadline) => {
+    return request('Temporal to store the run', options, async (deadline) => {
+      const { message, messages, context, id = `${agent}-${randomUUID()}` } = { ...options };
       const workflow = new ConversationWorkflow(this.client, id);
       await this.startOnce(workflow, deadline, { agent, message: message ?? '', messages, context });
       return new Turn(workflow, FIRST_TURN);
@@ -67,7 +67,7 @@ export class AgentClient {
     agent: string,
     options: { id: string; messages?: Message[] } & ContextOption<A>,
   ): Conversation<OutputOf<A>> {
-    const { id, messages, context } = options;
+    const { id, messages, context } = { ...options };
     return new Conversation(new ConversationWorkflow(this.client, id), {
       input: { agent, conversation: true, context, messages },
       taskQueue: this.taskQueue,
@@ -80,8 +80,8 @@ export class AgentClient {
   }
 
   /** The conversations and runs on this task queue, newest first. Needs no worker. */
-  list(options: ListOptions = {}): Promise<ConversationSummary[]> {
-    return listConversations(this.client, this.taskQueue, this.searchAttributes, options);
+  list(options?: ListOptions): Promise<ConversationSummary[]> {
+    return listConversations(this.client, this.taskQueue, this.searchAttributes, { ...options });
   }
 
   private async startOnce(workflow: ConversationWorkflow, deadline: Deadline, input: AgentInput): Promise<void> {

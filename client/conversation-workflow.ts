@@ -1,4 +1,5 @@
 // Describes, queries, signals and updates one conversation's workflow, retrying through outages and rollovers.
+import { randomUUID } from 'node:crypto';
 import { WorkflowNotFoundError, WorkflowUpdateFailedError } from '@temporalio/client';
 import type { Client, WorkflowExecutionDescription, WorkflowHandle } from '@temporalio/client';
 import { ApplicationFailure } from '@temporalio/common';
@@ -12,12 +13,25 @@ import { TryAgain, type Deadline } from './waiting';
 
 export type Description = WorkflowExecutionDescription;
 
+/**
+ * The failures that say nothing about an update itself. Besides ours, the server makes one when a worker completes its
+ * task without answering the update, and one when the run ends while the update is under way.
+ */
+const TRANSIENT_UPDATE_FAILURES = [ROLLING_OVER, 'UnprocessedUpdate', 'AcceptedUpdateCompletedWorkflow'];
+/** A failure of any other kind may be one worker's accident, or a host's interceptor that will always refuse. */
+const TRIES_AFTER_UNKNOWN_FAILURE = 3;
+
 export function isOpen({ status }: Pick<Description, 'status'>): boolean {
   return status.name === 'RUNNING' || status.name === 'CONTINUED_AS_NEW' || status.name === 'PAUSED';
 }
 
 export function memoOf({ memo }: Pick<Description, 'memo'>): Memo | undefined {
   return memo?.[MEMO_KEY] as Memo | undefined;
+}
+
+/** Changes whenever the workflow's state may have changed. */
+export function positionOf({ runId, historyLength, status }: Description): string {
+  return `${runId} ${historyLength} ${status.name}`;
 }
 
 export class ConversationWorkflow {
@@ -90,23 +104,43 @@ export class ConversationWorkflow {
     return this.whileOpen(deadline, (handle) => handle.signal(name, ...(payload === undefined ? [] : [payload])));
   }
 
+  /** For a signal that a closed conversation has no need of. */
+  async signalIfOpen<Name extends keyof Signals>(
+    deadline: Deadline,
+    name: Name,
+    payload?: Signals[Name],
+  ): Promise<void> {
+    try {
+      await this.signal(deadline, name, payload);
+    } catch (error) {
+      if (!(error instanceof AgentError && error.code === 'closed')) throw error;
+    }
+  }
+
+  /** Sends the update until the workflow itself has answered it. Every update is safe to repeat. */
   update<T>(deadline: Deadline, name: string, ...args: unknown[]): Promise<T> {
+    // If only the answer was lost, the same id gets that answer. After a failure it could get that failure again.
+    let updateId = randomUUID();
+    let unknownFailures = 0;
     return this.whileOpen(deadline, async (handle) => {
       try {
-        return await handle.executeUpdate<T, [unknown]>(name, { args: args as [unknown] });
+        return await handle.executeUpdate<T, [unknown]>(name, { args: args as [unknown], updateId });
       } catch (error) {
         if (!(error instanceof WorkflowUpdateFailedError)) throw error;
-        if (error.cause instanceof ApplicationFailure && error.cause.type === ROLLING_OVER) throw new TryAgain();
-        throw fromFailure(error) ?? error;
+        const rejection = fromFailure(error);
+        if (rejection) throw rejection;
+        const isTransient =
+          error.cause instanceof ApplicationFailure && TRANSIENT_UPDATE_FAILURES.includes(error.cause.type ?? '');
+        if (!isTransient && ++unknownFailures === TRIES_AFTER_UNKNOWN_FAILURE) throw error;
+        updateId = randomUUID();
+        throw new TryAgain(undefined, { cause: error });
       }
     });
   }
 
-  closed(): AgentError {
-    return new AgentError({
-      code: 'closed',
-      message: `The conversation ${JSON.stringify(this.id)} is closed. Start another under a new id.`,
-    });
+  closed(cause?: unknown): AgentError {
+    const message = `The conversation ${JSON.stringify(this.id)} is closed. Start another under a new id.`;
+    return new AgentError({ code: 'closed', message }, { cause });
   }
 
   /**
@@ -119,7 +153,7 @@ export class ConversationWorkflow {
         return await this.call(deadline, call);
       } catch (error) {
         if (!(error instanceof WorkflowNotFoundError)) throw error;
-        if (!isOpen(await this.describe(deadline))) throw this.closed();
+        if (!isOpen(await this.describe(deadline))) throw this.closed(error);
         await deadline.sleep(100);
       }
     }

@@ -2,7 +2,7 @@ import type { Client } from '@temporalio/client';
 import { AGENT_WORKFLOW, SEARCH_ATTRIBUTES, type Status } from '../protocol/public';
 import { AgentError } from '../protocol/agent-error';
 import { isOpen, memoOf } from './conversation-workflow';
-import { REQUEST_TIMEOUT, within, type WaitOptions } from './waiting';
+import { request, type WaitOptions } from './waiting';
 
 export interface ListOptions extends WaitOptions {
   status?: Status;
@@ -30,7 +30,7 @@ export function listConversations(
   searchAttributes: boolean,
   options: ListOptions,
 ): Promise<ConversationSummary[]> {
-  return within('Temporal', { signal: options.signal, timeout: options.timeout ?? REQUEST_TIMEOUT }, (deadline) =>
+  return request('Temporal', options, (deadline) =>
     deadline.retry((signal) =>
       client.withAbortSignal(signal, () => scan(client, taskQueue, searchAttributes, options)),
     ),

@@ -6,6 +6,7 @@ import { packOpening, type AgentInput } from '../protocol/internal/input';
 import { canonicalJson } from '../protocol/messages';
 import type { Page } from '../protocol/pages';
 import { MEMO_KEY, type Memo } from '../protocol/public';
+import { readingInput } from './errors';
 
 function fingerprintOf(value: unknown): string {
   return createHash('sha256').update(canonicalJson(value)).digest('base64url').slice(0, 22);
@@ -17,7 +18,7 @@ export function prepareStart(
   workflowId: string,
   taskQueue: string,
 ): { options: WorkflowStartOptions; pages: Page[]; fingerprint: string } {
-  const problem = checkInput(whole);
+  const problem = readingInput('The input', () => checkInput(whole));
   if (problem) throw new AgentError(problem);
   const fingerprint = fingerprintOf(whole);
   // The fingerprint is the pages' key, so a second try completes an upload that the first left unfinished.

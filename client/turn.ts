@@ -1,11 +1,12 @@
 import { WorkflowFailedError } from '@temporalio/client';
 import { AgentError, fromFailure } from '../protocol/agent-error';
+import { checkMessageId } from '../protocol/input-checks';
 import type { TurnLine } from '../protocol/internal/reads';
 import type { Claim } from '../protocol/internal/signals';
 import { FIRST_TURN, type TurnEvent, type TurnResult } from '../protocol/public';
-import { isOpen, memoOf, type Description, type ConversationWorkflow } from './conversation-workflow';
+import { isOpen, memoOf, positionOf, type Description, type ConversationWorkflow } from './conversation-workflow';
 import { liveReplyOf, LiveText } from './live-text';
-import { Deadline, within, type WaitOptions } from './waiting';
+import { Deadline, request, within, type WaitOptions } from './waiting';
 
 export type ResultOf<Output> = TurnResult<Output> & { output: Output };
 
@@ -56,23 +57,38 @@ export class Turn<Output = unknown> {
     let seen: string | undefined;
     try {
       for (;;) {
-        const description = await this.workflow.describe(deadline);
+        const description = await deadline.guard(() => this.workflow.describe(deadline));
+        // We query only when the state may have changed, to spare the worker.
         if (positionOf(description) !== seen) {
           seen = positionOf(description);
-          const lines = await this.read(deadline, description, text.seq);
+          const lines = await deadline.guard(() => this.read(deadline, description, text.seq));
           for (const line of lines) {
             if (line.type === 'turn') turnId = line.turnId;
             else if (line.type === 'event') yield* text.committed(line.seq, line.event);
           }
           if (lines.some(isOutcome) || !isOpen(description)) return;
         }
-        const live = await liveReplyOf(this.workflow.client, description);
+        const live = await deadline.guard(() => liveReplyOf(this.workflow.client, description));
         if (live?.turnId === turnId) yield* text.streamed(live);
         await deadline.sleep(LIVE_POLL_MS * (memoOf(description)?.status === 'running' ? 1 : 2));
       }
     } finally {
       deadline.end();
     }
+  }
+
+  /**
+   * Ends this turn, whether it is running or queued, so that `result()` throws `stopped`. It never ends another turn,
+   * and does nothing once this one is over. Resolves once Temporal has stored the stop.
+   */
+  stop(options?: WaitOptions): Promise<void> {
+    return request('Temporal', options, async (deadline) => {
+      // A stop with no id would end whichever turn is running.
+      const problem = this.id === FIRST_TURN ? undefined : checkMessageId(this.id);
+      if (problem) throw new AgentError(problem);
+      const stop = { messageId: this.id, claim: this.claim };
+      await this.workflow.signalIfOpen(deadline, 'stop', stop);
+    });
   }
 
   /** Returns nothing if the workflow ended without an outcome for this message. */
@@ -109,7 +125,7 @@ export class Turn<Output = unknown> {
       const how = error.cause?.message ?? error.message;
       throw (
         fromFailure(error) ??
-        new AgentError({ code: 'closed', message: `The workflow ended before the turn did: ${how}` })
+        new AgentError({ code: 'closed', message: `The workflow ended before the turn did: ${how}` }, { cause: error })
       );
     }
   }
@@ -117,9 +133,4 @@ export class Turn<Output = unknown> {
 
 function isOutcome(line: TurnLine): line is Outcome {
   return line.type !== 'turn' && line.type !== 'event';
-}
-
-/** Changes whenever the workflow's state may have changed. We query only then, to spare the worker. */
-function positionOf({ runId, historyLength, status }: Description): string {
-  return `${runId} ${historyLength} ${status.name}`;
 }

@@ -1,8 +1,8 @@
 // Deadlines, aborts, and retries while the server is unavailable.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isGrpcServiceError } from '@temporalio/client';
 import { msToNumber, type Duration } from '@temporalio/common';
 import { AgentError } from '../protocol/agent-error';
+import { grpcErrorIn, readingInput, reasonOf, toAgentError } from './errors';
 import { controllerForSerialRequests } from './sdk/abort-listener-leak';
 
 export interface WaitOptions {
@@ -19,24 +19,38 @@ const LONGEST_TIMER_MS = 2 ** 31 - 1;
 /** gRPC's codes for cancelled, unknown, deadline, exhausted, precondition (no worker), aborted, internal and unavailable. */
 const TRANSIENT_CODES = new Set<number>([1, 2, 4, 8, 9, 10, 13, 14]);
 
-/** Throw this inside `Deadline.retry` to have the call made again. */
+/** Throw this inside `Deadline.retry` to have the call made again. Its `cause` explains a timeout. */
 export class TryAgain extends Error {}
 
 export class Deadline {
   readonly signal: AbortSignal;
+  /** Added to the message of a timeout: what is known to hold the call up. */
+  hint?: string;
+  private readonly options: WaitOptions;
   private readonly controller = new AbortController();
   private timer?: NodeJS.Timeout;
-  private lastError?: string;
+  private lastError?: unknown;
   private readonly forwardAbort = (): void => this.controller.abort(this.options.signal?.reason);
 
   constructor(
     private readonly what: string,
-    private readonly options: WaitOptions = {},
+    options?: WaitOptions,
   ) {
+    const { signal, timeout } = (this.options = options ?? {});
+    const ms = timeout === undefined ? undefined : readingInput('The timeout', () => msToNumber(timeout));
     this.signal = this.controller.signal;
-    if (options.signal?.aborted) this.forwardAbort();
-    options.signal?.addEventListener('abort', this.forwardAbort);
-    if (options.timeout !== undefined) this.expireIn(msToNumber(options.timeout));
+    if (signal?.aborted) this.forwardAbort();
+    readingInput('The signal', () => signal?.addEventListener('abort', this.forwardAbort));
+    if (ms !== undefined) this.expireIn(ms);
+  }
+
+  /** Whatever `work` throws becomes an `AgentError`, except the reason of the caller's own signal. */
+  async guard<T>(work: () => Promise<T>): Promise<T> {
+    try {
+      return await work();
+    } catch (error) {
+      throw this.signal.aborted && error === this.signal.reason ? error : toAgentError(error);
+    }
   }
 
   /** Repeats `call` until it gets an answer, even while the server restarts or no worker is running. */
@@ -48,9 +62,9 @@ export class Deadline {
         return answer;
       } catch (error) {
         this.signal.throwIfAborted();
-        const cause = [error, (error as Error | undefined)?.cause].find(isGrpcServiceError);
-        if (!(error instanceof TryAgain) && !(cause && TRANSIENT_CODES.has(cause.code))) throw error;
-        this.lastError = cause?.details;
+        if (error instanceof TryAgain) this.lastError = error.cause;
+        else if (TRANSIENT_CODES.has(grpcErrorIn(error)?.code ?? 0)) this.lastError = error;
+        else throw error;
         await this.sleep(RETRY_MS);
       }
     }
@@ -85,8 +99,10 @@ export class Deadline {
   private expireIn(ms: number): void {
     const expire = (): void => {
       if (ms > LONGEST_TIMER_MS) return this.expireIn(ms - LONGEST_TIMER_MS);
-      const hint = this.lastError ? ` Temporal's last answer was: ${this.lastError}` : '';
-      this.controller.abort(new AgentError({ code: 'timeout', message: `Timed out waiting for ${this.what}.${hint}` }));
+      const cause = this.lastError;
+      const answer = cause ? `Temporal's last answer was: ${grpcErrorIn(cause)?.details ?? reasonOf(cause)}` : '';
+      const message = [`Timed out waiting for ${this.what}.`, this.hint, answer].filter(Boolean).join(' ');
+      this.controller.abort(new AgentError({ code: 'timeout', message }, { cause }));
     };
     this.timer = setTimeout(expire, Math.min(ms, LONGEST_TIMER_MS));
   }
@@ -99,8 +115,17 @@ export async function within<T>(
 ): Promise<T> {
   const deadline = new Deadline(what, options);
   try {
-    return await work(deadline);
+    return await deadline.guard(() => work(deadline));
   } finally {
     deadline.end();
   }
+}
+
+/** Like `within`, with the default timeout of a quick call. */
+export function request<T>(
+  what: string,
+  options: WaitOptions | undefined,
+  work: (deadline: Deadline) => Promise<T>,
+): Promise<T> {
+  return within(what, { signal: options?.signal, timeout: options?.timeout ?? REQUEST_TIMEOUT }, work);
 }

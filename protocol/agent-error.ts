@@ -3,7 +3,8 @@ import type { FailureCode, DecisionErrorCode, TurnFailure } from './public';
 import { isRecord } from './messages';
 import type { Usage } from './usage';
 
-export type AgentErrorCode = FailureCode | DecisionErrorCode | 'not_found' | 'id_in_use' | 'timeout' | 'forgotten';
+type ClientErrorCode = 'not_found' | 'id_in_use' | 'timeout' | 'forgotten' | 'request_failed';
+export type AgentErrorCode = FailureCode | DecisionErrorCode | ClientErrorCode;
 
 type Fields = Partial<Omit<TurnFailure, 'code'>> & { code: AgentErrorCode; message: string };
 
@@ -20,8 +21,8 @@ export class AgentError extends ApplicationFailure {
   readonly steps: number;
   readonly requestId: string | undefined;
 
-  constructor(fields: Fields) {
-    super(fields.message, fields.code, true, [fields]);
+  constructor(fields: Fields, options?: { cause?: unknown }) {
+    super(fields.message, fields.code, true, [fields], options?.cause as Error | undefined);
     Object.defineProperty(this, 'name', { value: 'AgentError' });
     this.code = fields.code;
     this.text = fields.text ?? '';
@@ -47,5 +48,5 @@ export function fromFailure(error: unknown): AgentError | undefined {
   const fields = cause.details?.[0];
   if (!isRecord(fields) || typeof fields.code !== 'string') return undefined;
   // If the caller rethrows it, Temporal records `failure` unchanged, so the reason stays out of the message.
-  return Object.assign(new AgentError(fields as Fields), { failure: cause.failure });
+  return Object.assign(new AgentError(fields as Fields, { cause: error }), { failure: cause.failure });
 }

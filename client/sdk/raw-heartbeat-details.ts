@@ -2,9 +2,14 @@
 // heartbeat details here, and build by hand the experimental serialization context that the worker encoded them with.
 // Delete this file once `describe` decodes them.
 import type { Client, WorkflowExecutionDescription } from '@temporalio/client';
-import type { Payload } from '@temporalio/common';
+import type { Payload, SerializationContext } from '@temporalio/common';
 
-type PendingActivity = NonNullable<WorkflowExecutionDescription['raw']['pendingActivities']>[number];
+export type PendingActivity = NonNullable<WorkflowExecutionDescription['raw']['pendingActivities']>[number];
+
+export function contextOf(client: Client, workflowId: string, { activityId }: PendingActivity): SerializationContext {
+  const { namespace } = client.workflow.options;
+  return { type: 'activity', namespace, workflowId, activityId: activityId ?? undefined, isLocal: false };
+}
 
 export async function decodeHeartbeatDetails<T>(
   client: Client,
@@ -13,14 +18,8 @@ export async function decodeHeartbeatDetails<T>(
 ): Promise<T | undefined> {
   let payloads: Payload[] = activity.heartbeatDetails?.payloads ?? [];
   if (payloads.length === 0) return undefined;
-  const { namespace, loadedDataConverter } = client.workflow.options;
-  const context = {
-    type: 'activity',
-    namespace,
-    workflowId,
-    activityId: activity.activityId ?? undefined,
-    isLocal: false,
-  } as const;
+  const { loadedDataConverter } = client.workflow.options;
+  const context = contextOf(client, workflowId, activity);
   for (const codec of loadedDataConverter.payloadCodecs.toReversed()) payloads = await codec.decode(payloads, context);
   return loadedDataConverter.payloadConverter.fromPayload<T | undefined>(payloads[0] as Payload, context);
 }

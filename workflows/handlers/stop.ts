@@ -1,20 +1,26 @@
 // The `stop` signal.
+import type { Claim } from '../../protocol/internal/signals';
 import { MAX_ID_LENGTH } from '../../protocol/limits';
 import type { Stop } from '../../protocol/public';
 import { hasFix } from '../runtime/fixes';
 import { forgetSender } from '../sdk/async-context';
 import type { Conversation } from '../state/conversation';
+import { showDetails } from '../state/status';
 import { STOPPED } from '../step/turns';
+import { checkClaim } from './messages';
 
-export function receiveStop(conversation: Conversation, { messageId, stopId }: Stop): void {
+export function receiveStop(conversation: Conversation, { messageId, stopId, claim }: Stop & { claim?: Claim }): void {
   const isRepeat = conversation.state.stopIds?.includes(stopId as string) === true;
   if (!isRepeat && typeof stopId === 'string' && stopId.length <= MAX_ID_LENGTH) conversation.rememberStop(stopId);
-  const meansCurrentTurn = !isRepeat && (messageId === undefined || conversation.isCurrentMessage(messageId));
+  // A sender with another agent or context has no turn here, even if one has its message's id.
+  const isIgnored = isRepeat || checkClaim(conversation, claim) !== undefined;
+  const meansCurrentTurn = !isIgnored && (messageId === undefined || conversation.isCurrentMessage(messageId));
   if (meansCurrentTurn || !hasFix('named-stops')) return conversation.stopTurn();
-  if (isRepeat) return;
+  if (isIgnored) return;
   // A queued message has not reached the transcript, so Claude never sees it.
   for (const { id } of conversation.queue.take((queued) => queued.id === messageId)) {
     conversation.journal.failMessage(id, STOPPED);
     forgetSender(id);
   }
+  showDetails(conversation);
 }

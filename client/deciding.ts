@@ -1,0 +1,49 @@
+import { AgentError } from '../protocol/agent-error';
+import { isRecord } from '../protocol/messages';
+import { UPDATES, type ConversationState, type Decision, type DecisionInput } from '../protocol/public';
+import type { ConversationWorkflow } from './conversation-workflow';
+import type { Deadline, WaitOptions } from './waiting';
+
+export type DecisionOptions = Omit<DecisionInput, 'id'> & WaitOptions;
+
+const OPTIONS: string[] = ['by', 'reason', 'timeout', 'signal'] satisfies (keyof DecisionOptions)[];
+const VERDICTS = { approve: 'approved', deny: 'denied' } as const;
+
+export async function decide(
+  workflow: ConversationWorkflow,
+  deadline: Deadline,
+  verb: keyof typeof VERDICTS,
+  id: string,
+  options: DecisionOptions,
+): Promise<Decision> {
+  checkOptions(options);
+  const input: DecisionInput = { id, by: options.by, reason: options.reason };
+  try {
+    return await workflow.update(deadline, UPDATES[verb], input);
+  } catch (error) {
+    if (error instanceof AgentError && error.code !== 'closed') throw error;
+    // An earlier try may have held, and even have let the run finish.
+    const decision = await recordedDecision(workflow, deadline, id);
+    if (decision?.verdict === VERDICTS[verb]) return decision;
+    throw error;
+  }
+}
+
+/** An option that we ignored, such as an edited input, would let a call run that the person did not mean to approve. */
+function checkOptions(options: unknown): void {
+  const known = `The options of a decision are { ${OPTIONS.join(', ')} }.`;
+  if (!isRecord(options)) throw new AgentError({ code: 'invalid_input', message: known });
+  const unknown = Object.keys(options).find((name) => !OPTIONS.includes(name) && options[name] !== undefined);
+  if (unknown !== undefined)
+    throw new AgentError({ code: 'invalid_input', message: `There is no option ${JSON.stringify(unknown)}. ${known}` });
+}
+
+/** Gives nothing if the state cannot be read either, because the update's own error then says more. */
+async function recordedDecision(
+  workflow: ConversationWorkflow,
+  deadline: Deadline,
+  id: string,
+): Promise<Decision | undefined> {
+  const lines = await workflow.read<ConversationState>(deadline, { name: 'state' }).catch(() => undefined);
+  return lines?.[0]?.decisions.find((decision) => decision.id === id);
+}

@@ -1,0 +1,85 @@
+import { defineAgent } from 'durable-claude';
+import { reply } from 'durable-claude/testing';
+import { eventually, setUp, tool, untilStatus } from '../support';
+import { loseNextAnswer, takeTask, watchRequests } from './support';
+
+/** A run whose one call waits for approval. */
+async function waitingRefund() {
+  const refund = jest.fn(() => 'Paid');
+  const staged = await setUp({
+    tools: [tool('refund', refund, { approval: true })],
+    script: [reply.call('refund', { amount: 5000 }), 'Done'],
+  });
+  const turn = await staged.agents.start('test', { id: staged.id, message: 'Go' });
+  const { approvals } = await untilStatus(staged.chat, 'needs_approval');
+  return { ...staged, refund, turn, approvalId: approvals[0].id };
+}
+
+test('a decision with an unknown option is refused, from any client, and the call goes on waiting', async () => {
+  const { chat, client, refund, approvalId } = await waitingRefund();
+  const edited: any = { by: 'ops', input: { amount: 3000 } };
+  const refusal = { message: expect.stringContaining('no option "input"') };
+  await expect(chat.approve(approvalId, edited)).rejects.toMatchObject({ code: 'invalid_input', ...refusal });
+  const raw = client.workflow.getHandle(chat.id).executeUpdate('approve', { args: [{ id: approvalId, ...edited }] });
+  await expect(raw).rejects.toMatchObject({ cause: { type: 'invalid_input', ...refusal } });
+  expect(await chat.state()).toMatchObject({ status: 'needs_approval', decisions: [] });
+  expect(refund).not.toHaveBeenCalled();
+});
+
+test('a decision that a worker drops is sent again', async () => {
+  const { agent, chat, client, taskQueue, worker, startWorker, refund, turn, approvalId } = await waitingRefund();
+  await worker.stop();
+  const deciding = chat.approve(approvalId).catch((error) => error);
+
+  // We play the worker that completes the task without answering the update in it.
+  const { taskToken, messages } = await takeTask(client, taskQueue);
+  expect(messages).toHaveLength(1);
+  await client.workflowService.respondWorkflowTaskCompleted({ namespace: 'default', taskToken });
+  await startWorker(agent);
+
+  expect(await deciding).toMatchObject({ id: approvalId, verdict: 'approved' });
+  await turn.result();
+  expect(refund).toHaveBeenCalledTimes(1);
+});
+
+test('a decision that fails for an unknown reason gets three tries', async () => {
+  const { chat, client, turn, approvalId } = await waitingRefund();
+  const failure = { message: 'An interceptor threw', applicationFailureInfo: { type: 'Error' } };
+  const failed = { stage: 3, updateRef: { workflowExecution: {} }, outcome: { failure } };
+  const updates = watchRequests(client, 'updateWorkflowExecution');
+  for (let times = 0; times < 5; times++) updates.mockResolvedValueOnce(failed);
+  await expect(chat.deny(approvalId)).rejects.toMatchObject({
+    code: 'request_failed',
+    message: expect.stringContaining(failure.message),
+    cause: { name: 'WorkflowUpdateFailedError' },
+  });
+  expect(await chat.deny(approvalId)).toMatchObject({ verdict: 'denied' });
+  expect(updates).toHaveBeenCalledTimes(6);
+  await turn.result();
+});
+
+test('a decision that held is returned, though its answer was lost and the run has since closed', async () => {
+  const { chat, client, turn, approvalId } = await waitingRefund();
+  loseNextAnswer(client, 'updateWorkflowExecution', () => turn.result());
+  const decision = await chat.deny(approvalId, { by: 'ops' });
+  expect(decision).toMatchObject({ verdict: 'denied', by: 'ops' });
+  expect(await chat.deny(approvalId)).toEqual(decision);
+  await expect(chat.approve(approvalId)).rejects.toMatchObject({ code: 'closed' });
+});
+
+test('an upgrade reports its change though its answer was lost, and `closed` if the run ends under it', async () => {
+  const { chat, client, worker, startWorker } = await setUp({ script: ['Hello'] });
+  await (await chat.send('Hi')).result();
+  await worker.stop();
+  const next = await startWorker(defineAgent({ name: 'test', system: 'New' }));
+  loseNextAnswer(client, 'updateWorkflowExecution');
+  expect(await chat.upgrade()).toEqual({ changed: true });
+
+  await next.stop();
+  await startWorker(defineAgent({ name: 'test' }), { enableNonLocalActivities: false });
+  const upgrading = chat.upgrade().catch((error) => error);
+  const handle = client.workflow.getHandle(chat.id);
+  await eventually(async () => (await handle.describe()).raw.pendingActivities.length > 0);
+  await handle.terminate();
+  expect(await upgrading).toMatchObject({ name: 'AgentError', code: 'closed' });
+});
