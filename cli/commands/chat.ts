@@ -24,7 +24,8 @@ export async function chatCommand(options: StartOptions): Promise<void> {
   let isOpen = true;
   keyboard.once('close', () => (isOpen = false));
   let exists = target.stage === 'open';
-  let phase: 'prompt' | 'turn' | 'stopping' = 'prompt';
+  /** The turn that Ctrl-C stops. With none, or a second time, Ctrl-C leaves. */
+  let stoppable: Turn | undefined;
   let failures = 0;
 
   function leave(): void {
@@ -33,9 +34,9 @@ export async function chatCommand(options: StartOptions): Promise<void> {
     if (exists) note(`To go on: ${commandLine(target.session, 'chat', [], { '--id': target.id })}`);
   }
   onSignal((signal) => {
-    if (signal === 'SIGINT' && phase === 'turn') {
-      phase = 'stopping';
-      conversation.stop().catch(fail);
+    if (signal === 'SIGINT' && stoppable) {
+      stoppable.stop().catch(fail);
+      stoppable = undefined;
     } else {
       leave();
       exitBySignal(signal);
@@ -43,9 +44,9 @@ export async function chatCommand(options: StartOptions): Promise<void> {
   });
   async function show(turn: Turn): Promise<void> {
     exists = true;
-    phase = 'turn';
+    stoppable = turn;
     if (!(await followInChat(target, turn, followOptions))) failures++;
-    phase = 'prompt';
+    stoppable = undefined;
   }
 
   if (exists) {
@@ -72,7 +73,7 @@ async function followInChat(target: Target, turn: Turn, followOptions: FollowOpt
     await follow(target, turn, followOptions);
     return true;
   } catch (error) {
-    if (!(error instanceof AgentError) || error.code === 'blocked') throw error;
+    if (!(error instanceof AgentError) || error.code === 'blocked' || error.code === 'request_failed') throw error;
     if ((await target.conversation.state()).status === 'closed') throw error;
     note(error.code === 'stopped' ? 'stopped' : `error: ${error.message}`);
     return error.code === 'stopped';

@@ -1,4 +1,5 @@
 import type { ConversationState, Message } from '../../client';
+import { describeRetry } from '../../client/retrying';
 import { blocksOf, describeContent, type Block } from '../../protocol/messages';
 import { decisionCommands } from '../approvals';
 import type { CommonOptions } from '../options';
@@ -22,7 +23,7 @@ export async function showCommand(id: string, options: CommonOptions): Promise<v
 }
 
 function factsOf(target: Target, state: ConversationState): [label: string, value: string | undefined][] {
-  const { agent, model, status, queued, blocked, approvals, decisions, usage, cost } = state;
+  const { agent, model, status, queued, blocked, retrying = [], approvals, decisions, usage, cost } = state;
   type Fact = [string, string];
   return [
     ['Id', target.id],
@@ -30,6 +31,7 @@ function factsOf(target: Target, state: ConversationState): [label: string, valu
     ['Status', queued > 0 ? `${status}, ${queued} queued` : status],
     ['Blocked', blocked?.reason],
     ['', blocked && `Fix that, then run: ${resumeCommand(target)}`],
+    ...retrying.map((retry): Fact => ['Retrying', describeRetry(retry)]),
     ['Task queue', target.taskQueue],
     ['Temporal UI', linkTo(target.session, target.id)],
     ...Object.entries(usage).map(([name, tokens]): Fact => {

@@ -10,7 +10,7 @@ interface Line {
 type Ending = 'answered' | 'stopped' | 'failed' | 'closed';
 
 export type ChatEvent =
-  | { type: 'history'; lines: Line[]; queued: number }
+  | { type: 'history'; lines: Line[]; queued: number; turnId?: string }
   | { type: 'text'; step: number; text: string }
   | { type: 'retry'; step: number }
   | { type: 'status'; status: 'working' | 'needs_approval' | 'blocked' }
@@ -46,6 +46,7 @@ async function* follow(chat: Conversation, signal: AbortSignal): AsyncGenerator<
       type: 'history',
       lines: lines.slice(0, lines.findLastIndex(({ from }) => from === 'customer') + 1),
       queued,
+      turnId,
     };
     for await (const event of chat.turn(turnId).events({ signal })) yield* forCustomer(event);
   }
@@ -80,7 +81,7 @@ async function endingOf(turn: Turn, signal: AbortSignal): Promise<Ending> {
     await turn.result({ signal });
     return 'answered';
   } catch (error) {
-    if (!(error instanceof AgentError)) throw error;
+    if (!(error instanceof AgentError) || error.code === 'request_failed') throw error;
     return error.code === 'stopped' ? 'stopped' : 'failed';
   }
 }

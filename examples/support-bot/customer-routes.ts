@@ -7,7 +7,8 @@ import { conversationIdOf } from './conversation-id';
 import { readJson, sendEvents, sendJson, type Route } from './http';
 import { signedIn } from './sessions';
 
-const NewMessage = z.object({ messageId: z.string().min(1).max(100), text: z.string().trim().min(1).max(4000) });
+const MessageId = z.string().min(1).max(100);
+const NewMessage = z.object({ messageId: MessageId, text: z.string().trim().min(1).max(4000) });
 
 export function customerRoutes(agents: AgentClient): Route[] {
   // #region conversation
@@ -43,8 +44,9 @@ export function customerRoutes(agents: AgentClient): Route[] {
       path: /^\/api\/chats\/([\w-]{1,64})\/stop$/,
       async handle(request, response, chatId) {
         const chat = chatOf(request, chatId);
-        await readJson(request, z.object({}));
-        await chat.stop();
+        // The page names the turn that it shows, so a second click cannot stop the next one.
+        const { turnId } = await readJson(request, z.object({ turnId: MessageId }));
+        await chat.turn(turnId).stop();
         sendJson(response, 202, {});
       },
     },

@@ -188,17 +188,18 @@ test('a message sent again under its id is answered once', async () => {
 test('a page that reconnects mid-turn gets each text once, and stop withdraws the refund', async () => {
   const { customer, staff } = await openShop();
   const earlier = await customer.ask('Where is A-1001?');
-  await customer.send('Refund A-1001');
+  await customer.send('Refund A-1001', 'refund');
   const refund = await staff.nextRefund();
   const streams = [customer.events(), customer.events()];
   for (const events of streams) {
     const seen = await until(events, needsApproval);
     expect(seen[0].lines.map(({ text }) => text)).toEqual(['Where is A-1001?', earlier, 'Refund A-1001']);
+    expect(seen[0].turnId).toBe('refund');
     expect(textOf(seen)).toBe('I will ask our staff to approve a refund of $49.00.');
     expect(JSON.stringify(seen)).not.toContain(refund.approvalId);
   }
 
-  await customer.request(`${customer.chat}/stop`, {});
+  await customer.request(`${customer.chat}/stop`, { turnId: 'refund' });
   for (const events of streams) expect((await collect(events)).at(-1)).toEqual({ type: 'done', ending: 'stopped' });
   expect((await staff.decide(refund, 'approve')).status).toBe(404);
   expect(await customer.ask('Where is A-1001?')).toBe(earlier);

@@ -5,6 +5,6 @@ export async function api(path, body) {
     throw new Error('The server cannot be reached. Try again.');
   });
   const answer = await response.json();
-  if (!response.ok) throw new Error(answer.error);
+  if (!response.ok) throw Object.assign(new Error(answer.error), { status: response.status });
   return answer;
 }

@@ -22,6 +22,8 @@ const steps = new Map();
 /** What this page has sent. The server counts the queued messages, and the last of these are their text. */
 const sent = [];
 let queued = 0;
+/** The running turn, which the stop button names. */
+let turnId;
 let source;
 /** Kept until the server has confirmed it, so that sending it again reuses its id. */
 let unconfirmed;
@@ -42,9 +44,9 @@ function show(event) {
       lines.replaceChildren();
       steps.clear();
       for (const { from, text } of event.lines) addLine(from, text);
-      queued = event.queued;
+      ({ queued, turnId } = event);
       if (queued > 0) for (const text of sent.slice(-queued)) addLine('customer queued', text);
-      stop.disabled = false;
+      stop.disabled = turnId === undefined;
       return showStatus('working');
     case 'text':
       if (!steps.has(event.step)) steps.set(event.step, addLine('bot', ''));
@@ -85,7 +87,11 @@ document.querySelector('form').onsubmit = async (event) => {
   if (unconfirmed?.text !== input.value) unconfirmed = { messageId: crypto.randomUUID(), text: input.value };
   send.disabled = input.readOnly = true;
   await attempt(async () => {
-    await api(`${chat}/messages`, unconfirmed);
+    await api(`${chat}/messages`, unconfirmed).catch((refusal) => {
+      // A message that found the queue full keeps that outcome, so the next try needs a new id.
+      if (refusal.status === 429) unconfirmed = undefined;
+      throw refusal;
+    });
     sent.push(unconfirmed.text);
     addLine('customer queued', unconfirmed.text);
     unconfirmed = undefined;
@@ -95,7 +101,7 @@ document.querySelector('form').onsubmit = async (event) => {
   });
   send.disabled = input.readOnly = false;
 };
-stop.onclick = () => attempt(() => api(`${chat}/stop`, {}));
+stop.onclick = () => attempt(() => api(`${chat}/stop`, { turnId }));
 window.onhashchange = () => location.reload();
 // A browser allows few connections to a server, so a hidden tab gives its own up.
 document.onvisibilitychange = () => (document.hidden ? source.close() : listen());
