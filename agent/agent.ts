@@ -1,10 +1,12 @@
 import { priceOf } from '../protocol/usage';
-import { defining, positiveInteger, assertNoUnknownKeys } from './definition-checks';
+import { defining, positiveInteger, assertFlag, assertHook, assertNoUnknownKeys } from './definition-checks';
 import { toMilliseconds } from './duration';
 import { resolveLimits } from './limits';
+import { checkRequest } from './request-checks';
 import { assertSchema } from './schema';
+import { checkStrictSchemas } from './strict-schema';
 import { groupTools } from './toolbox';
-import { OWNED_PARAMS, type Agent, type AgentOptions } from './types';
+import type { Agent, AgentOptions } from './types';
 
 export function defineAgent<Context = unknown, ContextInput = unknown, Output = undefined>(
   options: AgentOptions<Context, ContextInput, Output>,
@@ -30,8 +32,9 @@ export function defineAgent<Context = unknown, ContextInput = unknown, Output = 
     assertNoUnknownKeys(unknown, 'the option');
     assertSchema(context, 'context');
     assertSchema(output, 'output');
-    const owned = OWNED_PARAMS.find((key) => key in params);
-    if (owned) throw new Error(`params cannot set "${owned}": the agent's own options and the loop do.`);
+    assertFlag(parallelCalls, 'parallelCalls');
+    assertHook(onApprovalRequest, 'onApprovalRequest');
+    assertHook(onCompact, 'onCompact');
 
     const agent: Agent<ContextInput, Output> = {
       kind: 'agent',
@@ -50,6 +53,8 @@ export function defineAgent<Context = unknown, ContextInput = unknown, Output = 
       onApprovalRequest,
       onCompact,
     };
+    checkRequest(agent);
+    checkStrictSchemas(agent);
     checkContext(agent);
     checkPrices(agent);
     return agent;

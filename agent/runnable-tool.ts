@@ -1,6 +1,7 @@
 import type { BetaToolUnion } from '@anthropic-ai/sdk/resources/beta/messages/messages';
 import { defining } from './definition-checks';
-import { assertObjectRoot, compileJsonSchema, type JsonSchema, type Parsed } from './schema';
+import { toDraft2020 } from './json-schema';
+import { assertToolSchema, compileJsonSchema, type JsonSchema, type Parsed } from './schema';
 import { resolvePolicy, type ToolPolicy } from './tool';
 import type { Tool } from './types';
 
@@ -26,8 +27,16 @@ export function fromRunnableTool<Input>(runnable: RunnableTool<Input>, policy: T
     }
     // JSON keeps the API's fields and leaves the functions behind.
     const definition = JSON.parse(JSON.stringify(runnable)) as BetaToolUnion & { input_schema?: JsonSchema };
-    // `betaTool` validates nothing, so its schema is checked here.
-    const validate = validatorOf(definition.input_schema);
+    // The API's own tools, such as memory, have no schema.
+    let validate = (value: unknown): Parsed => ({ value });
+    if (definition.input_schema) {
+      assertToolSchema(definition.input_schema);
+      const schema = toDraft2020(definition.input_schema);
+      // `betaTool` validates nothing, so its schema is checked here.
+      validate = compileJsonSchema(schema);
+      // This keeps the null `properties` and `required` of the SDK's `mcpTool`, which the API accepts.
+      Object.assign(definition.input_schema, schema);
+    }
     return {
       kind: 'tool',
       name,
@@ -50,12 +59,4 @@ export function fromRunnableTool<Input>(runnable: RunnableTool<Input>, policy: T
       ...(runnable.close && { close: () => runnable.close?.() }),
     };
   });
-}
-
-/** The API's own tools, such as memory, have no schema. */
-function validatorOf(schema: JsonSchema | undefined): (value: unknown) => Parsed {
-  if (!schema) return (value) => ({ value });
-  assertObjectRoot(schema);
-  // The SDK's `mcpTool` sets absent `properties` and `required` to null. The API accepts that; JSON Schema does not.
-  return compileJsonSchema({ ...schema, properties: schema.properties ?? {}, required: schema.required ?? [] });
 }

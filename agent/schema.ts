@@ -1,8 +1,12 @@
-import Ajv from 'ajv';
 import Ajv2020 from 'ajv/dist/2020';
 import addFormats from 'ajv-formats';
+import { isRecord } from '../protocol/messages';
+import { mapSchema, toDraft2020, without, type JsonSchema } from './json-schema';
+import { COERCED, coercionOptions, describeCoercion, isUnambiguous } from './zod-coercions';
 
-export type JsonSchema = Record<string, unknown>;
+export type { JsonSchema };
+
+export const LEGAL_PROPERTY = /^[a-zA-Z0-9_.-]{1,64}$/;
 
 interface Issue {
   readonly message: string;
@@ -15,7 +19,10 @@ type Validation<T> = { readonly value: T; readonly issues?: undefined } | { read
 export interface Schema<Output = unknown, Input = unknown> {
   readonly '~standard': {
     readonly validate: (value: unknown) => Validation<Output> | Promise<Validation<Output>>;
-    readonly jsonSchema: { readonly input: (options: { target: 'draft-2020-12' }) => JsonSchema };
+    readonly vendor?: string;
+    readonly jsonSchema: {
+      readonly input: (options: { target: 'draft-2020-12'; libraryOptions?: Record<string, unknown> }) => JsonSchema;
+    };
     readonly types?: { readonly input: Input; readonly output: Output } | undefined;
   };
 }
@@ -45,11 +52,31 @@ function describeIssue({ message, path = [] }: Issue): string {
 
 /** Describes what Claude must send, so fields with defaults are optional and transforms are allowed. */
 export function toJsonSchema(schema: Schema): JsonSchema {
-  const { $schema: _, ...json } = schema['~standard'].jsonSchema.input({ target: 'draft-2020-12' });
-  return json;
+  return toDraft2020(mapSchema(withCoercions(schema), describeCoercion));
 }
 
-export function assertObjectRoot(schema: JsonSchema): void {
+function withCoercions({ '~standard': standard }: Schema): JsonSchema {
+  const libraryOptions = standard.vendor === 'zod' ? coercionOptions : undefined;
+  return without(standard.jsonSchema.input({ target: 'draft-2020-12', libraryOptions }), '$schema');
+}
+
+/** Parses a call's input. It also refuses a value that zod would coerce into something other than what it reads as. */
+export function inputParser(schema: Schema): (value: unknown) => Promise<Parsed> {
+  const json = withCoercions(schema);
+  if (!JSON.stringify(json).includes(COERCED)) return (value) => parse(schema, value);
+  const validate = createValidator().addKeyword(isUnambiguous).compile(toDraft2020(json));
+  return async (value) => {
+    // Every other rule is left to zod, which has the last word on them.
+    const errors = validate(value) ? [] : (validate.errors ?? []).filter(({ keyword }) => keyword === COERCED);
+    const issues = errors.map(({ instancePath, message = '' }) => ({
+      message,
+      path: instancePath.split('/').slice(1),
+    }));
+    return issues.length > 0 ? { error: issues.map(describeIssue).join('; ') } : parse(schema, value);
+  };
+}
+
+export function assertToolSchema(schema: JsonSchema): void {
   const combinator = ['oneOf', 'anyOf', 'allOf'].find((keyword) => keyword in schema);
   if (combinator) {
     throw new Error(
@@ -57,12 +84,20 @@ export function assertObjectRoot(schema: JsonSchema): void {
     );
   }
   if (schema.type !== 'object') throw new Error('the API needs an object at the root of a schema.');
+  const illegal = Object.keys(isRecord(schema.properties) ? schema.properties : {}).find(
+    (name) => !LEGAL_PROPERTY.test(name),
+  );
+  if (illegal !== undefined) {
+    throw new Error(
+      `the API refuses the property name ${JSON.stringify(illegal)}. Use 1 to 64 letters, digits, "_", "-" or ".".`,
+    );
+  }
 }
 
 /**
  * Patterns written for other languages hold escapes such as `\-`, which JavaScript accepts only without the `u` flag.
  */
-function compilePattern(pattern: string, flags: string): RegExp {
+export function compilePattern(pattern: string, flags: string): RegExp {
   try {
     return new RegExp(pattern, flags);
   } catch {
@@ -71,10 +106,15 @@ function compilePattern(pattern: string, flags: string): RegExp {
 }
 compilePattern.code = 'compilePattern';
 
+function createValidator(): Ajv2020 {
+  const ajv = new Ajv2020({ strict: false, allErrors: true, logger: false, code: { regExp: compilePattern } });
+  addFormats(ajv);
+  return ajv;
+}
+
+/** Takes what `toDraft2020` returns. */
 export function compileJsonSchema(schema: JsonSchema): (value: unknown) => Parsed {
-  const { $schema: dialect, ...body } = schema;
-  const options = { strict: false, allErrors: true, logger: false, code: { regExp: compilePattern } } as const;
-  const ajv = typeof dialect === 'string' && dialect.includes('draft-0') ? new Ajv(options) : new Ajv2020(options);
-  const validate = addFormats(ajv).compile(body);
+  const ajv = createValidator();
+  const validate = ajv.compile(without(schema, '$schema'));
   return (value) => (validate(value) ? { value } : { error: ajv.errorsText(validate.errors, { dataVar: 'input' }) });
 }

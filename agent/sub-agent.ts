@@ -1,3 +1,4 @@
+import { isAgent } from './agent';
 import { defineTool, type ToolPolicy } from './tool';
 import type { Agent, Tool } from './types';
 
@@ -17,7 +18,9 @@ const TASK_SCHEMA = {
 };
 
 /** Turns an agent into a tool for another agent. Each call runs as a child workflow with the caller's context. */
-export function subAgent(agent: Agent, { name = agent.name, ...options }: SubAgentOptions): Tool {
-  const tool = defineTool({ ...options, name, input_schema: TASK_SCHEMA, run: () => undefined });
+export function subAgent(agent: Agent, options: SubAgentOptions): Tool {
+  if (!isAgent(agent)) throw new Error('subAgent takes an agent that was made with defineAgent.');
+  const { name = agent.name, ...rest } = options;
+  const tool = defineTool({ ...rest, name, input_schema: TASK_SCHEMA, run: () => undefined });
   return { ...tool, context: agent.context, body: { agent } };
 }

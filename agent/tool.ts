@@ -1,7 +1,17 @@
 import type { BetaTool } from '@anthropic-ai/sdk/resources/beta/messages/messages';
-import { defining, positiveInteger, assertNoUnknownKeys } from './definition-checks';
+import { isRecord } from '../protocol/messages';
+import {
+  assertFlag,
+  assertList,
+  assertNoUnknownKeys,
+  assertObject,
+  defining,
+  isAbsent,
+  positiveInteger,
+} from './definition-checks';
 import { toMilliseconds, type Duration } from './duration';
-import { assertObjectRoot, assertSchema, compileJsonSchema, parse, toJsonSchema } from './schema';
+import { toDraft2020 } from './json-schema';
+import { assertSchema, assertToolSchema, compileJsonSchema, inputParser, toJsonSchema } from './schema';
 import type { JsonSchema, Schema } from './schema';
 import type { Policy, Tool, ToolCall } from './types';
 
@@ -56,8 +66,10 @@ export function defineTool<Input = Record<string, unknown>, Context = unknown>(
       throw new Error('give either input (zod) or input_schema (JSON Schema).');
     assertSchema(input, 'input');
     assertSchema(context, 'context');
-    const schema = input ? toJsonSchema(input) : (input_schema as JsonSchema);
-    assertObjectRoot(schema);
+    if (!isAbsent(description) && typeof description !== 'string') throw new Error('description must be a string.');
+    const schema = input ? toJsonSchema(input) : fromInputSchema(input_schema);
+    assertToolSchema(schema);
+    checkApiFields(rest);
 
     const isApiField = ([key]: [string, unknown]): boolean => (API_FIELDS as string[]).includes(key);
     const apiFields = Object.fromEntries(Object.entries(rest).filter(isApiField));
@@ -68,15 +80,35 @@ export function defineTool<Input = Record<string, unknown>, Context = unknown>(
       definition: { name, description, input_schema: schema as BetaTool.InputSchema, ...apiFields },
       policy: resolvePolicy(policy),
       context,
-      parse: input ? (value) => parse(input, value) : compileJsonSchema(schema),
+      parse: input ? inputParser(input) : compileJsonSchema(schema),
       body: { run: run as (input: unknown, call: ToolCall) => unknown },
     };
   });
 }
 
+function fromInputSchema(schema: unknown): JsonSchema {
+  if (!isRecord(schema)) throw new Error('input_schema must be an object.');
+  if ('_zod' in schema || '_def' in schema) throw new Error('a zod schema goes in input, not in input_schema.');
+  return toDraft2020(schema);
+}
+
+function checkApiFields(fields: ApiFields): void {
+  if (!isAbsent(fields.type) && fields.type !== 'custom') throw new Error('type must be "custom", or left out.');
+  for (const flag of ['strict', 'defer_loading', 'eager_input_streaming'] as const) assertFlag(fields[flag], flag);
+  for (const list of ['allowed_callers', 'input_examples'] as const) assertList(fields[list], list);
+  assertObject(fields.cache_control, 'cache_control');
+  if (fields.strict && fields.allowed_callers?.some((caller) => caller !== 'direct')) {
+    throw new Error('strict cannot go with allowed_callers other than "direct".');
+  }
+}
+
 export function resolvePolicy(options: ToolPolicy): Policy {
   const { approval, atMostOnce = false, local = false, timeout = local ? '5s' : '5m', retry, ...unknown } = options;
   assertNoUnknownKeys(unknown, 'the option');
+  assertFlag(atMostOnce, 'atMostOnce');
+  assertFlag(local, 'local');
+  // With `atMostOnce`, `retry: false` means what it says. Without, the call would still be retried.
+  if (!atMostOnce) assertObject(retry, 'retry');
   if (atMostOnce && local)
     throw new Error('local cannot go with atMostOnce, because a local activity cannot tell that it is a repeat.');
   if (atMostOnce && retry) throw new Error('retry cannot go with atMostOnce.');
@@ -97,8 +129,9 @@ export function resolvePolicy(options: ToolPolicy): Policy {
 function resolveApproval(approval: ToolPolicy['approval']): Policy['approval'] {
   if (approval === undefined || approval === false) return undefined;
   if (approval === true) return {};
-  if (typeof approval !== 'object') throw new Error('approval must be true or { when, timeout }.');
+  if (typeof approval !== 'object' || approval === null) throw new Error('approval must be true or { when, timeout }.');
   const { when, timeout, ...unknown } = approval as { when?: () => unknown; timeout?: Duration };
   assertNoUnknownKeys(unknown, 'the approval option');
+  if (!isAbsent(when) && typeof when !== 'function') throw new Error('approval.when must be a function.');
   return { when, timeoutMs: timeout === undefined ? undefined : toMilliseconds(timeout, 'approval.timeout') };
 }

@@ -4,12 +4,14 @@ import type { Tool, Toolbox, ToolSource } from './types';
 const MAX_STRICT_TOOLS = 20;
 
 export function groupTools(entries: readonly (Tool | ToolSource | BetaToolUnion)[]): Toolbox {
+  if (typeof entries?.entries !== 'function') throw new Error('tools must be a list.');
   const tools: Tool[] = [];
   const sources: ToolSource[] = [];
   const serverTools: BetaToolUnion[] = [];
   for (const [index, entry] of entries.entries()) {
     if (typeof entry !== 'object' || entry === null)
       throw new Error(`tools[${index}] is ${String(entry)}, not a tool.`);
+    if (Array.isArray(entry)) throw new Error(`tools[${index}] is a list. Spread it: [...list].`);
     if (!('kind' in entry)) serverTools.push(checkServerTool(entry, index));
     else if (entry.kind === 'tool') tools.push(entry);
     else if (entry.kind === 'source') sources.push(entry);
@@ -20,7 +22,20 @@ export function groupTools(entries: readonly (Tool | ToolSource | BetaToolUnion)
   if (tools.filter(({ definition }) => 'strict' in definition && definition.strict).length > MAX_STRICT_TOOLS) {
     throw new Error(`the API takes at most ${MAX_STRICT_TOOLS} strict tools.`);
   }
-  return { tools, sources, serverTools };
+  const toolbox = { tools, sources, serverTools };
+  assertNotAllDeferred(toolbox);
+  return toolbox;
+}
+
+function assertNotAllDeferred({ tools, sources, serverTools }: Toolbox): void {
+  const definitions = [...tools.map(({ definition }) => definition), ...serverTools];
+  const deferred = [
+    ...definitions.map((definition) => 'defer_loading' in definition && definition.defer_loading),
+    ...sources.map(({ allDeferred }) => allDeferred),
+  ];
+  if (deferred.length > 0 && deferred.every(Boolean)) {
+    throw new Error('every tool has defer_loading, so Claude could find none. Add a tool search tool.');
+  }
 }
 
 function checkServerTool(tool: BetaToolUnion, index: number): BetaToolUnion {

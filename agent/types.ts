@@ -106,6 +106,8 @@ export interface Tool {
 export interface ToolSource {
   readonly kind: 'source';
   readonly name: string;
+  /** Whether every tool that it lists will have `defer_loading`. */
+  readonly allDeferred?: boolean;
   /** Called when a conversation starts and before each call, so it should cache. */
   list(signal: AbortSignal): Promise<Tool[]>;
   /** Called when a worker that used this source stops. `list` may be called again afterwards. */

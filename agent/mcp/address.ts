@@ -1,4 +1,5 @@
 import { validateHeaderName, validateHeaderValue } from 'node:http';
+import { assertObject } from '../definition-checks';
 
 export interface StdioAddress {
   /** Started without a shell, on first use. */
@@ -28,6 +29,8 @@ const WITHHELD = /^(ANTHROPIC_|CLAUDE)/i;
 export function resolveAddress(options: Partial<StdioAddress & HttpAddress>): Address {
   const { command, args, env, cwd, url, headers } = options;
   if (command && !url) {
+    if (typeof command !== 'string') throw new Error('command must be a string. Its arguments go in args.');
+    if (env) assertObject(env, 'env');
     if (headers) throw new Error('headers go with url, not with command.');
     if (args && !(Array.isArray(args) && args.every((arg) => typeof arg === 'string'))) {
       throw new Error('args must be a list of strings.');
@@ -37,7 +40,7 @@ export function resolveAddress(options: Partial<StdioAddress & HttpAddress>): Ad
   }
   if (url && !command) {
     if (args || env || cwd) throw new Error('args, env and cwd go with command, not with url.');
-    return { type: 'http', url: checkUrl(String(url)), headers: checkHeaders({ ...headers }) };
+    return { type: 'http', url: checkUrl(String(url)), headers: checkHeaders(headers || {}) };
   }
   throw new Error('give either command (stdio) or url (Streamable HTTP).');
 }
@@ -49,7 +52,10 @@ function checkUrl(text: string): URL {
   return url;
 }
 
-function checkHeaders(headers: Record<string, string>): Record<string, string> {
+function checkHeaders(given: Record<string, string> | Iterable<[string, string]>): Record<string, string> {
+  if (typeof given !== 'object') throw new Error('headers must be an object.');
+  // Spreading a `Headers` or a `Map` would give no headers at all.
+  const headers = Symbol.iterator in given ? Object.fromEntries(given as Iterable<[string, string]>) : { ...given };
   for (const [name, value] of Object.entries(headers)) {
     validateHeaderName(name);
     // fetch trims too, so a token that was read from a file may end in a newline.

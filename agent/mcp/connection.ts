@@ -1,7 +1,8 @@
 import { signalForOneRequest } from '../sdk/mcp-abort-listener-leak';
 import type { Tool } from '../types';
 import type { Address } from './address';
-import { NotDelivered, type CallResult, type ListedTool, type Session, type SessionEvents } from './wire';
+import { createSession } from './session';
+import { NotDelivered, type CallResult, type ListedTool, type Session } from './wire';
 
 interface Options {
   name: string;
@@ -36,7 +37,7 @@ export class Connection {
     }
   }
 
-  async call(name: string, input: unknown, signal: AbortSignal): Promise<CallResult> {
+  async call(tool: ListedTool, input: unknown, signal: AbortSignal): Promise<CallResult> {
     let sent = false;
     try {
       return await resendingOnce(async () => {
@@ -45,7 +46,7 @@ export class Connection {
         await this.toolsOf(state);
         sent = true;
         state.calls++;
-        return (await state.session).call(name, input, signal).finally(() => state.calls--);
+        return (await state.session).call(tool, input, signal).finally(() => state.calls--);
       });
     } catch (cause) {
       const mayHaveRun = sent && !(cause instanceof NotDelivered);
@@ -62,7 +63,7 @@ export class Connection {
     if (this.current) return this.current;
     const state: SessionState = {
       calls: 0,
-      session: loadSession(this.options.address, {
+      session: createSession(this.options.address, {
         onToolsChanged: () => (state.tools = undefined),
         onEnd: () => this.forget(state),
       }),
@@ -116,17 +117,6 @@ export class Connection {
 
   private failure(what: string, cause: unknown): Error {
     return new Error(`The MCP server "${this.options.name}" ${what}: ${(cause as Error).message}`, { cause });
-  }
-}
-
-async function loadSession(address: Address, events: SessionEvents): Promise<Session> {
-  try {
-    return (await import('./session.js')).createSession(address, events);
-  } catch (cause) {
-    if (!String(cause).includes("Cannot find module '@modelcontextprotocol/sdk")) throw cause;
-    throw new Error('the MCP SDK is missing. Run "npm install @modelcontextprotocol/sdk" and restart the worker.', {
-      cause,
-    });
   }
 }
 

@@ -1,55 +1,82 @@
-// Converts an MCP result into content for Claude.
-import type { ResultContent } from '../../protocol/messages';
-import type { CallResult, Part, Resource } from './wire';
+// Converts an MCP result into content for Claude. The tool has already run, so a part that strays from the protocol is
+// shown as well as it can be, and never costs the other parts.
+import { isRecord, type ResultContent } from '../../protocol/messages';
+import { without } from '../json-schema';
+import { withoutNulls } from './messages';
+import { parseExactly } from './numbers';
+import type { CallResult } from './wire';
 
 type ResultPart = Exclude<ResultContent, string>[number];
 
-const IMAGE_TYPES = ['image/png', 'image/jpeg', 'image/gif', 'image/webp'] as const;
+/** How each kind of image begins. The API rejects an image whose bytes do not match its type, so the bytes decide. */
+const IMAGE_SIGNATURES = [
+  ['image/png', /^\x89PNG/],
+  ['image/jpeg', /^\xff\xd8\xff/],
+  ['image/gif', /^GIF8/],
+  ['image/webp', /^RIFF.{4}WEBP/s],
+] as const;
+const TEXT_TYPE = /^text\/|^application\/([\w.-]+\+)?(json|xml|yaml)\b/i;
 
-export function toContent({ content, structuredContent }: CallResult): ResultContent {
-  const blocks = content.flatMap(toBlocks);
-  if (addsInformation(structuredContent, content)) blocks.push(text(JSON.stringify(structuredContent)));
-  return blocks.length > 0 ? blocks : '';
+export function toContent(result: CallResult): ResultContent {
+  const { content, structuredContent } = result;
+  const parts = [content].flat().filter((part) => part !== undefined && part !== null);
+  const blocks = parts.flatMap(toBlocks);
+  if (addsInformation(structuredContent, parts)) blocks.push(text(structuredContent));
+  if (blocks.length > 0) return blocks;
+  // The protocol's first version, and some servers still, answer in fields of their own.
+  const others = without(result, 'content', 'isError', 'resultType', '_meta');
+  return Object.keys(others).length > 0 ? [text(others)] : '';
 }
 
-function toBlocks(part: Part): ResultPart[] {
-  switch (part.type) {
-    case 'text':
-      return [text(part.text)];
-    case 'resource':
-      return [text(`[Resource ${part.resource.uri}]`), fromResource(part.resource)];
-    case 'resource_link':
-      return [text(`[Link to ${part.name}: ${part.uri}]${part.description ? ` ${part.description}` : ''}`)];
-    default:
-      return [fromBase64(part.data, part.mimeType)];
+function toBlocks(given: unknown): ResultPart[] {
+  if (!isRecord(given)) return [text(given)];
+  const part = withoutNulls(given);
+  const { type, data, mimeType, resource, uri, name, description } = part;
+  if (type === 'text') return [text(part.text ?? '')];
+  if ((type === 'image' || type === 'audio') && typeof data === 'string') return [fromBase64(data, mimeType)];
+  if (type === 'resource' && isRecord(resource)) return fromResource(withoutNulls(resource));
+  if (type === 'resource_link' && typeof uri === 'string') {
+    const label = typeof name === 'string' ? `${name}: ${uri}` : uri;
+    return [text(`[Link to ${label}]${typeof description === 'string' && description ? ` ${description}` : ''}`)];
   }
+  return [text(part)];
 }
 
-function fromResource(resource: Resource): ResultPart {
-  return 'text' in resource ? text(resource.text) : fromBase64(resource.blob, resource.mimeType);
+function fromResource(resource: Record<string, unknown>): ResultPart[] {
+  const { uri, blob, mimeType } = resource;
+  const isBinary = typeof blob === 'string' && !resource.text;
+  const body = isBinary ? fromBase64(blob, mimeType) : text(resource.text ?? resource);
+  return typeof uri === 'string' ? [text(`[Resource ${uri}]`), body] : [body];
 }
 
-function fromBase64(data: string, mimeType = 'application/octet-stream'): ResultPart {
-  const image = IMAGE_TYPES.find((type) => type === mimeType);
-  if (image) return { type: 'image', source: { type: 'base64', media_type: image, data } };
-  if (mimeType === 'application/pdf')
-    return { type: 'document', source: { type: 'base64', media_type: mimeType, data } };
-  if (/^(text\/|application\/json\b)/.test(mimeType)) return text(Buffer.from(data, 'base64').toString());
-  return text(`[${Buffer.byteLength(data, 'base64')} bytes of ${mimeType}, which cannot be shown]`);
+function fromBase64(encoded: string, mimeType: unknown): ResultPart {
+  const bytes = Buffer.from(encoded.replace(/^data:[^,]*,/, ''), 'base64');
+  const type = typeof mimeType === 'string' ? mimeType : 'application/octet-stream';
+  if (TEXT_TYPE.test(type)) return text(bytes.toString());
+  const start = bytes.toString('latin1', 0, 12);
+  const [image] = IMAGE_SIGNATURES.find(([, signature]) => signature.test(start)) ?? [];
+  if (image) return { type: 'image', source: { type: 'base64', media_type: image, data: bytes.toString('base64') } };
+  if (type === 'application/pdf' || start.startsWith('%PDF-')) {
+    return {
+      type: 'document',
+      source: { type: 'base64', media_type: 'application/pdf', data: bytes.toString('base64') },
+    };
+  }
+  return text(`[${bytes.length} bytes of ${type}, which cannot be shown]`);
 }
 
-function text(value: string): ResultPart {
-  return { type: 'text', text: value };
+function text(value: unknown): ResultPart {
+  return { type: 'text', text: typeof value === 'string' ? value : JSON.stringify(value) };
 }
 
 /**
  * Most servers repeat their content as structured content, whole images included. We send the structured copy only if
  * it holds something new, so that the same data is not billed twice.
  */
-function addsInformation(structured: unknown, content: Part[]): boolean {
+function addsInformation(structured: unknown, parts: unknown[]): boolean {
   if (structured === undefined) return false;
-  if (content.length === 0) return true;
-  const known = new Set(leavesOf([content, content.map((part) => (part.type === 'text' ? asJson(part.text) : []))]));
+  if (parts.length === 0) return true;
+  const known = new Set(leavesOf([parts, parts.map((part) => (isRecord(part) ? asJson(part.text) : []))]));
   return leavesOf(structured).some((leaf) => !known.has(leaf));
 }
 
@@ -57,9 +84,9 @@ function leavesOf(value: unknown): unknown[] {
   return typeof value === 'object' && value !== null ? Object.values(value).flatMap(leavesOf) : [value];
 }
 
-function asJson(source: string): unknown {
+function asJson(source: unknown): unknown {
   try {
-    return JSON.parse(source);
+    return typeof source === 'string' ? parseExactly(source) : source;
   } catch {
     return source;
   }

@@ -23,6 +23,15 @@ export function exposedName(server: string, tool: string): string {
   const plain = `${server}__${tool}`;
   const legal = plain.replace(/[^\w-]/gu, '_');
   if (legal === plain && plain.length <= MAX_NAME_CHARS && !LOOKS_HASHED.test(plain)) return plain;
-  const hash = createHash('sha256').update(tool).digest('hex').slice(0, HASH_CHARS);
+  return withHash(legal, tool);
+}
+
+/** The stand-in for a property name that the API refuses. Like a tool's name, it can never change. */
+export function exposedProperty(name: string): string {
+  return withHash(name.replace(/[^\w.-]+/g, '_').replace(/^_|_$/g, ''), name);
+}
+
+function withHash(legal: string, original: string): string {
+  const hash = createHash('sha256').update(original).digest('hex').slice(0, HASH_CHARS);
   return `${legal.slice(0, MAX_NAME_CHARS - HASH_CHARS - 1)}_${hash}`;
 }

@@ -1,9 +1,18 @@
 // Which of a server's tools Claude gets, and how each is run.
 import { isRecord } from '../../protocol/messages';
+import { assertFlag } from '../definition-checks';
 import { resolvePolicy, type ToolPolicy } from '../tool';
 import type { Policy } from '../types';
 
-type McpPolicy = Omit<ToolPolicy<Record<string, unknown>>, 'local'>;
+interface McpPolicy extends Omit<ToolPolicy<Record<string, unknown>>, 'local'> {
+  /** Keeps a tool out of the prompt until Claude finds it with a tool search tool. */
+  defer_loading?: boolean;
+}
+
+export interface ToolSettings {
+  policy: Policy;
+  deferred: boolean;
+}
 
 export interface SelectionOptions extends McpPolicy {
   /** The only tools that Claude gets, by the server's own names. Default: all. */
@@ -15,14 +24,17 @@ export interface SelectionOptions extends McpPolicy {
 export interface Selection {
   /** Every tool that a setting names. */
   named: string[];
+  /** The tools that the agent asks for by name, and so cannot do without. */
+  required: readonly string[];
+  allDeferred: boolean;
   /** Returns undefined for a tool that is hidden from Claude. */
-  policyOf(tool: string): Policy | undefined;
+  settingsOf(tool: string): ToolSettings | undefined;
 }
 
 export function resolveSelection({ tools, perTool = {}, ...shared }: SelectionOptions): Selection {
   if (tools && !Array.isArray(tools)) throw new Error('tools must be a list of names. Settings go in perTool.');
   const fallback = resolve(shared);
-  const own = new Map<string, Policy | undefined>();
+  const own = new Map<string, ToolSettings | undefined>();
   for (const [tool, settings] of Object.entries(perTool)) {
     if (tools && !tools.includes(tool)) throw new Error(`perTool names "${tool}", which is not in tools.`);
     try {
@@ -31,9 +43,14 @@ export function resolveSelection({ tools, perTool = {}, ...shared }: SelectionOp
       throw new Error(`in perTool "${tool}", ${(cause as Error).message}`, { cause });
     }
   }
+  const settingsOf = (tool: string): ToolSettings | undefined =>
+    own.has(tool) ? own.get(tool) : !tools || tools.includes(tool) ? fallback : undefined;
+  const possible = (tools ? tools.map(settingsOf) : [fallback, ...own.values()]).filter((each) => each !== undefined);
   return {
     named: [...(tools ?? own.keys())],
-    policyOf: (tool) => (own.has(tool) ? own.get(tool) : !tools || tools.includes(tool) ? fallback : undefined),
+    required: tools ?? [],
+    allDeferred: possible.length > 0 && possible.every(({ deferred }) => deferred),
+    settingsOf,
   };
 }
 
@@ -44,7 +61,8 @@ function override(shared: McpPolicy, settings: McpPolicy): McpPolicy {
   return { ...shared, ...(settings.atMostOnce && { retry: undefined }), ...given };
 }
 
-function resolve(options: McpPolicy): Policy {
+function resolve({ defer_loading, ...options }: McpPolicy): ToolSettings {
   if ('local' in options) throw new Error('local is not for MCP tools, which may have to wait for their server.');
-  return resolvePolicy(options as ToolPolicy);
+  assertFlag(defer_loading, 'defer_loading');
+  return { policy: resolvePolicy(options as ToolPolicy), deferred: Boolean(defer_loading) };
 }

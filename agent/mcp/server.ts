@@ -31,6 +31,12 @@ export function mcpServer(options: CommonOptions & (StdioAddress | HttpAddress))
       listTimeoutMs,
       toTools: (listed) => toTools({ name, selection, call: (...call) => connection.call(...call) }, listed),
     });
-    return { kind: 'source', name, list: () => connection.list(), close: () => connection.close() };
+    return {
+      kind: 'source',
+      name,
+      allDeferred: selection.allDeferred,
+      list: () => connection.list(),
+      close: () => connection.close(),
+    };
   });
 }

@@ -1,37 +1,55 @@
-// The only file that loads the MCP SDK.
+// One process or HTTP session, on whichever version of the MCP SDK is installed.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Client } from '@modelcontextprotocol/sdk/client/index.js';
-import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
-import { StreamableHTTPClientTransport, StreamableHTTPError } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
-import {
-  CallToolResultSchema,
-  ErrorCode,
-  McpError,
-  PaginatedResultSchema,
-  ResultSchema,
-  ToolListChangedNotificationSchema,
-} from '@modelcontextprotocol/sdk/types.js';
-import { MAX_MESSAGE_BYTES } from '../../protocol/limits';
+import { isRecord } from '../../protocol/messages';
+import { LineTooLong } from '../sdk/mcp-stdio-parser';
 import type { Address } from './address';
-import { NotDelivered, type CallResult, type ListedTool, type Session, type SessionEvents } from './wire';
+import { loadVersion1 } from './client-v1';
+import { loadVersion2 } from './client-v2';
+import { STREAM_ENDED } from './http';
+import { originalOf } from './messages';
+import {
+  NotDelivered,
+  type ClientEvents,
+  type Fault,
+  type ListedTool,
+  type Sdk,
+  type Session,
+  type SessionEvents,
+} from './wire';
 
 /** Node's longest timer. Callers have their own deadlines, which the SDK's default of 60 seconds would cut short. */
 const NO_TIMEOUT = 2 ** 31 - 1;
 const PING_TIMEOUT_MS = 5000;
 const TERMINATE_TIMEOUT_MS = 1000;
-/** Servers often send a result twice, as content and as structured content. */
-const MAX_LINE_BYTES = MAX_MESSAGE_BYTES * 3;
-const REJECTED_CALL_CODES: number[] = [ErrorCode.InvalidRequest, ErrorCode.MethodNotFound, ErrorCode.InvalidParams];
+/** JSON-RPC's codes for an invalid request, an unknown method and invalid parameters. */
+const REJECTED_CODES = [-32_600, -32_601, -32_602];
+const UNSUPPORTED_PROTOCOL_CODE = -32_022;
+const INSTALL = 'Run "npm install @modelcontextprotocol/client" and restart the worker.';
 
-export function createSession(address: Address, { onToolsChanged, onEnd }: SessionEvents): Session {
-  const client = new Client({ name: 'durable-claude', version: '1' });
-  const transport =
-    address.type === 'stdio'
-      ? new StdioClientTransport({ ...address, maxBufferSize: MAX_LINE_BYTES })
-      : new StreamableHTTPClientTransport(address.url, { requestInit: { headers: address.headers } });
+async function loadSdk(): Promise<Sdk> {
+  const sdk = (await loadVersion2()) ?? (await loadVersion1());
+  if (!sdk) throw new Error(`the MCP SDK is missing. ${INSTALL}`);
+  return sdk;
+}
+
+export async function createSession(address: Address, { onToolsChanged, onEnd }: SessionEvents): Promise<Session> {
+  const sdk = await loadSdk();
+  let phase: 'connecting' | 'connected' | 'closed' = 'connecting';
   let closeReason =
     address.type === 'stdio' ? "its process ended (see the worker's stderr)" : 'the connection was lost';
   let probing: Promise<void> | undefined;
+
+  const events: ClientEvents = {
+    onToolsChanged,
+    // A failure to connect is reported by `connect`, and may be followed by a second client.
+    onEnd: () => phase === 'connected' && onEnd(),
+    onError(error) {
+      if (error instanceof LineTooLong) closeReason = error.message;
+      // Deferred, so that a request which failed is rejected with its own error first.
+      if (address.type === 'http' && phase === 'connected') setImmediate(() => client.isOpen() && void probe());
+    },
+  };
+  let client = sdk.createClient(address, events, false);
 
   // Over HTTP nothing tells us that a server has died, and the SDK would leave calls in flight waiting. So we ping the
   // server after an error, and close the client if it is gone.
@@ -40,85 +58,99 @@ export function createSession(address: Address, { onToolsChanged, onEnd }: Sessi
       .ping({ timeout: PING_TIMEOUT_MS })
       .then(
         () => undefined,
-        (error: unknown) => (isServerGone(error) ? client.close() : undefined),
+        (error: unknown) => (isServerGone(sdk.faultOf(error)) ? client.close() : undefined),
       )
       .finally(() => (probing = undefined)));
 
-  client.setNotificationHandler(ToolListChangedNotificationSchema, onToolsChanged);
-  client.onclose = onEnd;
-  client.onerror = ({ message }) => {
-    if (message.includes('exceeded maximum size'))
-      closeReason = `it sent a message of over ${MAX_LINE_BYTES / 2 ** 20} MB`;
-    // Deferred, so that a request which failed is rejected with its own error first.
-    if (address.type === 'http' && client.getServerVersion()) setImmediate(() => client.transport && void probe());
-  };
+  function reasonOf(error: unknown): string {
+    const fault = sdk.faultOf(error);
+    if (fault?.type === 'closed') return closeReason;
+    // The body of an HTTP error may echo a header, so only its status is kept.
+    if (fault?.type === 'http') return `HTTP ${fault.status}`;
+    if (fault?.type === 'rpc') return fault.code === STREAM_ENDED.code ? STREAM_ENDED.message : fault.message;
+    // The message from fetch is only "fetch failed".
+    const code = codeOfCause(error);
+    return `${(error as Error).message}${code ? ` (${code})` : ''}`;
+  }
 
   async function explain(error: unknown): Promise<never> {
-    if (error instanceof McpError && !client.transport) throw new Error(closeReason, { cause: error });
-    // The body of an HTTP error may echo a header, so only its status is kept.
-    const reason = error instanceof StreamableHTTPError && error.code !== -1 ? `HTTP ${error.code}` : reasonOf(error);
-    if (client.getServerVersion() && (isSessionUnknown(error) || codeOfCause(error) === 'ECONNREFUSED')) {
+    const reason = reasonOf(error);
+    if (phase === 'connected' && (isSessionUnknown(sdk.faultOf(error)) || codeOfCause(error) === 'ECONNREFUSED')) {
       await probe();
-      if (!client.transport) throw new NotDelivered(reason);
+      if (!client.isOpen()) throw new NotDelivered(reason);
     }
     throw new Error(reason);
   }
 
-  return {
-    connect: () => client.connect(transport, { timeout: NO_TIMEOUT }).catch(explain),
-
-    // Parsed loosely, so that one tool with an odd schema can be named, or hidden, and does not spoil the list.
-    async listPage(cursor, signal) {
-      const request = { method: 'tools/list', params: { cursor } };
-      const page = await client.request(request, PaginatedResultSchema, { signal, timeout: NO_TIMEOUT }).catch(explain);
-      if (!Array.isArray(page.tools) || !page.tools.every((tool?: ListedTool) => typeof tool?.name === 'string')) {
-        throw new Error('its answer is not a list of named tools');
+  // The older handshake comes first, because nearly every server takes it. Negotiating would start each stdio server
+  // twice, and wait on those that ignore a method that they do not know.
+  async function handshake(): Promise<void> {
+    try {
+      await client.connect({ timeout: NO_TIMEOUT });
+    } catch (error) {
+      if (!mayNeedNewerProtocol(sdk.faultOf(error))) return explain(error);
+      if (!sdk.canNegotiate) {
+        throw new Error(`${reasonOf(error)}. It may speak only protocol 2026-07-28 or later. ${INSTALL}`);
       }
-      return { tools: page.tools as ListedTool[], nextCursor: page.nextCursor };
+      await client.close();
+      if (phase === 'closed') return explain(error);
+      client = sdk.createClient(address, events, true);
+      await client.connect({ timeout: NO_TIMEOUT }).catch(explain);
+    }
+  }
+
+  return {
+    async connect() {
+      await handshake();
+      if (phase === 'connecting') phase = 'connected';
     },
 
-    async call(name, input, signal) {
-      const request = { method: 'tools/call', params: { name, arguments: input } };
+    async listPage(cursor, signal) {
+      const page = await client.listTools(cursor, { signal, timeout: NO_TIMEOUT }).catch(explain);
+      const { tools, nextCursor } = originalOf(page);
+      if (!Array.isArray(tools)) throw new Error('its answer is not a list of tools');
+      // An entry with no name cannot be called, and no setting can refer to it.
+      const named = tools.filter((tool): tool is ListedTool => isRecord(tool) && typeof tool.name === 'string');
+      return { tools: named, nextCursor: nextCursor as string | undefined };
+    },
+
+    async call(tool, input, signal) {
       try {
-        const answer = await client.request(request, ResultSchema, { signal, timeout: NO_TIMEOUT });
-        return CallToolResultSchema.safeParse(answer).data ?? failure('The tool ran, but its result is not valid MCP.');
+        return originalOf(
+          await client.callTool(tool, input as Record<string, unknown>, { signal, timeout: NO_TIMEOUT }),
+        );
       } catch (error) {
-        return error instanceof McpError && REJECTED_CALL_CODES.includes(error.code)
-          ? failure(error.message)
-          : explain(error);
+        const fault = sdk.faultOf(error);
+        const isRejected = fault?.type === 'rpc' && REJECTED_CODES.includes(fault.code);
+        return isRejected ? { isError: true, content: fault.message } : explain(error);
       }
     },
 
     async close() {
-      if (transport instanceof StreamableHTTPClientTransport) {
-        const terminated = transport.terminateSession().catch(() => undefined);
-        await Promise.race([terminated, sleep(TERMINATE_TIMEOUT_MS, undefined, { ref: false })]);
-      }
+      phase = 'closed';
+      const terminated = client.terminate().catch(() => undefined);
+      await Promise.race([terminated, sleep(TERMINATE_TIMEOUT_MS, undefined, { ref: false })]);
       await client.close();
     },
   };
 }
 
-function failure(text: string): CallResult {
-  return { isError: true, content: [{ type: 'text', text }] };
+/** Whether a server understood the older handshake well enough to turn it down. */
+function mayNeedNewerProtocol(fault: Fault | undefined): boolean {
+  if (fault?.type === 'http') return fault.status === 400 || fault.status === 404;
+  return fault?.type === 'rpc' && [UNSUPPORTED_PROTOCOL_CODE, ...REJECTED_CODES].includes(fault.code);
 }
 
 /** The protocol says 404 for an unknown session. Many servers, the reference one too, say 400. */
-function isSessionUnknown(error: unknown): boolean {
-  return error instanceof StreamableHTTPError && (error.code === 404 || error.code === 400);
+function isSessionUnknown(fault: Fault | undefined): boolean {
+  return fault?.type === 'http' && (fault.status === 404 || fault.status === 400);
 }
 
 /** A server that answers at all, even slowly or with another error, may still finish the calls in flight. */
-function isServerGone(error: unknown): boolean {
-  return isSessionUnknown(error) || !(error instanceof McpError || error instanceof StreamableHTTPError);
+function isServerGone(fault: Fault | undefined): boolean {
+  return fault === undefined || isSessionUnknown(fault);
 }
 
 function codeOfCause(error: unknown): string | undefined {
   return (error as { cause?: { code?: string } }).cause?.code;
-}
-
-/** Adds the cause's code, because the message from fetch is only "fetch failed". */
-function reasonOf(error: unknown): string {
-  const code = codeOfCause(error);
-  return `${(error as Error).message}${code ? ` (${code})` : ''}`;
 }

@@ -1,14 +1,13 @@
 // Converts a server's tool list into tools that an agent can run.
 import { setImmediate as yieldToEvents } from 'node:timers/promises';
 import type { BetaTool } from '@anthropic-ai/sdk/resources/beta/messages/messages';
-import Ajv2020 from 'ajv/dist/2020';
-import { assertObjectRoot, compileJsonSchema, type JsonSchema } from '../schema';
+import { canonicalJson, isRecord } from '../../protocol/messages';
 import { ToolError } from '../tool-error';
-import { assertDistinctNames } from '../toolbox';
-import type { Policy, Tool } from '../types';
+import type { Tool } from '../types';
 import { toContent } from './content';
+import { toToolInput } from './input-schema';
 import { exposedName } from './names';
-import type { Selection } from './selection';
+import type { Selection, ToolSettings } from './selection';
 import type { ListedTool, Session } from './wire';
 
 interface Server {
@@ -19,27 +18,27 @@ interface Server {
 
 export async function toTools(server: Server, listed: ListedTool[]): Promise<Tool[]> {
   const { selection } = server;
-  assertDistinctNames(listed, 'of its tools');
-  const offered = listed.map(({ name }) => name);
+  const offered = new Map(listed.map((tool) => [tool.name, tool]));
   // If an approval is set on a misspelt or renamed tool, the real tool would run without one.
-  const unknown = selection.named.find((name) => !offered.includes(name));
+  const unknown = selection.named.find((name) => !offered.has(name));
   if (unknown !== undefined) {
-    throw new Error(`its settings name the tool "${unknown}", which it does not have. It has: ${offered.join(', ')}.`);
+    const names = [...offered.keys()].join(', ');
+    throw new Error(`its settings name the tool "${unknown}", which it does not have. It has: ${names}.`);
   }
 
   const tools: Tool[] = [];
-  const dialect = new Ajv2020({ strict: false, logger: false });
   // A server's processes may list tools in different orders, and a change of order would miss the prompt cache.
-  for (const tool of listed.toSorted((a, b) => (a.name < b.name ? -1 : 1))) {
-    const policy = selection.policyOf(tool.name);
-    if (!policy || (needsTask(tool) && !selection.named.includes(tool.name))) continue;
+  for (const tool of [...offered.values()].sort((a, b) => (a.name < b.name ? -1 : 1))) {
+    const settings = selection.settingsOf(tool.name);
+    if (!settings || (needsTask(tool) && !selection.named.includes(tool.name))) continue;
     try {
-      tools.push(toTool(server, tool, policy, dialect));
+      if (listed.some((other) => conflicts(other, tool))) throw new Error('it is listed twice, with different schemas');
+      tools.push(toTool(server, tool, settings));
     } catch (cause) {
-      const fix = `Leave it out of tools, or hide it with perTool: { ${JSON.stringify(tool.name)}: false }.`;
-      throw new Error(`its tool "${tool.name}" cannot be given to Claude (${(cause as Error).message}). ${fix}`, {
-        cause,
-      });
+      const problem = `its tool "${tool.name}" cannot be given to Claude (${(cause as Error).message})`;
+      if (selection.required.includes(tool.name)) throw new Error(`${problem}. Leave it out of tools.`, { cause });
+      const fix = `To silence this, hide it with perTool: { ${JSON.stringify(tool.name)}: false }.`;
+      process.emitWarning(`The MCP server "${server.name}": ${problem}, and is left out. ${fix}`);
     }
     // Compiling hundreds of schemas in one go would hold up the worker's heartbeats.
     await yieldToEvents();
@@ -47,42 +46,38 @@ export async function toTools(server: Server, listed: ListedTool[]): Promise<Too
   return tools;
 }
 
-function toTool(server: Server, tool: ListedTool, policy: Policy, dialect: Ajv2020): Tool {
+function toTool(server: Server, tool: ListedTool, { policy, deferred }: ToolSettings): Tool {
   if (needsTask(tool)) throw new Error('it runs only as an MCP task');
   const name = exposedName(server.name, tool.name);
-  const schema = { type: 'object', ...tool.inputSchema };
-  const apiSchema = toApiSchema(schema);
-  assertObjectRoot(apiSchema);
-  if (!dialect.validateSchema(apiSchema)) {
-    throw new Error(`the API needs JSON Schema 2020-12: ${dialect.errorsText(dialect.errors, { dataVar: 'schema' })}`);
-  }
+  const description = [tool.description, tool.title].find((text) => typeof text === 'string');
+  const { schema, parse } = toToolInput(tool.inputSchema);
   return {
     kind: 'tool',
     name,
-    definition: { name, description: tool.description ?? tool.title, input_schema: apiSchema as BetaTool.InputSchema },
+    definition: {
+      name,
+      description,
+      input_schema: schema as BetaTool.InputSchema,
+      ...(deferred && { defer_loading: true }),
+    },
     policy,
-    parse: compileJsonSchema(schema),
+    parse,
     body: {
       async run(input, { signal }) {
-        const result = await server.call(tool.name, input, signal);
-        if (result.isError) throw new ToolError(toContent(result));
+        const result = await server.call(tool, input, signal);
+        if (result.isError && result.isError !== 'false') throw new ToolError(toContent(result));
         return toContent(result);
       },
     },
   };
 }
 
-/**
- * The API rejects a union at the root of a schema, so we move it into the description. Input is still validated against
- * the whole schema.
- */
-function toApiSchema(given: JsonSchema): JsonSchema {
-  const { $schema: _, oneOf, anyOf, allOf, ...schema } = given;
-  if (!oneOf && !anyOf && !allOf) return schema;
-  const rule = `The input must also match this schema: ${JSON.stringify({ oneOf, anyOf, allOf })}`;
-  return { ...schema, description: typeof schema.description === 'string' ? `${schema.description}\n${rule}` : rule };
+function conflicts(one: ListedTool, other: ListedTool): boolean {
+  return (
+    one !== other && one.name === other.name && canonicalJson(one.inputSchema) !== canonicalJson(other.inputSchema)
+  );
 }
 
 function needsTask({ execution }: ListedTool): boolean {
-  return execution?.taskSupport === 'required';
+  return isRecord(execution) && execution.taskSupport === 'required';
 }

@@ -1,0 +1,38 @@
+import { join } from 'node:path';
+import { mcpServer } from 'durable-claude';
+import { reply } from 'durable-claude/testing';
+import { z } from 'zod';
+import { textOf } from '../fixtures/mcp';
+import { resultsIn, setUp, tool, untilStatus } from '../support';
+
+async function approveTheCall({ chat, claude }) {
+  const turn = await chat.send('Go');
+  const [approval] = (await untilStatus(chat, 'needs_approval')).approvals;
+  await chat.approve(approval.id);
+  await turn.result();
+  expect(claude.rejections).toEqual([]);
+  return { shown: approval.input, ran: JSON.parse(textOf(resultsIn(claude.requests.at(-1))[0])) };
+}
+
+test("an official server's tuple and odd key work, and the approval shows what the server gets", async () => {
+  const args = [join(__dirname, '../fixtures/mcp/tuple-server.js')];
+  const world = await setUp({
+    tools: [mcpServer({ name: 'map', command: process.execPath, args, approval: true })],
+    script({ messages, tools }) {
+      const [, zoom] = Object.keys(tools[0].input_schema.properties);
+      return messages.length > 1 ? 'Done' : reply.call('map__show', { at: [1, 2], [zoom]: 9 });
+    },
+  });
+  const input = { at: [1, 2], 'zoom[level]': 9 };
+  expect(await approveTheCall(world)).toEqual({ shown: input, ran: input });
+});
+
+test('a coerced date runs as the instant that the approval shows', async () => {
+  const input = z.object({ at: z.coerce.date() }).meta({ id: 'Booking' });
+  const world = await setUp({
+    tools: [tool('book', ({ at }) => ({ ms: at.getTime() }), { input, approval: true })],
+    script: [reply.call('book', { at: '2027-03-01T10:00:00+02:00' }), 'Done'],
+  });
+  const { shown, ran } = await approveTheCall(world);
+  expect([Date.parse(shown.at), ran.ms]).toEqual([Date.UTC(2027, 2, 1, 8), Date.UTC(2027, 2, 1, 8)]);
+});

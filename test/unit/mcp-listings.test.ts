@@ -1,0 +1,106 @@
+import { fixture, list } from '../fixtures/mcp/fixture';
+
+const object = (properties, rest = {}) => ({ type: 'object', properties, ...rest });
+const toolWith = async (inputSchema) => (await list(fixture({ tools: [{ name: 't', inputSchema }] }).source()))[0];
+
+let warn;
+beforeEach(() => (warn = jest.spyOn(process, 'emitWarning').mockImplementation(() => undefined)));
+afterEach(() => warn.mockRestore());
+
+test('a tool that Claude cannot be given is left out with a warning, and the rest work', async () => {
+  const tools = [
+    'fine',
+    { name: 'list', inputSchema: { type: 'array' } },
+    { name: 'typo', inputSchema: object({ a: { type: 'text' } }) },
+    { name: 'lost', inputSchema: object({ a: { $ref: '#/$defs/absent' } }) },
+    'twin',
+    { name: 'twin', inputSchema: object({ a: { type: 'string' } }) },
+    { description: 'It has no name.' },
+    null,
+  ];
+  expect(await list(fixture({ tools }).source())).toMatchObject([{ name: 'fix__fine' }]);
+  expect(warn.mock.calls.map(([text]) => /^The MCP server "fix": its tool "(\w+)"/.exec(text)[1])).toEqual([
+    'list',
+    'lost',
+    'twin',
+    'typo',
+  ]);
+});
+
+test('such a tool is an error if the agent asks for it, and silent if it is hidden', async () => {
+  const server = fixture({ tools: ['fine', { name: 'odd', inputSchema: { type: 'array' } }] });
+  await expect(list(server.source({ tools: ['fine', 'odd'] }))).rejects.toThrow('its tool "odd" cannot be given');
+  expect(await list(server.source({ perTool: { odd: false } }))).toMatchObject([{ name: 'fix__fine' }]);
+  expect(warn).not.toHaveBeenCalled();
+});
+
+test('nulls, a repeated entry and a description that is not text do no harm', async () => {
+  const inputSchema = { type: ['object', 'null'], properties: null, required: null };
+  const tools = ['a', 'a', { name: 'b', title: 'B', description: { en: 'B' }, inputSchema, execution: null }];
+  const listed = await list(fixture({ tools, lastCursor: null }).source());
+  expect(listed.map(({ definition }) => definition)).toEqual([
+    { name: 'fix__a', input_schema: { type: 'object' } },
+    { name: 'fix__b', description: 'B', input_schema: { type: 'object' } },
+  ]);
+});
+
+test('a pattern that JavaScript cannot read is left for the server to enforce', async () => {
+  const tool = await toolWith(object({ id: { type: 'string', pattern: '(?P<n>a)' } }));
+  expect(tool.definition.input_schema.properties.id.pattern).toBe('(?P<n>a)');
+  expect([tool.parse({ id: 'a' }), tool.parse({ id: 1 })]).toEqual([
+    { value: { id: 'a' } },
+    { error: expect.stringContaining('must be string') },
+  ]);
+});
+
+test('a bound beyond the safe integers is still a bound', async () => {
+  const tool = await toolWith(object({ n: { type: 'integer', minimum: 0, maximum: 2 ** 63 } }));
+  expect(tool.definition.input_schema.properties.n.maximum).toBe(2 ** 63);
+});
+
+describe('property names that the API refuses', () => {
+  test("get legal, distinct stand-ins, and the input comes back under the server's names", async () => {
+    const names = ['page[size]', 'page(size)', 'page_size_', '$filter', '名前', 'x'.repeat(70)];
+    const schema = object(Object.fromEntries(names.map((name) => [name, { type: 'integer' }])), { required: names });
+    const tool = await toolWith(schema);
+    const { properties, required } = tool.definition.input_schema;
+    const keys = Object.keys(properties);
+    expect(keys.filter((key) => /^[\w.-]{1,64}$/.test(key))).toEqual(required);
+    expect(keys[2]).toBe('page_size_');
+    expect(properties[keys[0]].description).toContain('page[size]');
+    expect(tool.parse(Object.fromEntries(keys.map((key, index) => [key, index])))).toEqual({
+      value: Object.fromEntries(names.map((name, index) => [name, index])),
+    });
+  });
+
+  test('a value given under both names is refused', async () => {
+    const tool = await toolWith(object({ 'a[]': { type: 'integer' } }));
+    const [key] = Object.keys(tool.definition.input_schema.properties);
+    expect(tool.parse({ [key]: 1, 'a[]': 2 })).toEqual({ error: expect.stringContaining('give only one') });
+  });
+
+  test('a reference to one still leads to it', async () => {
+    const tool = await toolWith(object({ $from: { type: 'integer' }, to: { $ref: '#/properties/$from' } }));
+    const schema = tool.definition.input_schema;
+    const path = schema.properties.to.$ref.split('/').slice(1);
+    expect(path.reduce((inner, key) => inner?.[key], schema)).toEqual({ type: 'integer' });
+  });
+});
+
+test('an argument that may have lost digits never reaches the server', async () => {
+  const tool = await toolWith({ type: 'object' });
+  expect(tool.parse(JSON.parse('{"order":{"ids":[1180591620717411303]}}'))).toEqual({
+    error: expect.stringMatching(/^order\.ids\.0: .*digits/),
+  });
+  const exact = { id: Number.MAX_SAFE_INTEGER, atoms: 6.02e23, third: 1 / 3 };
+  expect(tool.parse(exact)).toEqual({ value: exact });
+});
+
+test("defer_loading is set for a whole server, and a tool's own setting overrides it", async () => {
+  const server = fixture({ tools: ['a', 'b', 'c'] });
+  const deferredBy = async (options) =>
+    (await list(server.source(options))).map(({ definition }) => definition.defer_loading);
+  const perTool = { b: { defer_loading: false }, c: { approval: true } };
+  expect(await deferredBy({ defer_loading: true, perTool })).toEqual([true, undefined, true]);
+  expect(await deferredBy({ perTool: { b: { defer_loading: true } } })).toEqual([undefined, true, undefined]);
+});
