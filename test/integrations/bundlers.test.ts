@@ -1,12 +1,21 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdirSync, readFileSync, symlinkSync } from 'node:fs';
+import { cpSync, mkdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { build } from 'esbuild';
+import { dependencies } from '../../package.json';
 import { address, afterTest, newFolder, newId, stage } from '../support';
 
 const ROOT = join(__dirname, '..', '..');
 const REQUIRE = "import { createRequire } from 'node:module'; const require = createRequire(import.meta.url);";
+
+/** A folder in which only these packages are installed, and so no MCP SDK. */
+function projectWith(packages) {
+  const folder = newFolder();
+  mkdirSync(join(folder, 'node_modules'));
+  for (const name of packages) symlinkSync(join(ROOT, 'node_modules', name), join(folder, 'node_modules', name));
+  return folder;
+}
 
 test.each([
   ['cjs', 'app.cjs', ''],
@@ -14,18 +23,23 @@ test.each([
 ] as const)(
   'a worker bundled as %s starts once and answers, and an option that needs the package’s files names the remedy',
   async (format, file, banner) => {
-    // Nothing but Temporal's packages is installed beside the bundle.
-    const cwd = newFolder();
-    mkdirSync(join(cwd, 'node_modules'));
-    symlinkSync(join(ROOT, 'node_modules', '@temporalio'), join(cwd, 'node_modules', '@temporalio'));
+    const source = projectWith([
+      '@anthropic-ai',
+      'zod',
+      ...Object.keys(dependencies).filter((name) => name[0] !== '@'),
+    ]);
+    for (const part of ['dist', 'package.json'])
+      cpSync(join(ROOT, part), join(source, 'node_modules', 'durable-claude', part), { recursive: true });
+    cpSync(join(ROOT, 'test', 'fixtures', 'bundled', 'app.js'), join(source, 'app.js'));
+    const cwd = projectWith(['@temporalio']);
     await build({
-      entryPoints: [join(ROOT, 'test', 'fixtures', 'bundled', 'app.js')],
+      entryPoints: [join(source, 'app.js')],
       outfile: join(cwd, file),
       bundle: true,
       platform: 'node',
       format,
       banner: { js: banner },
-      external: ['@temporalio/*', '@modelcontextprotocol/*'],
+      external: ['@temporalio/*'],
     });
 
     const { agents, claude, taskQueue } = await stage({ script: ['Hello'] });
