@@ -96,8 +96,10 @@ test('a local call that takes down its workers becomes a normal one, whose crash
   let answered = false;
   const options = { workflowId: id, taskQueue, workflowTaskTimeout: '2s', args: [{ agent: 'test', message: 'Go' }] };
   const answering = client.workflow.execute('claudeAgent', options).finally(() => (answered = true));
-  while (!answered && ran().length < 4)
-    await Promise.race([(await spawnWorker({ debugMode: true })).exited, answering]);
+  while (!answered && ran().length < 4) {
+    const worker = await spawnWorker({ debugMode: true });
+    await Promise.race([worker.exited, answering]);
+  }
 
   expect(ran().length).toBeLessThan(4);
   expect(resultsIn(claude.requests.at(-1))).toMatchObject([{ content: 'ran as a normal activity' }]);
