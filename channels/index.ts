@@ -1,0 +1,2 @@
+export type { Channel } from '../protocol/channel';
+export { localChannel } from './local';
