@@ -1,4 +1,3 @@
-import { readFileSync } from 'node:fs';
 import { Worker } from '@temporalio/worker';
 import { defineAgent, subAgent } from 'durable-claude';
 import { fault, reply } from 'durable-claude/testing';
@@ -71,7 +70,7 @@ test('raw-failures: state() gives the reason of a sub-agent’s failing tool, un
 test('state() names the carrier that a host did not export', async () => {
   const { agents, claude, client, taskQueue } = await stage({ script: () => 'Done' });
   const { workflowBundle }: any = await workflowCode({});
-  const code = readFileSync(workflowBundle.codePath, 'utf8').replace(
+  const code = workflowBundle.code.replace(
     'defineProperty(exports, "claudeAgentCarrier"',
     'defineProperty(exports, "forgotten"',
   );

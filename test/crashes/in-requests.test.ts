@@ -41,8 +41,11 @@ test('a reply that streams while its worker gets SIGTERM goes on elsewhere, and 
   expect(exit).toEqual([0, null]);
   expect(asked()).toEqual([1, 2, 2]);
   expect(ran()).toEqual(['first']);
-  const failures = (await history()).flatMap((event) => event.activityTaskStartedEventAttributes?.lastFailure ?? []);
-  expect(failures).toMatchObject([{ applicationFailureInfo: { type: 'WorkerShutdown' } }]);
+  // The worker that left has reported the broken request itself, so that its cost is counted.
+  const results = (await history()).flatMap(
+    (event) => event.activityTaskCompletedEventAttributes?.result.payloads ?? [],
+  );
+  expect(results.filter(({ data }) => Buffer.from(data).includes('The request was cut short.'))).toHaveLength(1);
 });
 
 test('a worker that stalls in the middle of workflow code lives on', async () => {

@@ -68,7 +68,11 @@ describe("the Anthropic SDK's runnable tools", () => {
     expect([textOf(retried), ids]).toEqual(['Through', [retried.tool_use_id, retried.tool_use_id]]);
     expect(textOf(note)).toContain('Likes tea');
     expect(textOf(absent)).toMatch(/^memory failed: .*does not exist/);
-    expect(world.claude.requests[0].body.tools[2]).toEqual({ type: 'memory_20250818', name: 'memory' });
+    expect(world.claude.requests[0].body.tools[2]).toEqual({
+      type: 'memory_20250818',
+      name: 'memory',
+      cache_control: { type: 'ephemeral' },
+    });
   });
 
   test('an approval rule sees the parsed input, and a stop reaches the signal', async () => {
@@ -112,7 +116,12 @@ test('a server tool goes to the API as given, and its blocks come back whole in 
   expect((await answer(chat, 'What is tea?')).text).toBe('It is a drink.');
   await answer(chat, 'Thanks');
   const { tools, messages } = claude.requests[2].body;
-  expect(tools).toContainEqual({ type: 'web_search_20260209', name: 'web_search', max_uses: 5 });
+  expect(tools).toContainEqual({
+    type: 'web_search_20260209',
+    name: 'web_search',
+    max_uses: 5,
+    cache_control: { type: 'ephemeral' },
+  });
   expect(messages.slice(1, 4).map(({ content }) => content)).toEqual([
     searched,
     [{ type: 'tool_result', tool_use_id: 'toolu_1', content: 'Noted' }],

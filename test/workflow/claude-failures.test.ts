@@ -239,25 +239,26 @@ describe('what the API rejects', () => {
     expect((await answer(chat, 'Two')).text).toBe('Fine');
   });
 
-  test('a result that was suspected in vain is put back', async () => {
+  test('a result that was suspected in vain stays', async () => {
     const refused = fault.status(400, { message: 'Something else is wrong' });
     const { chat, claude } = await setUp({
       tools: [tool('pay', () => 'paid, receipt 77')],
-      script: [reply.call('pay', {}), refused, refused, refused, 'Done'],
+      script: ({ messages }) => (messages.length === 1 ? reply.call('pay', {}) : refused),
     });
     for (const message of ['Pay', 'Again'])
       await expect(answer(chat, message)).rejects.toMatchObject({ code: 'rejected' });
+    claude.play(['Done']);
     await answer(chat, 'Once more');
-    expect(JSON.stringify(claude.requests[3].body.messages)).not.toContain('receipt 77');
-    expect(JSON.stringify(claude.requests[4].body.messages)).toContain('receipt 77');
+    const hadReceipt = claude.requests.slice(1).map(({ body }) => JSON.stringify(body).includes('receipt 77'));
+    expect(hadReceipt).toContain(false);
+    expect(hadReceipt.at(-1)).toBe(true);
   });
 
-  test('an old image whose address has expired costs one turn, and no more', async () => {
+  test('an old image whose address has expired costs no turn', async () => {
     const { chat, claude } = await setUp({ script: ['A cat'] });
     await answer(chat, [{ type: 'image', source: { type: 'url', url: 'https://example.com/expiring.png' } }]);
     const expired = fault.status(400, { message: 'Unable to download the file.' });
     claude.play((request) => (JSON.stringify(request).includes('expiring') ? expired : 'Fine'));
-    await expect(answer(chat, 'And?')).rejects.toMatchObject({ code: 'rejected' });
     expect((await answer(chat, 'And?')).text).toBe('Fine');
   });
 

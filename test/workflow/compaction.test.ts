@@ -93,7 +93,7 @@ test('drops nothing without a summary, or before the hook has taken it', async (
     onCompact,
     script: summarising(script, reply.blocks([], { stopReason: 'refusal' })),
   });
-  await expect(answer(chat, 'Go')).rejects.toMatchObject({ message: expect.stringContaining('nothing was dropped') });
+  await expect(answer(chat, 'Go')).rejects.toMatchObject({ message: expect.stringContaining('Nothing was dropped') });
   expect(JSON.stringify(await chat.transcript())).toContain('result 0');
   expect(onCompact).not.toHaveBeenCalled();
 

@@ -38,7 +38,7 @@ test('a running conversation keeps its prefix byte for byte, and gets the new to
   expect(claude.rejections).toEqual([]);
 
   await agents.run('test', { id: newId(), message: 'Hello' });
-  expect(claude.requests.at(-1).body).toMatchObject({ model: CHANGED.model, system: CHANGED.system });
+  expect(claude.requests.at(-1).body).toMatchObject({ model: CHANGED.model, system: [{ text: CHANGED.system }] });
 });
 
 test('upgrade adopts the new definition, and drops thinking only if its signature would break', async () => {
@@ -73,7 +73,7 @@ test('a newly required approval covers an old conversation, and an upgrade waits
   await chat.approve(approvals[0].id);
   await turn.result();
   expect(look).toHaveBeenCalledTimes(1);
-  expect(claude.requests.at(-1).body.system).toBe(CHANGED.system);
+  expect(claude.requests.at(-1).body.system).toMatchObject([{ text: CHANGED.system }]);
   expect(claude.rejections).toEqual([]);
 });
 

@@ -156,7 +156,7 @@ describe('stop reasons', () => {
     expect(claude.rejections).toEqual([]);
   });
 
-  test('a container goes with the next request, and is dropped once it has expired', async () => {
+  test('a container goes with every later request', async () => {
     const content = [
       { type: 'server_tool_use', id: 'srvtoolu_1', name: 'code_execution', input: {} },
       {
@@ -178,7 +178,7 @@ describe('stop reasons', () => {
     });
     await answer(chat, 'One');
     await answer(chat, 'Two');
-    expect(claude.requests.map(({ body }) => body.container)).toEqual([undefined, 'container_1', undefined]);
+    expect(claude.requests.map(({ body }) => body.container)).toEqual([undefined, 'container_1', 'container_1']);
   });
 
   test('a reply that can be resumed goes on by its token', async () => {

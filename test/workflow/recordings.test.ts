@@ -109,7 +109,7 @@ function plain(value) {
   test('max-tokens-in-call-stream is dropped, and asked for again with more room', async () => {
     const { run, claude } = await play('max-tokens-in-call-stream', { after: ['Done'] });
     await run();
-    expect(claude.requests[1].body).toEqual({ ...claude.requests[0].body, max_tokens: 32_000 });
+    expect(claude.requests[1].body).toEqual({ ...claude.requests[0].body, max_tokens: 128_000 });
   });
 
   test('stop-sequence ends the turn', async () => {

@@ -28,7 +28,7 @@ test('a wrong answer is asked for again, with the reason', async () => {
     script: ['Sure!', '{"resolved":true,"score":9}', '{"resolved":true,"score":1}'],
   });
   expect((await run()).output).toMatchObject({ score: 1 });
-  expect(claude.requests[1].body.messages.at(-1).content).toContain('not JSON');
+  expect(claude.requests[1].body.messages.at(-1).content).toContain('not valid JSON');
   expect(claude.requests[2].body.messages.at(-1).content).toContain('score:');
 });
 
@@ -44,7 +44,7 @@ test('an answer cut off by max_tokens is asked for again with more room', async 
     script: [reply.text('{"resolved":tr', { stopReason: 'max_tokens' }), '{"resolved":true,"score":3}'],
   });
   expect((await run()).output).toMatchObject({ score: 3 });
-  expect(claude.requests.map(({ body }) => body.max_tokens)).toEqual([16_000, 32_000]);
+  expect(claude.requests.map(({ body }) => body.max_tokens)).toEqual([64_000, 128_000]);
 });
 
 test('an output that JSON cannot hold fails the turn, after one request', async () => {
