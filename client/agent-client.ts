@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { WorkflowExecutionAlreadyStartedError, type Client } from '@temporalio/client';
 import type { ContextOption, OutputOf } from '../agent/inference';
 import { AgentError } from '../protocol/agent-error';
+import { checkChannel, type Channel } from '../protocol/channel';
 import type { AgentInput } from '../protocol/internal/input';
 import type { Content, Message } from '../protocol/messages';
 import { AGENT_WORKFLOW, DEFAULT_TASK_QUEUE, FIRST_TURN } from '../protocol/public';
@@ -11,6 +12,7 @@ import { listConversations, type ConversationSummary, type ListOptions } from '.
 import { prepareStart } from './starting';
 import { Turn, type ResultOf } from './turn';
 import { request, REQUEST_TIMEOUT, within, type Deadline, type WaitOptions } from './waiting';
+import { Watches } from './watching/watch';
 
 interface AgentClientOptions {
   /** Your own Temporal client, with its connection, converter and interceptors. */
@@ -19,6 +21,8 @@ interface AgentClientOptions {
   taskQueue?: string;
   /** Lets the server filter `list`. The workers must have the same option. */
   searchAttributes?: boolean;
+  /** The workers' channel, from which `events` gets text at once. */
+  channel?: Channel;
 }
 
 type RunOptions<A> = {
@@ -34,29 +38,26 @@ export class AgentClient {
   private readonly client: Client;
   private readonly taskQueue: string;
   private readonly searchAttributes: boolean;
+  private readonly watches: Watches;
 
-  constructor({ client, taskQueue = DEFAULT_TASK_QUEUE, searchAttributes = false }: AgentClientOptions) {
+  constructor({ client, taskQueue = DEFAULT_TASK_QUEUE, searchAttributes = false, channel }: AgentClientOptions) {
     this.client = client;
     this.taskQueue = taskQueue;
     this.searchAttributes = searchAttributes;
+    this.watches = new Watches(checkChannel(channel));
   }
 
   /** Runs one turn in a workflow of its own. Throws an `AgentError` if the turn fails. */
   run<A = unknown>(agent: string, options: RunOptions<A>): Promise<ResultOf<OutputOf<A>>> {
     return within('the run', options, async ({ signal }) => {
-      const turn = await this.start<A>(agent, { ...options, signal, timeout: REQUEST_TIMEOUT });
+      const turn = await this.startRun<A>(agent, { ...options, signal, timeout: REQUEST_TIMEOUT });
       return turn.result({ signal });
     });
   }
 
   /** Like `run`, but returns as soon as the run is stored, so that you can follow its events. */
   start<A = unknown>(agent: string, options: RunOptions<A>): Promise<Turn<OutputOf<A>>> {
-    return request('Temporal to store the run', options, async (deadline) => {
-      const { message, messages, context, id = `${agent}-${randomUUID()}` } = { ...options };
-      const workflow = new ConversationWorkflow(this.client, id);
-      await this.startOnce(workflow, deadline, { agent, message: message ?? '', messages, context });
-      return new Turn(workflow, FIRST_TURN);
-    });
+    return this.startRun(agent, options, true);
   }
 
   /**
@@ -68,7 +69,7 @@ export class AgentClient {
     options: { id: string; messages?: Message[] } & ContextOption<A>,
   ): Conversation<OutputOf<A>> {
     const { id, messages, context } = { ...options };
-    return new Conversation(new ConversationWorkflow(this.client, id), {
+    return new Conversation(new ConversationWorkflow(this.client, id), this.watches, {
       input: { agent, conversation: true, context, messages },
       taskQueue: this.taskQueue,
     });
@@ -76,12 +77,21 @@ export class AgentClient {
 
   /** A handle on a conversation or run that exists, whatever its agent and context. */
   get<A = unknown>(id: string): Conversation<OutputOf<A>> {
-    return new Conversation(new ConversationWorkflow(this.client, id));
+    return new Conversation(new ConversationWorkflow(this.client, id), this.watches);
   }
 
   /** The conversations and runs on this task queue, newest first. Needs no worker. */
   list(options?: ListOptions): Promise<ConversationSummary[]> {
     return listConversations(this.client, this.taskQueue, this.searchAttributes, { ...options });
+  }
+
+  private startRun<A>(agent: string, options: RunOptions<A>, watched?: true): Promise<Turn<OutputOf<A>>> {
+    return request('Temporal to store the run', options, async (deadline) => {
+      const { message, messages, context, id = `${agent}-${randomUUID()}` } = { ...options };
+      const workflow = new ConversationWorkflow(this.client, id);
+      await this.startOnce(workflow, deadline, { agent, message: message ?? '', messages, context, watched });
+      return new Turn(workflow, this.watches, FIRST_TURN);
+    });
   }
 
   private async startOnce(workflow: ConversationWorkflow, deadline: Deadline, input: AgentInput): Promise<void> {

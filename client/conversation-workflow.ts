@@ -34,6 +34,12 @@ export function positionOf({ runId, historyLength, status }: Description): strin
   return `${runId} ${historyLength} ${status.name}`;
 }
 
+export interface Read<T> {
+  values: T[];
+  /** Where the history stood when the last workflow task before the answer started. */
+  at?: HistoryPosition;
+}
+
 export class ConversationWorkflow {
   private readonly handle: WorkflowHandle;
 
@@ -72,6 +78,11 @@ export class ConversationWorkflow {
 
   /** Returns nothing for a workflow that ended before it had any state. */
   async read<T>(deadline: Deadline, view: View, known?: HistoryPosition): Promise<T[] | undefined> {
+    return (await this.readAt<T>(deadline, view, known))?.values;
+  }
+
+  async readAt<T>(deadline: Deadline, view: View, known?: HistoryPosition): Promise<Read<T> | undefined> {
+    let at: HistoryPosition | undefined;
     const readPage = async (offset: number): Promise<ViewPage> => {
       for (;;) {
         const page = await queryWithPosition(
@@ -87,13 +98,15 @@ export class ConversationWorkflow {
           known,
         );
         known = undefined;
+        if (offset === 0) at = page?.at;
         if (page) return page;
         if (!isOpen(await this.describe(deadline))) throw this.closed();
         await deadline.sleep(100);
       }
     };
     try {
-      return parseLines<T>(await readLines(readPage));
+      const values = parseLines<T>(await readLines(readPage));
+      return { values, at };
     } catch (error) {
       if (error instanceof AgentError && error.code === 'closed') return undefined;
       throw error;

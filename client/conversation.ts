@@ -7,6 +7,7 @@ import { describeRetry, retriesOf } from './retrying';
 import { claimOf, sendMessage, type StartRequest } from './sending';
 import { Turn } from './turn';
 import { request, type WaitOptions } from './waiting';
+import type { Watches } from './watching/watch';
 
 interface SendOptions extends WaitOptions {
   /** If this id was sent before, `send` returns that message's turn and adds nothing. Default: a random id. */
@@ -22,6 +23,7 @@ export class Conversation<Output = unknown> {
   /** @internal */
   constructor(
     private readonly workflow: ConversationWorkflow,
+    private readonly watches: Watches,
     private readonly startRequest?: StartRequest,
   ) {
     this.id = workflow.id;
@@ -38,7 +40,7 @@ export class Conversation<Output = unknown> {
 
   /** The turn of an earlier message. `state()` gives the latest `turnId`. */
   turn(messageId: string): Turn<Output> {
-    return new Turn(this.workflow, messageId, claimOf(this.startRequest));
+    return new Turn(this.workflow, this.watches, messageId, claimOf(this.startRequest));
   }
 
   state(options?: WaitOptions): Promise<ConversationState> {
@@ -99,10 +101,10 @@ export class Conversation<Output = unknown> {
   async close(options?: WaitOptions): Promise<void> {
     await request('Temporal', options, (deadline) => this.workflow.signalIfOpen(deadline, 'close'));
     await request('a worker to read the close, which is stored', options, async (deadline) => {
-      for (;;) {
+      for (let tries = 0; ; tries++) {
         const description = await this.workflow.describe(deadline);
         if (!isOpen(description) || memoOf(description)?.closing) return;
-        await deadline.sleep(50);
+        await deadline.backOff(tries);
       }
     });
   }

@@ -20,7 +20,8 @@ export function prepareStart(
 ): { options: WorkflowStartOptions; pages: Page[]; fingerprint: string } {
   const problem = readingInput('The input', () => checkInput(whole));
   if (problem) throw new AgentError(problem);
-  const fingerprint = fingerprintOf(whole);
+  // A `run` joins a `start` of the same input.
+  const fingerprint = fingerprintOf({ ...whole, watched: undefined });
   // The fingerprint is the pages' key, so a second try completes an upload that the first left unfinished.
   const { input, pages } = packOpening(whole, fingerprint);
   const options: WorkflowStartOptions = {

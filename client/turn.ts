@@ -4,25 +4,30 @@ import { checkMessageId } from '../protocol/input-checks';
 import type { TurnLine } from '../protocol/internal/reads';
 import type { Claim } from '../protocol/internal/signals';
 import { FIRST_TURN, type TurnEvent, type TurnResult } from '../protocol/public';
-import { isOpen, memoOf, positionOf, type Description, type ConversationWorkflow } from './conversation-workflow';
-import { liveReplyOf, LiveText } from './live-text';
+import type { ConversationWorkflow } from './conversation-workflow';
 import { Deadline, request, within, type WaitOptions } from './waiting';
+import { LiveText } from './watching/live-text';
+import { Pacer } from './watching/pacer';
+import { TurnReader } from './watching/turn-reader';
+import type { Watches } from './watching/watch';
 
 export type ResultOf<Output> = TurnResult<Output> & { output: Output };
 
 type LastLine = Exclude<TurnLine, { type: 'turn' | 'event' }>;
 
-const LIVE_POLL_MS = 75;
-/** When the caller waits only for the result, the time between polls grows to this. */
-const SLOWEST_POLL_MS = 500;
+/** A caller who waits only for the result skips commits that come faster than this, once the turn has run for a while. */
+const LONGEST_PAUSE_MS = 500;
 
-/** One message's answer. Readers only describe and query the workflow, so any number of them add no history. */
+/** One message's answer. Readers only wait for and query the workflow, so any number of them add no history. */
 export class Turn<Output = unknown> {
   readonly conversationId: string;
+  /** Kept if `events` saw it, which saves `result` a query. */
+  private ending?: LastLine;
 
   /** @internal */
   constructor(
     private readonly workflow: ConversationWorkflow,
+    private readonly watches: Watches,
     /** The message's id. */
     readonly id: string,
     private readonly claim?: Claim,
@@ -36,7 +41,7 @@ export class Turn<Output = unknown> {
       const completed = this.id === FIRST_TURN ? await this.completion(deadline) : undefined;
       if (completed && !completed.truncated) return completed as ResultOf<Output>;
 
-      const outcome = await this.outcome(deadline);
+      const outcome = this.ending ?? (await this.outcome(deadline));
       if (outcome?.type === 'result') return outcome.result as ResultOf<Output>;
       if (outcome?.type === 'failure') throw new AgentError(outcome.failure);
       if (outcome)
@@ -52,27 +57,25 @@ export class Turn<Output = unknown> {
   /** Yields the turn's events from its start, even if called later. It ends when the turn ends, for whatever reason. */
   async *events(options?: WaitOptions): AsyncGenerator<TurnEvent, void> {
     const deadline = new Deadline('the turn', options);
+    const reader = this.reader(deadline, true);
     const text = new LiveText();
+    const pacer = new Pacer();
     let turnId = this.id;
-    let seen: string | undefined;
     try {
       for (;;) {
-        const description = await deadline.guard(() => this.workflow.describe(deadline));
-        // We query only when the state may have changed, to spare the worker.
-        if (positionOf(description) !== seen) {
-          seen = positionOf(description);
-          const lines = await deadline.guard(() => this.read(deadline, description, text.seq));
-          for (const line of lines) {
-            if (line.type === 'turn') turnId = line.turnId;
-            else if (line.type === 'event') yield* text.committed(line.seq, line.event);
-          }
-          if (lines.some(isOutcome) || !isOpen(description)) return;
+        const lines = await deadline.guard(() => reader.next(text.seq, pacer.waitMs));
+        for (const line of lines) {
+          if (line.type === 'turn') turnId = line.turnId;
+          else if (line.type === 'event') pacer.add([...text.committed(line.seq, line.event)], 0);
+          else this.ending = line;
         }
-        const live = await deadline.guard(() => liveReplyOf(this.workflow.client, description));
-        if (live?.turnId === turnId) yield* text.streamed(live);
-        await deadline.sleep(LIVE_POLL_MS * (memoOf(description)?.status === 'running' ? 1 : 2));
+        if (lines.some(isOutcome) || reader.isFinished) return yield* pacer.due(Infinity);
+        const { live } = reader;
+        if (live?.reply.turnId === turnId) pacer.add([...text.streamed(live.reply)], live.paceMs);
+        yield* pacer.due();
       }
     } finally {
+      reader.end();
       deadline.end();
     }
   }
@@ -93,28 +96,22 @@ export class Turn<Output = unknown> {
 
   /** Returns nothing if the workflow ended without an outcome for this message. */
   private async outcome(deadline: Deadline): Promise<LastLine | undefined> {
-    let seen: string | undefined;
-    for (let pause = 20; ; pause = Math.min(pause * 1.2, SLOWEST_POLL_MS)) {
-      const description = await this.workflow.describe(deadline);
-      if (positionOf(description) !== seen) {
-        seen = positionOf(description);
-        const outcome = (await this.read(deadline, description)).find(isOutcome);
-        if (outcome || !isOpen(description)) return outcome;
+    const reader = this.reader(deadline, false);
+    try {
+      for (let pause = 20; ;) {
+        const lines = await reader.next();
+        const outcome = lines.find(isOutcome);
+        if (outcome || reader.isFinished) return outcome;
+        if (lines.length > 0) await deadline.sleep((pause = Math.min(pause * 1.2, LONGEST_PAUSE_MS)));
       }
-      await deadline.sleep(pause);
+    } finally {
+      reader.end();
     }
   }
 
-  private async read(deadline: Deadline, description: Description, eventsAfter?: number): Promise<TurnLine[]> {
-    const view = { name: 'turn', id: this.id, claim: this.claim, eventsAfter } as const;
-    const lines = await this.workflow.read<TurnLine>(deadline, view, description);
-    if (lines?.length === 0 && isOpen(description)) {
-      throw new AgentError({
-        code: 'not_found',
-        message: `The conversation has no message with the id ${JSON.stringify(this.id)}.`,
-      });
-    }
-    return lines ?? [];
+  private reader(deadline: Deadline, wantsText: boolean): TurnReader {
+    const view = { name: 'turn', id: this.id, claim: this.claim } as const;
+    return new TurnReader(this.watches, this.workflow, deadline, view, wantsText);
   }
 
   private async completion(deadline: Deadline): Promise<TurnResult> {

@@ -14,7 +14,11 @@ export interface WaitOptions {
 /** For calls that are quick whenever a server and a worker are running. */
 export const REQUEST_TIMEOUT: Duration = '30s';
 
-const RETRY_MS = 200;
+const FIRST_RETRY_MS = 100;
+const SLOWEST_RETRY_MS = 3000;
+const RESOURCE_EXHAUSTED = 8;
+/** A server that is over its limit counts as having failed this often already. */
+const EXHAUSTED_FAILURES = 3;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 /** gRPC's codes for cancelled, unknown, deadline, exhausted, precondition (no worker), aborted, internal and unavailable. */
 const TRANSIENT_CODES = new Set<number>([1, 2, 4, 8, 9, 10, 13, 14]);
@@ -26,6 +30,8 @@ export class Deadline {
   readonly signal: AbortSignal;
   /** Added to the message of a timeout: what is known to hold the call up. */
   hint?: string;
+  /** The shared work that this call waits for. Its last error explains a timeout too. */
+  waitsOn?: Deadline;
   private readonly options: WaitOptions;
   private readonly controller = new AbortController();
   private timer?: NodeJS.Timeout;
@@ -55,7 +61,7 @@ export class Deadline {
 
   /** Repeats `call` until it gets an answer, even while the server restarts or no worker is running. */
   async retry<T>(call: (signal: AbortSignal) => Promise<T>): Promise<T> {
-    for (;;) {
+    for (let failures = 1; ; failures++) {
       try {
         const answer = await this.race(call);
         this.lastError = undefined;
@@ -65,9 +71,13 @@ export class Deadline {
         if (error instanceof TryAgain) this.lastError = error.cause;
         else if (TRANSIENT_CODES.has(grpcErrorIn(error)?.code ?? 0)) this.lastError = error;
         else throw error;
-        await this.sleep(RETRY_MS);
+        await this.backOff(failures + (grpcErrorIn(error)?.code === RESOURCE_EXHAUSTED ? EXHAUSTED_FAILURES : 0));
       }
     }
+  }
+
+  backOff(failures: number): Promise<void> {
+    return this.sleep(jittered(Math.min(FIRST_RETRY_MS * 2 ** (failures - 1), SLOWEST_RETRY_MS)));
   }
 
   sleep(ms: number): Promise<void> {
@@ -81,7 +91,8 @@ export class Deadline {
     this.controller.abort();
   }
 
-  private race<T>(call: (signal: AbortSignal) => Promise<T>): Promise<T> {
+  /** Settles when `call` does, or when the deadline passes. */
+  race<T>(call: (signal: AbortSignal) => Promise<T>): Promise<T> {
     return new Promise((resolve, reject) => {
       this.signal.throwIfAborted();
       const own = controllerForSerialRequests();
@@ -99,13 +110,18 @@ export class Deadline {
   private expireIn(ms: number): void {
     const expire = (): void => {
       if (ms > LONGEST_TIMER_MS) return this.expireIn(ms - LONGEST_TIMER_MS);
-      const cause = this.lastError;
+      const cause = this.lastError ?? this.waitsOn?.lastError;
       const answer = cause ? `Temporal's last answer was: ${grpcErrorIn(cause)?.details ?? reasonOf(cause)}` : '';
       const message = [`Timed out waiting for ${this.what}.`, this.hint, answer].filter(Boolean).join(' ');
       this.controller.abort(new AgentError({ code: 'timeout', message }, { cause }));
     };
     this.timer = setTimeout(expire, Math.min(ms, LONGEST_TIMER_MS));
   }
+}
+
+/** Keeps many clients from all asking at the same moment. */
+export function jittered(ms: number): number {
+  return ms * (0.75 + Math.random() / 2);
 }
 
 export async function within<T>(

@@ -17,3 +17,46 @@ export interface ChannelEntry {
   position: string;
   entry: string;
 }
+
+/** A wrong value would otherwise pass for a channel that is always down. */
+export function checkChannel(channel: Channel | undefined): Channel | undefined {
+  if (channel === undefined || (typeof channel?.append === 'function' && typeof channel.read === 'function'))
+    return channel;
+  throw new TypeError('channel must be what localChannel() or redisChannel() returns, or have their two methods.');
+}
+
+export interface Run {
+  namespace: string;
+  workflowId: string;
+  runId: string;
+}
+
+/**
+ * A stream belongs to one run, and so is never shared by two conversations, even under one id. `name` is the id of
+ * the activity that writes it, or `STOPS`.
+ */
+export function streamKey({ namespace, workflowId, runId }: Run, name: string): string {
+  return JSON.stringify([namespace, workflowId, runId, name]);
+}
+
+/** Each entry is the time of a stop, by Temporal's clock. */
+export const STOPS = 'stops';
+
+/** Gives `receive` a stream's entries until `signal` aborts, through any outage of the channel. */
+export async function followStream(
+  channel: Channel,
+  key: string,
+  { signal, pause }: { signal: AbortSignal; pause: () => Promise<unknown> },
+  receive: (entry: string) => unknown,
+): Promise<void> {
+  for (let after: string | undefined; !signal.aborted; await pause().catch(() => undefined)) {
+    try {
+      for await (const { position, entry } of channel.read(key, { after, signal })) {
+        after = position;
+        await receive(entry);
+      }
+    } catch {
+      // What the stream carries also comes through Temporal, only later.
+    }
+  }
+}

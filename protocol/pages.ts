@@ -1,6 +1,7 @@
 // How values larger than one Temporal payload travel: into a workflow as signalled pages, and out
 // of it as queried pages.
 import { byteLength, jsonBytes } from './limits';
+import type { HistoryPosition } from './sdk/late-query';
 
 /** At most 1.2 MB once encoded, which leaves a codec room under Temporal's 2 MB. */
 export const PAGE_CHARS = 400_000;
@@ -51,6 +52,8 @@ export interface ViewPage {
   text: string;
   size: number;
   version: number;
+  /** The start of the last workflow task before this page. Only the `turn` view says it. */
+  at?: HistoryPosition;
 }
 
 /** One page of the text that the lines would make, each ended by a newline. It never builds that whole text. */

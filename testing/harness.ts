@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { Client, Connection } from '@temporalio/client';
 import { NativeConnection } from '@temporalio/worker';
+import { localChannel } from '../channels/local';
 import { AgentClient } from '../client';
 import { WITHOUT_SDK_RETRIES } from '../client/sdk/retry-after-close';
 import { createAgentWorker, type AgentWorkerOptions } from '../worker';
@@ -45,9 +46,13 @@ export async function startHarness({ script, address, ...options }: HarnessOptio
     cleanUps.push(() => clientConnection.close());
 
     const { taskQueue = `test-${randomUUID()}`, namespace, dataConverter, searchAttributes } = options;
+    const { channel = localChannel() } = options;
     const worker = await createAgentWorker({
       shutdownGraceTime: 0,
+      // For readers that a test makes itself, with no channel.
+      heartbeatInterval: '100ms',
       ...options,
+      channel,
       taskQueue,
       connection,
       anthropic: claude.client(),
@@ -59,7 +64,7 @@ export async function startHarness({ script, address, ...options }: HarnessOptio
     });
 
     const client = new Client({ connection: clientConnection, namespace, dataConverter });
-    const agents = new AgentClient({ client, taskQueue, searchAttributes });
+    const agents = new AgentClient({ client, taskQueue, searchAttributes, channel });
     return { agents, claude, client, taskQueue, close, [Symbol.asyncDispose]: close };
   } catch (error) {
     await close();

@@ -4,6 +4,7 @@ import type { Activities } from '../protocol/internal/activities';
 import { DEFAULT_TASK_QUEUE } from '../protocol/public';
 import { agentPlugin, type AgentPluginOptions } from './plugin';
 import { LONGER_ISOLATE_TIMEOUT } from './sdk/isolate-execution-timeout';
+import { createSinks } from './sinks';
 import { containUncaughtErrors } from './uncaught-errors';
 import { workflowCode } from './workflow-bundle';
 
@@ -31,6 +32,7 @@ export async function createAgentWorker(options: AgentWorkerOptions): Promise<Wo
   const {
     agents,
     anthropic,
+    channel,
     heartbeatInterval,
     maxConcurrentRequests,
     cacheBytes,
@@ -41,6 +43,7 @@ export async function createAgentWorker(options: AgentWorkerOptions): Promise<Wo
   const plugin = agentPlugin({
     agents,
     anthropic,
+    channel,
     heartbeatInterval,
     maxConcurrentRequests,
     cacheBytes,
@@ -80,6 +83,7 @@ export async function createWorkflowWorker(
   return Worker.create({
     stickyQueueScheduleToStartTimeout,
     activities,
+    sinks: createSinks(),
     enableNonLocalActivities: false,
     ...options,
     ...(await workflowCode(options)),

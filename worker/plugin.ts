@@ -10,14 +10,22 @@ import { isAgent, withSubAgents } from '../agent/agent';
 import { positiveInteger } from '../agent/definition-checks';
 import { toMilliseconds, type Duration } from '../agent/duration';
 import type { Agent } from '../agent/types';
+import { localChannel } from '../channels/local';
+import { checkChannel, type Channel } from '../protocol/channel';
 import { DEFAULT_ROLLOVER } from '../protocol/limits';
+import { createSinks } from './sinks';
 
 export interface AgentPluginOptions {
   /** Their sub-agents are served too. */
   agents: readonly Agent[];
   /** Default: `new Anthropic()`, which reads its own environment variables. */
   anthropic?: ClaudeClient;
-  /** How often live text is published. Hosted Temporal bills heartbeats. Default: 100 ms. */
+  /** Carries live text and stops at once, with no heartbeats. Give clients the same one. */
+  channel?: Channel;
+  /**
+   * How often every request publishes its text in a heartbeat, and every call asks whether it was stopped. Hosted
+   * Temporal bills heartbeats. Default: a second for text that someone may be watching, and otherwise up to four.
+   */
   heartbeatInterval?: Duration;
   /** The most Claude requests in flight on this worker. Default: half of its activity slots. */
   maxConcurrentRequests?: number;
@@ -29,12 +37,13 @@ export interface AgentPluginOptions {
   rollover?: { events?: number; bytes?: number };
 }
 
+const IN_PROCESS = localChannel();
 const SDK_ACTIVITY_SLOTS = 100;
 /** With lower limits, the handover alone could fill a new run and cause the next rollover. */
 const MIN_ROLLOVER = { events: 20, bytes: 10_000 };
 
 /**
- * Adds the agents' activities, all named `claudeAgent.*`, to a worker, and changes nothing else.
+ * Adds the agents' activities and one sink, all named `claudeAgent.*`, to a worker, and changes nothing else.
  * The worker's workflows must include `export * from 'durable-claude/workflow'`.
  */
 export function agentPlugin(options: AgentPluginOptions): WorkerPlugin {
@@ -46,7 +55,11 @@ export function agentPlugin(options: AgentPluginOptions): WorkerPlugin {
       const state = createWorkerState(options, agents, worker);
       states.push(state);
       for (const agent of agents.values()) definitionOf(state, agent);
-      return { ...worker, activities: { ...worker.activities, ...createActivities(state) } };
+      return {
+        ...worker,
+        activities: { ...worker.activities, ...createActivities(state) },
+        sinks: { ...worker.sinks, ...createSinks(state.stopHints) },
+      };
     },
     async runWorker(worker, next) {
       // A plugin listed after this one may have added a codec.
@@ -91,13 +104,17 @@ function createWorkerState(
       `rollover takes ${MIN_ROLLOVER.events} to ${DEFAULT_ROLLOVER.events} events, and ${MIN_ROLLOVER.bytes} to ${DEFAULT_ROLLOVER.bytes} bytes.`,
     );
   }
+  const { heartbeatInterval, channel } = options;
   let client = options.anthropic;
   return {
     agents,
     claude: () => (client ??= new Anthropic()),
     cache: new TranscriptCache(positiveInteger(options.cacheBytes ?? 128 * 2 ** 20, 'cacheBytes')),
     limiter: new RequestLimiter(maxRequests, Math.floor((slots - maxRequests) / 2)),
-    heartbeatIntervalMs: toMilliseconds(options.heartbeatInterval ?? 100, 'heartbeatInterval'),
+    heartbeatIntervalMs:
+      heartbeatInterval === undefined ? undefined : toMilliseconds(heartbeatInterval, 'heartbeatInterval'),
+    channel: checkChannel(channel),
+    stopHints: channel ?? IN_PROCESS,
     rollover: { events, bytes },
     searchAttributes: options.searchAttributes ?? false,
     sealed: isSealed(worker),

@@ -54,8 +54,8 @@ function begin(input: AgentInput, router: Router): Started {
     // A problem with `messages` quotes from them, and no worker has said yet whether it has a codec.
     throw toFailure({ ...problem, text: '', usage: {}, steps: 0 }, input?.messages !== undefined);
   }
-  const { agent, context, delegation } = input;
-  const state = initialState({ agent, context, delegation, oneTurn: input.conversation !== true });
+  const { agent, context, delegation, watched } = input;
+  const state = initialState({ agent, context, delegation, oneTurn: input.conversation !== true }, watched);
   const conversation = new Conversation({ state, messages: [] }, publishStatus);
   const opened = takeOpening(conversation, input);
   router.deliverTo(conversation);

@@ -2,6 +2,7 @@
 import { CancellationScope, condition, isCancellation, TemporalFailure } from '@temporalio/workflow';
 import { isCall } from '../protocol/messages';
 import { runCalls } from './calls/run-calls';
+import { hintAtStop } from './runtime/stop-hint';
 import { asSender } from './sdk/async-context';
 import type { Conversation } from './state/conversation';
 import { publishStatus } from './state/status';
@@ -68,6 +69,7 @@ async function runStep(conversation: Conversation, turn: Turn): Promise<TurnEnd 
 async function runStepUntilStopped(conversation: Conversation, turn: Turn): Promise<TurnEnd | undefined> {
   if (turn.stopped) return STOPPED;
   const scope = new CancellationScope();
+  scope.cancelRequested.catch(hintAtStop);
   conversation.beginStep(scope);
   try {
     return await scope.run(() => runStep(conversation, turn));

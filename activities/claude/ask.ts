@@ -1,9 +1,8 @@
 import { Context, log } from '@temporalio/activity';
 import type { AskRequest, Blocked, Failed, NoReply, Reply } from '../../protocol/internal/activities';
 import type { Definition } from '../../protocol/internal/definition';
-import type { LiveReply, Tail } from '../../protocol/internal/reads';
 import { formatBytes, jsonBytes, MAX_MESSAGE_BYTES, tooLarge } from '../../protocol/limits';
-import { isCall, replyText, type Message } from '../../protocol/messages';
+import { isCall, type Message } from '../../protocol/messages';
 import type { Parcel } from '../../protocol/pages';
 import type { FailureCode } from '../../protocol/public';
 import { failed } from '../../protocol/results';
@@ -14,26 +13,17 @@ import { strictJson } from '../runtime/strict-json';
 import { extend, type CachedTranscript } from '../runtime/transcript-cache';
 import type { WorkerState } from '../runtime/worker-state';
 import { randomMark, readValue, toParcel } from '../runtime/workflow-access';
+import { LivePublisher } from './live-reply';
 import { readOutput } from './output';
 import { paramsOf } from './params';
-import { readReply, withBlanksJoined } from './read-reply';
+import { readReply } from './read-reply';
 import { sendWithRepairs } from './repair/index';
 import { ClaudeAttempt, withClaude } from './request';
 
-/**
- * Each heartbeat carries this much of the latest text. That is many seconds' worth, so a polling reader misses none.
- */
-const TAIL_CHARS = 8000;
 const MISSING_SCHEMA_RETRY_MS = 1000;
 
 export function askClaude(worker: WorkerState, request: AskRequest): Promise<Parcel<Reply | NoReply>> {
-  const { agent, turnId, step, seq, maxTokens, container, resumeKey, tokens = { counted: 0, added: 0 } } = request;
-  const { attempt } = Context.current().info;
-  const report = ({ content }: ClaudeAttempt): Omit<LiveReply, 'failures'> => {
-    const { text, thinking } = replyText(withBlanksJoined(content));
-    return { turnId, step, seq, attempt, text: tailOf(text), thinking: tailOf(thinking) };
-  };
-
+  const { agent, maxTokens, container, resumeKey, tokens = { counted: 0, added: 0 } } = request;
   const work = async (claude: ClaudeAttempt, signal: AbortSignal): Promise<Parcel<Reply | NoReply>> => {
     if (await isOrphaned(request.parentId)) return { value: failed('stopped', ORPHANED) };
     const transcript = await worker.cache.load(request);
@@ -48,7 +38,7 @@ export function askClaude(worker: WorkerState, request: AskRequest): Promise<Par
     if (answer.type !== 'accepted') return { value: answer };
     return finishReply(worker, request, transcript, { ...readReply(answer.message, messages), repair: answer.repair });
   };
-  return withClaude(worker, agent, work, report);
+  return withClaude(worker, request, work, new LivePublisher(worker, request));
 }
 
 /** An answer that this worker could not check is not worth buying. During a deploy, another worker may have the schema. */
@@ -61,10 +51,11 @@ function withoutSchema(worker: WorkerState, agent: string, { limits }: Definitio
 
 async function finishReply(
   worker: WorkerState,
-  { agent, step, mark: oldMark }: AskRequest,
+  request: AskRequest,
   transcript: CachedTranscript,
   reply: Omit<Reply, 'mark'>,
 ): Promise<Parcel<Reply | NoReply>> {
+  const { agent, step } = request;
   const { content, stopReason, usage, repair } = reply;
   const unusable = (code: FailureCode, message: string): Failed => ({ ...failed(code, message), usage });
   countStep(agent, stopReason);
@@ -84,16 +75,7 @@ async function finishReply(
   }
   const added: Message[] = content.length > 0 ? [{ role: 'assistant', content }] : [];
   // After a repair nothing is cached, so the next request reads the transcript as the workflow has edited it.
-  const mark = repair ? randomMark() : worker.cache.save(extend(transcript, added), oldMark);
+  const mark = repair ? randomMark() : worker.cache.save(extend(transcript, added), request);
   const noRoom = unusable('too_large', `The workflow's history has no room for a reply of ${formatBytes(bytes)}.`);
   return toParcel<Reply | NoReply>({ ...reply, ...typed, mark }, noRoom);
-}
-
-function tailOf(whole: string): Tail | undefined {
-  // If the text ends in half a surrogate pair, hold that half back until the rest arrives.
-  const text = whole.replace(/[\ud800-\udbff]$/, '');
-  if (text === '') return undefined;
-  const start = Math.max(text.length - TAIL_CHARS, 0);
-  const offset = /[\udc00-\udfff]/.test(text.charAt(start)) ? start + 1 : start;
-  return { offset, text: text.slice(offset).toWellFormed() };
 }

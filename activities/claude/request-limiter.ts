@@ -50,7 +50,8 @@ export class RequestLimiter {
     this.coolUntil.set(model, Date.now() + Math.max(Math.min(ms, MAX_COOL_DOWN_MS), this.coolingMs(model)));
   }
 
-  private coolingMs(model: string): number {
+  /** How long requests to the model are still paused, if that is more than 0. */
+  coolingMs(model: string): number {
     return (this.coolUntil.get(model) ?? 0) - Date.now();
   }
 

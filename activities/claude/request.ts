@@ -8,13 +8,14 @@ import type { Block } from '../../protocol/messages';
 import type { Parcel } from '../../protocol/pages';
 import { failed } from '../../protocol/results';
 import { addUsage, type Usage } from '../../protocol/usage';
-import { canStillReport, withHeartbeats } from '../runtime/heartbeat';
+import { canStillReport, withHeartbeats, type AttemptControl } from '../runtime/heartbeat';
 import { countClaudeFailure, countUsage } from '../runtime/metrics';
 import { backoffMs, describeError, retryAfter } from '../runtime/retry';
-import { savedRetryState } from '../runtime/retry-state';
+import { savedRetryState, type RetryState } from '../runtime/retry-state';
 import type { WorkerState } from '../runtime/worker-state';
 import { classifyError, isApiError, mayBeBilled, type Transient } from './classify-error';
 import { refreshesTokens, withoutKeys } from './client';
+import type { LivePublisher } from './live-reply';
 import { ReplyStream, type TokenEstimate } from './reply-stream';
 import { usageOf } from './usage';
 
@@ -28,23 +29,36 @@ const MIN_FAILURES = 5;
 const MAX_LOST_ATTEMPTS = 25;
 const LOST_ATTEMPTS = `${MAX_LOST_ATTEMPTS} attempts at this request were lost before Temporal recorded them. See the worker's log.`;
 
-/** Runs an activity that asks Claude. However it ends, the workflow learns what it may have cost. */
+const LOOK_FOR_NEWS_MS = 40;
+/** A heartbeat says this soon that a request is being billed, in case its worker is lost. */
+const REPORT_BILLING_MS = 1000;
+const LONGEST_HOLD_MS = 15_000;
+
+/**
+ * Runs an activity that asks Claude. However it ends, the workflow learns what it may have cost. `work` starts only
+ * when the worker may send a request, so one that is held back loads nothing.
+ */
 export function withClaude<T>(
   worker: WorkerState,
-  agent: string,
+  { agent, model = '' }: { agent: string; model?: string },
   work: (claude: ClaudeAttempt, signal: AbortSignal) => Promise<Parcel<T | NoReply>>,
-  report?: (claude: ClaudeAttempt) => object,
+  live?: LivePublisher,
 ): Promise<Parcel<T | NoReply>> {
   const { attempt, heartbeatDetails } = Context.current().info;
   const { billed } = (heartbeatDetails ?? {}) as { billed?: Usage };
   const claude = new ClaudeAttempt(worker);
   const { retries } = claude;
 
-  const run = async ({ signal }: { signal: AbortSignal }): Promise<Parcel<T | NoReply>> => {
+  const run = async (control: AttemptControl): Promise<Parcel<T | NoReply>> => {
+    const { signal } = control;
     if (attempt - 1 - (retries.unanswered ?? 0) >= MAX_LOST_ATTEMPTS)
       return { value: failed('internal', LOST_ATTEMPTS) };
     try {
-      return await work(claude, signal);
+      const outcome = await worker.limiter.run(model, signal, () =>
+        reportingNews(claude, control, live, () => work(claude, signal)),
+      );
+      if ('value' in outcome) return outcome.value;
+      throw heldBack(worker, retries, outcome.waitMs);
     } catch (error) {
       const usage = claude.billed;
       if (usage && canStillReport(signal))
@@ -55,9 +69,31 @@ export function withClaude<T>(
       countUsage(agent, claude.billed ?? {});
     }
   };
-  if (!billed) return withHeartbeats(worker, run, () => ({ ...report?.(claude), ...retries, billed: claude.billed }));
+  const report = (): object => ({ ...live?.heartbeatDetails(claude), ...retries, billed: claude.billed });
+  if (!billed) return withHeartbeats(worker, run, { report, isRequest: true });
   countUsage(agent, billed);
   return Promise.resolve({ value: interrupted('The worker was lost during the request.', billed) });
+}
+
+function reportingNews<T>(
+  claude: ClaudeAttempt,
+  control: AttemptControl,
+  live: LivePublisher | undefined,
+  work: () => Promise<T>,
+): Promise<T> {
+  let isBilled = false;
+  const timer = setInterval(() => {
+    if (!isBilled && (isBilled = claude.billed !== undefined)) control.hurryHeartbeat(REPORT_BILLING_MS);
+    live?.publish(claude, control);
+  }, LOOK_FOR_NEWS_MS);
+  return work().finally(() => clearInterval(timer));
+}
+
+/** Temporal bills every attempt, so each wait is longer than the last, and never shorter than `waitMs`. */
+function heldBack(worker: WorkerState, retries: RetryState, waitMs: number): Error {
+  retries.holds = (retries.holds ?? 0) + 1;
+  const delayMs = Math.max(backoffMs(1, waitMs), backoffMs(retries.holds, FIRST_RETRY_MS, LONGEST_HOLD_MS));
+  return retryAfter(worker, 'Throttled', 'This worker is holding back its Claude requests.', delayMs);
 }
 
 function interrupted(reason: string, usage: Usage): Interrupted {
@@ -89,14 +125,9 @@ export class ClaudeAttempt {
   }
 
   async request(params: BetaMessageStreamParams, options: RequestOptions): Promise<BetaMessage | NoReply> {
-    const { worker } = this;
-    const outcome = await worker.limiter.run(params.model, options.signal, () => this.send(params, options));
-    if ('value' in outcome) return outcome.value;
-    const reason = 'This worker is holding back its Claude requests.';
-    throw retryAfter(worker, 'Throttled', reason, backoffMs(1, outcome.waitMs));
-  }
-
-  private async send(params: BetaMessageStreamParams, options: RequestOptions): Promise<BetaMessage | NoReply> {
+    // A rate limit may have begun while the transcript loaded.
+    const waitMs = this.worker.limiter.coolingMs(params.model);
+    if (waitMs > 0) throw heldBack(this.worker, this.retries, waitMs);
     const { limits, signal, tokens } = options;
     const sentAt = Date.now();
     signal.throwIfAborted();

@@ -22,7 +22,7 @@ const CHARS_PER_WINDOW_TOKEN = 2.5;
 const SMALLEST_PART_CHARS = 1000;
 
 export function summarize(worker: WorkerState, request: SummaryRequest): Promise<Parcel<Summary | NoReply>> {
-  return withClaude<Summary>(worker, request.agent, async (claude, signal) => {
+  return withClaude<Summary>(worker, request, async (claude, signal) => {
     const { request: agentParams, limits } = await readValue<Definition>({ name: 'definition' });
     const messages = await readMessages(0, request);
     const whole = messages.map(renderMessage).join('\n\n');

@@ -3,28 +3,37 @@ import { ActivityCancelledError, ActivityNotFoundError } from '@temporalio/clien
 import { activityClient } from '../sdk/context-client';
 import { heartbeatNow, reportCancellation } from '../sdk/heartbeat-throttle';
 import { setAttemptSignal } from '../sdk/ignored-abort-signal';
+import { HeartbeatSchedule } from './heartbeat-schedule';
 import { retryAfter } from './retry';
+import { followStopHints } from './stop-hints';
 import type { WorkerState } from './worker-state';
 
-/** When there is nothing new to report, a heartbeat only checks for a stop, so it can be sent less often. */
-const QUIET_INTERVAL_MS = 500;
+/** An attempt that ends sooner than this is not worth a subscription to hints. */
+const LISTEN_AFTER_MS = 100;
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 export interface AttemptControl {
   /** Aborts when the attempt is cancelled, has timed out, or must end because its worker is shutting down. */
   signal: AbortSignal;
   /** Lets the attempt finish although its worker is shutting down. */
   outliveShutdown(): void;
+  /** There is news to report, so the next heartbeat must follow the last within `ms`. */
+  hurryHeartbeat(ms: number): void;
 }
 
-/**
- * Runs an activity's work and sends heartbeats from its start, with what `report` returns as their details. Each
- * heartbeat goes through the worker, and also straight to the server to avoid the worker's throttle.
- */
+interface Options {
+  /** Gives each heartbeat's details. */
+  report?: () => unknown;
+  isRequest?: boolean;
+}
+
+/** Runs an activity's work, and sends heartbeats meanwhile. They keep the attempt alive, and bring word of a stop. */
 export async function withHeartbeats<T>(
   worker: WorkerState,
   work: (control: AttemptControl) => Promise<T>,
-  report?: () => unknown,
+  options: Options = {},
 ): Promise<T> {
+  const { report } = options;
   const context = Context.current();
   const { info, cancellationSignal } = context;
   const controller = new AbortController();
@@ -36,42 +45,85 @@ export async function withHeartbeats<T>(
   cancellationSignal.addEventListener('abort', cancel);
   if (cancellationSignal.aborted) cancel();
 
-  const maxIntervalMs = (info.heartbeatTimeoutMs || Infinity) / 3;
-  const quietMs = Math.min(Math.max(worker.heartbeatIntervalMs, QUIET_INTERVAL_MS), maxIntervalMs);
-  let last = { json: JSON.stringify(report?.()), at: Date.now() };
-  let sending: Promise<void> | undefined;
-  const beat = (): void => {
-    const details = report?.();
-    const json = JSON.stringify(details);
-    if (sending || (json === last.json && Date.now() - last.at < quietMs)) return;
-    last = { json, at: Date.now() };
-    context.heartbeat(details);
-    sending = sendHeartbeat(details, controller).finally(() => (sending = undefined));
-  };
-
   // By default the client's calls use the activity's own signal. That signal aborts on a shutdown, even if this attempt
   // is allowed to outlive the shutdown, so we replace it with ours.
   return activityClient().withAbortSignal(controller.signal, async () => {
-    const timer = info.isLocal ? undefined : setInterval(beat, Math.min(worker.heartbeatIntervalMs, maxIntervalMs));
+    const heartbeats = info.isLocal ? undefined : startHeartbeats(worker, options, controller);
     try {
       // If this attempt waited in a stalled worker, Temporal may have given the activity to another. Check before
       // starting.
-      if (Date.now() - info.currentAttemptScheduledTimestampMs > maxIntervalMs) {
+      if (Date.now() - info.currentAttemptScheduledTimestampMs > (info.heartbeatTimeoutMs || Infinity) / 3) {
         await sendHeartbeat(report?.(), controller);
         controller.signal.throwIfAborted();
       }
-      return await work({ signal: controller.signal, outliveShutdown: () => (outlivesShutdown = true) });
+      return await work({
+        signal: controller.signal,
+        outliveShutdown: () => (outlivesShutdown = true),
+        hurryHeartbeat: (ms) => heartbeats?.hurry(ms),
+      });
     } catch (error) {
-      clearInterval(timer);
+      const sending = heartbeats?.end();
       if (controller.signal.aborted) throw await errorForAbort(worker, context, controller.signal.reason);
       // Send the final details, from which the next attempt and any reader learn how this attempt ended.
       await sending;
       if (!info.isLocal) context.heartbeat(report?.());
       throw error;
     } finally {
-      clearInterval(timer);
+      void heartbeats?.end();
     }
   });
+}
+
+interface Heartbeats {
+  hurry(ms: number): void;
+  /** Returns the heartbeat that is still on its way, if there is one. */
+  end(): Promise<void> | undefined;
+}
+
+function startHeartbeats(worker: WorkerState, { report, isRequest }: Options, attempt: AbortController): Heartbeats {
+  const context = Context.current();
+  const timeoutMs = context.info.heartbeatTimeoutMs || Infinity;
+  const schedule = new HeartbeatSchedule({ timeoutMs, intervalMs: worker.heartbeatIntervalMs, isRequest });
+  const startedAt = performance.now();
+  const age = (): number => performance.now() - startedAt;
+  let timer: NodeJS.Timeout | undefined;
+  let sending: Promise<void> | undefined;
+  let listening: AbortController | undefined;
+  let ended = false;
+
+  const plan = (): void => {
+    clearTimeout(timer);
+    if (!ended) timer = setTimeout(beat, Math.min(Math.max(schedule.due - age(), 0), LONGEST_TIMER_MS));
+  };
+  const beat = (): void => {
+    if (age() >= schedule.due) {
+      if (schedule.take(age()) === 'worker') context.heartbeat(report?.());
+      // They must not pile up behind a slow server.
+      else sending ??= sendHeartbeat(report?.(), attempt).finally(() => (sending = undefined));
+    }
+    plan();
+  };
+  const listen = setTimeout(() => {
+    listening = new AbortController();
+    followStopHints(worker.stopHints, listening.signal, () => {
+      schedule.expectStop(age());
+      plan();
+    });
+  }, LISTEN_AFTER_MS);
+  plan();
+  return {
+    hurry(ms) {
+      schedule.hurry(ms);
+      plan();
+    },
+    end() {
+      ended = true;
+      clearTimeout(timer);
+      clearTimeout(listen);
+      listening?.abort();
+      return sending;
+    },
+  };
 }
 
 /** Whether the workflow can still record a result: the attempt goes on, or was aborted by a stop or a shutdown. */

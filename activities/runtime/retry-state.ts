@@ -6,9 +6,16 @@ export interface RetryState {
   reason?: string;
   /** Attempts that ended before any reply, for whatever reason, and so cost little. */
   unanswered?: number;
+  /** Attempts that a worker held back. */
+  holds?: number;
 }
 
 export function savedRetryState(): RetryState {
-  const { failures = 0, reason, unanswered } = (Context.current().info.heartbeatDetails ?? {}) as Partial<RetryState>;
-  return { failures, reason, unanswered };
+  const {
+    failures = 0,
+    reason,
+    unanswered,
+    holds,
+  } = (Context.current().info.heartbeatDetails ?? {}) as Partial<RetryState>;
+  return { failures, reason, unanswered, holds };
 }

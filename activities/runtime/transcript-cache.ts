@@ -1,8 +1,9 @@
+import { Context } from '@temporalio/activity';
 import { LRUCache } from 'lru-cache';
 import type { AskRequest } from '../../protocol/internal/activities';
 import type { Definition } from '../../protocol/internal/definition';
 import type { Message, ResultBlock, ResultContent } from '../../protocol/messages';
-import { randomMark, readMessages, readValue } from './workflow-access';
+import { conversationId, randomMark, readMessages, readValue } from './workflow-access';
 
 const RESULTS_SHARE = 1 / 8;
 /** A smaller result is not worth caching, because its mark takes up room in history too. */
@@ -15,20 +16,31 @@ export interface CachedTranscript {
   size: number;
 }
 
+interface Entry {
+  transcript: CachedTranscript;
+  /** Names the whole transcript, with the reply that this worker got last. */
+  mark?: string;
+  /** The first `length` messages were in a request of the workflow's, so it has recorded them. */
+  recorded?: { lineage: string; length: number };
+}
+
 /**
- * Caches each transcript under a random mark. The workflow passes a mark back only if it recorded the reply that came
- * with it. So if a stalled worker caches a reply that the workflow never took, no request finds it. With the
- * transcript's length as the key, one could.
+ * Caches the latest transcript that this worker has seen of each conversation.
+ *
+ * The last reply in it counts only under a random mark, which the workflow passes back only if it recorded that reply.
+ * So if a stalled worker caches a reply that the workflow never took, no request uses it. With the transcript's length
+ * as the key, one could. The messages before it count for as long as the workflow only adds to them, so a worker that
+ * has missed some steps reads those alone.
  */
 export class TranscriptCache {
-  private readonly transcripts: LRUCache<string, CachedTranscript>;
+  private readonly transcripts: LRUCache<string, Entry>;
   /** Tool results that the next request will need. */
   private readonly results: LRUCache<string, ResultContent>;
 
   constructor(maxBytes: number) {
     this.transcripts = new LRUCache({
       maxSize: Math.ceil(maxBytes * (1 - RESULTS_SHARE)),
-      sizeCalculation: ({ size }) => size,
+      sizeCalculation: ({ transcript }) => transcript.size,
     });
     this.results = new LRUCache({ maxSize: Math.ceil(maxBytes * RESULTS_SHARE) });
   }
@@ -39,21 +51,23 @@ export class TranscriptCache {
    */
   async load(request: AskRequest): Promise<CachedTranscript> {
     const { mark, revision, length } = request;
-    const cached = mark === undefined ? undefined : this.transcripts.get(mark);
-    if (cached)
-      return extend(
-        cached,
-        this.takeAdded(request) ?? (await readMessages(cached.messages.length, { revision, to: length })),
-      );
-    const definition = await readValue<Definition>({ name: 'definition' });
-    return extend(emptyTranscript(definition), await readMessages(0, { revision, to: length }));
+    const entry = this.transcripts.get(conversationId());
+    const isMarked = mark !== undefined && entry?.mark === mark;
+    const known = isMarked ? entry.transcript : recordedPart(entry, request);
+    const start = known ?? emptyTranscript(await readValue<Definition>({ name: 'definition' }));
+    const from = start.messages.length;
+    const added = this.takeAdded(request);
+    const rest = from === length ? [] : (isMarked && added) || (await readMessages(from, { revision, to: length }));
+    const transcript = extend(start, rest);
+    // Cached now, so that another attempt at this request reads nothing.
+    this.transcripts.set(conversationId(), { transcript, recorded: recordedBy(request) });
+    return transcript;
   }
 
-  /** Returns the transcript's new mark. */
-  save(transcript: CachedTranscript, replaces?: string): string {
+  /** Returns the transcript's new mark. `request` is the one that its last message answers. */
+  save(transcript: CachedTranscript, request?: AskRequest): string {
     const mark = randomMark();
-    if (replaces !== undefined) this.transcripts.delete(replaces);
-    this.transcripts.set(mark, transcript);
+    this.transcripts.set(conversationId(), { transcript, mark, recorded: request && recordedBy(request) });
     return mark;
   }
 
@@ -80,10 +94,28 @@ export class TranscriptCache {
   }
 }
 
+/** Within one lineage, a transcript only grows. A reset starts another run, and so another lineage. */
+function recordedBy({ definitionMark, revision, length }: AskRequest): Entry['recorded'] {
+  // A workflow that 0.1.0 runs does not say when its definition changes.
+  if (definitionMark === undefined) return undefined;
+  return { lineage: `${Context.current().info.workflowExecution?.runId} ${definitionMark} ${revision}`, length };
+}
+
+function recordedPart(entry: Entry | undefined, request: AskRequest): CachedTranscript | undefined {
+  if (!entry?.recorded || entry.recorded.lineage !== recordedBy(request)?.lineage) return undefined;
+  const { definition, messages, size } = entry.transcript;
+  const length = Math.min(entry.recorded.length, request.length);
+  return { definition, messages: messages.slice(0, length), size: size - sizeOf(messages.slice(length)) };
+}
+
+function sizeOf(messages: Message[]): number {
+  return messages.reduce((sum, message) => sum + JSON.stringify(message).length, 0);
+}
+
 export function emptyTranscript(definition: Definition): CachedTranscript {
   return { definition, messages: [], size: JSON.stringify(definition).length };
 }
 
 export function extend({ definition, messages, size }: CachedTranscript, more: Message[]): CachedTranscript {
-  return { definition, messages: [...messages, ...more], size: size + JSON.stringify(more).length };
+  return { definition, messages: [...messages, ...more], size: size + sizeOf(more) };
 }

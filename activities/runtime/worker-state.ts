@@ -1,4 +1,5 @@
 import type { Agent } from '../../agent/types';
+import type { Channel } from '../../protocol/channel';
 import type { Definition } from '../../protocol/internal/definition';
 import type { ClaudeClient } from '../claude/client';
 import type { RequestLimiter } from '../claude/request-limiter';
@@ -10,5 +11,8 @@ export interface WorkerState extends Pick<Definition, 'rollover' | 'searchAttrib
   claude: () => ClaudeClient;
   cache: TranscriptCache;
   limiter: RequestLimiter;
-  heartbeatIntervalMs: number;
+  heartbeatIntervalMs?: number;
+  channel?: Channel;
+  /** The channel or, without one, a stand-in that reaches only this process. */
+  stopHints: Channel;
 }

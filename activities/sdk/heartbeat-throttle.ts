@@ -4,20 +4,24 @@
 // by hand the experimental serialization context that the worker would give a payload codec.
 // Delete this file once an activity can set its own throttle.
 import { Context } from '@temporalio/activity';
+import type { SerializationContext } from '@temporalio/common';
 import { activityClient } from './context-client';
+
+/** After a heartbeat, a worker with default options holds the next one back for this long. */
+export function workerThrottleMs(heartbeatTimeoutMs: number): number {
+  return Math.min(heartbeatTimeoutMs * 0.8, 60_000);
+}
+
+export function activityContext(): SerializationContext {
+  const { namespace, activityId, workflowExecution } = Context.current().info;
+  return { type: 'activity', namespace, activityId, workflowId: workflowExecution?.workflowId, isLocal: false };
+}
 
 /** Throws `ActivityCancelledError` or `ActivityNotFoundError` if the server no longer wants this attempt. */
 export function heartbeatNow(details: unknown): Promise<void> {
-  const { namespace, activityId, workflowExecution, taskToken, heartbeatTimeoutMs } = Context.current().info;
-  const serializationContext = {
-    type: 'activity',
-    namespace,
-    activityId,
-    workflowId: workflowExecution?.workflowId,
-    isLocal: false,
-  } as const;
+  const { taskToken, heartbeatTimeoutMs } = Context.current().info;
   return withOwnSignal(heartbeatTimeoutMs || 10_000, () =>
-    activityClient().activity.heartbeat(taskToken, details, { serializationContext }),
+    activityClient().activity.heartbeat(taskToken, details, { serializationContext: activityContext() }),
   );
 }
 

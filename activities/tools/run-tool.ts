@@ -55,7 +55,7 @@ export function runTool(worker: WorkerState, request: ToolRequest): Promise<Parc
     if (bytes > Math.max(request.room ?? Infinity, jsonBytes(NO_ROOM) * 4)) return { value: NO_ROOM };
     return toParcel({ ...outcome, mark: worker.cache.saveResult(outcome.content, bytes) }, NO_ROOM, request.key);
   };
-  return withHeartbeats(worker, work, () => retries);
+  return withHeartbeats(worker, work, { report: () => retries });
 }
 
 async function reachOutcome(

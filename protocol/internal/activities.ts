@@ -96,6 +96,8 @@ export interface AskRequest {
   length: number;
   /** The key under which a worker may have cached the start of the transcript. */
   mark?: string;
+  /** Changes with the pinned definition. */
+  definitionMark?: string;
   /** The messages after the mark, when they are small. */
   added?: Message[];
   /** Results whose content is left out of `added`: the mark of each, by its call's id. */
@@ -107,6 +109,10 @@ export interface AskRequest {
   /** The request's size: what the API has counted before, and our estimate of the rest. */
   tokens?: { counted: number; added: number };
   repair?: RepairFacts;
+  /** Lets a worker that is holding back requests to this model say so before it loads the transcript. */
+  model?: string;
+  /** Nobody is expected to read the text as it comes. */
+  unwatched?: true;
   /** The workflow id of a sub-agent's parent. */
   parentId?: string;
 }
@@ -185,6 +191,7 @@ export interface Pinned {
 
 export interface SummaryRequest extends TranscriptRange {
   agent: string;
+  model?: string;
   contextWindow: number;
   /** Asks for one part only, from this character of the messages' text. The summary so far is held under `key`. */
   part?: { offset: number; key: string };

@@ -7,6 +7,8 @@ import type { Signal } from './signals';
 export interface AgentInput extends StartInput {
   /** Internal. The key of the pages that replace `message` and `messages` when they are too large for one payload. */
   opening?: { key: string };
+  /** Internal. Someone may read this run's text as it comes. That is always assumed of a conversation. */
+  watched?: true;
   /** Internal. Set for a sub-agent. */
   delegation?: Delegation;
   /** Internal. Set for each run after the first. */

@@ -43,7 +43,7 @@ export interface Tail {
   text: string;
 }
 
-/** The heartbeat details of a Claude request. */
+/** The heartbeat details of a Claude request, or an entry in its stream on a channel. */
 export interface LiveReply {
   turnId: string;
   step: number;
@@ -55,4 +55,6 @@ export interface LiveReply {
   reason?: string;
   text?: Tail;
   thinking?: Tail;
+  /** How often new text gets a heartbeat. Absent if it only goes with those that keep the request alive. */
+  intervalMs?: number;
 }

@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { LiveText } from '../../dist/client/live-text';
+import { LiveText } from '../../dist/client/watching/live-text';
 import { shown } from '../support/basics';
 
 test('whatever heartbeats a reader happens to see, it ends with the committed text', () => {

@@ -5,7 +5,7 @@ import { formatBytes } from '../../protocol/limits';
 import type { Message } from '../../protocol/messages';
 import { PAGE_CHARS, pageOfLines, type Lines, type ViewPage } from '../../protocol/pages';
 import { QUERIES } from '../../protocol/public';
-import { setQueryHandler } from '../sdk/late-query';
+import { latestTask, setQueryHandler } from '../sdk/late-query';
 import type { Conversation } from '../state/conversation';
 import { unanswered } from '../state/journal';
 import { stateOf } from '../state/status';
@@ -39,7 +39,7 @@ function read({ mode }: Router, { view, offset }: ReadRequest): ViewPage | null 
   // The message may be among the buffered signals.
   if (mode.name === 'frozen' && view.name === 'turn' && !mode.conversation.journal.knows(view.id)) return null;
   const { lines, version } = readView(mode.conversation, view);
-  return pageOfLines(lines, offset, version);
+  return { ...pageOfLines(lines, offset, version), at: view.name === 'turn' ? latestTask() : undefined };
 }
 
 function readView(conversation: Conversation, view: Exclude<View, { name: 'snapshot' }>): Lines {

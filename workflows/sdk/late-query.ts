@@ -34,6 +34,11 @@ export function guardAgainstLateQueries(): void {
   condition(isLiveTaskAfterRunningAhead).then(() => (mustReload = true), ignore);
 }
 
+/** Where the history stood when the latest workflow task started. */
+export function latestTask(): HistoryPosition {
+  return { runId: workflowInfo().runId, historyLength: latest.historyLength };
+}
+
 function isLiveTaskAfterRunningAhead(): boolean {
   const { historyLength, historySize, unsafe } = workflowInfo();
   const { isReplaying } = unsafe;

@@ -136,7 +136,7 @@ export class Conversation {
     if (pin.definition && signedPrefix(pin.definition) !== signedPrefix(definition)) this.transcript.dropThinking();
     if (pin.definition?.request.model !== definition.request.model) pin.contextWindow = undefined;
     this.transcript.restartAt(mark);
-    Object.assign(pin, { definition, sealed: definition.sealed, repin: false });
+    Object.assign(pin, { definition, mark, sealed: definition.sealed, repin: false });
     this.statusChanged();
   }
 

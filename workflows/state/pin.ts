@@ -5,6 +5,8 @@ import type { ReadOnly } from './read-only';
 /** The pinned definition, and what goes with it. Only `Conversation` changes it. */
 export interface Pin {
   definition?: Definition;
+  /** The mark that came with the definition. It tells a worker whether the one that it has cached is still this one. */
+  mark?: string;
   /** A newer definition, which the running turn adopts at its next step. */
   upgrade?: Pinned;
   /** Claude has replied at least once. Until then nothing depends on the definition, and it can be replaced. */

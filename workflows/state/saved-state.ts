@@ -41,6 +41,8 @@ export interface Exchange {
 
 export interface SavedState {
   start: Start;
+  /** Set for a one-turn run whose text someone may read as it comes. */
+  watched?: true;
   lifeCycle: LifeCycle;
   pin: Pin;
   turn?: TurnState;
@@ -63,9 +65,10 @@ export interface SavedState {
   uploads: Upload[];
 }
 
-export function initialState(start: Start): SavedState {
+export function initialState(start: Start, watched?: true): SavedState {
   return {
     start,
+    watched,
     lifeCycle: { phase: 'open' },
     pin: { answered: false, repin: false, sealed: true },
     usage: {},

@@ -8,23 +8,27 @@ const RESUME_KEY = 'resume';
 
 /** One Claude request. Its input refers to the transcript instead of holding it, so the history grows linearly. */
 export async function ask(step: Step): Promise<Reply | NoReply> {
-  const { conversation, turn, number } = step;
-  const { transcript, journal } = conversation;
+  const { conversation, definition, turn, number } = step;
+  const { transcript, journal, state } = conversation;
   if (turn.announcedStep < number) journal.log(turn.id, { type: 'step', step: number });
   turn.announce(number);
 
   const resumeToken = turn.resumption?.revision === transcript.revision ? turn.resumption.token : undefined;
   const request: AskRequest = {
-    agent: conversation.state.start.agent,
+    agent: state.start.agent,
     turnId: turn.id,
     step: number,
     seq: journal.nextSeq(),
     revision: transcript.revision,
     length: transcript.entries.length,
     ...transcript.sinceMark(),
+    // 0.1.0 saved no mark with a definition.
+    definitionMark: state.pin.mark ?? '',
+    model: definition.request.model,
+    unwatched: (state.start.oneTurn && !state.watched) || undefined,
     maxTokens: turn.maxTokens,
     // The API keeps a container long after its `expires_at`, so the id is sent until it is rejected.
-    container: conversation.state.container?.id,
+    container: state.container?.id,
     resumeKey: resumeToken && RESUME_KEY,
     tokens: transcript.tokenCounts,
     repair: repairFacts(step),

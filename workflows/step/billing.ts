@@ -1,13 +1,14 @@
 // Whatever a request to Claude may have cost is counted, however the request ends.
 import { CancellationScope, CancelledFailure, condition } from '@temporalio/workflow';
 import type { Activities, NoReply, Reply, Summary } from '../../protocol/internal/activities';
+import { REQUEST_KEEP_ALIVE_MS } from '../../protocol/limits';
 import type { Parcel } from '../../protocol/pages';
 import { runActivity } from '../runtime/activities';
 import { hasFix } from '../runtime/fixes';
 import type { Step } from './step';
 
 /** A live worker hears of a stop at its next heartbeat. A stop does not wait longer than this for a lost one. */
-const USAGE_WAIT_MS = 2000;
+const USAGE_WAIT_MS = REQUEST_KEEP_ALIVE_MS + 1000;
 
 type Name = 'claudeAgent.ask' | 'claudeAgent.summarize';
 type Outcome<N extends Name> = (N extends 'claudeAgent.ask' ? Reply : Summary) | NoReply;

@@ -64,6 +64,7 @@ export async function compact(step: Step): Promise<NoReply | 'more' | undefined>
   const inParts = hasFix('summary-in-parts');
   const request: SummaryRequest = {
     agent: conversation.state.start.agent,
+    model: step.definition.request.model,
     revision,
     to: cut,
     contextWindow: windowOf(step),

@@ -1,21 +1,10 @@
-// Merges the text in a running request's heartbeats with the replies that the workflow commits.
-import type { Client } from '@temporalio/client';
-import { ASK_ACTIVITY } from '../protocol/internal/activities';
-import type { JournalEvent, LiveReply } from '../protocol/internal/reads';
-import type { ReplyText } from '../protocol/messages';
-import type { TurnEvent } from '../protocol/public';
-import type { Description } from './conversation-workflow';
-import { decodeHeartbeatDetails } from './sdk/raw-heartbeat-details';
+// Merges a running request's text with the replies that the workflow commits.
+import type { JournalEvent, LiveReply } from '../../protocol/internal/reads';
+import type { ReplyText } from '../../protocol/messages';
+import type { TurnEvent } from '../../protocol/public';
 
 const TEXT_KINDS = ['thinking', 'text'] as const;
 const STARTED_OVER = 'The reply was started again.';
-
-export async function liveReplyOf(client: Client, { raw, workflowId }: Description): Promise<LiveReply | undefined> {
-  // A stopped request can stay pending beside the one that followed it, so take the newest.
-  const requests = raw.pendingActivities?.filter(({ activityType }) => activityType?.name === ASK_ACTIVITY) ?? [];
-  const activity = requests.sort((a, b) => Number(a.activityId) - Number(b.activityId)).at(-1);
-  return activity && decodeHeartbeatDetails<LiveReply>(client, workflowId, activity);
-}
 
 /** Remembers what a reader has been shown of the current step, so that nothing is shown twice. */
 export class LiveText {

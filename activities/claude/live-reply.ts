@@ -1,0 +1,114 @@
+// Publishes a reply's text while Claude writes it: to the channel as it comes, or else in heartbeats.
+import { Context, log } from '@temporalio/activity';
+import { streamKey } from '../../protocol/channel';
+import type { AskRequest } from '../../protocol/internal/activities';
+import type { LiveReply, Tail } from '../../protocol/internal/reads';
+import { replyText, type Block, type ReplyText } from '../../protocol/messages';
+import { encodeEntry } from '../../protocol/sdk/entry-codec';
+import type { AttemptControl } from '../runtime/heartbeat';
+import { describeError } from '../runtime/retry';
+import type { RetryState } from '../runtime/retry-state';
+import { currentRun } from '../runtime/stop-hints';
+import type { WorkerState } from '../runtime/worker-state';
+import { activityClient } from '../sdk/context-client';
+import { activityContext } from '../sdk/heartbeat-throttle';
+import { withBlanksJoined } from './read-reply';
+
+/** Each heartbeat carries this much of the latest text. That is many seconds' worth, so a reader misses none. */
+const TAIL_CHARS = 8000;
+const TEXT_INTERVAL_MS = 1000;
+/** A channel that takes this long counts as down. One that has failed is tried again after the same time. */
+const CHANNEL_PATIENCE_MS = 1000;
+
+interface Source {
+  content: Block[];
+  retries: RetryState;
+}
+
+export class LivePublisher {
+  private charsInHeartbeats = 0;
+  /** What the channel has taken. After a failure it may have lost that too, so it gets everything again. */
+  private appended?: ReplyText;
+  private appendingSince?: number;
+  private failedAt?: number;
+
+  constructor(
+    private readonly worker: WorkerState,
+    private readonly request: AskRequest,
+  ) {}
+
+  /** Call it often. It does nothing unless there is new text. */
+  publish(source: Source, control: AttemptControl): void {
+    const { channel, heartbeatIntervalMs } = this.worker;
+    const intervalMs = this.textIntervalMs;
+    if (!channel && intervalMs === undefined) return;
+    const written = textOf(source);
+    const mayAppend = this.appendingSince === undefined && Date.now() - (this.failedAt ?? 0) >= CHANNEL_PATIENCE_MS;
+    if (mayAppend && (!this.appended || lengthOf(written) > lengthOf(this.appended))) void this.append(source, written);
+    if (intervalMs === undefined || lengthOf(written) <= this.charsInHeartbeats) return;
+    control.hurryHeartbeat(this.charsInHeartbeats === 0 ? 0 : (heartbeatIntervalMs ?? intervalMs));
+    this.charsInHeartbeats = lengthOf(written);
+  }
+
+  heartbeatDetails(source: Source): LiveReply {
+    const written = textOf(source);
+    const intervalMs = this.textIntervalMs;
+    return { ...this.piece(source, written, (kind) => written[kind].length - TAIL_CHARS), intervalMs };
+  }
+
+  /** How often new text is worth a heartbeat. If it never is, it still goes with those that keep the attempt alive. */
+  private get textIntervalMs(): number | undefined {
+    const { channel, heartbeatIntervalMs } = this.worker;
+    const isStalled = Date.now() - (this.appendingSince ?? Infinity) >= CHANNEL_PATIENCE_MS;
+    const channelWorks = channel && this.failedAt === undefined && !isStalled;
+    return heartbeatIntervalMs ?? (this.request.unwatched || channelWorks ? undefined : TEXT_INTERVAL_MS);
+  }
+
+  private async append(source: Source, written: ReplyText): Promise<void> {
+    const { channel } = this.worker;
+    if (!channel) return;
+    const piece = this.piece(source, written, (kind) => this.appended?.[kind].length ?? 0);
+    this.appendingSince = Date.now();
+    try {
+      const entry = await encodeEntry(activityClient().options.loadedDataConverter, piece, activityContext());
+      await channel.append(streamKey(currentRun(), Context.current().info.activityId), entry);
+      [this.appended, this.failedAt] = [written, undefined];
+    } catch (error) {
+      if (this.failedAt === undefined)
+        log.debug('The channel failed, so live text goes by heartbeat', { reason: describeError(error) });
+      [this.appended, this.failedAt] = [undefined, Date.now()];
+    }
+    this.appendingSince = undefined;
+  }
+
+  private piece({ retries }: Source, written: ReplyText, startOf: (kind: keyof ReplyText) => number): LiveReply {
+    const { turnId, step, seq } = this.request;
+    return {
+      turnId,
+      step,
+      seq,
+      attempt: Context.current().info.attempt,
+      failures: retries.failures,
+      reason: retries.reason,
+      text: tailOf(written.text, startOf('text')),
+      thinking: tailOf(written.thinking, startOf('thinking')),
+    };
+  }
+}
+
+function textOf({ content }: Source): ReplyText {
+  const { text, thinking } = replyText(withBlanksJoined(content));
+  // If a text ends in half a surrogate pair, hold that half back until the rest arrives.
+  const whole = (part: string): string => (/[\ud800-\udbff]/.test(part.slice(-1)) ? part.slice(0, -1) : part);
+  return { text: whole(text), thinking: whole(thinking) };
+}
+
+function lengthOf({ text, thinking }: ReplyText): number {
+  return text.length + thinking.length;
+}
+
+function tailOf(text: string, from: number): Tail | undefined {
+  const start = Math.max(from, 0);
+  const offset = start > 0 && (text.codePointAt(start - 1) ?? 0) > 0xffff ? start + 1 : start;
+  return offset < text.length ? { offset, text: text.slice(offset).toWellFormed() } : undefined;
+}

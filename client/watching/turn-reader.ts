@@ -1,0 +1,64 @@
+import { AgentError } from '../../protocol/agent-error';
+import type { LiveReply, TurnLine } from '../../protocol/internal/reads';
+import type { HistoryPosition } from '../../protocol/sdk/late-query';
+import { isOpen, type ConversationWorkflow } from '../conversation-workflow';
+import type { Deadline } from '../waiting';
+import type { Commit } from './commits';
+import type { TurnView, Watch, Watches } from './watch';
+
+/** One caller's place in a turn. Hosted Temporal bills queries, so it sends one only after a commit that it has not seen. */
+export class TurnReader {
+  /** The conversation has ended, and `read` has returned all that there is. */
+  isFinished = false;
+  private readonly watch: Watch;
+  private version = 0;
+  private commit?: Commit;
+  private readAt?: HistoryPosition;
+
+  constructor(
+    watches: Watches,
+    private readonly workflow: ConversationWorkflow,
+    private readonly deadline: Deadline,
+    private readonly view: TurnView,
+    private readonly wantsText: boolean,
+  ) {
+    this.watch = watches.join(workflow, wantsText);
+    deadline.waitsOn = this.watch.deadline;
+  }
+
+  /** The running request's text. There is none while events that came before it are still unread. */
+  get live(): { reply: LiveReply; paceMs: number } | undefined {
+    const { commit, feed } = this.watch;
+    return commit === this.commit && feed?.reply ? { reply: feed.reply, paceMs: feed.paceMs } : undefined;
+  }
+
+  /** Waits for any change, for `ms` at most, and returns the turn's lines if they may have changed. */
+  async next(eventsAfter?: number, ms?: number): Promise<TurnLine[]> {
+    const { watch, deadline } = this;
+    await deadline.race(() => watch.changed(this.version, ms));
+    const { commit, version } = watch;
+    const isNew = commit !== this.commit;
+    [this.commit, this.version] = [commit, version];
+    if (!commit || !isNew || this.hasSeen(commit)) return [];
+
+    const read = await deadline.race(() => watch.read({ ...this.view, eventsAfter }));
+    this.readAt = read?.at;
+    const isUnknown = read?.values.length === 0;
+    this.isFinished = !isOpen(isUnknown ? await this.workflow.describe(deadline) : commit.description);
+    if (isUnknown && !this.isFinished) {
+      const message = `The conversation has no message with the id ${JSON.stringify(this.view.id)}.`;
+      throw new AgentError({ code: 'not_found', message });
+    }
+    return (read?.values ?? []).filter((line) => line.type !== 'event' || line.seq > (eventsAfter ?? Infinity));
+  }
+
+  end(): void {
+    this.watch.leave(this.wantsText);
+  }
+
+  /** A query waits for the workflow task that is under way, so its answer can be newer than the commit that prompted it. */
+  private hasSeen({ description, taskStartedAt = Infinity }: Commit): boolean {
+    const { readAt } = this;
+    return isOpen(description) && readAt?.runId === description.runId && readAt.historyLength >= taskStartedAt;
+  }
+}

@@ -1,0 +1,152 @@
+// What one `AgentClient` knows of a conversation that it is reading. All of its readers share one long poll, one feed
+// of live text, and each query.
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Channel } from '../../protocol/channel';
+import type { TurnLine, View } from '../../protocol/internal/reads';
+import { canonicalJson } from '../../protocol/messages';
+import type { ConversationWorkflow, Read } from '../conversation-workflow';
+import { Deadline } from '../waiting';
+import { commitsOf, type Commit } from './commits';
+import { LiveFeed, requestIn } from './live-feed';
+
+/** Temporal serves polls for text before workers, so a client must not send so many that it starves them. */
+const POLLS_A_SECOND = 40;
+
+export type TurnView = Extract<View, { name: 'turn' }>;
+
+export class Watches {
+  private readonly byId = new Map<string, Watch>();
+  private nextSlot = 0;
+
+  constructor(readonly channel?: Channel) {}
+
+  /** The caller must `leave` it. */
+  join(workflow: ConversationWorkflow, wantsText: boolean): Watch {
+    const { byId } = this;
+    const forget = (): void => {
+      if (byId.get(workflow.id) === watch) byId.delete(workflow.id);
+    };
+    const watch: Watch = byId.get(workflow.id) ?? new Watch(workflow, this, forget);
+    byId.set(workflow.id, watch);
+    watch.enter(wantsText);
+    return watch;
+  }
+
+  async pollingSlot(): Promise<void> {
+    const slot = Math.max(this.nextSlot, Date.now());
+    this.nextSlot = slot + 1000 / POLLS_A_SECOND;
+    if (slot > Date.now()) await sleep(slot - Date.now());
+  }
+}
+
+export class Watch {
+  /** Has no timeout, and ends when the last reader leaves. */
+  readonly deadline = new Deadline('the turn');
+  commit?: Commit;
+  feed?: LiveFeed;
+  /** Counts the changes to `commit` and to the feed's text. */
+  version = 0;
+  private failure?: { error: unknown };
+  private readers = 0;
+  private textReaders = 0;
+  /** The queries since the latest commit, by message. */
+  private reads = new Map<string, { eventsAfter: number; read: Promise<Read<TurnLine> | undefined> }>();
+  private readonly waiting = new Set<() => void>();
+  private readonly paused = new Set<() => void>();
+
+  constructor(
+    private readonly workflow: ConversationWorkflow,
+    private readonly watches: Watches,
+    private readonly forget: () => void,
+  ) {
+    this.followCommits().then(forget, this.fail);
+  }
+
+  enter(wantsText: boolean): void {
+    this.readers++;
+    if (wantsText) this.textReaders++;
+    this.followRequest();
+  }
+
+  leave(wantedText: boolean): void {
+    if (wantedText) this.textReaders--;
+    this.followRequest();
+    if (--this.readers > 0) return;
+    this.forget();
+    this.deadline.end();
+  }
+
+  /** Resolves once `version` is past `seen`, or after `ms`. */
+  async changed(seen: number, ms = Infinity): Promise<void> {
+    if (this.version === seen && !this.failure) {
+      await new Promise<void>((resolve) => {
+        const wake = (): void => {
+          clearTimeout(timer);
+          this.waiting.delete(wake);
+          resolve();
+        };
+        const timer = ms === Infinity ? undefined : setTimeout(wake, ms);
+        this.waiting.add(wake);
+        for (const resume of this.paused) resume();
+        this.paused.clear();
+      });
+    }
+    if (this.failure) throw this.failure.error;
+  }
+
+  /** The turn as of the latest commit or later. It may also have events from before `eventsAfter`. */
+  read(view: TurnView): Promise<Read<TurnLine> | undefined> {
+    const { reads } = this;
+    const { id, claim, eventsAfter = Infinity } = view;
+    const key = canonicalJson([id, claim]);
+    const shared = reads.get(key);
+    if (shared && shared.eventsAfter <= eventsAfter) return shared.read;
+    const read = this.workflow.readAt<TurnLine>(this.deadline, view, this.commit?.description);
+    reads.set(key, { eventsAfter, read });
+    // A message that is unknown now may be sent before the next commit, and a query that failed may work next time.
+    const discard = (): void => void reads.delete(key);
+    read.then((answer) => answer?.values.length || discard(), discard);
+    return read;
+  }
+
+  private async followCommits(): Promise<void> {
+    for await (const commit of commitsOf(this.workflow, this.deadline, () => this.watches.pollingSlot())) {
+      if (commit) {
+        this.commit = commit;
+        this.reads = new Map();
+        this.followRequest();
+        this.notify();
+      }
+      await this.someoneWaits();
+    }
+  }
+
+  private followRequest(): void {
+    const description = this.textReaders > 0 ? this.commit?.description : undefined;
+    if (description && this.feed?.isCurrent(description)) return;
+    this.feed?.end();
+    this.feed = undefined;
+    const request = description && requestIn(description);
+    if (!request) return;
+    const mayPoll = (): Promise<void> => this.someoneWaits().then(() => this.watches.pollingSlot());
+    const owner = { channel: this.watches.channel, mayPoll, changed: () => this.notify() };
+    this.feed = new LiveFeed(this.workflow, description, request, owner);
+    this.feed.run().catch(this.fail);
+  }
+
+  /** Nothing is asked of Temporal while every reader is busy, or has been abandoned. */
+  private async someoneWaits(): Promise<void> {
+    if (this.waiting.size === 0) await new Promise<void>((resume) => this.paused.add(resume));
+  }
+
+  private notify(): void {
+    this.version++;
+    for (const wake of this.waiting) wake();
+  }
+
+  private readonly fail = (error: unknown): void => {
+    this.failure = { error };
+    this.forget();
+    this.notify();
+  };
+}
