@@ -12,6 +12,7 @@ import { targetsTable, type Report, type Target } from './report/figures';
 import { describeMachine, writeSection } from './report/page';
 import { Rig } from './rig/rig';
 import { cli } from './sections/cli';
+import { cost, COST_ROWS } from './sections/cost';
 import { crash } from './sections/crash';
 import { endurance } from './sections/endurance';
 import { idle } from './sections/idle';
@@ -22,12 +23,16 @@ import { steps } from './sections/steps';
 import { throughput } from './sections/throughput';
 
 const COMPARISONS: Record<string, Section> = { steps, throughput, recovery };
-const SECTIONS: Record<string, Section> = { ...COMPARISONS, idle, crash, endurance, steering, cli };
+const SECTIONS: Record<string, Section> = { ...COMPARISONS, cost, idle, crash, endurance, steering, cli };
 const NAMES = Object.keys(SECTIONS);
+const ROWS: Record<string, string[]> = { cost: COST_ROWS };
+const ROW_NAMES = Object.values(ROWS).flat();
+const CONTENDER_NAMES = CONTENDERS.map(({ name }) => name);
 const STUCK_AFTER_MINUTES = 45;
 
 interface Flags {
   only?: Contender[];
+  rows?: string[];
   repeats?: number;
   quick?: boolean;
   profile?: boolean;
@@ -35,9 +40,9 @@ interface Flags {
 }
 
 async function bench(asked: string[], flags: Flags): Promise<void> {
-  const { only: contenders = CONTENDERS, quick = false, profile = false, write = false } = flags;
-  const plan: Plan = { contenders, quick, repeats: flags.repeats ?? (quick || profile ? 1 : 3) };
-  const names = asked.length > 0 ? asked : contenders.includes(OURS) ? NAMES : Object.keys(COMPARISONS);
+  const { only: contenders = CONTENDERS, rows = ROW_NAMES, quick = false, profile = false, write = false } = flags;
+  const plan: Plan = { contenders, rows, quick, repeats: flags.repeats ?? (quick || profile ? 1 : 3) };
+  const names = asked.length > 0 ? asked : sectionsFor(flags);
   const usesPeers = contenders.some(({ file }) => file.startsWith(PEERS_FOLDER));
   if (usesPeers && names.some((name) => name in COMPARISONS)) installPeers();
   console.log(`${describeMachine()}\n`);
@@ -51,7 +56,7 @@ async function bench(asked: string[], flags: Flags): Promise<void> {
       const report = await Promise.race([SECTIONS[name]!(rig, plan), stuck()]);
       console.error(`  The section took ${Math.round((Date.now() - started) / 1000)} s.\n`);
       await print(report.text);
-      // Without the floor, or without this package, there is nothing to judge.
+      // Without both sides of a comparison, there is nothing to judge.
       targets.push(...report.targets.filter(({ value }) => !Number.isNaN(value)));
       if (write) await save(name, report, rig, plan);
     } catch (error) {
@@ -63,6 +68,11 @@ async function bench(asked: string[], flags: Flags): Promise<void> {
   }
   if (targets.length > 0)
     await print(`## targets\n\n${targetsTable(targets, quick || profile ? () => 'not judged' : undefined)}`);
+}
+
+function sectionsFor({ only = CONTENDERS, rows }: Flags): string[] {
+  if (rows) return Object.keys(ROWS).filter((name) => ROWS[name]!.some((row) => rows.includes(row)));
+  return only.includes(OURS) ? NAMES : Object.keys(COMPARISONS);
 }
 
 async function stuck(): Promise<never> {
@@ -79,7 +89,7 @@ async function save(name: string, report: Report, { servers }: Rig, { repeats }:
     name in COMPARISONS ? `Medians of ${repeats}` : 'Taken',
     `on ${new Date().toISOString().slice(0, 10)}`,
   ];
-  if (servers.length > 0) taken.push(`with ${servers.join(' and ')}`);
+  if (servers.size > 0) taken.push(`with ${[...servers].join(' and ')}`);
   const text = `${report.text}\n\n${taken.join(' ')}.`;
   const written = writeSection(join(__dirname, '..'), NAMES, name, { ...report, text, machine: describeMachine() });
   for (const filepath of written) {
@@ -89,14 +99,14 @@ async function save(name: string, report: Report, { servers }: Rig, { repeats }:
 }
 
 function parseContenders(list: string): Contender[] {
-  const names = list.split(',').map((name) => name.trim());
-  const unknown = names.find((name) => !CONTENDERS.some((contender) => contender.name === name));
-  if (unknown !== undefined) throw new InvalidArgumentError(`Choose from ${contenderNames()}.`);
+  const names = parseNames(list, CONTENDER_NAMES);
   return CONTENDERS.filter(({ name }) => names.includes(name));
 }
 
-function contenderNames(): string {
-  return CONTENDERS.map(({ name }) => name).join(', ');
+function parseNames(list: string, known: string[]): string[] {
+  const names = list.split(',').map((name) => name.trim());
+  if (names.some((name) => !known.includes(name))) throw new InvalidArgumentError(`Choose from ${known.join(', ')}.`);
+  return names;
 }
 
 function parseRepeats(text: string): number {
@@ -110,11 +120,14 @@ for (const signal of ['SIGINT', 'SIGTERM'] as const)
 
 void new Command('npm run bench --')
   .addArgument(new Argument('[sections...]', 'default: all').choices(NAMES))
-  .option('--only <contenders>', `some of ${contenderNames()}, with commas between`, parseContenders)
+  .option('--only <contenders>', `some of ${CONTENDER_NAMES.join(', ')}, with commas between`, parseContenders)
+  .option('--rows <rows>', `some of ${ROW_NAMES.join(', ')}`, (list) => parseNames(list, ROW_NAMES))
   .option('--repeats <count>', 'samples for each median (default: 3, or 1 with --quick or --profile)', parseRepeats)
   .option('--quick', 'tiny sizes, to see that everything works')
   .option('--profile', "profile this package's worker, and list where its time goes")
-  .addOption(new Option('--write', 'put the figures in docs/benchmarks.md').conflicts(['only', 'quick', 'profile']))
+  .addOption(
+    new Option('--write', 'put the figures in docs/benchmarks.md').conflicts(['only', 'rows', 'quick', 'profile']),
+  )
   .action(bench)
   .parseAsync()
   // A section that failed may have left calls waiting on a server that is gone.

@@ -11,6 +11,8 @@ export interface Task {
   contextWindow?: number;
   /** The mock holds back its reply to the request that has this many results, until it is released. */
   holdAt?: number;
+  /** Each reply begins with text, which the mock writes in this many pieces, this far apart. */
+  pace?: { pieces: number; everyMs: number };
 }
 
 export interface LookUp {
@@ -25,6 +27,15 @@ const FILLER = createHash('shake256', { outputLength: 30_000 }).update('filler')
 
 export function promptOf({ id }: Task, bytes = 0): string {
   return `[task ${id}] `.padEnd(bytes, FILLER);
+}
+
+/** The text with which each reply of a paced task begins. */
+export function piecesOf({ pace }: Task): string[] {
+  return Array.from({ length: pace?.pieces ?? 0 }, (_, index) => `${String(index).padStart(3, '0')} `);
+}
+
+export function checkAnswer(task: Task, answer: string): void {
+  if (answer !== piecesOf(task).join('') + ANSWER) throw new Error(`The answer was ${JSON.stringify(answer)}.`);
 }
 
 export function lookUp({ step, bytes }: LookUp): string {

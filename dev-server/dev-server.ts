@@ -13,6 +13,8 @@ export interface DevServerOptions {
   port?: number;
   /** Default: no UI. */
   uiPort?: number | 'any';
+  /** Where the server's counters are served, in Prometheus's format. */
+  metricsPort?: number;
   /** Temporal's dynamic config values by key. They override ours. */
   dynamicConfig?: Record<string, unknown>;
 }
@@ -28,7 +30,7 @@ export interface DevServer {
 
 /** Starts a Temporal dev server on loopback that belongs to this process. Resolves once it can start workflows. */
 export async function startDevServer(options: DevServerOptions = {}): Promise<DevServer> {
-  const { dbFile, dynamicConfig } = options;
+  const { dbFile, dynamicConfig, metricsPort } = options;
   const binary = await findTemporalBinary();
   const port = await choosePort(options.port ?? 'any', 'the Temporal server');
   const uiPort = options.uiPort === undefined ? undefined : await choosePort(options.uiPort, 'the Temporal UI');
@@ -46,7 +48,7 @@ export async function startDevServer(options: DevServerOptions = {}): Promise<De
   process.on('exit', stopOnExit);
 
   try {
-    server = await launchServer({ binary, port, uiPort, dbFile, logFile, dynamicConfig, detached: false });
+    server = await launchServer({ binary, port, uiPort, metricsPort, dbFile, logFile, dynamicConfig, detached: false });
     await waitUntilReady(server);
   } catch (error) {
     await stop();

@@ -25,6 +25,7 @@ export interface LaunchOptions {
   binary: string;
   port: number;
   uiPort?: number;
+  metricsPort?: number;
   dbFile?: string;
   logFile: string;
   dynamicConfig?: Record<string, unknown>;
@@ -90,6 +91,7 @@ async function serverArguments(options: LaunchOptions, httpPort: number): Promis
     `--http-port=${httpPort}`,
     '--log-level=error',
     ...ui,
+    ...(options.metricsPort === undefined ? [] : [`--metrics-port=${options.metricsPort}`]),
     ...(dbFile === undefined ? [] : [`--db-filename=${dbFile}`]),
     ...SEARCH_ATTRIBUTES.map((name) => `--search-attribute=${name}=Keyword`),
     ...Object.entries(config).map(([key, value]) => `--dynamic-config-value=${key}=${JSON.stringify(value)}`),

@@ -6,7 +6,7 @@ import { historyOf } from '../rig/history';
 import { promptOf } from '../task';
 import type { Contender, Worker } from './contender';
 import { PEERS_FOLDER, peerVersion } from './install-peers';
-import type { DbosCalls, WorkflowInput } from './settings';
+import type { DbosCalls, StreamsCalls, WorkflowInput } from './settings';
 
 export function agentsOf({ client, settings }: Worker): AgentClient {
   return new AgentClient({ client, taskQueue: settings.taskQueue });
@@ -34,11 +34,25 @@ export const OURS: Contender = {
   run: async (worker, task) => (await agentsOf(worker).run('bench', { id: task.id, message: promptOf(task) })).text,
 };
 
+export const TEXTBOOK = onTemporal('textbook', 'Textbook loop', join(__dirname, 'plain-temporal.ts'));
+
+export const streamsOf = ({ process }: Worker): Child<StreamsCalls> => process as Child<StreamsCalls>;
+
+/** The textbook loop with live text. Only `cost` measures it. */
+export const STREAMS: Contender = {
+  ...onTemporal(
+    'streams',
+    `workflow-streams ${peerVersion('@temporalio/workflow-streams')}`,
+    join(PEERS_FOLDER, 'streams.ts'),
+  ),
+  run: async (worker, task) => (await streamsOf(worker).call('watch', task.id, promptOf(task))).answer,
+};
+
 export const CONTENDERS: Contender[] = [
   OURS,
   { ...OURS, name: 'local', label: 'durable-claude, local tools', settings: { local: true } },
   onTemporal('floor', 'Temporal floor', join(__dirname, 'plain-temporal.ts')),
-  onTemporal('textbook', 'Textbook loop', join(__dirname, 'plain-temporal.ts')),
+  TEXTBOOK,
   onTemporal('vercel', `Vercel AI plugin ${peerVersion('@temporalio/vercel-ai-sdk')}`, join(PEERS_FOLDER, 'vercel.ts')),
   {
     name: 'dbos',

@@ -15,13 +15,13 @@ let worker: Worker;
 
 answerCalls<WorkerCalls>({
   prepare() {},
-  async load({ address, taskQueue, claude, local, timeoutMs, contextWindow = BOUNDLESS }) {
+  async load({ address, taskQueue, claude, local, approval, timeoutMs, contextWindow = BOUNDLESS }) {
     Runtime.install({ ...RUNTIME_OPTIONS, logger: new DefaultLogger('ERROR') });
     const input = z.object({ step: z.number(), bytes: z.number() });
     const agent = defineAgent({
       name: 'bench',
       model: REQUEST.model,
-      tools: [defineTool({ ...TOOL, input, local, run: lookUp })],
+      tools: [defineTool({ ...TOOL, input, local, approval, run: lookUp })],
       limits: { maxSteps: BOUNDLESS },
       heartbeatTimeout: timeoutMs,
       contextWindow,

@@ -1,4 +1,5 @@
 // What a contender's worker process is told, and what it answers. Workflows import this file too.
+import type { Piece } from '../rig/lateness';
 
 export interface Settings {
   address: string;
@@ -11,6 +12,7 @@ export interface Settings {
   timeoutMs?: number;
   contextWindow?: number;
   local?: boolean;
+  approval?: boolean;
 }
 
 export type WorkerCalls = {
@@ -24,6 +26,11 @@ export type DbosCalls = WorkerCalls & {
   run(id: string, prompt: string): Promise<string>;
   result(id: string): Promise<string>;
   storedBytes(id: string): Promise<number>;
+};
+
+/** The subscriber needs the peers' own Temporal SDK, so it runs inside their worker. */
+export type StreamsCalls = WorkerCalls & {
+  watch(id: string, prompt: string): Promise<{ answer: string; read: Piece[] }>;
 };
 
 export interface WorkflowInput {

@@ -15,6 +15,10 @@ export interface Target {
   unit: string;
 }
 
+export function atMost(measure: string, value: number, limit: number, unit: string): Target {
+  return { measure, value, bound: 'at most', limit, unit };
+}
+
 /** One part of the chart. */
 export interface Panel {
   title: string;
@@ -27,6 +31,11 @@ export function median(values: number[]): number {
   const sorted = values.toSorted((a, b) => a - b);
   const middle = (sorted.length - 1) / 2;
   return ((sorted[Math.floor(middle)] ?? NaN) + (sorted[Math.ceil(middle)] ?? NaN)) / 2;
+}
+
+/** The least value that this percentage of the values do not exceed. */
+export function percentile(values: number[], percent: number): number {
+  return values.toSorted((a, b) => a - b)[Math.ceil((percent * values.length) / 100) - 1] ?? NaN;
 }
 
 /** Three significant digits, or a whole number. */

@@ -3,9 +3,11 @@
 import { once } from 'node:events';
 import { createServer, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { REQUEST, TOOL } from '../contenders/settings';
-import { ANSWER, type LookUp, type Task } from '../task';
+import { ANSWER, piecesOf, type LookUp, type Task } from '../task';
 import { answerCalls } from './answer-calls';
+import { now, type Piece } from './lateness';
 
 export interface Progress {
   /** When the first request with each number of results came, in milliseconds. */
@@ -14,22 +16,35 @@ export interface Progress {
   repeats: number;
   summaries: number;
   lastRequestBytes: number;
+  /** The streamed text of a paced task. */
+  written: Piece[];
 }
 
 export type MockCalls = typeof calls;
 
 type Block = { type: 'text'; text: string } | { type: 'tool_use'; id: string; name: string; input: LookUp };
 
+interface Expected {
+  task: Task;
+  progress: Progress;
+  changes: EventTarget;
+}
+
+type Reply = Expected & { block: Block };
+
 const BYTES_PER_TOKEN = 4;
 const SUMMARY = '[summary]';
 
-const tasks = new Map<string, { task: Task; progress: Progress; changes: EventTarget }>();
+const tasks = new Map<string, Expected>();
 
-async function reply(body: Buffer): Promise<Block> {
+async function reply(body: Buffer): Promise<Reply> {
   const marked = body.lastIndexOf('[task ');
   const known = tasks.get(markerAt(body, marked));
   if (!known) throw new Error('The request names no task.');
-  const { task, progress, changes } = known;
+  return { ...known, block: await nextBlock(body, known) };
+}
+
+async function nextBlock(body: Buffer, { task, progress, changes }: Expected): Promise<Block> {
   const done = countResults(body);
   if (tokensOf(body) > (task.contextWindow ?? Infinity)) {
     throw new Error(`prompt is too long: ${tokensOf(body)} tokens > ${task.contextWindow} maximum`);
@@ -68,26 +83,53 @@ function tokensOf(body: Buffer): number {
   return Math.ceil(body.length / BYTES_PER_TOKEN);
 }
 
-function send(response: ServerResponse, body: Buffer, block: Block): void {
+async function send(response: ServerResponse, body: Buffer, { block, task, progress }: Reply): Promise<void> {
   const usage = { input_tokens: tokensOf(body), output_tokens: 20 };
   const stop = { stop_reason: block.type === 'text' ? 'end_turn' : 'tool_use', stop_sequence: null };
   const message = { id: 'msg_mock', type: 'message', role: 'assistant', model: REQUEST.model, usage };
-  if (body.lastIndexOf('"stream":true') < 0) return sendJson(response, 200, { ...message, ...stop, content: [block] });
+  const pieces = piecesOf(task);
+  const everyMs = task.pace?.everyMs ?? 0;
+  const content: Block[] = pieces.length > 0 ? [{ type: 'text', text: pieces.join('') }, block] : [block];
+  if (body.lastIndexOf('"stream":true') < 0) {
+    if (task.pace) await sleep(pieces.length * everyMs);
+    return sendJson(response, 200, { ...message, ...stop, content });
+  }
 
+  response.writeHead(200, { 'content-type': 'text/event-stream' });
+  const unsent = [
+    event('message_start', { message: { ...message, stop_reason: null, stop_sequence: null, content: [] } }),
+  ];
+  if (task.pace) {
+    unsent.push(event('content_block_start', { index: 0, content_block: { type: 'text', text: '' } }));
+    const began = now();
+    for (const [index, text] of pieces.entries()) {
+      unsent.push(event('content_block_delta', { index: 0, delta: { type: 'text_delta', text } }));
+      progress.written.push({ text, at: now() });
+      response.write(unsent.splice(0).join(''));
+      await sleep(Math.max(0, began + (index + 1) * everyMs - now()));
+      if (response.destroyed) return;
+    }
+    unsent.push(event('content_block_stop', { index: 0 }));
+    if (block.type === 'text') progress.written.push({ text: block.text, at: now() });
+  }
+
+  const index = content.length - 1;
   const [blank, delta] =
     block.type === 'text'
       ? [{ text: '' }, { type: 'text_delta', text: block.text }]
       : [{ input: {} }, { type: 'input_json_delta', partial_json: JSON.stringify(block.input) }];
-  const events = [
-    { type: 'message_start', message: { ...message, stop_reason: null, stop_sequence: null, content: [] } },
-    { type: 'content_block_start', index: 0, content_block: { ...block, ...blank } },
-    { type: 'content_block_delta', index: 0, delta },
-    { type: 'content_block_stop', index: 0 },
-    { type: 'message_delta', delta: stop, usage },
-    { type: 'message_stop' },
-  ];
-  response.writeHead(200, { 'content-type': 'text/event-stream' });
-  response.end(events.map((event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`).join(''));
+  unsent.push(
+    event('content_block_start', { index, content_block: { ...block, ...blank } }),
+    event('content_block_delta', { index, delta }),
+    event('content_block_stop', { index }),
+    event('message_delta', { delta: stop, usage }),
+    event('message_stop'),
+  );
+  response.end(unsent.join(''));
+}
+
+function event(type: string, fields?: object): string {
+  return `event: ${type}\ndata: ${JSON.stringify({ type, ...fields })}\n\n`;
 }
 
 function sendJson(response: ServerResponse, status: number, value: unknown): void {
@@ -100,7 +142,7 @@ const server = createServer({ keepAliveTimeout: 60_000 }, (request, response) =>
   request.on('end', () => {
     const body = Buffer.concat(chunks);
     reply(body).then(
-      (block) => send(response, body, block),
+      (next) => send(response, body, next),
       ({ message }: Error) =>
         sendJson(response, 400, { type: 'error', error: { type: 'invalid_request_error', message } }),
     );
@@ -113,7 +155,7 @@ const calls = {
     return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
   },
   expect(task: Task): void {
-    const progress = { arrivals: [], repeats: 0, summaries: 0, lastRequestBytes: 0 };
+    const progress = { arrivals: [], repeats: 0, summaries: 0, lastRequestBytes: 0, written: [] };
     tasks.set(task.id, { task, progress, changes: new EventTarget() });
   },
   progress: (id: string): Progress => tasks.get(id)!.progress,

@@ -4,10 +4,11 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { Client, Connection, TerminatedFailure } from '@temporalio/client';
 import { startDevServer } from '../../dev-server/dev-server';
+import { freePort } from '../../dev-server/ports';
 import type { Contender, Worker } from '../contenders/contender';
 import type { Settings, WorkerCalls } from '../contenders/settings';
 import { printProfiles } from '../report/profile';
-import { ANSWER, type Task } from '../task';
+import { checkAnswer, type Task } from '../task';
 import { Child } from './child';
 import type { MockCalls } from './mock';
 import { startPostgres, type Postgres } from './postgres';
@@ -26,16 +27,34 @@ interface Options {
   warmUpSteps: number;
 }
 
+export interface Temporal {
+  address: string;
+  pid: number;
+  metricsPort: number;
+  client: Client;
+}
+
 export class Rig {
   readonly mock = new Child<MockCalls>(join(__dirname, 'mock.ts'), isolatedEnvironment());
   /** The servers that were used, with their versions. */
-  readonly servers: string[] = [];
-  private readonly cleanUps: (() => unknown)[] = [() => this.mock.kill()];
+  readonly servers = new Set<string>();
+  private readonly cleanUps: (() => unknown)[] = [];
   private readonly mockUrl = this.mock.call('listen');
-  private temporal?: { address: string; pid: number; client: Client };
+  private temporal?: Temporal;
   private postgres?: Postgres;
 
   constructor(private readonly options: Options) {}
+
+  /** Stops every worker and server, and starts a new Temporal server with these settings on top of the usual ones. */
+  async restart(dynamicConfig?: Record<string, unknown>): Promise<Temporal> {
+    await this.cleanUp();
+    return (this.temporal = await this.startTemporal(dynamicConfig));
+  }
+
+  /** Runs at the next restart, or when the section ends. */
+  defer(cleanUp: () => unknown): void {
+    this.cleanUps.push(cleanUp);
+  }
 
   /** A worker that has loaded its code, and takes no work until it is told to serve. */
   async loadWorker(contender: Contender, own: Partial<Settings> = {}): Promise<Worker> {
@@ -73,8 +92,7 @@ export class Rig {
 
   /** Runs the task, and throws unless it ends with the mock's answer. */
   async finish(worker: Worker, task: Task, how = worker.contender.run): Promise<void> {
-    const answer = await how(worker, task);
-    if (answer !== ANSWER) throw new Error(`${worker.contender.label} answered ${JSON.stringify(answer)}.`);
+    checkAnswer(task, await how(worker, task));
   }
 
   /** How many steps were done before the task ended, or Temporal terminated it. */
@@ -107,7 +125,13 @@ export class Rig {
   }
 
   async close(): Promise<void> {
+    await this.cleanUp();
+    await this.mock.kill();
+  }
+
+  private async cleanUp(): Promise<void> {
     for (const cleanUp of this.cleanUps.splice(0).reverse()) await cleanUp();
+    this.temporal = this.postgres = undefined;
   }
 
   private async usage(worker: Worker): Promise<Pick<Measured<never>, 'peakBytes' | 'cpu'>> {
@@ -118,21 +142,22 @@ export class Rig {
     return { peakBytes, cpu: { server, worker: cpuSeconds, mock, client: (user + system) / 1e6 } };
   }
 
-  private async startTemporal(): Promise<NonNullable<Rig['temporal']>> {
+  private async startTemporal(dynamicConfig?: Record<string, unknown>): Promise<Temporal> {
     const folder = mkdtempSync(join(scratch(), 'temporal-'));
     this.cleanUps.push(() => rmSync(folder, { recursive: true }));
-    const server = await startDevServer({ dbFile: join(folder, 'temporal.db') });
+    const metricsPort = await freePort();
+    const server = await startDevServer({ dbFile: join(folder, 'temporal.db'), metricsPort, dynamicConfig });
     this.cleanUps.push(() => server.stop());
     const connection = await Connection.connect({ address: server.address });
     this.cleanUps.push(() => connection.close());
-    this.servers.push(`Temporal ${(await connection.workflowService.getSystemInfo({})).serverVersion}`);
-    return { address: server.address, pid: server.pid, client: new Client({ connection }) };
+    this.servers.add(`Temporal ${(await connection.workflowService.getSystemInfo({})).serverVersion}`);
+    return { address: server.address, pid: server.pid, metricsPort, client: new Client({ connection }) };
   }
 
   private async startPostgres(): Promise<Postgres> {
     const postgres = await startPostgres();
     this.cleanUps.push(() => postgres.stop());
-    this.servers.push(`PostgreSQL ${postgres.version}`);
+    this.servers.add(`PostgreSQL ${postgres.version}`);
     return postgres;
   }
 }

@@ -4,6 +4,8 @@ import type { Rig } from '../rig/rig';
 
 export interface Plan {
   contenders: Contender[];
+  /** The rows to measure, in the sections whose rows have names. */
+  rows: string[];
   repeats: number;
   /** Sizes that only show that everything works. */
   quick: boolean;

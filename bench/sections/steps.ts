@@ -6,8 +6,8 @@ import { bar, interleave, startWorkers, type Plan } from './section';
 
 export async function steps(rig: Rig, { contenders, repeats, quick }: Plan): Promise<Report> {
   const workers = await startWorkers(rig, contenders);
-  const small = await compare(rig, workers, repeats, { steps: quick ? 5 : 50, bytes: 2000 }, 1.25);
-  const large = await compare(rig, workers, repeats, { steps: quick ? 5 : 100, bytes: 20_000 }, 1.6);
+  const small = await compare(rig, workers, repeats, { steps: quick ? 5 : 50, bytes: 2000 }, 1.15);
+  const large = await compare(rig, workers, repeats, { steps: quick ? 5 : 100, bytes: 20_000 }, 1.4);
   return {
     text: `${small.text}\n\n${large.text}`,
     targets: [small.target, large.target],

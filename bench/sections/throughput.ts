@@ -28,10 +28,12 @@ export async function throughput(rig: Rig, { contenders, repeats, quick }: Plan)
     Mock: figure(cpuMs('mock')),
     'Worker memory, MB': figure(memoryMb),
   }));
-  const value = rateOf('ours') / rateOf('floor');
+  const value = rateOf('ours') / rateOf('textbook');
   return {
     text: table(cells),
-    targets: [{ measure: `Throughput, ${name}`, value, bound: 'at least', limit: 0.8, unit: 'times the floor' }],
+    targets: [
+      { measure: `Throughput, ${name}`, value, bound: 'at least', limit: 1, unit: "times the textbook loop's" },
+    ],
     panels: [
       { title: `Steps a second, ${name} (more is better)`, bars: rows.map((row) => bar(row.contender, row.rate)) },
       {
