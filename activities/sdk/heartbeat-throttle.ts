@@ -4,7 +4,7 @@
 // by hand the experimental serialization context that the worker would give a payload codec.
 // Delete this file once an activity can set its own throttle.
 import { Context } from '@temporalio/activity';
-import type { SerializationContext } from '@temporalio/common';
+import type { ActivitySerializationContext } from '@temporalio/common';
 import { activityClient } from './context-client';
 
 /** After a heartbeat, a worker with default options holds the next one back for this long. */
@@ -12,7 +12,7 @@ export function workerThrottleMs(heartbeatTimeoutMs: number): number {
   return Math.min(heartbeatTimeoutMs * 0.8, 60_000);
 }
 
-export function activityContext(): SerializationContext {
+export function activityContext(): ActivitySerializationContext {
   const { namespace, activityId, workflowExecution } = Context.current().info;
   return { type: 'activity', namespace, activityId, workflowId: workflowExecution?.workflowId, isLocal: false };
 }
