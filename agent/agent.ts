@@ -1,4 +1,4 @@
-import { defining, positiveInteger, assertFlag, assertHook, assertNoUnknownKeys } from './definition-checks';
+import { defining, positiveInteger, assertHook, assertNoUnknownKeys } from './definition-checks';
 import { toMilliseconds } from './duration';
 import { resolveLimits } from './limits';
 import { checkPrices } from './prices';
@@ -32,7 +32,6 @@ export function defineAgent<Context = unknown, ContextInput = unknown, Output = 
     assertNoUnknownKeys(unknown, 'the option');
     assertSchema(context, 'context');
     assertSchema(output, 'output');
-    assertFlag(parallelCalls, 'parallelCalls');
     assertHook(onApprovalRequest, 'onApprovalRequest');
     assertHook(onCompact, 'onCompact');
 

@@ -67,7 +67,9 @@ function updateKeywords(given: JsonSchema, original: JsonSchema, root: JsonSchem
   for (const [keyword, value] of Object.entries(given)) {
     if (value === null && keyword !== 'const' && keyword !== 'default') continue;
     if (keyword === 'id' || keyword === '$recursiveAnchor') continue;
-    if (keyword === '$recursiveRef') schema.$ref = value;
+    // PHP writes an empty object as an empty list.
+    if (keyword === 'properties' && Array.isArray(value) && value.length === 0) schema.properties = {};
+    else if (keyword === '$recursiveRef') schema.$ref = value;
     else if (keyword === '$ref' && typeof value === 'string') schema.$ref = updateReference(value, root);
     else if (keyword === '$id' && typeof value === 'string' && /^#./.test(value)) {
       if (/^#[a-z_][\w.-]*$/i.test(value)) schema.$anchor = value.slice(1);
@@ -131,18 +133,22 @@ function updateNullable(schema: JsonSchema): JsonSchema {
 }
 
 /** The API needs `type: 'object'` at the root itself. Generators put a named type in `$defs`, and refer to it. */
-function inlineRoot(root: JsonSchema): JsonSchema {
+function inlineRoot(root: JsonSchema, followed: string[] = []): JsonSchema {
+  if ('type' in root || 'properties' in root) return root;
   const { allOf } = root;
   const isWrapped = Array.isArray(allOf) && allOf.length === 1 && isRecord(allOf[0]);
   const { $ref, ...own } = isWrapped ? { ...(allOf[0] as JsonSchema), ...without(root, 'allOf') } : root;
-  if ('type' in root || 'properties' in root) return root;
   if (typeof $ref !== 'string') return own;
   const target = resolveReference(root, $ref);
-  if (!isRecord(target)) return root;
-  const inlined = { ...without(target, '$id', '$anchor'), ...own };
+  if (!isRecord(target) || followed.includes($ref)) return root;
+  return withoutUnused(inlineRoot({ ...without(target, '$id', '$anchor'), ...own }, [...followed, $ref]), $ref);
+}
 
-  const [, section = '', name = ''] = $ref.split('/').map(unescapeKey);
-  if (JSON.stringify(inlined).includes(JSON.stringify($ref).slice(0, -1))) return inlined;
+/** Drops a definition that nothing refers to, so that Claude is not sent it twice. */
+function withoutUnused(root: JsonSchema, reference: string): JsonSchema {
+  const [, section = '', name, ...deeper] = reference.split('/').map(unescapeKey);
+  const isUsed = JSON.stringify(root).includes(JSON.stringify(reference).slice(0, -1));
+  if (isUsed || name === undefined || deeper.length > 0) return root;
   const others = without(root[section] as JsonSchema, name);
-  return Object.keys(others).length > 0 ? { ...inlined, [section]: others } : without(inlined, section);
+  return Object.keys(others).length > 0 ? { ...root, [section]: others } : without(root, section);
 }

@@ -1,5 +1,5 @@
 import type { Limits } from '../protocol/internal/definition';
-import { positiveInteger, assertNoUnknownKeys, assertObject } from './definition-checks';
+import { positiveInteger, assertNoUnknownKeys } from './definition-checks';
 import { toMilliseconds, type Duration } from './duration';
 
 export interface LimitOptions {
@@ -22,7 +22,6 @@ export interface LimitOptions {
 }
 
 export function resolveLimits(options: LimitOptions = {}): Limits & { maxResultChars: number } {
-  if (options) assertObject(options, 'limits');
   const {
     maxSteps = 100,
     maxTokens,

@@ -1,14 +1,14 @@
 // Refuses a model, system prompt or params with which the API would reject every request. A model or a field that we do
-// not know may be newer than this library, and is left for the API to judge.
+// not know may be newer than this library, and is left for the API to judge. So is a field such as `temperature`,
+// which depends on the API version that the worker's client asks for.
 import { isRecord } from '../protocol/messages';
 import { assertList, assertObject, isAbsent, positiveInteger } from './definition-checks';
 import { OWNED_PARAMS, type Agent } from './types';
 
 const MIN_THINKING_BUDGET = 1024;
-const SAMPLING_PARAMS = ['temperature', 'top_p', 'top_k'];
 const OBJECT_PARAMS = ['cache_control', 'context_management', 'metadata', 'output_config', 'thinking', 'tool_choice'];
 const LIST_PARAMS = ['mcp_servers', 'stop_sequences'];
-const KNOWN_PARAMS = [...SAMPLING_PARAMS, ...OBJECT_PARAMS, ...LIST_PARAMS, 'max_tokens', 'service_tier'];
+const KNOWN_PARAMS = [...OBJECT_PARAMS, ...LIST_PARAMS, 'max_tokens', 'service_tier'];
 
 const MODELS_THAT_REJECT_THINKING = new Map([
   ['adaptive', /^claude-(haiku|opus)-4-5(-\d{8})?$/],
@@ -16,8 +16,6 @@ const MODELS_THAT_REJECT_THINKING = new Map([
   ['enabled', /^claude-((sonnet|opus)-5(-[56])?|opus-4-[78]|haiku-5-5|fable-5-1)$/],
 ]);
 const MODELS_THAT_REJECT_FORCING = /^claude-((sonnet|opus)-5-[56]|fable-5-1)$/;
-/** The ids of Bedrock and Vertex look different, and may be served by an older version of the API. */
-const PLAIN_MODEL_ID = /^claude-[^@]*$/;
 
 export function checkRequest(agent: Agent): void {
   if (typeof agent.model !== 'string' || agent.model.trim() === '') {
@@ -38,7 +36,7 @@ function checkSystem(system: unknown): void {
   if (index >= 0) throw new Error(`system[${index}] must be a text block, { type: 'text', text }, and not blank.`);
 }
 
-function checkParams({ model, params }: Agent): void {
+function checkParams({ params }: Agent): void {
   if (!isRecord(params as unknown)) throw new Error('params must be an object.');
   const owned = OWNED_PARAMS.find((key) => key in params);
   if (owned) throw new Error(`params cannot set "${owned}": the agent's own options and the loop do.`);
@@ -48,9 +46,6 @@ function checkParams({ model, params }: Agent): void {
     if (isAbsent(value)) continue;
     const spelling = key.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
     if (spelling !== key && KNOWN_PARAMS.includes(spelling)) throw new Error(`params.${key} is spelt ${spelling}.`);
-    if (SAMPLING_PARAMS.includes(key) && PLAIN_MODEL_ID.test(model)) {
-      throw new Error(`the API no longer takes params.${key}. Leave it out.`);
-    }
     if (OBJECT_PARAMS.includes(key)) assertObject(value, `params.${key}`);
     if (LIST_PARAMS.includes(key)) assertList(value, `params.${key}`);
   }

@@ -1,4 +1,5 @@
 import Ajv2020 from 'ajv/dist/2020';
+import draft07 from 'ajv/dist/refs/json-schema-draft-07.json';
 import addFormats from 'ajv-formats';
 import { isRecord } from '../protocol/messages';
 import { mapSchema, toDraft2020, without, type JsonSchema } from './json-schema';
@@ -109,7 +110,8 @@ compilePattern.code = 'compilePattern';
 function createValidator(): Ajv2020 {
   const ajv = new Ajv2020({ strict: false, allErrors: true, logger: false, code: { regExp: compilePattern } });
   addFormats(ajv);
-  return ajv;
+  // A field that itself holds a schema refers to this one.
+  return ajv.addMetaSchema(draft07, undefined, false);
 }
 
 /** Takes what `toDraft2020` returns. */

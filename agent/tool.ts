@@ -2,6 +2,7 @@ import type { BetaTool } from '@anthropic-ai/sdk/resources/beta/messages/message
 import { isRecord } from '../protocol/messages';
 import {
   assertFlag,
+  assertHook,
   assertList,
   assertNoUnknownKeys,
   assertObject,
@@ -105,10 +106,6 @@ function checkApiFields(fields: ApiFields): void {
 export function resolvePolicy(options: ToolPolicy): Policy {
   const { approval, atMostOnce = false, local = false, timeout = local ? '5s' : '5m', retry, ...unknown } = options;
   assertNoUnknownKeys(unknown, 'the option');
-  assertFlag(atMostOnce, 'atMostOnce');
-  assertFlag(local, 'local');
-  // With `atMostOnce`, `retry: false` means what it says. Without, the call would still be retried.
-  if (!atMostOnce) assertObject(retry, 'retry');
   if (atMostOnce && local)
     throw new Error('local cannot go with atMostOnce, because a local activity cannot tell that it is a repeat.');
   if (atMostOnce && retry) throw new Error('retry cannot go with atMostOnce.');
@@ -132,6 +129,6 @@ function resolveApproval(approval: ToolPolicy['approval']): Policy['approval'] {
   if (typeof approval !== 'object' || approval === null) throw new Error('approval must be true or { when, timeout }.');
   const { when, timeout, ...unknown } = approval as { when?: () => unknown; timeout?: Duration };
   assertNoUnknownKeys(unknown, 'the approval option');
-  if (!isAbsent(when) && typeof when !== 'function') throw new Error('approval.when must be a function.');
+  assertHook(when, 'approval.when');
   return { when, timeoutMs: timeout === undefined ? undefined : toMilliseconds(timeout, 'approval.timeout') };
 }

@@ -44,14 +44,19 @@ const NOT_IN_JSON: Record<string, string> = {
 };
 
 interface ZodSchema {
-  _zod: { def: { type: string; coerce?: boolean; values?: unknown[]; in?: ZodSchema; out?: ZodSchema } };
+  _zod: {
+    def: { type: string; coerce?: boolean; values?: unknown[]; in?: ZodSchema; out?: ZodSchema };
+    toJSONSchema?: () => unknown;
+  };
 }
 
 /** zod's own error for a type that JSON lacks names no field, so such types are marked here and refused later. */
 export const coercionOptions = {
   unrepresentable: 'any',
   override({ zodSchema, jsonSchema }: { zodSchema: ZodSchema; jsonSchema: JsonSchema }): void {
-    const { def } = zodSchema._zod;
+    const { def, toJSONSchema } = zodSchema._zod;
+    // Its author has said what to send.
+    if (toJSONSchema) return;
     const isPreprocessed = def.in?._zod.def.type === 'transform';
     const hasBigInt = def.type === 'literal' && def.values?.some((value) => typeof value === 'bigint');
     const type = hasBigInt ? 'bigint' : (isPreprocessed && def.out?._zod.def.type) || def.type;

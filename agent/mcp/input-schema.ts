@@ -3,7 +3,6 @@ import { isRecord } from '../../protocol/messages';
 import { mapSchema, toDraft2020, without, type JsonSchema } from '../json-schema';
 import { assertToolSchema, compileJsonSchema, compilePattern, LEGAL_PROPERTY, type Parsed } from '../schema';
 import { exposedProperty } from './names';
-import { findRoundedNumber } from './numbers';
 
 interface ToolInput {
   /** What Claude is shown. */
@@ -26,8 +25,6 @@ export function toToolInput(given: unknown): ToolInput {
     schema: apiSchema,
     parse(input) {
       if (!isRecord(input)) return validate(input);
-      const rounded = findRoundedNumber(input);
-      if (rounded) return { error: `${rounded.join('.')}: this number has more digits than can be passed on exactly` };
       const renamed = new Map(Object.entries(input));
       for (const [name, standIn] of standIns) {
         if (!renamed.has(standIn)) continue;

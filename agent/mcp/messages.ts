@@ -7,6 +7,7 @@ import { parseExactly } from './numbers';
 type Fields = Record<string, unknown>;
 
 const ORIGINAL = 'durable-claude/original';
+const INTERNAL_ERROR = -32_603;
 /** The fields of a call's result or of a tool list, which the SDK would hold to the protocol. */
 const READ_BY_US = ['content', 'structuredContent', 'isError', 'tools', 'nextCursor'];
 
@@ -19,11 +20,21 @@ export function readMessage(json: string): unknown {
 function tidy(message: unknown): unknown {
   if (!isResponse(message)) return message;
   const { id, error, result } = message;
-  if (isRecord(error)) return { jsonrpc: '2.0', id, error };
+  if (error) return { jsonrpc: '2.0', id, error: tidyError(error) };
   const fields = isRecord(result) ? withoutNulls(result) : { content: result };
   if (!READ_BY_US.some((key) => key in fields)) return { jsonrpc: '2.0', id, result: fields };
   const empty = 'tools' in fields ? { content: [], tools: [] } : { content: [] };
   return { jsonrpc: '2.0', id, result: { ...without(fields, ...READ_BY_US, '_meta'), ...empty, [ORIGINAL]: fields } };
+}
+
+/** The SDK ignores an error that lacks a code or a message, and goes on waiting for the answer. */
+function tidyError(error: unknown): Fields {
+  const { code, message, data } = isRecord(error) ? error : { message: error };
+  return {
+    code: Number.isSafeInteger(code) ? code : INTERNAL_ERROR,
+    message: typeof message === 'string' ? message : JSON.stringify(error),
+    data,
+  };
 }
 
 export function isResponse(message: unknown): message is Fields {

@@ -1,8 +1,6 @@
 // JavaScript rounds a number that has more digits than a double holds, such as a 64-bit id. Servers in other languages
 // do not, so no such number may pass through us changed.
 
-/** A decimal of this many digits comes back from a double as it went in. */
-const EXACT_DIGITS = 15;
 const MAY_HOLD_LONG_NUMBER = /(?:^|[:,[])\s*-?(?:[\d.]{16}|[\d.]+[eE])/;
 const ESCAPE_QUOTE_OR_NUMBER = /\\.|"|-?\d[\d.eE+-]*/g;
 
@@ -27,17 +25,4 @@ function isExact(token: string): boolean {
 function significantDigits(number: string): string {
   const digits = number.replace(/[eE].*|\D/g, '');
   return /[1-9](\d*[1-9])?/.exec(digits)?.[0] ?? '';
-}
-
-/** The path to the first number in a parsed value that parsing may have rounded. */
-export function findRoundedNumber(value: unknown): string[] | undefined {
-  if (typeof value === 'number') {
-    const isLong = Math.abs(value) > Number.MAX_SAFE_INTEGER && significantDigits(String(value)).length > EXACT_DIGITS;
-    return isLong || !Number.isFinite(value) ? [] : undefined;
-  }
-  for (const [key, inner] of Object.entries(typeof value === 'object' && value !== null ? value : {})) {
-    const path = findRoundedNumber(inner);
-    if (path) return [key, ...path];
-  }
-  return undefined;
 }

@@ -63,5 +63,6 @@ export const CLIENT_INFO = { name: 'durable-claude', version: '1' };
 
 /** Throws any error from an import, unless it says that this package is not installed. */
 export function assertNotInstalled(error: unknown, name: string): void {
-  if (!new RegExp(`Cannot find (module|package) '${name}['/]`).test(String(error))) throw error;
+  // The last wording is from Yarn's Plug'n'Play.
+  if (!new RegExp(`(Cannot find (module|package) '|tried to access )${name}['/ ,]`).test(String(error))) throw error;
 }

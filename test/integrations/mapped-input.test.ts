@@ -3,6 +3,7 @@ import { mcpServer } from 'durable-claude';
 import { reply } from 'durable-claude/testing';
 import { z } from 'zod';
 import { textOf } from '../fixtures/mcp';
+import { fixture } from '../fixtures/mcp/fixture';
 import { resultsIn, setUp, tool, untilStatus } from '../support';
 
 async function approveTheCall({ chat, claude }) {
@@ -35,4 +36,15 @@ test('a coerced date runs as the instant that the approval shows', async () => {
   });
   const { shown, ran } = await approveTheCall(world);
   expect([Date.parse(shown.at), ran.ms]).toEqual([Date.UTC(2027, 2, 1, 8), Date.UTC(2027, 2, 1, 8)]);
+});
+
+test('an argument that would lose digits never reaches an MCP server', async () => {
+  const server = fixture({ tools: ['find'] });
+  const { chat, claude } = await setUp({
+    tools: [server.source()],
+    script: [reply.calls([{ name: 'fix__find', inputJson: '{"id": 1180591620717411303}' }]), 'Done'],
+  });
+  await (await chat.send('Go')).result();
+  expect(server.received('tools/call')).toEqual([]);
+  expect(textOf(resultsIn(claude.requests.at(-1))[0])).toContain('1180591620717411303 has more digits');
 });

@@ -122,7 +122,7 @@ describe('calls', () => {
         '[2 bytes of image/bmp, which cannot be shown]',
       ],
       [{ result: { isError: true, content: [text('No such row')] } }, 'No such row', true],
-      [{ result: { content: [{ type: 'smell' }] } }, 'The tool ran, but its result is not valid MCP.', true],
+      [{ result: { content: [{ type: 'smell' }] } }, '{"type":"smell"}'],
       [{ error: { code: -32602, message: 'Bad row' } }, 'MCP error -32602: Bad row', true],
     ];
     const results = await resultsOf(world, ...cases.map(([input]) => ['fix__answer', input]));

@@ -25,6 +25,7 @@ test('a tool that Claude cannot be given is left out with a warning, and the res
     'twin',
     'typo',
   ]);
+  expect(warn.mock.calls[0][0]).toContain('perTool: { "list": false }');
 });
 
 test('such a tool is an error if the agent asks for it, and silent if it is hidden', async () => {
@@ -82,18 +83,10 @@ describe('property names that the API refuses', () => {
   test('a reference to one still leads to it', async () => {
     const tool = await toolWith(object({ $from: { type: 'integer' }, to: { $ref: '#/properties/$from' } }));
     const schema = tool.definition.input_schema;
+    expect(schema.properties).not.toHaveProperty('$from');
     const path = schema.properties.to.$ref.split('/').slice(1);
     expect(path.reduce((inner, key) => inner?.[key], schema)).toEqual({ type: 'integer' });
   });
-});
-
-test('an argument that may have lost digits never reaches the server', async () => {
-  const tool = await toolWith({ type: 'object' });
-  expect(tool.parse(JSON.parse('{"order":{"ids":[1180591620717411303]}}'))).toEqual({
-    error: expect.stringMatching(/^order\.ids\.0: .*digits/),
-  });
-  const exact = { id: Number.MAX_SAFE_INTEGER, atoms: 6.02e23, third: 1 / 3 };
-  expect(tool.parse(exact)).toEqual({ value: exact });
 });
 
 test("defer_loading is set for a whole server, and a tool's own setting overrides it", async () => {

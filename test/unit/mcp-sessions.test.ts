@@ -81,6 +81,13 @@ describe.each([1, 2])('with version %i of the MCP SDK', (version) => {
       expect(await resultOf(json)).toEqual([text('paid')]);
     });
 
+    test.each(['"No such row"', '{"code":"ROW","message":"No such row"}', '{"code":7,"detail":"No such row"}'])(
+      'the error %s fails the call at once',
+      async (error) => {
+        await expect(resultOf(`"error":${error}`)).rejects.toThrow('No such row');
+      },
+    );
+
     test('a rejected call is an error result', async () => {
       await expect(resultOf('"error":{"code":-32602,"message":"Bad row"}')).rejects.toMatchObject({
         content: [text('MCP error -32602: Bad row')],
@@ -144,13 +151,16 @@ describe('a server that speaks only protocol 2026-07-28', () => {
     afterTest(() => source.close());
     expect(await call(source, { region: 'eu' })).toEqual([text('in eu')]);
   });
+});
 
-  test('says what to install where there is only the old SDK, with which other servers still work', () => {
+describe('an install', () => {
+  /** Lists the tools of an older server and of a newer one, in a project that has only this MCP package. */
+  function listWithOnly(mcpPackage) {
     const folder = newFolder();
     cpSync(join(root, 'dist'), join(folder, 'dist'), { recursive: true });
     mkdirSync(join(folder, 'node_modules/@modelcontextprotocol'), { recursive: true });
     const installed = readdirSync(join(root, 'node_modules')).filter((name) => name !== '@modelcontextprotocol');
-    for (const name of [...installed, '@modelcontextprotocol/sdk']) {
+    for (const name of [...installed, mcpPackage]) {
       symlinkSync(join(root, 'node_modules', name), join(folder, 'node_modules', name));
     }
     const code = `(async () => {
@@ -161,7 +171,14 @@ describe('a server that speaks only protocol 2026-07-28', () => {
       }
     })()`;
     const servers = [join(__dirname, '../fixtures/mcp/tuple-server.js'), MODERN_SERVER];
-    const output = execFileSync(process.execPath, ['-e', code, ...servers], { cwd: folder, env: {}, encoding: 'utf8' });
-    expect(output).toMatch(/^s__show\n.*npm install @modelcontextprotocol\/client/);
+    return execFileSync(process.execPath, ['-e', code, ...servers], { cwd: folder, env: {}, encoding: 'utf8' });
+  }
+
+  test('with only the old SDK works, and says what to install for a newer server', () => {
+    expect(listWithOnly('@modelcontextprotocol/sdk')).toMatch(/^s__show\n.*npm install @modelcontextprotocol\/client/);
+  });
+
+  test('with only the new client speaks both protocols', () => {
+    expect(listWithOnly('@modelcontextprotocol/client')).toMatch(/^s__show\ns__\w+\n$/);
   });
 });

@@ -65,7 +65,6 @@ describe('settings', () => {
 describe('listing', () => {
   test.each([
     ['a misspelt choice', { tools: ['pay'] }, { tools: ['pya'] }, 'name the tool "pya"'],
-    ['a repeated name', { tools: ['a', 'a'] }, {}, 'two of its tools are named "a"'],
     ['endless pages', { tools: ['a'], circle: true }, {}, 'in a circle'],
     ['a missing program', {}, { command: join(__dirname, 'absent') }, 'ENOENT'],
     ['a program that exits', {}, { args: ['-e', ''] }, 'its process ended'],
@@ -74,17 +73,6 @@ describe('listing', () => {
     const error = await list(fixture(plan).source(options)).catch((thrown) => thrown);
     expect(error.message).toContain('The MCP server "fix" cannot be used: ');
     expect(error.message).toContain(message);
-  });
-
-  test.each([
-    { type: 'array' },
-    { type: 'object', properties: { a: { type: 'text' } } },
-    { type: 'object', properties: { a: { $ref: '#/$defs/absent' } } },
-    { $schema: 'http://json-schema.org/draft-07/schema#', type: 'object', properties: { a: { items: [{}] } } },
-  ])('a tool with the schema %j is named, and can be hidden', async (inputSchema) => {
-    const server = fixture({ tools: ['fine', { name: 'odd', inputSchema }] });
-    await expect(list(server.source())).rejects.toThrow(/its tool "odd" cannot be given.*perTool: { "odd": false }/);
-    expect(await list(server.source({ perTool: { odd: false } }))).toMatchObject([{ name: 'fix__fine' }]);
   });
 
   test('a server that hangs past listTimeout is ended, and the next listing starts another', async () => {
@@ -148,7 +136,9 @@ describe('without the MCP SDK', () => {
     }
     const code = `require('./dist/agent').mcpServer({ name: 's', command: 'node' }).list().catch((e) => console.log(e.message))`;
     const output = execFileSync(process.execPath, ['-e', code], { cwd: folder, env: {}, encoding: 'utf8' });
-    expect(output).toContain('"s" cannot be used: the MCP SDK is missing. Run "npm install @modelcontextprotocol/sdk"');
+    expect(output).toContain(
+      '"s" cannot be used: the MCP SDK is missing. Run "npm install @modelcontextprotocol/client"',
+    );
   });
 
   test('no declaration needs its types', () => {

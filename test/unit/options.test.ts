@@ -18,12 +18,8 @@ test.each<[any, string]>([
   [{ description: 42 }, 'description must be a string'],
   [{ input: undefined, input_schema: z.object({}) }, 'a zod schema goes in input'],
   [{ input: undefined, input_schema: '{}' }, 'input_schema must be an object'],
-  [{ retry: 1 }, 'retry must be an object'],
-  [{ retry: false }, 'retry must be an object'],
-  [{ approval: { when: false } }, 'approval.when must be a function'],
+  [{ approval: { when: 'amount > 5' } }, 'approval.when must be a function'],
   [{ approval: null }, 'approval must be true or'],
-  [{ atMostOnce: 'false' }, 'atMostOnce must be true or false'],
-  [{ local: 'no' }, 'local must be true or false'],
   [{ strict: {} }, 'strict must be true or false'],
   [{ cache_control: true }, 'cache_control must be an object'],
   [{ input_examples: { a: 1 } }, 'input_examples must be a list'],
@@ -44,14 +40,11 @@ test.each<[any, string]>([
   [{ model: { modelId: 'claude-sonnet-5-6' } }, "model must be a model's id"],
   [{ tools: { t: defineTool(valid) } }, 'tools must be a list'],
   [{ tools: [[defineTool(valid)]] }, 'tools[0] is a list'],
-  [{ parallelCalls: 'false' }, 'parallelCalls must be true or false'],
   [{ onCompact: 'archive' }, 'onCompact must be a function'],
   [{ onApprovalRequest: {} }, 'onApprovalRequest must be a function'],
-  [{ limits: 10 }, 'limits must be an object'],
   [{ params: 'fast' }, 'params must be an object'],
   [{ params: { max_tokens: 0 } }, 'params.max_tokens must be a whole number'],
   [{ params: { maxTokens: 100 } }, 'params.maxTokens is spelt max_tokens'],
-  [{ params: { temperature: 0 } }, 'the API no longer takes params.temperature'],
   [{ params: { stop_sequences: 'END' } }, 'params.stop_sequences must be a list'],
   [{ params: { tool_choice: 'auto' } }, 'params.tool_choice must be an object'],
   [{ params: { thinking: true } }, 'params.thinking must be an object'],
@@ -82,7 +75,8 @@ test.each<any>([
   { tools: [defineTool({ ...valid, strict: null, cache_control: null, retry: null } as any)] },
   { tools: [defineTool({ ...valid, defer_loading: true }), search] },
   { params: { temperature: undefined, cache_control: null, a_field_from_next_year: 1 } },
-  { model: 'us.anthropic.claude-haiku-4-5-20251001-v1:0', params: { temperature: 0 } },
+  { model: 'claude-sonnet-4-6', params: { temperature: 0 } },
+  { parallelCalls: 'yes', limits: 10 },
   { model: 'claude-sonnet-9', params: { thinking: budget(2000) } },
   {
     model: 'claude-opus-4-5',
@@ -91,6 +85,13 @@ test.each<any>([
 ])('an unusual agent that can work is accepted (%#)', (options) => {
   expect(defineAgent({ name: 'a', ...options }).name).toBe('a');
 });
+
+test.each<any>([{ atMostOnce: '1' }, { local: 'yes' }, { retry: false }, { retry: 3 }, { approval: { when: false } }])(
+  'a tool with %j still starts, as it did on 0.1.0',
+  (change) => {
+    expect(defineTool({ ...valid, ...change }).name).toBe('t');
+  },
+);
 
 test('an MCP server whose tools are all deferred needs a tool that is not', () => {
   const agent = (tools) => () => defineAgent({ name: 'a', tools });

@@ -36,6 +36,7 @@ const draft = (version) => ({ $schema: `http://json-schema.org/draft-${version}/
 describe('schemas that people write or generate', () => {
   test.each<[string, any, object, object]>([
     ['a named object', Order, { id: 'a' }, { id: 1 }],
+    ['a named object that is named again', Order.meta({ id: 'Sale' }), { id: 'a' }, { id: 1 }],
     ['a named recursive object', Tree.meta({ id: 'Tree' }), { name: 'a', children: [] }, { name: 'a', children: [1] }],
     ['a draft-07 tuple', object({ at: pair }, draft('07')), { at: ['a', 1] }, { at: ['a', 1, 2] }],
     [
@@ -76,6 +77,22 @@ describe('schemas that people write or generate', () => {
       { a: null },
       { a: 1 },
     ],
+    [
+      "a root in OpenAPI's components",
+      {
+        $ref: '#/components/schemas/A',
+        components: { schemas: { A: object({ b: { $ref: '#/components/schemas/B' } }), B: { type: 'string' } } },
+      },
+      { b: 'x' },
+      { b: 1 },
+    ],
+    [
+      'a field that holds a draft-07 schema',
+      object({ shape: { $ref: draft('07').$schema } }, draft('07')),
+      { shape: pair },
+      { shape: { type: 'text' } },
+    ],
+    ["PHP's empty properties", object([], { additionalProperties: false }), {}, { a: 1 }],
     ['null keywords', object({ a: { type: 'string', description: null } }, { required: null }), {}, { a: 1 }],
     ['boolean schemas', object({ yes: true, no: false }), { yes: 1 }, { no: 1 }],
     ['an unknown format', object({ a: { type: 'string', format: 'colour' } }), { a: 'red' }, { a: 1 }],
@@ -130,6 +147,12 @@ describe('coerced values', () => {
   test('a date that is preprocessed works too', async () => {
     const tool = toolOf(z.object({ at: z.preprocess((text: string) => new Date(text), z.date()) }));
     expect(await tool.parse({ at: '2027-03-01' })).toEqual({ value: { at: new Date('2027-03-01') } });
+  });
+
+  test('a type that brings its own JSON schema is sent with it', () => {
+    const id = z.custom();
+    id._zod.toJSONSchema = () => ({ type: 'string' });
+    expect(toolOf(z.object({ id })).definition.input_schema.properties).toEqual({ id: { type: 'string' } });
   });
 
   test.each([z.date(), z.bigint(), z.set(z.string()), z.custom(), z.literal(1n)])(

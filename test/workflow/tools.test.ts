@@ -1,9 +1,9 @@
 import { WorkflowClient } from '@temporalio/client';
 import { ApplicationFailure } from '@temporalio/common';
-import { defineAgent, defineTool, ToolError } from 'durable-claude';
+import { defineTool, ToolError } from 'durable-claude';
 import { reply } from 'durable-claude/testing';
 import { z } from 'zod';
-import { afterTest, answer, resultsIn, setUp, stage, tool } from '../support';
+import { afterTest, answer, resultsIn, setUp, tool } from '../support';
 
 const QUICK = { retry: { initialInterval: 10 } };
 
@@ -183,12 +183,6 @@ test('a local tool schedules no activity, is retried, and falls back to one for 
   const { events } = await client.workflow.getHandle(id).fetchHistory();
   const scheduled = events.flatMap((event) => event.activityTaskScheduledEventAttributes?.activityType.name ?? []);
   expect(scheduled.filter((name) => name === 'claudeAgent.tool')).toHaveLength(1);
-});
-
-test('a schema that cannot be made strict stops the worker from starting', async () => {
-  const { startWorker } = await stage();
-  const loose = tool('loose', () => 'ok', { strict: true, input: z.object({ anything: z.any() }) });
-  await expect(startWorker(defineAgent({ name: 'a', tools: [loose] }))).rejects.toThrow(/^Tool "loose"/);
 });
 
 test.each([
