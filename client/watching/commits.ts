@@ -1,12 +1,8 @@
 // Learns by long poll when a conversation's state may have changed. It changes only when a workflow task completes.
 import { isOpen, positionOf, type ConversationWorkflow, type Description } from '../conversation-workflow';
-import { historyTail } from '../sdk/history-tail';
+import { historyTail, mayHaveSkippedEvents, nextEvents, type Events } from '../sdk/history-tail';
 import type { Deadline } from '../waiting';
 
-/** Temporal answers within 20 seconds. One that takes this long was lost. */
-const LONG_POLL_MS = 40_000;
-/** In batches of events. A batch can hold a page of a large value, and a response must stay under 4 MB. */
-const PAGE_SIZE = 3;
 /** A reader who is this many events behind starts again from the end. */
 const FAR_BEHIND = 12;
 
@@ -16,63 +12,58 @@ export interface Commit {
   taskStartedAt?: number;
 }
 
-/** Yields at once, and then after each commit, until the conversation has ended. It asks only while it is being read. */
+/**
+ * Yields at once, and then after each answer from Temporal, until the conversation has ended. It yields nothing for
+ * an answer that shows no commit. It asks only while it is being read.
+ */
 export async function* commitsOf(
   workflow: ConversationWorkflow,
   deadline: Deadline,
   pollingSlot: () => Promise<void>,
 ): AsyncGenerator<Commit | undefined, void> {
   const { client, id } = workflow;
-  const once = <T>(call: () => Promise<T>): Promise<T | undefined> =>
+  const tryOnce = <T>(call: () => Promise<T>): Promise<T | undefined> =>
     deadline.race((signal) => client.withAbortSignal(signal, call)).catch(() => undefined);
-  let description: Description | undefined;
+  let latest: Description | undefined;
+  const describe = async (events: Events = []): Promise<Commit | undefined> => {
+    const description = await workflow.describe(deadline);
+    const commit = commitIn(events, latest, description);
+    latest = description;
+    return commit;
+  };
 
   // Temporal serves long polls last, so under a rate limit they fail first. Whatever makes one fail, we go on by
   // describing the workflow, more and more seldom. That also raises any error that is here to stay.
   for (let failures = 0; ;) {
-    let token = await once(() => historyTail(client, id));
-    const before = description;
-    description = await workflow.describe(deadline);
-    yield before && positionOf(before) === positionOf(description) ? undefined : { description };
-    if (!isOpen(description)) return;
-
+    let token = await tryOnce(() => historyTail(client, id));
+    yield await describe();
     let failed = !token;
-    while (token) {
-      const request = {
-        namespace: client.options.namespace,
-        execution: { workflowId: id },
-        waitNewEvent: true,
-        maximumPageSize: PAGE_SIZE,
-        nextPageToken: token as Uint8Array,
-      };
-      const page = await once(() =>
-        client.withDeadline(Date.now() + LONG_POLL_MS, () =>
-          client.workflowService.getWorkflowExecutionHistory(request),
-        ),
-      );
-      failed = !page;
-      // A run that has ended gives no token.
-      token = page?.nextPageToken?.length ? page.nextPageToken : undefined;
-      if (!token) break;
+    while (token && isOpen(latest as Description)) {
+      const from: Uint8Array = token;
+      const page = await tryOnce(() => nextEvents(client, id, from));
+      [token, failed] = [page?.token, !page];
+      if (!page || !token) break;
       failures = 0;
-
-      const events = page?.history?.events ?? [];
-      const task = events.findLast((event) => event.workflowTaskCompletedEventAttributes);
-      if (!task || Number(task.eventId) <= description.historyLength) {
-        yield undefined;
-        continue;
-      }
-      const { runId } = description;
-      description = await workflow.describe(deadline);
-      const behind =
-        description.runId === runId ? description.historyLength - Number(events.at(-1)?.eventId) : Infinity;
-      const startedAt = Number(task.workflowTaskCompletedEventAttributes?.startedEventId);
-      yield { description, taskStartedAt: behind === 0 ? startedAt : undefined };
-      if (!isOpen(description)) return;
-      if (behind > FAR_BEHIND) break;
+      const { events } = page;
+      const needsLook = events.length === 0 || lastTaskIn(events) || mayHaveSkippedEvents(events);
+      yield needsLook ? await describe(events) : undefined;
+      if ((latest as Description).historyLength - Number(events.at(-1)?.eventId) > FAR_BEHIND) break;
     }
+    if (!isOpen(latest as Description)) return;
     if (!failed) continue;
     await deadline.backOff(++failures);
     await pollingSlot();
   }
+}
+
+function lastTaskIn(events: Events): Events[number] | undefined {
+  return events.findLast((event) => event.workflowTaskCompletedEventAttributes);
+}
+
+function commitIn(events: Events, before: Description | undefined, description: Description): Commit | undefined {
+  if (before && positionOf(before) === positionOf(description)) return undefined;
+  const showsOnlyThese =
+    before?.runId === description.runId && description.historyLength === Number(events.at(-1)?.eventId);
+  const task = showsOnlyThese ? lastTaskIn(events)?.workflowTaskCompletedEventAttributes : undefined;
+  return { description, taskStartedAt: task ? Number(task.startedEventId) : undefined };
 }
