@@ -1,4 +1,4 @@
-import { isSafeNumber, parse } from 'lossless-json';
+import { compareNumber, isInteger, isSafeNumber, parse } from 'lossless-json';
 import type { Parsed } from '../../agent/schema';
 import { describeError } from '../runtime/retry';
 
@@ -17,10 +17,17 @@ export function parseExactly(json: string): Parsed {
 class Inexact extends Error {}
 
 function checkNumber(digits: string): string {
-  if (isSafeNumber(digits) || String(Number(digits)) === digits) return digits;
+  if (isSafeNumber(digits) || printsAsWritten(digits)) return digits;
   throw new Inexact(
     `the number ${digits.slice(0, 100)} has more digits than can be passed on. Use a string, or round it`,
   );
+}
+
+/** A plain integer may be an id, so it must keep its very digits. A number such as 6.022e23 need only keep its value. */
+function printsAsWritten(digits: string): boolean {
+  const number = Number(digits);
+  if (isInteger(digits)) return String(number) === digits;
+  return Number.isFinite(number) && compareNumber(String(number), digits) === 0;
 }
 
 function checkText(key: string, value: unknown): unknown {
