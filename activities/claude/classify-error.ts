@@ -5,6 +5,7 @@ import { describeError } from '../runtime/retry';
 
 interface ApiError {
   name?: string;
+  message?: string;
   status?: number;
   type?: string | null;
   apiMessage?: string | null;
@@ -40,13 +41,13 @@ const STATUS_OF_TYPE = new Map([
 
 /** The error codes that mean something other than what their status suggests. The first match counts. */
 const KIND_OF_CODE: [RegExp, 'transient' | 'blocked' | 'rejected' | 'too_long'][] = [
-  // These come with a 403, but the fault is a URL in a message.
-  [/^organization_(media_urls|url_fetch)_disabled$/, 'rejected'],
+  // These can come with a 403 or a 404, but the fault is a URL or a file in a message.
+  [/^(organization_(media_urls|url_fetch)_disabled|file_expired)$/, 'rejected'],
   [/^(cmek_(context_unavailable|key_unreachable)|storage_not_ready|request_body_timeout)$/, 'transient'],
   [/^(authorization_check|compaction|resumption_token_check)_unavailable$/, 'transient'],
   // The account, or the way that the worker reaches the API, needs a person.
   [/spend_limit|billing|^(cmek|organization|workspace|claude_code|api_key|inference_geo|sandbox|ip)_/, 'blocked'],
-  [/region|storage_required|^request_body_encoding|^unsupported_charset$/, 'blocked'],
+  [/region|storage_(required|not_approved)|^request_body_encoding|^unsupported_charset$/, 'blocked'],
   [/^request_(json_values_limit_exceeded|body_too_large)/, 'too_long'],
 ];
 
@@ -116,14 +117,17 @@ export function isApiError(thrown: unknown): boolean {
 
 /** A connection that lasts this long before it fails was probably cut by a gateway while Claude worked. */
 const SLOW_FAILURE_MS = 20_000;
+/** The SDK's words when Node gave up before it did, as on a host that cannot be reached. Its own timeout says "after". */
+const RUNTIME_TIMEOUT = /^Request to \S+ timed out$/;
 
 /** For a request whose message never began: whether Claude may have worked on it all the same. */
 export function mayBeBilled(
   thrown: unknown,
   { connected, elapsedMs }: { connected: boolean; elapsedMs: number },
 ): boolean {
-  const { name, status, type } = (thrown ?? {}) as ApiError;
-  if (name === 'APIConnectionTimeoutError' || type === 'timeout_error' || status === 504 || status === 524) return true;
+  const { name, message = '', status, type } = (thrown ?? {}) as ApiError;
+  const gotNoAnswer = name === 'APIConnectionTimeoutError' && !RUNTIME_TIMEOUT.test(message);
+  if (gotNoAnswer || type === 'timeout_error' || status === 504 || status === 524) return true;
   // The API has said itself why it did nothing.
   if (type) return false;
   return connected || ((status === undefined || status >= 500) && elapsedMs >= SLOW_FAILURE_MS);

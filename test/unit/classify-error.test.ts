@@ -1,4 +1,4 @@
-import { APIError } from '@anthropic-ai/sdk';
+import Anthropic, { APIError } from '@anthropic-ai/sdk';
 import { classifyError, mayBeBilled } from '../../dist/activities/claude/classify-error';
 import { fault, startFakeClaude } from '../../dist/testing/fake-claude';
 
@@ -89,6 +89,8 @@ test.each([
   [403, 'organization_media_urls_disabled', 'rejected'],
   [403, 'organization_url_fetch_disabled', 'rejected'],
   [400, 'media_download_failed', 'rejected'],
+  [404, 'file_expired', 'rejected'],
+  [400, 'storage_not_approved', 'blocked'],
   [400, 'cmek_key_network_blocked', 'blocked'],
   [400, 'cmek_not_approved', 'blocked'],
   [400, 'inference_geo_required', 'blocked'],
@@ -118,4 +120,18 @@ test.each([
   ['an overload, however slow', { status: 529, type: 'overloaded_error' }, true, 60_000, false],
 ])('whether %s may have been billed', (_, error, connected, elapsedMs, expected) => {
   expect(mayBeBilled(error, { connected, elapsedMs })).toBe(expected);
+});
+
+test('a connection that timed out before it was made was not billed, and a request that got no answer may be', async () => {
+  const billed = async (fetch) => {
+    const client = new Anthropic({ apiKey: 'made-up-key', baseURL: claude.url, fetch, maxRetries: 0, timeout: 50 });
+    const request = { model: 'claude-sonnet-5-6', max_tokens: 10, messages: [] };
+    const error = await client.messages.create(request).catch((thrown) => thrown);
+    expect(error.name).toBe('APIConnectionTimeoutError');
+    return mayBeBilled(error, { connected: false, elapsedMs: 10_000 });
+  };
+  const unreachable = () =>
+    Promise.reject(new TypeError('fetch failed', { cause: new Error('Connect Timeout Error') }));
+  const silent = (_, { signal }) => new Promise((_, reject) => (signal.onabort = () => reject(signal.reason)));
+  expect([await billed(unreachable), await billed(silent)]).toEqual([false, true]);
 });
