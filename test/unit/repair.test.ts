@@ -72,6 +72,12 @@ test('citations go when a source before them does', async () => {
   expect((await repaired(earlier)).sent[1].content).toEqual([text('Cited')]);
 });
 
+test('a document whose text is not a string is mended like any other block', async () => {
+  const document = { type: 'document', source: { type: 'text', media_type: 'text/plain', data: { bytes: [65] } } };
+  const { type, json } = await repaired([user('Go'), assistant([text('Kept'), document])]);
+  expect([type, json.includes('Kept')]).toEqual(['accepted', true]);
+});
+
 test('too many faults to mend one by one are mended together', async () => {
   const ids = Array.from({ length: 60 }, (_, index) => `functions.pay:${index}`);
   const earlier = [user('Pay'), ...ids.flatMap((id) => [assistant([call(id)]), user([result(id, `paid ${id}`)])])];

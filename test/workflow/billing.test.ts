@@ -35,6 +35,21 @@ describe('a stream that is always cut', () => {
     await chat.resume();
     expect(await turn.result()).toMatchObject({ text: 'Whole', usage: { [MODEL]: { input_tokens: 6000 } } });
   });
+
+  test('blocks the turn too when the transcript is still nearly full after its summary', async () => {
+    const { agents, claude, id } = await setUp({
+      contextWindow: 2000,
+      script: (request) => (isSummary(request) ? 's'.repeat(1000) : fault.cut('Half')),
+    });
+    const messages = [
+      { role: 'user', content: 'a'.repeat(3000) },
+      { role: 'assistant', content: 'Noted' },
+    ];
+    const chat = agents.conversation('test', { id, messages });
+    await chat.send('b'.repeat(5250));
+    await eventually(async () => claude.requests.length > 20 || (await chat.state()).status === 'blocked');
+    expect(claude.requests.map(({ body }) => isSummary(body))).toEqual([true, true, false, false, false, false]);
+  });
 });
 
 test('a stopped reply’s tokens are counted', async () => {

@@ -75,6 +75,14 @@ test('compaction takes citations along with the sources that they cite', async (
   expect(claude.rejections).toEqual([]);
 });
 
+test('a message whose citations are not a list does not stall a compaction', async () => {
+  const { agents, id } = await setUp({ contextWindow: 2000, script: () => 'Fine' });
+  const chat = agents.conversation('test', { id, messages: [user('Long. '.repeat(1000)), assistant('Read')] });
+  const turn = await chat.send([{ type: 'text', text: 'Cite it', citations: { enabled: true } }]);
+  await expect(turn.result({ timeout: '15s' })).rejects.toMatchObject({ code: 'rejected' });
+  expect((await answer(chat, 'Hello?')).text).toBe('Fine');
+});
+
 test('at the limit on images, the oldest give way', async () => {
   const { run, claude } = await setUp({
     model: 'claude-haiku-4-5',

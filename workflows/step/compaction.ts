@@ -2,7 +2,7 @@
 import { log } from '@temporalio/workflow';
 import type { NoReply, SummaryRequest } from '../../protocol/internal/activities';
 import { MAX_TRANSCRIPT_BYTES, tooLarge } from '../../protocol/limits';
-import { blocksOf, citationsOf, withoutCitations } from '../../protocol/messages';
+import { blocksOf, withoutCitations } from '../../protocol/messages';
 import { hasFix } from '../runtime/fixes';
 import type { Entry, Item } from '../state/transcript';
 import { archive } from './archive';
@@ -26,8 +26,14 @@ export function compactionIsDue(step: Step): boolean {
     full &&
     !step.turn.compactionPostponed &&
     canCompact(step) &&
-    shareOf(step, droppable(step, chooseCut(step))) >= WORTH_DROPPING
+    shareOf(step, droppable(step, chooseCut(step))) >= WORTH_DROPPING &&
+    !isAskingAgain(step)
   );
+}
+
+/** Otherwise a transcript that is still nearly full after its summary would buy another before every try. */
+function isAskingAgain({ turn, number }: Step): boolean {
+  return turn.announcedStep >= number && hasFix('summary-in-parts');
 }
 
 /** False when there is nothing to drop, or when the turn's own messages would not fit even with nothing else. */
@@ -111,8 +117,9 @@ async function drop(
 /** A citation refers to its source by its position among all sources, and those before it have just been dropped. */
 function uncited(item: Item): Item {
   const blocks = blocksOf(item.message.content);
-  if (citationsOf(blocks).length === 0 || !hasFix('summary-in-parts')) return item;
-  return { ...item, message: { ...item.message, content: blocks.map(withoutCitations) } };
+  const content = blocks.map(withoutCitations);
+  if (content.every((block, index) => block === blocks[index]) || !hasFix('summary-in-parts')) return item;
+  return { ...item, message: { ...item.message, content } };
 }
 
 /** The index of the first message to keep. It is never inside a step, and may be the end. */

@@ -68,7 +68,8 @@ export function turnIntoText(draft: Draft, selected: Selector): Draft | undefine
   const kinds = new Set<string>();
   const messages = mapBlocks(draft.messages, (block, place) => {
     if (!isAffected(block, place)) return [block];
-    const plain = textBlock(isThinking(block) ? '' : renderBlock(block));
+    // A rejected block may hold anything where its text should be.
+    const plain = textBlock(isThinking(block) ? '' : String(renderBlock(block)));
     if (!isBlankText(plain) && JSON.stringify(plain) === JSON.stringify(block)) return [block];
     kinds.add(block.type);
     return isBlankText(plain) ? [] : [plain];
