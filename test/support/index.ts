@@ -1,5 +1,5 @@
 // Tests import the built package by its name, as users do. `npm test` builds it first.
-import { randomUUID } from 'node:crypto';
+import { randomBytes, randomUUID } from 'node:crypto';
 import { Client, Connection } from '@temporalio/client';
 import { NativeConnection } from '@temporalio/worker';
 import { globalHandlers } from '@temporalio/worker/lib/workflow/vm-shared';
@@ -127,3 +127,11 @@ export const callsThenDone = (name, steps, options?) => [
   ...Array.from({ length: steps }, (_, step) => reply.call(name, { step }, options)),
   'Done',
 ];
+
+function file(type, media_type, magic, bytes) {
+  const head = Buffer.from(magic, 'hex');
+  const data = Buffer.concat([head, randomBytes(bytes - head.length)]).toString('base64');
+  return { type, source: { type: 'base64', media_type, data } };
+}
+export const png = (bytes) => file('image', 'image/png', '89504e470d0a1a0a0000000d494844520000001000000010', bytes);
+export const pdf = (bytes) => file('document', 'application/pdf', '255044462d', bytes);

@@ -1,18 +1,10 @@
-import { createHash, randomBytes } from 'node:crypto';
+import { createHash } from 'node:crypto';
 import { reply } from 'durable-claude/testing';
-import { answer, collect, historiesOf, resultsIn, setUp, tool } from '../support';
+import { answer, collect, historiesOf, pdf, png, resultsIn, setUp, tool } from '../support';
 
 const MB = 2 ** 20;
 /** A failed comparison of megabytes would flood the report. */
 const digest = (value) => createHash('sha256').update(JSON.stringify(value)).digest('hex');
-
-function file(type, media_type, magic, bytes) {
-  const head = Buffer.from(magic, 'hex');
-  const data = Buffer.concat([head, randomBytes(bytes - head.length)]).toString('base64');
-  return { type, source: { type: 'base64', media_type, data } };
-}
-const png = (bytes) => file('image', 'image/png', '89504e470d0a1a0a0000000d494844520000001000000010', bytes);
-const pdf = (bytes) => file('document', 'application/pdf', '255044462d', bytes);
 
 test('a 3 MB reply reaches the caller, a reader and the transcript whole', async () => {
   // Pages must not split the emoji, whatever their size.

@@ -1,6 +1,7 @@
 // The Markdown that the Temporal UI shows as a workflow's current details.
 import { cutText } from '../../protocol/pages';
 import type { Approval, ConversationState, Decision } from '../../protocol/public';
+import { copyOf } from './compact-text';
 import type { Exchange } from './saved-state';
 
 const EXCERPT_CHARS = 1000;
@@ -63,5 +64,5 @@ function verbatim(text: string): string {
 }
 
 export function excerptOf(text: string): string {
-  return text.length > EXCERPT_CHARS ? `${cutText(text, EXCERPT_CHARS - 1)}…` : text;
+  return text.length > EXCERPT_CHARS ? `${copyOf(cutText(text, EXCERPT_CHARS - 1))}…` : text;
 }

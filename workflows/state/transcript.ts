@@ -9,6 +9,7 @@ import {
   type Message,
   type ResultBlock,
 } from '../../protocol/messages';
+import { fromCompact, toCompact, type CompactText } from './compact-text';
 
 /** A message, with what the workflow knows about it. */
 export interface Item {
@@ -55,12 +56,14 @@ const MAX_ADDED_BYTES = 4096;
 
 /** The messages that Claude is sent. Each is kept as JSON, since queries and rollovers read them in that form. */
 export class Transcript {
+  private json: CompactText[];
   private totalBytes: number;
 
   constructor(
     private readonly state: SavedTranscript,
-    private json: string[],
+    lines: string[],
   ) {
+    this.json = lines.map(toCompact);
     this.totalBytes = this.entries.reduce((sum, entry) => sum + entry.bytes, 0);
   }
 
@@ -104,11 +107,11 @@ export class Transcript {
   }
 
   lines(from = 0): string[] {
-    return this.json.slice(from);
+    return this.json.slice(from).map(fromCompact);
   }
 
   at(index: number): Message {
-    return JSON.parse(this.json.at(index) as string) as Message;
+    return JSON.parse(fromCompact(this.json.at(index) as CompactText)) as Message;
   }
 
   append({ message, messageId, fresh, original }: Item): void {
@@ -125,7 +128,7 @@ export class Transcript {
     if (blocks.some(isResult) || this.serverCalls.length > 0) entry.attached = true;
     if (message.role === 'assistant' && blocks.some((block) => block.type === 'compaction' && block.content))
       entry.summarizes = true;
-    this.json.push(json);
+    this.json.push(toCompact(json));
     this.state.entries.push(entry);
     this.state.serverCalls = openServerCalls(this.serverCalls, blocks);
     this.totalBytes += entry.bytes;
