@@ -6,7 +6,7 @@ import { ApplicationFailure } from '@temporalio/common';
 import { AgentError, fromFailure } from '../protocol/agent-error';
 import { INTERNAL_QUERIES, type ReadRequest, type View } from '../protocol/internal/reads';
 import type { Signals } from '../protocol/internal/signals';
-import { parseLines, readLines, type ViewPage } from '../protocol/pages';
+import { parseLines, readLines, type Lines, type ViewPage } from '../protocol/pages';
 import { AGENT_WORKFLOW, MEMO_KEY, ROLLING_OVER, type Memo } from '../protocol/public';
 import { queryWithPosition, type HistoryPosition } from '../protocol/sdk/late-query';
 import { TryAgain, type Deadline } from './waiting';
@@ -72,6 +72,11 @@ export class ConversationWorkflow {
 
   /** Returns nothing for a workflow that ended before it had any state. */
   async read<T>(deadline: Deadline, view: View, known?: HistoryPosition): Promise<T[] | undefined> {
+    const lines = await this.readUnparsed(deadline, view, known);
+    return lines && parseLines<T>(lines);
+  }
+
+  async readUnparsed(deadline: Deadline, view: View, known?: HistoryPosition): Promise<Lines | undefined> {
     const readPage = async (offset: number): Promise<ViewPage> => {
       for (;;) {
         const page = await queryWithPosition(
@@ -93,7 +98,7 @@ export class ConversationWorkflow {
       }
     };
     try {
-      return parseLines<T>(await readLines(readPage));
+      return await readLines(readPage);
     } catch (error) {
       if (error instanceof AgentError && error.code === 'closed') return undefined;
       throw error;

@@ -5,6 +5,7 @@ import { isOpen, memoOf, positionOf, type ConversationWorkflow } from './convers
 import { decide, type DecisionOptions } from './deciding';
 import { describeRetry, retriesOf } from './retrying';
 import { claimOf, sendMessage, type StartRequest } from './sending';
+import { readTranscript } from './transcript';
 import { Turn } from './turn';
 import { request, type WaitOptions } from './waiting';
 
@@ -60,9 +61,7 @@ export class Conversation<Output = unknown> {
 
   /** The messages in the form in which they are sent to Claude. */
   transcript(options?: WaitOptions): Promise<Message[]> {
-    return request('a worker', { timeout: '5m', ...options }, async (deadline) => {
-      return (await this.workflow.read<Message>(deadline, { name: 'transcript', from: 0 })) ?? [];
-    });
+    return request('a worker', { timeout: '5m', ...options }, (deadline) => readTranscript(this.workflow, deadline));
   }
 
   /** The first decision on a call wins. Repeating it returns that decision, and making the opposite one throws. */

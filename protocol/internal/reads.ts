@@ -8,7 +8,8 @@ export const INTERNAL_QUERIES = { read: 'read', admitted: 'admitted' } as const;
 /** A part of the state that the `read` query serves, as lines of JSON. */
 export type View =
   | { name: 'state' }
-  | { name: 'transcript'; from: number }
+  /** With `known`, the digests of texts that the reader has, it is an outline. A 0.1.0 worker ignores that. */
+  | { name: 'transcript'; from: number; known?: string[] }
   | { name: 'definition' }
   | { name: 'turn'; id: string; claim?: Claim; eventsAfter?: number }
   /** A value that is too large for an activity's input. The workflow holds it while that activity runs. */

@@ -3,12 +3,13 @@
 import { execFile } from 'node:child_process';
 import { getEventListeners } from 'node:events';
 import { promisify } from 'node:util';
-import { isGrpcCancelledError } from '@temporalio/client';
+import { Client, Connection, isGrpcCancelledError } from '@temporalio/client';
 import { defaultPayloadConverter } from '@temporalio/common';
 import { isMissingCodec } from '../../dist/cli/sdk/unknown-encoding';
+import { reasonOf } from '../../dist/client/errors';
 import { controllerForSerialRequests } from '../../dist/client/sdk/abort-listener-leak';
 import { WITHOUT_SDK_RETRIES } from '../../dist/client/sdk/retry-after-close';
-import { afterTest, eventually, newId, stage } from '../support';
+import { address, afterTest, eventually, newId, stage } from '../support';
 
 test('abort-listener-leak: the SDK leaves a listener for each request, and our signal keeps the one that cancels', async () => {
   const { agents, client } = await stage();
@@ -55,4 +56,15 @@ test('unknown-encoding: only its message marks the error for a payload that need
   const error = await (async () => defaultPayloadConverter.fromPayload(payload))().catch((thrown) => thrown);
   expect(error.name).toBe('ValueError');
   expect(isMissingCodec(error.message)).toBe(true);
+});
+
+test('history-pages: a default connection cannot fetch a history with more than 4 MB in a page', async () => {
+  const { agents } = await stage();
+  const id = newId();
+  await agents.start('test', { id, message: 'x'.repeat(5_000_000) });
+  const connection = await Connection.connect({ address, ...WITHOUT_SDK_RETRIES });
+  afterTest(() => connection.close());
+  const handle = new Client({ connection }).workflow.getHandle(id);
+  afterTest(() => handle.terminate());
+  expect(reasonOf(await handle.fetchHistory().catch((error) => error))).toMatch(/larger than max \(\d+ vs 4194304\)/);
 });

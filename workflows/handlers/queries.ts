@@ -1,5 +1,6 @@
 // The queries. They change nothing and add no history.
 import { workflowInfo } from '@temporalio/workflow';
+import { toOutline } from '../../protocol/internal/outline';
 import { INTERNAL_QUERIES, type ReadRequest, type View } from '../../protocol/internal/reads';
 import { formatBytes } from '../../protocol/limits';
 import type { Message } from '../../protocol/messages';
@@ -46,7 +47,9 @@ function readView(conversation: Conversation, view: Exclude<View, { name: 'snaps
   const { transcript, journal, state } = conversation;
   switch (view.name) {
     case 'transcript':
-      return { lines: transcript.lines(view.from), version: transcript.revision };
+      if (!view.known) return { lines: transcript.lines(view.from), version: transcript.revision };
+      // An outline has versions of its own, so that a reader never joins its pages to those from an older worker.
+      return { lines: toOutline(transcript.lines(view.from), view.known), version: -1 - transcript.revision };
     case 'definition':
       return { lines: [JSON.stringify(state.pin.definition)], version: 0 };
     case 'state':

@@ -1,0 +1,36 @@
+// Reads a whole transcript. Temporal replays a closed run for every query, so reading one page by page would be
+// quadratic. But nearly all of its text is in its history. So we download that once, and ask only for the rest.
+import { digestOf, fromOutline } from '../protocol/internal/outline';
+import type { Message } from '../protocol/messages';
+import { parseLines } from '../protocol/pages';
+import { isOpen, type ConversationWorkflow } from './conversation-workflow';
+import { textsIn } from './recorded-texts';
+import { eventsOf } from './sdk/history-pages';
+import { recordedValues } from './sdk/raw-history';
+import type { Deadline } from './waiting';
+
+/** A smaller history holds a transcript of two pages at most, and a download would save nothing. */
+const LARGE_HISTORY_BYTES = 2_000_000;
+/** Keeps the query under 512 KB, where Temporal begins to warn. */
+const MAX_DIGESTS = 22_000;
+
+export async function readTranscript(workflow: ConversationWorkflow, deadline: Deadline): Promise<Message[]> {
+  const run = await workflow.describe(deadline);
+  const isCostly = !isOpen(run) && (run.historySize ?? 0) > LARGE_HISTORY_BYTES;
+  const texts = byDigest(isCostly ? await textsIn(recordedValues(workflow, eventsOf(workflow, deadline, run))) : []);
+  const known = texts.size > 0 ? [...texts.keys()] : undefined;
+  const outline = await workflow.readUnparsed(deadline, { name: 'transcript', from: 0, known }, run);
+  return outline ? parseLines<Message>({ ...outline, lines: fromOutline(outline.lines, [...texts.values()]) }) : [];
+}
+
+/** The longest texts. Two that share a digest are both left out, so the workflow sends whichever it has. */
+function byDigest(texts: string[]): Map<string, string> {
+  const unique = new Map<string, string>();
+  const shared = new Set<string>();
+  for (const text of texts.toSorted((a, b) => b.length - a.length)) {
+    const digest = digestOf(text);
+    if ((unique.get(digest) ?? text) !== text) shared.add(digest);
+    unique.set(digest, text);
+  }
+  return new Map([...unique].filter(([digest]) => !shared.has(digest)).slice(0, MAX_DIGESTS));
+}
