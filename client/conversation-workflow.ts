@@ -6,7 +6,7 @@ import { ApplicationFailure } from '@temporalio/common';
 import { AgentError, fromFailure } from '../protocol/agent-error';
 import { INTERNAL_QUERIES, type ReadRequest, type View } from '../protocol/internal/reads';
 import type { Signals } from '../protocol/internal/signals';
-import { parseLines, readLines, type ViewPage } from '../protocol/pages';
+import { parseLines, readLines, type Lines, type ViewPage } from '../protocol/pages';
 import { AGENT_WORKFLOW, MEMO_KEY, ROLLING_OVER, type Memo } from '../protocol/public';
 import { queryWithPosition, type HistoryPosition } from '../protocol/sdk/late-query';
 import { TryAgain, type Deadline } from './waiting';
@@ -82,6 +82,15 @@ export class ConversationWorkflow {
   }
 
   async readAt<T>(deadline: Deadline, view: View, known?: HistoryPosition): Promise<Read<T> | undefined> {
+    const read = await this.readUnparsed(deadline, view, known);
+    return read && { values: parseLines<T>(read), at: read.at };
+  }
+
+  async readUnparsed(
+    deadline: Deadline,
+    view: View,
+    known?: HistoryPosition,
+  ): Promise<(Lines & { at?: HistoryPosition }) | undefined> {
     let at: HistoryPosition | undefined;
     const readPage = async (offset: number): Promise<ViewPage> => {
       for (;;) {
@@ -105,8 +114,8 @@ export class ConversationWorkflow {
       }
     };
     try {
-      const values = parseLines<T>(await readLines(readPage));
-      return { values, at };
+      const lines = await readLines(readPage);
+      return { ...lines, at };
     } catch (error) {
       if (error instanceof AgentError && error.code === 'closed') return undefined;
       throw error;
