@@ -1,5 +1,6 @@
 import type { Activities } from '../protocol/internal/activities';
 import { askClaude } from './claude/ask';
+import { pinAndAsk } from './claude/first-request';
 import { pin } from './claude/pin';
 import { summarize } from './claude/summarize';
 import { copyPage } from './copy-page';
@@ -10,7 +11,7 @@ import { runTool } from './tools/run-tool';
 export function createActivities(worker: WorkerState): Activities {
   return {
     'claudeAgent.pin': (request) => pin(worker, request),
-    'claudeAgent.ask': (request) => askClaude(worker, request),
+    'claudeAgent.ask': (request) => (request.pin ? pinAndAsk : askClaude)(worker, request),
     'claudeAgent.tool': (request) => runTool(worker, request),
     'claudeAgent.notify': (request) => notify(worker, request),
     'claudeAgent.summarize': (request) => summarize(worker, request),

@@ -1,3 +1,4 @@
+import { DEFAULT_HEARTBEAT_TIMEOUT_MS } from '../protocol/limits';
 import { defining, positiveInteger, assertHook, assertNoUnknownKeys } from './definition-checks';
 import { toMilliseconds } from './duration';
 import { resolveLimits } from './limits';
@@ -22,7 +23,7 @@ export function defineAgent<Context = unknown, ContextInput = unknown, Output = 
       output,
       limits,
       prices,
-      heartbeatTimeout = '10s',
+      heartbeatTimeout = DEFAULT_HEARTBEAT_TIMEOUT_MS,
       contextWindow,
       params = {},
       onApprovalRequest,

@@ -12,6 +12,7 @@ export const MAX_HISTORY_BYTES = 40 * MB;
 /** How much a run's history grows before it continues as new. */
 export const DEFAULT_ROLLOVER = { events: 4000, bytes: 4 * MB };
 export const DEFAULT_BLOCKED_FOR_MS = 24 * 60 * 60_000;
+export const DEFAULT_HEARTBEAT_TIMEOUT_MS = 10_000;
 /** A request to Claude sends a heartbeat at least this often by default, and so hears of a stop within this time. */
 export const REQUEST_KEEP_ALIVE_MS = 4000;
 export const MAX_DEPTH = 5;

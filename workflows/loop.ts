@@ -1,5 +1,6 @@
 // The agent loop. A conversation is a series of steps, and can roll over between any two.
 import { CancellationScope, condition, isCancellation, TemporalFailure } from '@temporalio/workflow';
+import type { NoReply, Reply } from '../protocol/internal/activities';
 import { isCall } from '../protocol/messages';
 import { runCalls } from './calls/run-calls';
 import { hintAtStop } from './runtime/stop-hint';
@@ -11,6 +12,7 @@ import { ask } from './step/ask';
 import { waitWhileBlocked } from './step/blocked';
 import { overBudget } from './step/budgets';
 import { compact, compactionIsDue } from './step/compaction';
+import { askWhilePinning, mayAskWhilePinning } from './step/first-request';
 import { handleNoDefinition, handleNoReply } from './step/no-reply';
 import { ensurePinned } from './step/pinning';
 import { conclude, judge } from './step/replies';
@@ -40,9 +42,10 @@ export async function runConversation(conversation: Conversation, rollover: Roll
 /** Asks Claude once and answers its calls. Returns nothing if the turn goes on. */
 async function runStep(conversation: Conversation, turn: Turn): Promise<TurnEnd | undefined> {
   await waitWhileBlocked(conversation);
-  const pinned = await ensurePinned(conversation);
+  const pinned = await (mayAskWhilePinning(conversation) ? askWhilePinning : ensurePinned)(conversation, turn);
   if (pinned.type !== 'pinned') return handleNoDefinition(conversation, turn, pinned);
   const step: Step = { conversation, turn, definition: pinned.definition, number: turn.steps + 1 };
+  if (pinned.answer) return actOn(step, await ask(step, pinned.answer));
 
   const exceeded = overBudget(step);
   if (exceeded) return exceeded;
@@ -52,8 +55,11 @@ async function runStep(conversation: Conversation, turn: Turn): Promise<TurnEnd 
     if (unfinished === 'more') return undefined;
     if (unfinished) return handleNoReply(step, unfinished);
   }
+  return actOn(step, await ask(step));
+}
 
-  const reply = await ask(step);
+async function actOn(step: Step, reply: Reply | NoReply): Promise<TurnEnd | undefined> {
+  const { conversation, turn } = step;
   if (reply.type !== 'reply') return handleNoReply(step, reply);
   const judgement = judge(step, reply);
   if (judgement.type === 'ask_again') return undefined;

@@ -22,11 +22,15 @@ import { ClaudeAttempt, withClaude } from './request';
 
 const MISSING_SCHEMA_RETRY_MS = 1000;
 
-export function askClaude(worker: WorkerState, request: AskRequest): Promise<Parcel<Reply | NoReply>> {
+export function askClaude(
+  worker: WorkerState,
+  request: AskRequest,
+  known?: CachedTranscript,
+): Promise<Parcel<Reply | NoReply>> {
   const { agent, maxTokens, container, resumeKey, tokens = { counted: 0, added: 0 } } = request;
   const work = async (claude: ClaudeAttempt, signal: AbortSignal): Promise<Parcel<Reply | NoReply>> => {
     if (await isOrphaned(request.parentId)) return { value: failed('stopped', ORPHANED) };
-    const transcript = await worker.cache.load(request);
+    const transcript = known ?? (await worker.cache.load(request));
     const { definition, messages } = transcript;
     if (definition.typedOutput && !worker.agents.get(agent)?.output)
       return { value: withoutSchema(worker, agent, definition) };

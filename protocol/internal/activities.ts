@@ -115,6 +115,8 @@ export interface AskRequest {
   unwatched?: true;
   /** The workflow id of a sub-agent's parent. */
   parentId?: string;
+  /** There is no definition yet. The activity loads it, and then asks too if nothing needs to come between. */
+  pin?: { context: unknown };
 }
 
 export interface Reply {
@@ -217,7 +219,8 @@ export interface HookRequest {
 
 export interface Activities {
   'claudeAgent.pin'(request: Claim & { waitForAgent?: true }): Promise<Parcel<Pinned | Blocked | Failed>>;
-  'claudeAgent.ask'(request: AskRequest): Promise<Parcel<Reply | NoReply>>;
+  /** With `pin`, it returns what `claudeAgent.pin` would, or else Claude's answer with `pinned` beside it. */
+  'claudeAgent.ask'(request: AskRequest): Promise<Parcel<Reply | NoReply | Pinned> & { pinned?: Pinned }>;
   'claudeAgent.tool'(request: ToolRequest): Promise<Parcel<ToolOutcome>>;
   'claudeAgent.notify'(request: HookRequest & { agents: string[] }): Promise<void>;
   'claudeAgent.summarize'(request: SummaryRequest): Promise<Parcel<Summary | NoReply>>;

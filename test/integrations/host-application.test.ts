@@ -72,7 +72,6 @@ describe('agentPlugin', () => {
     expect(await execute('delegate', 'test', { message: 'Go' })).toMatchObject({ text: 'Found.', steps: 2 });
     expect([...seen]).toEqual([
       'ownWorkflow > double',
-      'claudeAgent > claudeAgent.pin',
       'claudeAgent > claudeAgent.ask',
       'claudeAgent > claudeAgent.tool',
     ]);

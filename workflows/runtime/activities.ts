@@ -1,5 +1,6 @@
 import { scheduleActivity, scheduleLocalActivity, type ActivityOptions } from '@temporalio/workflow';
 import type { Activities, ToolRequest } from '../../protocol/internal/activities';
+import { DEFAULT_HEARTBEAT_TIMEOUT_MS } from '../../protocol/limits';
 
 type Result<Name extends keyof Activities> = Awaited<ReturnType<Activities[Name]>>;
 
@@ -9,7 +10,7 @@ type Result<Name extends keyof Activities> = Awaited<ReturnType<Activities[Name]
  */
 const DEFAULTS = {
   startToCloseTimeout: '8 days',
-  heartbeatTimeout: '10s',
+  heartbeatTimeout: DEFAULT_HEARTBEAT_TIMEOUT_MS,
   retry: { initialInterval: '100ms', maximumInterval: '1s' },
   // A stop must not wait for the worker to confirm it.
   cancellationType: 'TRY_CANCEL',

@@ -52,7 +52,7 @@ export interface SavedTranscript {
 }
 
 /** Messages up to this size go along with the request: recording them twice is cheaper than a query. */
-const MAX_ADDED_BYTES = 4096;
+export const MAX_ADDED_BYTES = 4096;
 
 /** The messages that Claude is sent. Each is kept as JSON, since queries and rollovers read them in that form. */
 export class Transcript {

@@ -1,21 +1,22 @@
 // Whatever a request to Claude may have cost is counted, however the request ends.
 import { CancellationScope, CancelledFailure, condition } from '@temporalio/workflow';
-import type { Activities, NoReply, Reply, Summary } from '../../protocol/internal/activities';
-import { REQUEST_KEEP_ALIVE_MS } from '../../protocol/limits';
+import type { Activities, NoReply, Pinned, Reply, Summary } from '../../protocol/internal/activities';
+import { DEFAULT_HEARTBEAT_TIMEOUT_MS, REQUEST_KEEP_ALIVE_MS } from '../../protocol/limits';
 import type { Parcel } from '../../protocol/pages';
 import { runActivity } from '../runtime/activities';
 import { hasFix } from '../runtime/fixes';
-import type { Step } from './step';
+import type { Conversation } from '../state/conversation';
 
 /** A live worker hears of a stop at its next heartbeat. A stop does not wait longer than this for a lost one. */
 const USAGE_WAIT_MS = REQUEST_KEEP_ALIVE_MS + 1000;
 
 type Name = 'claudeAgent.ask' | 'claudeAgent.summarize';
 type Outcome<N extends Name> = (N extends 'claudeAgent.ask' ? Reply : Summary) | NoReply;
-type Ended<N extends Name> = { parcel: Parcel<Outcome<N>> } | { error: unknown };
+type Result<N extends Name> = Parcel<Outcome<N>> & { pinned?: Pinned };
+type Ended<N extends Name> = { parcel: Result<N> } | { error: unknown };
 
 export async function runBilledActivity<N extends Name>(
-  { conversation, definition }: Step,
+  conversation: Conversation,
   name: N,
   request: Parameters<Activities[N]>[0],
   summary: string,
@@ -24,17 +25,18 @@ export async function runBilledActivity<N extends Name>(
   let ended: Ended<N> | undefined;
   runActivity(name, request, {
     summary,
-    heartbeatTimeout: definition.heartbeatTimeoutMs,
+    heartbeatTimeout: conversation.state.pin.definition?.heartbeatTimeoutMs ?? DEFAULT_HEARTBEAT_TIMEOUT_MS,
     // A stopped activity still returns what it has cost.
     cancellationType: 'WAIT_CANCELLATION_COMPLETED',
   }).then(
-    (parcel) => (ended = { parcel: parcel as Parcel<Outcome<N>> }),
+    (parcel) => (ended = { parcel: parcel as Result<N> }),
     (error: unknown) => (ended = { error }),
   );
   await CancellationScope.nonCancellable(() => condition(() => ended !== undefined || scope.consideredCancelled));
 
-  const count = (parcel: Parcel<Outcome<N>>): Outcome<N> => {
-    const outcome = conversation.uploads.take(parcel);
+  const count = (parcel: Result<N>): Outcome<N> => {
+    if (parcel.pinned) conversation.adopt(parcel.pinned);
+    const outcome = conversation.uploads.take<Outcome<N>>(parcel);
     // 0.1.0 counted only replies and summaries.
     const wasCounted = outcome.type === 'reply' || outcome.type === 'summary';
     if ('usage' in outcome && outcome.usage && (wasCounted || hasFix('usage-of-failures')))

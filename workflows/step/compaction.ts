@@ -78,7 +78,7 @@ export async function compact(step: Step): Promise<NoReply | 'more' | undefined>
     lastResort: (isNeeded && transcript.rejections > 0) || undefined,
   };
   const summary = await conversation.holding(SUMMARY_SO_FAR_KEY, soFar.text, () =>
-    runBilledActivity(step, 'claudeAgent.summarize', request, `Summarise ${cut} messages`),
+    runBilledActivity(conversation, 'claudeAgent.summarize', request, `Summarise ${cut} messages`),
   );
   if (summary.type === 'failed' && !isNeeded) {
     step.turn.postponeCompaction();

@@ -1,15 +1,18 @@
 // A conversation records its agent's definition once. A change to it would invalidate Claude's
 // thinking signatures and the prompt cache, so it happens only on an upgrade.
 import { toFailure } from '../../protocol/agent-error';
-import type { Blocked, Failed, Pinned } from '../../protocol/internal/activities';
+import type { Blocked, Failed, NoReply, Pinned, Reply } from '../../protocol/internal/activities';
 import { runActivity } from '../runtime/activities';
 import type { Conversation } from '../state/conversation';
 import type { ReadOnly } from '../state/read-only';
 import { resume } from './blocked';
 
-export async function ensurePinned(
-  conversation: Conversation,
-): Promise<ReadOnly<Omit<Pinned, 'mark'>> | Blocked | Failed> {
+export interface Loaded extends ReadOnly<Omit<Pinned, 'mark'>> {
+  /** Set if the step's request went along with loading the definition. */
+  answer?: Reply | NoReply;
+}
+
+export async function ensurePinned(conversation: Conversation): Promise<Loaded | Blocked | Failed> {
   const { definition, upgrade, repin } = conversation.state.pin;
   if (definition && !upgrade && !repin) return { type: 'pinned', definition };
   conversation.setUpgrade(undefined);

@@ -3,10 +3,11 @@ import { log } from '@temporalio/workflow';
 import type { Failed, Repair, RepairFacts } from '../../protocol/internal/activities';
 import { blocksOf, isCall, type Block } from '../../protocol/messages';
 import type { Transcript } from '../state/transcript';
+import type { Turn } from '../state/turn';
 import { archive } from './archive';
 import type { Step } from './step';
 
-export function repairFacts({ conversation: { transcript }, turn }: Step): RepairFacts {
+export function repairFacts(transcript: Transcript, turn: Turn): RepairFacts {
   const { entries, rejections } = transcript;
   const indexOf = (id: string): number => entries.findLastIndex(({ messageId }) => messageId === id);
   return {
