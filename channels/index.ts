@@ -1,2 +1,3 @@
 export type { Channel } from '../protocol/channel';
 export { localChannel } from './local';
+export { redisChannel, type RedisChannel, type RedisChannelOptions } from './redis';

@@ -104,13 +104,13 @@ async function fetchWithSdk(downloadDir: string): Promise<void> {
   }
 }
 
-function userCacheFolder(): string {
+export function userCacheFolder(): string {
   const configured = process.env.XDG_CACHE_HOME || process.env.LOCALAPPDATA;
   return resolve(configured || join(homedir(), process.platform === 'darwin' ? 'Library/Caches' : '.cache'));
 }
 
 // Relative entries are skipped: they would run a file from whichever project the command is used in.
-function findOnPath(program: string): string | undefined {
+export function findOnPath(program: string): string | undefined {
   const folders = (process.env.PATH ?? '').split(delimiter).filter((folder) => isAbsolute(folder));
   return folders.map((folder) => join(folder, program + EXE)).find(isExecutableFile);
 }

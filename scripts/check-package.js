@@ -15,7 +15,7 @@ const COMMAND_TIMEOUT_MS = 10 * 60_000;
 // With no credentials `run` plays its sample, and with no Temporal settings it uses the embedded server.
 const env = {
   ...Object.fromEntries(
-    Object.entries(process.env).filter(([name]) => !/^(ANTHROPIC_|CLAUDE|TEMPORAL_(?!CLI_PATH)|NODE_PATH)/.test(name)),
+    Object.entries(process.env).filter(([name]) => !/^(ANTHROPIC_|CLAUDE|DURABLE_CLAUDE_|TEMPORAL_(?!CLI_PATH)|NODE_PATH)/.test(name)),
   ),
   ANTHROPIC_CONFIG_DIR: path.join(scratch, 'anthropic'),
   TEMPORAL_CONFIG_FILE: path.join(scratch, 'absent.toml'),
@@ -98,6 +98,11 @@ function checkInstall(name, source) {
   check(`${name}: the root loads without the MCP SDK`, () => {
     assert.ok(!fs.existsSync(path.join(project, 'node_modules/@modelcontextprotocol')), 'The MCP SDK was installed.');
     assertLoadsNone(project, 'durable-claude', WORKER_CODE);
+  });
+  check(`${name}: /channels loads without a Redis client, and names it when it is needed`, () => {
+    assertLoadsNone(project, 'durable-claude/channels', /\/@(temporalio|anthropic-ai|redis)\//);
+    const code = "try { require('durable-claude/channels').redisChannel('redis://127.0.0.1') } catch (e) { e.message }";
+    assert.match(run(project, process.execPath, '-p', code), /npm install @redis\/client/);
   });
 }
 

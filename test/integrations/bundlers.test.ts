@@ -9,7 +9,7 @@ import { address, afterTest, newFolder, newId, stage } from '../support';
 const ROOT = join(__dirname, '..', '..');
 const REQUIRE = "import { createRequire } from 'node:module'; const require = createRequire(import.meta.url);";
 
-/** A folder in which only these packages are installed, and so no MCP SDK. */
+/** A folder in which only these packages are installed, and so no MCP SDK and no Redis client. */
 function projectWith(packages) {
   const folder = newFolder();
   mkdirSync(join(folder, 'node_modules'));
@@ -56,5 +56,6 @@ test.each([
     expect(await Promise.race([turn.result(), exited.then(() => ({ output }))])).toMatchObject({ text: 'Hello' });
     expect(readFileSync(join(cwd, 'starts'), 'utf8')).toBe('started\n');
     expect(output).toContain('--external:durable-claude');
+    expect(output).toContain('npm install @redis/client');
   },
 );

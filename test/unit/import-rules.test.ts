@@ -72,16 +72,23 @@ const rules = [
     allowed: ['../protocol/public', '../protocol/internal/reads', '@temporalio/client', 'node:crypto'],
     typesOnly: ['../worker', '../dev-server/ports', '@temporalio/worker', '../workflows/loop', '../agent', 'zod'],
   },
+  { file: 'client/b.ts', allowed: ['../protocol/channel'], typesOnly: ['../channels', '@redis/client'] },
+  { file: 'activities/b.ts', allowed: ['../protocol/channel'], typesOnly: ['../channels/redis', '@redis/client'] },
+  {
+    file: 'channels/a.ts',
+    allowed: ['./local', '../protocol/channel', 'node:events'],
+    typesOnly: ['@redis/client', '@temporalio/client', '../client', '../worker', '../activities/hooks', '../agent'],
+  },
   {
     file: 'cli/a.ts',
-    allowed: ['../client', '../agent', '../protocol/public', '../dev-server/embedded-server', 'commander'],
+    allowed: ['../client', '../channels', '../agent', '../protocol/public', '../dev-server/embedded-server', 'commander'],
     lazy: ['../worker', '../worker/plugin', '../testing', '@temporalio/worker', '@temporalio/testing'],
     typesOnly: ['../workflows/loop', '../activities/hooks'],
   },
   { file: 'cli/commands/a.ts', allowed: ['./worker', '../../dev-server/ports'], lazy: ['../../worker/plugin'] },
   {
     file: 'testing/a.ts',
-    allowed: ['../worker', '../client', '../dev-server/dev-server', '@temporalio/worker'],
+    allowed: ['../worker', '../client', '../channels', '../dev-server/dev-server', '@temporalio/worker'],
     typesOnly: ['../cli/main', '../workflows/loop', '../activities/hooks'],
   },
   {
