@@ -1,0 +1,61 @@
+import { defineAgent } from 'durable-claude';
+import { answer, eventually, historiesOf, newId, stage } from '../support';
+
+const AUTO_UPGRADE = 2;
+/** Makes the state too large for one payload, so that it goes through a carrier. */
+const BALLAST = 'ballast '.repeat(40_000);
+
+const behaviorsIn = (histories) =>
+  new Set(
+    histories.flatMap(({ events }) =>
+      events.flatMap((event) => event.workflowTaskCompletedEventAttributes?.versioningBehavior ?? []),
+    ),
+  );
+
+test('where workers pin by default, a conversation and its carriers outlive their first version', async () => {
+  const { agents, claude, client, startWorker } = await stage({ script: () => 'Noted' });
+  const deploymentName = newId();
+  async function deploy(buildId) {
+    const worker = await startWorker(defineAgent({ name: 'test', system: `Version ${buildId}` }), {
+      rollover: { events: 20 },
+      workerDeploymentOptions: {
+        version: { deploymentName, buildId },
+        useWorkerVersioning: true,
+        defaultVersioningBehavior: 'PINNED',
+      },
+    });
+    // The server learns of a version from its first poll.
+    const request = { namespace: 'default', deploymentName, buildId };
+    await eventually(() => client.workflowService.setWorkerDeploymentCurrentVersion(request).catch(() => undefined));
+    return worker;
+  }
+  const chat = agents.conversation('test', { id: newId() });
+
+  const first = await deploy('1');
+  for (const message of [BALLAST, 'Two']) await answer(chat, message);
+  await deploy('2');
+  await first.stop();
+  expect(await chat.upgrade()).toEqual({ changed: true });
+  await answer(chat, 'Three');
+
+  expect(JSON.stringify(claude.requests.at(-1).body.system)).toContain('Version 2');
+  const histories = await historiesOf(client, chat.id);
+  const { workflowId } = histories
+    .flatMap(({ events }) => events)
+    .find((event) => event.startChildWorkflowExecutionInitiatedEventAttributes).startChildWorkflowExecutionInitiatedEventAttributes;
+  expect(behaviorsIn(histories)).toEqual(new Set([AUTO_UPGRADE]));
+  expect(behaviorsIn(await historiesOf(client, workflowId))).toEqual(new Set([AUTO_UPGRADE]));
+});
+
+test.each([
+  ['has no version', undefined],
+  ['has a version, and versioning off', { version: { deploymentName: newId(), buildId: '1' }, useWorkerVersioning: false }],
+])('a worker that %s serves conversations and carriers', async (_, workerDeploymentOptions) => {
+  const { agents, client, startWorker } = await stage({ script: () => 'Noted' });
+  await startWorker(defineAgent({ name: 'test' }), { rollover: { events: 20 }, workerDeploymentOptions });
+  const chat = agents.conversation('test', { id: newId() });
+  for (const message of [BALLAST, 'Two', 'Three']) expect((await answer(chat, message)).text).toBe('Noted');
+
+  const events = (await historiesOf(client, chat.id)).flatMap((history) => history.events);
+  expect(events.some((event) => event.childWorkflowExecutionStartedEventAttributes)).toBe(true);
+});
