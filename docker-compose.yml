@@ -1,8 +1,8 @@
-# Temporal on PostgreSQL, its UI and a worker, for use on one machine. See docs/docker.md.
+# Temporal on PostgreSQL, its UI, Valkey and a worker, for use on one machine. See docs/docker.md.
 name: durable-claude
 
 x-admin-tools: &admin-tools
-  image: temporalio/admin-tools:1.31.0
+  image: temporalio/admin-tools:1.31.2
   entrypoint: [/bin/sh]
   volumes:
     - ./docker:/scripts:ro
@@ -37,13 +37,15 @@ services:
       postgres: { condition: service_healthy }
 
   temporal:
-    image: temporalio/server:1.31.0
+    image: temporalio/server:1.31.2
     environment:
       DB: postgres12 # The driver for PostgreSQL 12 and later.
       DB_PORT: 5432
       POSTGRES_SEEDS: postgres
       POSTGRES_USER: temporal
       POSTGRES_PWD: *database-password
+      # Fixed for good at the first start. The image's default of 4 is too few for a busy server.
+      NUM_HISTORY_SHARDS: ${NUM_HISTORY_SHARDS:-64}
       BIND_ON_IP: 0.0.0.0
       DYNAMIC_CONFIG_FILE_PATH: /etc/temporal/config/dynamicconfig/durable-claude.yaml
     volumes:
@@ -78,12 +80,24 @@ services:
       namespace: { condition: service_completed_successfully }
     restart: unless-stopped
 
+  # Carries live text. It stores nothing that matters, so it has no volume and may drop what does not fit.
+  valkey:
+    image: valkey/valkey:9.1.0-alpine
+    command: [valkey-server, --save, '', --maxmemory, 256mb, --maxmemory-policy, volatile-ttl]
+    ports:
+      - 127.0.0.1:${VALKEY_PORT:-6379}:6379
+    healthcheck:
+      <<: *health-timing
+      test: [CMD, valkey-cli, ping]
+    restart: unless-stopped
+
   worker:
     build: .
     command: [node, dist/cli/main.js, worker, --search-attributes, --health-port, '8080']
     init: true
     environment:
       TEMPORAL_ADDRESS: temporal:7233
+      DURABLE_CLAUDE_REDIS_URL: redis://valkey:6379
       # Passed on from your shell or .env, and left unset otherwise.
       ANTHROPIC_API_KEY:
       DURABLE_CLAUDE_AGENTS:
@@ -94,6 +108,7 @@ services:
       test: [CMD, node, -e, "fetch('http://127.0.0.1:8080/healthz').then(({ ok }) => process.exit(ok ? 0 : 1))"]
     depends_on:
       namespace: { condition: service_completed_successfully }
+      valkey: { condition: service_started }
     stop_grace_period: 30s
     restart: unless-stopped
 

@@ -8,6 +8,6 @@ history.transferProcessorMaxPollRPS:
 frontend.enableServerVersionCheck:
   - value: false
 
-# Otherwise the worker's first runs could fail on search attributes that were only just registered.
-system.forceSearchAttributesCacheRefreshOnRead:
-  - value: true
+# PostgreSQL holds no longer id. Otherwise the server would accept one, and then retry without end to store it.
+limit.maxIDLength:
+  - value: 255

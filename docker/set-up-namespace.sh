@@ -25,3 +25,5 @@ retry ensure_namespace
 retry temporal operator search-attribute create --namespace default \
   --name ClaudeAgentName --type Keyword \
   --name ClaudeAgentStatus --type Keyword
+# The server caches search attributes. Wait until it knows the new ones, so that the worker's first runs can use them.
+retry temporal workflow count --namespace default --query 'ClaudeAgentName = "none" AND ClaudeAgentStatus = "none"'
