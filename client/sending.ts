@@ -64,7 +64,7 @@ export async function sendMessage(
 
   const start =
     startRequest && (!existing || memoOf(existing)?.opening)
-      ? prepareStart(startRequest.input, workflow.id, startRequest.taskQueue)
+      ? prepareStart(startRequest.input, workflow.id, startRequest.taskQueue, { exists: existing !== undefined })
       : undefined;
   const [first, ...rest] = [
     ...[...(start?.pages ?? []), ...pages].map((page) => ({ name: 'page', payload: page }) as const),

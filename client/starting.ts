@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { WorkflowStartOptions } from '@temporalio/client';
 import { AgentError } from '../protocol/agent-error';
-import { checkInput } from '../protocol/input-checks';
+import { checkInput, checkWorkflowId } from '../protocol/input-checks';
 import { packOpening, type AgentInput } from '../protocol/internal/input';
 import { canonicalJson } from '../protocol/messages';
 import type { Page } from '../protocol/pages';
@@ -12,13 +12,18 @@ function fingerprintOf(value: unknown): string {
   return createHash('sha256').update(canonicalJson(value)).digest('base64url').slice(0, 22);
 }
 
-/** Checks the input, and splits it into what starts the workflow and the pages that must follow. */
+/**
+ * Checks the input, and splits it into what starts the workflow and the pages that must follow. A workflow that
+ * `exists` keeps its id, however long.
+ */
 export function prepareStart(
   whole: AgentInput,
   workflowId: string,
   taskQueue: string,
+  { exists = false } = {},
 ): { options: WorkflowStartOptions; pages: Page[]; fingerprint: string } {
-  const problem = readingInput('The input', () => checkInput(whole));
+  const problem =
+    (exists ? undefined : checkWorkflowId(workflowId)) ?? readingInput('The input', () => checkInput(whole));
   if (problem) throw new AgentError(problem);
   const fingerprint = fingerprintOf(whole);
   // The fingerprint is the pages' key, so a second try completes an upload that the first left unfinished.

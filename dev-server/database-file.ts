@@ -3,14 +3,20 @@
 import { existsSync, mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 
-export function prepareDatabaseFile(dbFile: string): { isNew: boolean } {
+/**
+ * `limitsIds` is false for a database from 0.1.0. It may hold longer ids than production allows, and a server that
+ * enforced the limit would fail their signals, sub-agents and rollovers.
+ */
+export function prepareDatabaseFile(dbFile: string): { isNew: boolean; limitsIds: boolean } {
+  const idLimitMarker = `${dbFile}.id-limit`;
   if (existsSync(dbFile)) {
-    if (!existsSync(markerOf(dbFile))) return { isNew: false };
+    if (!existsSync(markerOf(dbFile))) return { isNew: false, limitsIds: existsSync(idLimitMarker) };
     renameSync(dbFile, `${dbFile}.unfinished`);
   }
   mkdirSync(dirname(dbFile), { recursive: true });
   writeFileSync(markerOf(dbFile), '');
-  return { isNew: true };
+  writeFileSync(idLimitMarker, '');
+  return { isNew: true, limitsIds: true };
 }
 
 export function markDatabaseReady(dbFile: string): void {

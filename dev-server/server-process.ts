@@ -1,6 +1,7 @@
 import { execFile, spawn } from 'node:child_process';
 import { closeSync, openSync } from 'node:fs';
 import { promisify } from 'node:util';
+import { MAX_WORKFLOW_ID_BYTES } from '../protocol/limits';
 import { childEnvironment } from './child-environment';
 import { prepareDatabaseFile } from './database-file';
 import { freePort, LOOPBACK } from './ports';
@@ -17,6 +18,10 @@ const DYNAMIC_CONFIG = {
 // We raise the retention just after the first start. With the default refresh of 2 s, a run could close while the old
 // retention of one day was still cached.
 const FIRST_START_CONFIG = { 'system.namespaceCacheRefreshInterval': '200ms' };
+
+// SQLite stores an id of any length, so one that is too long would only fail in production. The limit also covers task
+// queues, identities and the names of workflows, activities and signals.
+const ID_LIMIT_CONFIG = { 'limit.maxIDLength': MAX_WORKFLOW_ID_BYTES };
 
 const SEARCH_ATTRIBUTES = ['ClaudeAgentName', 'ClaudeAgentStatus'];
 const NO_NEWS_FLAG = '--ui-disable-news-fetch';
@@ -80,8 +85,8 @@ export function uiUrlAt(uiPort: number): string {
 async function serverArguments(options: LaunchOptions, httpPort: number): Promise<string[]> {
   const { binary, port, uiPort, dbFile, dynamicConfig } = options;
   const ui = uiPort === undefined ? ['--headless'] : await uiArguments(binary, uiPort);
-  const isFirstStart = dbFile !== undefined && prepareDatabaseFile(dbFile).isNew;
-  const config = { ...DYNAMIC_CONFIG, ...(isFirstStart && FIRST_START_CONFIG), ...dynamicConfig };
+  const { isNew, limitsIds } = dbFile === undefined ? { isNew: false, limitsIds: true } : prepareDatabaseFile(dbFile);
+  const config = { ...DYNAMIC_CONFIG, ...(isNew && FIRST_START_CONFIG), ...(limitsIds && ID_LIMIT_CONFIG), ...dynamicConfig };
   return [
     'server',
     'start-dev',

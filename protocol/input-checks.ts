@@ -2,11 +2,13 @@
 // because clients in other languages do not.
 import type { AgentInput } from './internal/input';
 import {
+  byteLength,
   jsonBytes,
   MAX_CONTEXT_BYTES,
   MAX_ID_LENGTH,
   MAX_MESSAGE_BYTES,
   MAX_TRANSCRIPT_BYTES,
+  MAX_WORKFLOW_ID_BYTES,
   tooLarge,
 } from './limits';
 import {
@@ -63,6 +65,16 @@ export function checkMessageId(id: unknown): Problem | undefined {
   if (id === FIRST_TURN) return invalid(`The messageId ${FIRST_TURN} is reserved.`);
   if (typeof id === 'string' && id !== '' && id.length <= MAX_ID_LENGTH) return undefined;
   return invalid(`A messageId must be a string of 1 to ${MAX_ID_LENGTH} characters.`);
+}
+
+/** For a workflow that is about to start. One that exists may have a longer id, from a server that allowed it. */
+export function checkWorkflowId(id: string): Problem | undefined {
+  const bytes = byteLength(id);
+  if (bytes <= MAX_WORKFLOW_ID_BYTES) return undefined;
+  return invalid(
+    `The id is ${bytes} bytes long in UTF-8, and Temporal's SQL databases hold ${MAX_WORKFLOW_ID_BYTES}. ` +
+      'Use a shorter id, such as a hash of this one.',
+  );
 }
 
 export function checkMessage(message: unknown): Problem | undefined {

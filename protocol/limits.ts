@@ -14,6 +14,8 @@ export const DEFAULT_ROLLOVER = { events: 4000, bytes: 4 * MB };
 export const DEFAULT_BLOCKED_FOR_MS = 24 * 60 * 60_000;
 export const MAX_DEPTH = 5;
 export const MAX_ID_LENGTH = 256;
+/** PostgreSQL and MySQL hold 255 characters. Temporal's own check counts UTF-8 bytes, which is the stricter rule. */
+export const MAX_WORKFLOW_ID_BYTES = 255;
 
 /** In UTF-8. Counted here because a workflow's `TextEncoder` is a slow polyfill that copies the text. */
 export function byteLength(text: string): number {

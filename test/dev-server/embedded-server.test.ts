@@ -125,6 +125,19 @@ describe('a dev server', () => {
     expect(await statusOf(second.address, 'kept')).toBe('RUNNING');
   });
 
+  test('limits ids as production does, in memory and on every start of a new file', async () => {
+    const dbFile = join(scratch, 'temporal.db');
+    await (await devServer({ dbFile })).stop();
+
+    for (const { address } of [await devServer(), await devServer({ dbFile })]) {
+      await startWorkflow(address, 'x'.repeat(255));
+      // The server counts bytes.
+      await expect(startWorkflow(address, 'é'.repeat(128))).rejects.toMatchObject({
+        cause: { message: expect.stringMatching(/length exceeds limit/i) },
+      });
+    }
+  });
+
   test('applies the dynamic config that it is given', async () => {
     const { address } = await devServer({ dynamicConfig: { 'limit.maxIDLength': 100 } });
 

@@ -1,10 +1,12 @@
 // An agent as a child workflow: a sub-agent, or an agent that a host's workflow runs.
 import { TerminatedFailure, TimeoutFailure, WorkflowExecutionAlreadyStartedError } from '@temporalio/common';
-import { startChild, uuid4, workflowInfo, type ChildWorkflowHandle } from '@temporalio/workflow';
+import { startChild, uuid4, type ChildWorkflowHandle } from '@temporalio/workflow';
 import { AgentError, fromFailure } from '../../protocol/agent-error';
-import { checkInput } from '../../protocol/input-checks';
+import { checkInput, checkWorkflowId } from '../../protocol/input-checks';
 import { packOpening, type AgentInput } from '../../protocol/internal/input';
 import { AGENT_WORKFLOW, MEMO_KEY, type Memo, type TurnResult } from '../../protocol/public';
+import { childId } from '../runtime/child-id';
+import { hasFix } from '../runtime/fixes';
 import { sendPages } from '../runtime/signals';
 
 type OneTurnWorkflow = (input: AgentInput) => Promise<TurnResult>;
@@ -20,9 +22,11 @@ export interface ChildOptions {
 export async function startAgent(input: AgentInput, { id, taskQueue }: ChildOptions): Promise<Child> {
   const problem = checkInput(input);
   if (problem) throw new AgentError(problem);
+  const tooLong = typeof id === 'string' && checkWorkflowId(id);
+  if (tooLong && hasFix('short-ids')) throw new AgentError(tooLong);
   const packed = packOpening(input, uuid4());
   const child = await startChild<OneTurnWorkflow>(AGENT_WORKFLOW, {
-    workflowId: id ?? `${workflowInfo().workflowId}/${input.agent}-${uuid4()}`,
+    workflowId: id ?? childId(input.agent, uuid4()),
     taskQueue,
     args: [packed.input],
     memo: { [MEMO_KEY]: { agent: input.agent, status: 'running' } satisfies Memo },

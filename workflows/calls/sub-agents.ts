@@ -1,9 +1,10 @@
-import { CancellationScope, CancelledFailure, TemporalFailure, workflowInfo } from '@temporalio/workflow';
+import { CancellationScope, CancelledFailure, TemporalFailure } from '@temporalio/workflow';
 import { AgentError } from '../../protocol/agent-error';
 import type { ToolResult } from '../../protocol/internal/activities';
 import type { ApprovalRequest } from '../../protocol/internal/signals';
 import { MAX_DEPTH } from '../../protocol/limits';
 import { cutResultText, errorResult } from '../../protocol/results';
+import { childId } from '../runtime/child-id';
 import { signalIfOpen } from '../runtime/signals';
 import type { Step } from '../step/step';
 import { obtainDecision } from './approvals';
@@ -26,7 +27,7 @@ export async function runSubAgent(
   const turnScope = CancellationScope.current();
   if (turnScope.consideredCancelled) throw new CancelledFailure('Stopped');
 
-  const id = `${workflowInfo().workflowId}/${agent}-${key}`;
+  const id = childId(agent, key);
   const share = shares.take();
   const approving = new CancellationScope();
   try {

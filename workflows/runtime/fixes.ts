@@ -16,7 +16,9 @@ type Fix =
   /** Each part of a summary is an activity, and citations go with what they cite. */
   | 'summary-in-parts'
   /** A sub-agent that its parent has forgotten is stopped. */
-  | 'orphans';
+  | 'orphans'
+  /** A child's workflow id is cut or refused if it is over 255 bytes. */
+  | 'short-ids';
 
 /** False only where a history was made without the fix. Ask only where it matters: the first yes adds a marker. */
 export function hasFix(fix: Fix): boolean {

@@ -7,6 +7,7 @@ import { byteLength, DEFAULT_ROLLOVER, jsonBytes } from '../../protocol/limits';
 import { MAX_INLINE_BYTES } from '../../protocol/pages';
 import type { claudeAgentCarrier } from '../carrier';
 import { Router } from '../handlers/router';
+import { childId } from '../runtime/child-id';
 import { recordedDecision } from '../sdk/recorded-decision';
 import { Conversation } from '../state/conversation';
 import { isCancelled } from '../state/life-cycle';
@@ -79,7 +80,7 @@ export class Rollover {
   private async loadCarrier(): Promise<{ carrierId: string } | undefined> {
     const { conversation, router } = this;
     const { workflowId, runId } = workflowInfo();
-    const carrierId = `${workflowId}/carrier-${runId}-${this.attempts}`;
+    const carrierId = childId('carrier', `${runId}-${this.attempts}`);
     router.expectCarrier(carrierId);
     const child = await startChild<typeof claudeAgentCarrier>(CARRIER_WORKFLOW, {
       workflowId: carrierId,
