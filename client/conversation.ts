@@ -5,8 +5,10 @@ import { isOpen, memoOf, positionOf, type ConversationWorkflow } from './convers
 import { decide, type DecisionOptions } from './deciding';
 import { describeRetry, retriesOf } from './retrying';
 import { claimOf, sendMessage, type StartRequest } from './sending';
+import { readTranscript } from './transcript';
 import { Turn } from './turn';
 import { request, type WaitOptions } from './waiting';
+import type { Watches } from './watching/watch';
 
 interface SendOptions extends WaitOptions {
   /** If this id was sent before, `send` returns that message's turn and adds nothing. Default: a random id. */
@@ -22,6 +24,7 @@ export class Conversation<Output = unknown> {
   /** @internal */
   constructor(
     private readonly workflow: ConversationWorkflow,
+    private readonly watches: Watches,
     private readonly startRequest?: StartRequest,
   ) {
     this.id = workflow.id;
@@ -38,7 +41,7 @@ export class Conversation<Output = unknown> {
 
   /** The turn of an earlier message. `state()` gives the latest `turnId`. */
   turn(messageId: string): Turn<Output> {
-    return new Turn(this.workflow, messageId, claimOf(this.startRequest));
+    return new Turn(this.workflow, this.watches, messageId, claimOf(this.startRequest));
   }
 
   state(options?: WaitOptions): Promise<ConversationState> {
@@ -60,9 +63,7 @@ export class Conversation<Output = unknown> {
 
   /** The messages in the form in which they are sent to Claude. */
   transcript(options?: WaitOptions): Promise<Message[]> {
-    return request('a worker', { timeout: '5m', ...options }, async (deadline) => {
-      return (await this.workflow.read<Message>(deadline, { name: 'transcript', from: 0 })) ?? [];
-    });
+    return request('a worker', { timeout: '5m', ...options }, (deadline) => readTranscript(this.workflow, deadline));
   }
 
   /** The first decision on a call wins. Repeating it returns that decision, and making the opposite one throws. */
@@ -99,10 +100,10 @@ export class Conversation<Output = unknown> {
   async close(options?: WaitOptions): Promise<void> {
     await request('Temporal', options, (deadline) => this.workflow.signalIfOpen(deadline, 'close'));
     await request('a worker to read the close, which is stored', options, async (deadline) => {
-      for (;;) {
+      for (let tries = 0; ; tries++) {
         const description = await this.workflow.describe(deadline);
         if (!isOpen(description) || memoOf(description)?.closing) return;
-        await deadline.sleep(50);
+        await deadline.backOff(tries);
       }
     });
   }

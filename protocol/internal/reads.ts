@@ -8,7 +8,8 @@ export const INTERNAL_QUERIES = { read: 'read', admitted: 'admitted' } as const;
 /** A part of the state that the `read` query serves, as lines of JSON. */
 export type View =
   | { name: 'state' }
-  | { name: 'transcript'; from: number }
+  /** With `known`, the digests of texts that the reader has, it is an outline. A 0.1.0 worker ignores that. */
+  | { name: 'transcript'; from: number; known?: string[] }
   | { name: 'definition' }
   | { name: 'turn'; id: string; claim?: Claim; eventsAfter?: number }
   /** A value that is too large for an activity's input. The workflow holds it while that activity runs. */
@@ -43,7 +44,7 @@ export interface Tail {
   text: string;
 }
 
-/** The heartbeat details of a Claude request. */
+/** The heartbeat details of a Claude request, or an entry in its stream on a channel. */
 export interface LiveReply {
   turnId: string;
   step: number;
@@ -55,4 +56,6 @@ export interface LiveReply {
   reason?: string;
   text?: Tail;
   thinking?: Tail;
+  /** How often new text gets a heartbeat. Absent if it only goes with those that keep the request alive. */
+  intervalMs?: number;
 }

@@ -1,11 +1,12 @@
 // The queries. They change nothing and add no history.
 import { workflowInfo } from '@temporalio/workflow';
+import { toOutline } from '../../protocol/internal/outline';
 import { INTERNAL_QUERIES, type ReadRequest, type View } from '../../protocol/internal/reads';
 import { formatBytes } from '../../protocol/limits';
 import type { Message } from '../../protocol/messages';
 import { PAGE_CHARS, pageOfLines, type Lines, type ViewPage } from '../../protocol/pages';
 import { QUERIES } from '../../protocol/public';
-import { setQueryHandler } from '../sdk/late-query';
+import { latestTask, setQueryHandler } from '../sdk/late-query';
 import type { Conversation } from '../state/conversation';
 import { unanswered } from '../state/journal';
 import { stateOf } from '../state/status';
@@ -39,14 +40,16 @@ function read({ mode }: Router, { view, offset }: ReadRequest): ViewPage | null 
   // The message may be among the buffered signals.
   if (mode.name === 'frozen' && view.name === 'turn' && !mode.conversation.journal.knows(view.id)) return null;
   const { lines, version } = readView(mode.conversation, view);
-  return pageOfLines(lines, offset, version);
+  return { ...pageOfLines(lines, offset, version), at: view.name === 'turn' ? latestTask() : undefined };
 }
 
 function readView(conversation: Conversation, view: Exclude<View, { name: 'snapshot' }>): Lines {
   const { transcript, journal, state } = conversation;
   switch (view.name) {
     case 'transcript':
-      return { lines: transcript.lines(view.from), version: transcript.revision };
+      if (!view.known) return { lines: transcript.lines(view.from), version: transcript.revision };
+      // An outline has versions of its own, so that a reader never joins its pages to those from an older worker.
+      return { lines: toOutline(transcript.lines(view.from), view.known), version: -1 - transcript.revision };
     case 'definition':
       return { lines: [JSON.stringify(state.pin.definition)], version: 0 };
     case 'state':

@@ -1,0 +1,69 @@
+// Learns by long poll when a conversation's state may have changed. It changes only when a workflow task completes.
+import { isOpen, positionOf, type ConversationWorkflow, type Description } from '../conversation-workflow';
+import { historyTail, mayHaveSkippedEvents, nextEvents, type Events } from '../sdk/history-tail';
+import type { Deadline } from '../waiting';
+
+/** A reader who is this many events behind starts again from the end. */
+const FAR_BEHIND = 12;
+
+export interface Commit {
+  description: Description;
+  /** The history's length when the task started, if the description is known to show no later task. */
+  taskStartedAt?: number;
+}
+
+/**
+ * Yields at once, and then after each answer from Temporal, until the conversation has ended. It yields nothing for
+ * an answer that shows no commit. It asks only while it is being read.
+ */
+export async function* commitsOf(
+  workflow: ConversationWorkflow,
+  deadline: Deadline,
+  pollingSlot: () => Promise<void>,
+): AsyncGenerator<Commit | undefined, void> {
+  const { client, id } = workflow;
+  const tryOnce = <T>(call: () => Promise<T>): Promise<T | undefined> =>
+    deadline.race((signal) => client.withAbortSignal(signal, call)).catch(() => undefined);
+  let latest: Description | undefined;
+  const describe = async (events: Events = []): Promise<Commit | undefined> => {
+    const description = await workflow.describe(deadline);
+    const commit = commitIn(events, latest, description);
+    latest = description;
+    return commit;
+  };
+
+  // Temporal serves long polls last, so under a rate limit they fail first. Whatever makes one fail, we go on by
+  // describing the workflow, more and more seldom. That also raises any error that is here to stay.
+  for (let failures = 0; ;) {
+    let token = await tryOnce(() => historyTail(client, id));
+    yield await describe();
+    let failed = !token;
+    while (token && isOpen(latest as Description)) {
+      const from: Uint8Array = token;
+      const page = await tryOnce(() => nextEvents(client, id, from));
+      [token, failed] = [page?.token, !page];
+      if (!page || !token) break;
+      failures = 0;
+      const { events } = page;
+      const needsLook = events.length === 0 || lastTaskIn(events) || mayHaveSkippedEvents(events);
+      yield needsLook ? await describe(events) : undefined;
+      if ((latest as Description).historyLength - Number(events.at(-1)?.eventId) > FAR_BEHIND) break;
+    }
+    if (!isOpen(latest as Description)) return;
+    if (!failed) continue;
+    await deadline.backOff(++failures);
+    await pollingSlot();
+  }
+}
+
+function lastTaskIn(events: Events): Events[number] | undefined {
+  return events.findLast((event) => event.workflowTaskCompletedEventAttributes);
+}
+
+function commitIn(events: Events, before: Description | undefined, description: Description): Commit | undefined {
+  if (before && positionOf(before) === positionOf(description)) return undefined;
+  const showsOnlyThese =
+    before?.runId === description.runId && description.historyLength === Number(events.at(-1)?.eventId);
+  const task = showsOnlyThese ? lastTaskIn(events)?.workflowTaskCompletedEventAttributes : undefined;
+  return { description, taskStartedAt: task ? Number(task.startedEventId) : undefined };
+}
