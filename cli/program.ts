@@ -45,7 +45,11 @@ export function createProgram(): Command {
     command(name, description)
       .option('--search-attributes', 'set ClaudeAgentName and ClaudeAgentStatus, which must be registered')
       .option('--health-port <port>', 'serve GET /healthz on 127.0.0.1', port)
-      .option('--heartbeat-interval <duration>', 'how often live text is published (default: 100ms)', milliseconds)
+      .option(
+        '--heartbeat-interval <duration>',
+        'how often a heartbeat carries live text (default: 1s, or 100ms on the embedded server)',
+        milliseconds,
+      )
       .option('--max-concurrent-requests <n>', 'Claude requests in flight (default: 100)', count);
   const onId = (name: string, description: string): Command =>
     command(name, description)

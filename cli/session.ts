@@ -2,9 +2,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Client, Connection, isGrpcServiceError } from '@temporalio/client';
 import { loadClientConnectConfig, type ClientConnectConfig } from '@temporalio/envconfig';
+import { localChannel, type Channel } from '../channels';
 import { WITHOUT_SDK_RETRIES } from '../client/sdk/retry-after-close';
 import { useEmbeddedServer } from '../dev-server/embedded-server';
 import { bypassProxyFor } from '../dev-server/proxy';
+import { configuredChannel } from './channel';
 import { messageOf, UsageError } from './errors';
 import { releaseOnExit } from './lifetime';
 import type { CommonOptions, ServerPorts } from './options';
@@ -23,15 +25,20 @@ export interface Session {
   isEmbedded: boolean;
   uiUrl?: string;
   options: CommonOptions;
+  /** Redis, if it is configured. */
+  sharedChannel?: Channel;
+  /** For this command's readers and its temporary worker: the shared channel, or else one in memory. */
+  channel: Channel;
   /** Absent while the command has no agent's code. */
   source?: Source;
 }
 
 export async function openSession(options: CommonOptions & ServerPorts, source: Source | undefined): Promise<Session> {
+  const sharedChannel = configuredChannel();
   const server = await findServer(options);
   const connection = await connect(server);
   const client = new Client({ connection, namespace: server.namespace, dataConverter: source?.dataConverter });
-  return { ...server, client, options, source };
+  return { ...server, client, options, source, sharedChannel, channel: sharedChannel ?? localChannel() };
 }
 
 export function linkTo({ uiUrl, namespace }: Session, id: string): string | undefined {

@@ -73,6 +73,7 @@ function found(session: Session, description: Description): Target {
 }
 
 function withHandles(target: Omit<Target, 'agents' | 'conversation'>): Target {
-  const agents = new AgentClient({ client: target.session.client, taskQueue: target.taskQueue });
+  const { client, channel } = target.session;
+  const agents = new AgentClient({ client, channel, taskQueue: target.taskQueue });
   return { ...target, agents, conversation: agents.get(target.id) };
 }

@@ -4,6 +4,7 @@ import { once } from 'node:events';
 import { makeTelemetryFilterString, NativeConnection, Runtime, type LogLevel, type Worker } from '@temporalio/worker';
 import { createAgentWorker, createWorkflowWorker, type AgentWorkerOptions } from '../worker/agent-worker';
 import { LoggerWithoutReloads } from '../worker/sdk/late-query';
+import { EMBEDDED_HEARTBEAT_MS } from './channel';
 import { fail, releaseOnExit, forcedExit } from './lifetime';
 import { TEMPORARY_IDENTITY } from './pollers';
 import type { Session } from './session';
@@ -21,20 +22,22 @@ export function startLongRunningWorker(
   source: Source,
   options: Partial<AgentWorkerOptions>,
 ): Promise<Worker> {
-  return startAgentWorker(session, source, options, 'INFO');
+  // Its readers are in other processes. A channel in memory would only keep the text out of its heartbeats.
+  return startAgentWorker(session, source, { ...options, channel: session.sharedChannel }, 'INFO');
 }
 
 /** Runs tools and asks Claude, until the command exits. */
 export function startTemporaryWorker(session: Session, source: Source, taskQueue: string): Promise<Worker> {
-  return startAgentWorker(session, source, { ...TEMPORARY_WORKER, taskQueue }, 'ERROR');
+  return startAgentWorker(session, source, { ...TEMPORARY_WORKER, taskQueue, channel: session.channel }, 'ERROR');
 }
 
 /** Answers queries and takes decisions, but runs no tool and never asks Claude. */
 export async function startWorkflowWorker(session: Session, taskQueue: string): Promise<Worker> {
   const connection = await (connecting ??= connect(session, 'ERROR'));
-  const { namespace, source } = session;
+  const { namespace, source, sharedChannel } = session;
   const dataConverter = source?.dataConverter;
-  return run(await createWorkflowWorker({ ...TEMPORARY_WORKER, taskQueue, connection, namespace, dataConverter }));
+  const options = { ...TEMPORARY_WORKER, taskQueue, connection, namespace, dataConverter };
+  return run(await createWorkflowWorker(options, sharedChannel));
 }
 
 async function startAgentWorker(
@@ -46,9 +49,9 @@ async function startAgentWorker(
   const connection = await (connecting ??= connect(session, logLevel));
   const { namespace, isEmbedded } = session;
   const searchAttributes = isEmbedded || options.searchAttributes;
-  return run(
-    await createAgentWorker({ ...options, agents, anthropic, dataConverter, connection, namespace, searchAttributes }),
-  );
+  const heartbeatInterval = options.heartbeatInterval ?? (isEmbedded ? EMBEDDED_HEARTBEAT_MS : undefined);
+  const settings = { ...options, connection, namespace, searchAttributes, heartbeatInterval };
+  return run(await createAgentWorker({ ...settings, agents, anthropic, dataConverter }));
 }
 
 function run(worker: Worker): Promise<Worker> {

@@ -1,5 +1,6 @@
 import { loadClientConnectConfig } from '@temporalio/envconfig';
 import { NativeConnection, Worker, type WorkerOptions, type WorkerPlugin } from '@temporalio/worker';
+import type { Channel } from '../protocol/channel';
 import type { Activities } from '../protocol/internal/activities';
 import { DEFAULT_TASK_QUEUE } from '../protocol/public';
 import { agentPlugin, type AgentPluginOptions } from './plugin';
@@ -75,6 +76,7 @@ export async function createAgentWorker(options: AgentWorkerOptions): Promise<Wo
 /** A worker that only handles queries, signals and updates. It runs no tool and never calls Claude. */
 export async function createWorkflowWorker(
   options: Pick<WorkerOptions, 'connection' | 'taskQueue' | 'namespace' | 'dataConverter' | 'identity' | 'debugMode'>,
+  stopHints?: Channel,
 ): Promise<Worker> {
   const { stickyQueueScheduleToStartTimeout } = DEFAULTS;
   // A local tool runs on the worker that has the workflow task. This worker has no tools, so it tells the workflow to
@@ -83,7 +85,7 @@ export async function createWorkflowWorker(
   return Worker.create({
     stickyQueueScheduleToStartTimeout,
     activities,
-    sinks: createSinks(),
+    sinks: createSinks(stopHints),
     enableNonLocalActivities: false,
     ...options,
     ...(await workflowCode(options)),
