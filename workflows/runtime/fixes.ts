@@ -18,7 +18,9 @@ type Fix =
   /** A sub-agent that its parent has forgotten is stopped. */
   | 'orphans'
   /** A short run's first request loads the definition too. */
-  | 'pin-with-request';
+  | 'pin-with-request'
+  /** A child's workflow id is cut or refused if it is over 255 bytes. */
+  | 'short-ids';
 
 /** False only where a history was made without the fix. Ask only where it matters: the first yes adds a marker. */
 export function hasFix(fix: Fix): boolean {
