@@ -4,14 +4,20 @@ import { pinAndAsk } from './claude/first-request';
 import { pin } from './claude/pin';
 import { summarize } from './claude/summarize';
 import { copyPage } from './copy-page';
-import { archive, notify } from './hooks';
+import { checkMessage } from './hooks/check-message';
+import { archive, notify, turnEnded } from './hooks/listeners';
 import type { WorkerState } from './runtime/worker-state';
+import { checkAnswer } from './tools/check-answer';
 import { runTool } from './tools/run-tool';
 
 export function createActivities(worker: WorkerState): Activities {
   return {
     'claudeAgent.pin': (request) => pin(worker, request),
     'claudeAgent.ask': (request) => (request.pin ? pinAndAsk : askClaude)(worker, request),
+    'claudeAgent.checkedAsk': (request) => askClaude(worker, request),
+    'claudeAgent.checkMessage': (request) => checkMessage(worker, request),
+    'claudeAgent.checkAnswer': (request) => checkAnswer(worker, request),
+    'claudeAgent.turnEnded': (request) => turnEnded(worker, request),
     'claudeAgent.tool': (request) => runTool(worker, request),
     'claudeAgent.notify': (request) => notify(worker, request),
     'claudeAgent.summarize': (request) => summarize(worker, request),

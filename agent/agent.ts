@@ -1,5 +1,5 @@
 import { DEFAULT_HEARTBEAT_TIMEOUT_MS } from '../protocol/limits';
-import { defining, positiveInteger, assertHook, assertNoUnknownKeys } from './definition-checks';
+import { defining, positiveInteger, assertHook, assertList, assertNoUnknownKeys } from './definition-checks';
 import { toMilliseconds } from './duration';
 import { resolveLimits } from './limits';
 import { checkPrices } from './prices';
@@ -16,6 +16,7 @@ export function defineAgent<Context = unknown, ContextInput = unknown, Output = 
     const {
       name,
       model = 'claude-sonnet-5-6',
+      fallbackModels = [],
       system,
       tools = [],
       parallelCalls = true,
@@ -26,6 +27,12 @@ export function defineAgent<Context = unknown, ContextInput = unknown, Output = 
       heartbeatTimeout = DEFAULT_HEARTBEAT_TIMEOUT_MS,
       contextWindow,
       params = {},
+      hookTimeout = '30s',
+      prepare,
+      onMessage,
+      onReply,
+      wrapCall,
+      onTurnEnd,
       onApprovalRequest,
       onCompact,
       ...unknown
@@ -33,41 +40,53 @@ export function defineAgent<Context = unknown, ContextInput = unknown, Output = 
     assertNoUnknownKeys(unknown, 'the option');
     assertSchema(context, 'context');
     assertSchema(output, 'output');
-    assertHook(onApprovalRequest, 'onApprovalRequest');
-    assertHook(onCompact, 'onCompact');
+    assertList(fallbackModels, 'fallbackModels');
+    const hooks = { prepare, onMessage, onReply, wrapCall, onTurnEnd, onApprovalRequest, onCompact };
+    for (const [option, hook] of Object.entries(hooks)) assertHook(hook, option);
 
     const agent: Agent<ContextInput, Output> = {
       kind: 'agent',
       name,
       model,
+      fallbackModels,
       system,
       ...groupTools(tools),
       parallelCalls,
       context,
       output,
       limits: resolveLimits(limits),
+      limitOptions: limits,
       prices,
       heartbeatTimeoutMs: toMilliseconds(heartbeatTimeout, 'heartbeatTimeout'),
       contextWindow: contextWindow === undefined ? undefined : positiveInteger(contextWindow, 'contextWindow'),
       params,
-      onApprovalRequest,
-      onCompact,
+      hookTimeoutMs: toMilliseconds(hookTimeout, 'hookTimeout'),
+      ...hooks,
     };
-    checkRequest(agent);
-    checkStrictSchemas(agent);
-    checkContext(agent);
-    checkPrices(agent, withSubAgents(agent));
+    checkAgent(agent);
     return agent;
   });
+}
+
+export function checkAgent(agent: Agent): void {
+  for (const model of modelsOf(agent)) checkRequest({ ...agent, model });
+  checkStrictSchemas(agent);
+  checkContext(agent);
+  checkPrices(agent, familyOf(agent).flatMap(modelsOf));
+}
+
+export function modelsOf({ model, fallbackModels }: Agent): string[] {
+  return [model, ...fallbackModels];
 }
 
 export function isAgent(value: unknown): value is Agent {
   return typeof value === 'object' && value !== null && 'kind' in value && value.kind === 'agent';
 }
 
-/** The agent, its sub-agents and theirs. */
-export function withSubAgents(agent: Agent): Agent[] {
-  return [agent, ...agent.tools.flatMap(({ body }) => ('agent' in body ? withSubAgents(body.agent) : []))];
+/** The agent, its sub-agents and those that it hands off to, and theirs. One that is only named is not among them. */
+export function familyOf(agent: Agent): Agent[] {
+  const others = agent.tools.map(({ body }) => ('agent' in body ? body.agent : 'handOff' in body && body.handOff));
+  return [agent, ...others.filter(isAgent).flatMap(familyOf)];
 }
 
 function checkContext({ context, tools }: Agent): void {

@@ -1,4 +1,6 @@
 export { defineAgent } from './agent';
+export { Decline } from './decline';
+export { handOff } from './hand-off';
 export { mcpServer } from './mcp/server';
 export { fromRunnableTool } from './runnable-tool';
 export { subAgent } from './sub-agent';
@@ -6,3 +8,5 @@ export { defineTool } from './tool';
 export type { ToolOptions } from './tool';
 export { ToolError } from './tool-error';
 export type { Agent, AgentOptions, Tool, ToolCall } from './types';
+export { wakeUp } from './wake-up';
+export { workflowTool } from './workflow-tool';

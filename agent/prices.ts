@@ -21,8 +21,8 @@ export function resolvePrices(prices: Prices): Prices {
   return resolved;
 }
 
-/** `family` is the agent and its sub-agents, whose costs all count toward its `maxCost`. */
-export function checkPrices({ prices = {}, limits }: Agent, family: Agent[]): void {
+/** `models` are those of the agent and its sub-agents, whose costs all count toward its `maxCost`. */
+export function checkPrices({ prices = {}, limits }: Agent, models: string[]): void {
   for (const [model, price] of Object.entries(prices)) {
     const { input, output, cacheRead = 0, cacheWrite = 0, cacheWrite1h = 0, webSearch = 0, ...unknown } = price;
     assertNoUnknownKeys(unknown, 'the price');
@@ -33,6 +33,6 @@ export function checkPrices({ prices = {}, limits }: Agent, family: Agent[]): vo
   }
   if (limits.maxCost === undefined) return;
   const resolved = resolvePrices(prices);
-  const unpriced = family.find(({ model }) => !priceOf(model, resolved) && !priceOf(plainModelName(model), resolved));
-  if (unpriced) throw new Error(`limits.maxCost needs prices for ${unpriced.model}.`);
+  const unpriced = models.find((model) => !priceOf(model, resolved) && !priceOf(plainModelName(model), resolved));
+  if (unpriced) throw new Error(`limits.maxCost needs prices for ${unpriced}.`);
 }

@@ -51,8 +51,12 @@ function checkParams({ params }: Agent): void {
   }
 }
 
-function checkThinking({ model, params: { thinking, max_tokens = Infinity, betas } }: Agent): void {
+function checkThinking({ model, onReply, params: { thinking, max_tokens = Infinity, betas } }: Agent): void {
   if (!thinking) return;
+  // Thinking is signed, so it must be stored as Claude wrote it.
+  if (onReply && 'display' in thinking && (thinking.display ?? 'omitted') !== 'omitted') {
+    throw new Error("onReply cannot check thinking, so params.thinking.display must be 'omitted' or left out.");
+  }
   if (MODELS_THAT_REJECT_THINKING.get(thinking.type)?.test(model)) {
     throw new Error(`${model} does not take params.thinking of the type "${thinking.type}".`);
   }

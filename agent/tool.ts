@@ -14,7 +14,7 @@ import { toMilliseconds, type Duration } from './duration';
 import { toDraft2020 } from './json-schema';
 import { assertSchema, assertToolSchema, compileJsonSchema, inputParser, toJsonSchema } from './schema';
 import type { JsonSchema, Schema } from './schema';
-import type { Policy, Tool, ToolCall } from './types';
+import type { Policy, Tool, ToolCall, Wait } from './types';
 
 /** How a tool's calls are run, whatever the tool is made from. */
 export interface ToolPolicy<Input = unknown, Context = unknown> {
@@ -44,6 +44,22 @@ export interface ToolOptions<Input, Context> extends ToolPolicy<Input, Context>,
   run: (input: Input, call: ToolCall<Context>) => unknown;
 }
 
+interface External {
+  /** The schema of the value that `resolve` must give. */
+  result?: Schema;
+  /** After this long, Claude is told that no result came. Default: it waits for ever. */
+  timeout?: Duration;
+  /** Claude is told at once that the work has begun, and the outcome starts a turn of its own. */
+  background?: boolean;
+}
+
+interface ExternalToolOptions<Input, Context> extends Omit<ToolOptions<Input, Context>, 'run'> {
+  /** Each call waits until `resolve` or `reject` is given its idempotency key. */
+  external: true | External;
+  /** Only starts the work. What it returns is ignored. */
+  run?: (input: Input, call: ToolCall<Context>) => unknown;
+}
+
 /** The activity has a timeout of its own as a backstop, and every tool's timeout must be shorter than that. */
 const MAX_TIMEOUT_MS = toMilliseconds('7 days', 'timeout');
 
@@ -58,11 +74,15 @@ const API_FIELDS = [
 ] satisfies (keyof ApiFields)[];
 
 export function defineTool<Input = Record<string, unknown>, Context = unknown>(
-  options: ToolOptions<Input, Context>,
+  options: ToolOptions<Input, Context> | ExternalToolOptions<Input, Context>,
 ): Tool {
   return defining('Tool', options.name, () => {
-    const { name, description, input, input_schema, context, run, ...rest } = options;
-    if (typeof run !== 'function') throw new Error('run must be a function.');
+    const { name, description, input, input_schema, context, run, external, ...rest } = options as ExternalToolOptions<
+      unknown,
+      unknown
+    >;
+    if (typeof run !== 'function' && !(external && run === undefined)) throw new Error('run must be a function.');
+    if (external && rest.local) throw new Error('local cannot go with external.');
     if ((input === undefined) === (input_schema === undefined))
       throw new Error('give either input (zod) or input_schema (JSON Schema).');
     assertSchema(input, 'input');
@@ -82,9 +102,20 @@ export function defineTool<Input = Record<string, unknown>, Context = unknown>(
       policy: resolvePolicy(policy),
       context,
       parse: input ? inputParser(input) : compileJsonSchema(schema),
-      body: { run: run as (input: unknown, call: ToolCall) => unknown },
+      body: run && !external ? { run } : { wait: { ...resolveExternal(external), start: run } },
     };
   });
+}
+
+function resolveExternal(external: true | External): Wait {
+  if (external !== true && !isRecord(external as unknown))
+    throw new Error('external must be true or { result, timeout, background }.');
+  const { result, timeout, background, ...unknown } = external === true ? ({} as External) : external;
+  assertNoUnknownKeys(unknown, 'the external option');
+  assertSchema(result, 'external.result');
+  assertFlag(background, 'external.background');
+  const timeoutMs = timeout === undefined ? undefined : toMilliseconds(timeout, 'external.timeout');
+  return { kind: 'external', background, result, timeoutMs: () => timeoutMs };
 }
 
 function fromInputSchema(schema: unknown): JsonSchema {

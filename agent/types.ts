@@ -1,8 +1,8 @@
 // Agents and tools share this file because each type refers to the other: an agent has tools, and a tool can be a
 // sub-agent.
 import type { BetaMessageStreamParams, BetaToolUnion } from '@anthropic-ai/sdk/resources/beta/messages/messages';
-import type { Message } from '../protocol/messages';
-import type { Approval } from '../protocol/public';
+import type { Content, Message } from '../protocol/messages';
+import type { Approval, EndedTurn, Waiting } from '../protocol/public';
 import type { Prices } from '../protocol/usage';
 import type { Duration } from './duration';
 import type { LimitOptions, resolveLimits } from './limits';
@@ -13,17 +13,65 @@ export const OWNED_PARAMS = ['model', 'system', 'tools', 'messages', 'stream'] a
 
 type Params = Partial<Omit<BetaMessageStreamParams, (typeof OWNED_PARAMS)[number]>>;
 
-export interface AgentOptions<Context = unknown, ContextInput = Context, Output = unknown> {
+/** What `prepare` chooses for one conversation. Whatever it leaves out stays as the agent has it. */
+export interface Prepared {
+  model?: string;
+  system?: BetaMessageStreamParams['system'];
+  /** The names of the tools and MCP servers to keep. No other can run. */
+  tools?: readonly string[];
+  /** Each field replaces the agent's, as each of `limits` does. */
+  params?: Params;
+  limits?: LimitOptions;
+}
+
+type In<Context, Fields = unknown> = Fields & { conversationId: string; context: Context };
+/** A hook that returns nothing changes nothing. */
+type Changes<T> = T | void | Promise<T | void>;
+
+/** Your code at fixed points of the loop. Each runs in an activity, and may run more than once. */
+export interface Hooks<Context = unknown> {
+  /** Runs when a conversation starts, and at each upgrade. The result is pinned. */
+  prepare?(this: void, conversation: In<Context>): Changes<Prepared>;
+  /**
+   * Runs before Claude sees a user's message, which is already in Temporal's history. `note` is added for Claude alone.
+   * Throw `Decline` to refuse the message.
+   */
+  onMessage?(
+    this: void,
+    event: In<Context, { message: Content; turnId: string }>,
+  ): Changes<{ message?: Content; note?: string }>;
+  /** Runs before a reply's text is stored or shown, so nothing streams. Throw `Decline` to withhold the reply. */
+  onReply?(this: void, event: In<Context, { text: string; turnId: string }>): Changes<{ text?: string }>;
+  /**
+   * Runs around every call. Throw `ToolError` to refuse it, return a value to answer it, or change what `next` gives.
+   * A call that waits leaves this hook at `next`, and enters it again from the top when the wait is over.
+   */
+  wrapCall?(
+    this: void,
+    call: ToolCall<Context> & { tool: string; input: unknown },
+    next: () => Promise<unknown>,
+  ): unknown;
+  /** Runs after every turn, however it ended. It is retried for `limits.blockedFor`, and holds up no later turn. */
+  onTurnEnd?(this: void, event: In<Context, { turn: EndedTurn }>): unknown;
+  /** Use it to tell a person that a call needs approval. It is retried until it returns or the call is decided. */
+  onApprovalRequest?(this: void, request: In<Context, Approval>): unknown;
+  /** Receives the messages that a compaction is about to drop. They stay in the transcript until this hook returns. */
+  onCompact?(this: void, event: In<Context, { messages: Message[]; summary: string }>): unknown;
+}
+
+export interface AgentOptions<Context = unknown, ContextInput = Context, Output = unknown> extends Hooks<Context> {
   name: string;
   /** Default: `claude-sonnet-5-6`. */
   model?: string;
+  /** Tried in order, for the rest of a turn, when the model before is overloaded, rate-limited or retired. */
+  fallbackModels?: readonly string[];
   system?: BetaMessageStreamParams['system'];
   /** Tools, MCP servers, and the API's own server tools such as web search. */
   tools?: readonly (Tool | ToolSource | BetaToolUnion)[];
   /** With `false`, a reply's calls run one after another. */
   parallelCalls?: boolean;
   /**
-   * The schema of the context: data that is fixed when a conversation starts, given to tools and hidden from Claude.
+   * The schema of the context: data that a conversation starts with, given to tools and hooks and hidden from Claude.
    */
   context?: Schema<Context, ContextInput>;
   /** The shape of the final answer. */
@@ -36,26 +84,23 @@ export interface AgentOptions<Context = unknown, ContextInput = Context, Output 
   contextWindow?: number;
   /** Any other field of a Messages API request, betas included. */
   params?: Params;
-  /** Use it to tell a person that a call needs approval. It is retried until it returns or the call is decided. */
-  onApprovalRequest?(this: void, request: Approval & { conversationId: string; context: Context }): unknown;
-  /** Receives the messages that a compaction is about to drop. They stay in the transcript until this hook returns. */
-  onCompact?(
-    this: void,
-    event: { conversationId: string; context: Context; messages: Message[]; summary: string },
-  ): unknown;
+  /** The time limit for one try of `prepare`, `onMessage` or `onReply`. Default: 30 seconds. */
+  hookTimeout?: Duration;
 }
 
 export interface Agent<ContextInput = unknown, Output = unknown>
-  extends
-    Toolbox,
-    Pick<AgentOptions, 'name' | 'system' | 'prices' | 'contextWindow' | 'onApprovalRequest' | 'onCompact'> {
+  extends Toolbox, Hooks, Pick<AgentOptions, 'name' | 'system' | 'prices' | 'contextWindow'> {
   readonly kind: 'agent';
   readonly model: string;
+  readonly fallbackModels: readonly string[];
   readonly parallelCalls: boolean;
   readonly context?: Schema<unknown, ContextInput>;
   readonly output?: Schema<Output>;
   readonly limits: ReturnType<typeof resolveLimits>;
+  /** As they were given, so that `prepare` can replace some. */
+  readonly limitOptions?: LimitOptions;
   readonly heartbeatTimeoutMs: number;
+  readonly hookTimeoutMs: number;
   readonly params: Params;
 }
 
@@ -89,6 +134,20 @@ export interface Policy {
   initialIntervalMs: number;
 }
 
+type Run = (input: unknown, call: ToolCall) => unknown;
+
+/** What a tool's calls wait for. */
+export interface Wait {
+  kind: Waiting['kind'];
+  background?: boolean;
+  timeoutMs(input: unknown): number | undefined;
+  /** Starts the outside work, once the wait has begun. */
+  start?: Run;
+  result?: Schema;
+  workflow?: { type: string; taskQueue?: string; args(input: unknown, call: ToolCall): unknown[] };
+  maxInARow?: number;
+}
+
 export interface Tool {
   readonly kind: 'tool';
   readonly name: string;
@@ -97,7 +156,7 @@ export interface Tool {
   readonly policy: Policy;
   readonly context?: Schema;
   readonly parse: (input: unknown) => Parsed | Promise<Parsed>;
-  readonly body: { run: (input: unknown, call: ToolCall) => unknown } | { agent: Agent };
+  readonly body: { run: Run } | { agent: Agent } | { handOff: Agent | string } | { wait: Wait };
   /** Called when a worker that served this tool stops. */
   readonly close?: () => unknown;
 }
@@ -109,7 +168,7 @@ export interface ToolSource {
   /** Whether every tool that it lists will have `defer_loading`. */
   readonly allDeferred?: boolean;
   /** Called when a conversation starts and before each call, so it should cache. */
-  list(signal: AbortSignal): Promise<Tool[]>;
+  list(signal: AbortSignal, context?: unknown): Promise<Tool[]>;
   /** Called when a worker that used this source stops. `list` may be called again afterwards. */
   close(): Promise<void>;
 }

@@ -35,8 +35,8 @@ export function ownerOf(taskQueue: string): Source['kind'] | undefined {
 
 /** The agents and their sub-agents. */
 export async function namesIn({ agents }: Source): Promise<string[]> {
-  const { withSubAgents } = await import('../agent/agent.js');
-  return [...new Set(agents.flatMap(withSubAgents).map(({ name }) => name))];
+  const { familyOf } = await import('../agent/agent.js');
+  return [...new Set(agents.flatMap(familyOf).map(({ name }) => name))];
 }
 
 export async function chooseAgent(source: Source, asked: string | undefined): Promise<string> {
@@ -45,8 +45,8 @@ export async function chooseAgent(source: Source, asked: string | undefined): Pr
     if (names.includes(asked)) return asked;
     throw new UsageError(`No agent is named ${JSON.stringify(asked)}. Choose from: ${names.join(', ')}.`);
   }
-  const { withSubAgents } = await import('../agent/agent.js');
-  const subAgents = new Set<Agent>(source.agents.flatMap((agent) => withSubAgents(agent).slice(1)));
+  const { familyOf } = await import('../agent/agent.js');
+  const subAgents = new Set<Agent>(source.agents.flatMap((agent) => familyOf(agent).slice(1)));
   const [only, ...others] = source.agents.filter((agent) => !subAgents.has(agent)).map(({ name }) => name);
   if (only !== undefined && others.length === 0) return only;
   throw new UsageError(`There are several agents. Choose one with --agent: ${[only, ...others].join(', ')}.`);

@@ -1,12 +1,14 @@
 import { randomUUID } from 'node:crypto';
-import { UPDATES, type ConversationState, type Decision } from '../protocol/public';
+import type { ConversationState, Decision, Upgrade } from '../protocol/public';
 import type { Content, Message } from '../protocol/messages';
 import { isOpen, memoOf, positionOf, type ConversationWorkflow } from './conversation-workflow';
 import { decide, type DecisionOptions } from './deciding';
+import { sendAnswer, type Receipt } from './resolving';
 import { describeRetry, retriesOf } from './retrying';
 import { claimOf, sendMessage, type StartRequest } from './sending';
 import { readTranscript } from './transcript';
 import { Turn } from './turn';
+import { upgrade } from './upgrading';
 import { request, type WaitOptions } from './waiting';
 import type { Watches } from './watching/watch';
 
@@ -54,10 +56,13 @@ export class Conversation<Output = unknown> {
       const [state] = (await workflow.read<ConversationState>(deadline, { name: 'state' }, before)) ?? [];
       const description = await workflow.describe(deadline);
       if (positionOf(description) !== positionOf(before)) retrying = await retriesOf(workflow, deadline, description);
-      if (state && isOpen(description)) return retrying.length > 0 ? { ...state, retrying } : state;
+      if (state && isOpen(description)) {
+        // A 0.1.0 worker leaves `waiting` out.
+        return { ...state, waiting: state.waiting ?? [], ...(retrying.length > 0 && { retrying }) };
+      }
       // A terminated workflow had no chance to say that it was closed.
       const known = state ?? { agent: memoOf(description)?.agent ?? '', decisions: [], usage: {} };
-      return { ...known, status: 'closed', queued: 0, approvals: [], blocked: undefined };
+      return { ...known, status: 'closed', queued: 0, approvals: [], waiting: [], blocked: undefined };
     });
   }
 
@@ -66,14 +71,34 @@ export class Conversation<Output = unknown> {
     return request('a worker', { timeout: '5m', ...options }, (deadline) => readTranscript(this.workflow, deadline));
   }
 
-  /** The first decision on a call wins. Repeating it returns that decision, and making the opposite one throws. */
-  approve(id: string, options?: DecisionOptions): Promise<Decision> {
+  /**
+   * The first decision on a call wins. Repeating it returns that decision, and making another throws. With `input`, the
+   * call runs with that in place of Claude's, if it fits the tool's schema.
+   */
+  approve(id: string, options?: DecisionOptions & { input?: unknown }): Promise<Decision> {
     return request('a worker', options, (deadline) => decide(this.workflow, deadline, 'approve', id, options ?? {}));
   }
 
   /** Claude is told the `reason`. */
   deny(id: string, options?: DecisionOptions): Promise<Decision> {
     return request('a worker', options, (deadline) => decide(this.workflow, deadline, 'deny', id, options ?? {}));
+  }
+
+  /**
+   * Gives a waiting call its result. `id` is the call's idempotency key. The first answer that fits the tool's schema
+   * wins. Repeating it does nothing, and giving another throws. It needs no worker.
+   */
+  resolve(id: string, value?: unknown, options?: WaitOptions): Promise<Receipt> {
+    return request('Temporal', options, (deadline) =>
+      sendAnswer(this.workflow, deadline, { type: 'resolve', id, value }),
+    );
+  }
+
+  /** Like `resolve`, but fails the call. Claude is told the `message`. */
+  reject(id: string, message: string, options?: WaitOptions): Promise<Receipt> {
+    return request('Temporal', options, (deadline) =>
+      sendAnswer(this.workflow, deadline, { type: 'reject', id, message }),
+    );
   }
 
   /** Ends whichever turn is running, so a second call can end the next one. `turn.stop()` names its turn. */
@@ -88,9 +113,12 @@ export class Conversation<Output = unknown> {
     return request('Temporal', options, (deadline) => this.workflow.signalIfOpen(deadline, 'resume'));
   }
 
-  /** Adopts the definition that the workers now have, and drops thinking that was signed under the old one. */
-  upgrade(options?: WaitOptions): Promise<{ changed: boolean }> {
-    return request('a worker', options, (deadline) => this.workflow.update(deadline, UPDATES.upgrade));
+  /**
+   * Adopts the definition that the workers now have, and drops thinking that was signed under the old one. It can also
+   * replace the context, and pass the conversation to another agent.
+   */
+  upgrade(options?: Upgrade & WaitOptions): Promise<{ changed: boolean }> {
+    return request('a worker', options, (deadline) => upgrade(this.workflow, deadline, options ?? {}));
   }
 
   /**

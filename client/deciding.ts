@@ -1,7 +1,9 @@
 import { AgentError } from '../protocol/agent-error';
-import { isRecord } from '../protocol/messages';
+import { checkAnswerShape } from '../protocol/input-checks';
+import { canonicalJson, isRecord } from '../protocol/messages';
 import { UPDATES, type ConversationState, type Decision, type DecisionInput } from '../protocol/public';
 import type { ConversationWorkflow } from './conversation-workflow';
+import { readingInput } from './errors';
 import type { Deadline, WaitOptions } from './waiting';
 
 export type DecisionOptions = Omit<DecisionInput, 'id'> & WaitOptions;
@@ -14,26 +16,29 @@ export async function decide(
   deadline: Deadline,
   verb: keyof typeof VERDICTS,
   id: string,
-  options: DecisionOptions,
+  options: DecisionOptions & { input?: unknown },
 ): Promise<Decision> {
-  checkOptions(options);
-  const input: DecisionInput = { id, by: options.by, reason: options.reason };
+  checkOptions(options, verb === 'approve' ? [...OPTIONS, 'input'] : OPTIONS);
+  const { by, reason, input } = options;
+  const isEdited = input !== undefined;
+  const problem = isEdited && readingInput('The input', () => checkAnswerShape({ type: 'edit', id, input }));
+  if (problem) throw new AgentError(problem);
   try {
-    return await workflow.update(deadline, UPDATES[verb], input);
+    return await workflow.update(deadline, isEdited ? UPDATES.approveEdited : UPDATES[verb], { id, by, reason, input });
   } catch (error) {
     if (error instanceof AgentError && error.code !== 'closed') throw error;
     // An earlier try may have held, and even have let the run finish.
     const decision = await recordedDecision(workflow, deadline, id);
-    if (decision?.verdict === VERDICTS[verb]) return decision;
+    if (decision?.verdict === VERDICTS[verb] && canonicalJson(decision.input) === canonicalJson(input)) return decision;
     throw error;
   }
 }
 
-/** An option that we ignored, such as an edited input, would let a call run that the person did not mean to approve. */
-function checkOptions(options: unknown): void {
-  const known = `The options of a decision are { ${OPTIONS.join(', ')} }.`;
+/** An option that we ignored would let a call run that the person did not mean to approve. */
+function checkOptions(options: unknown, names: string[]): void {
+  const known = `The options of a decision are { ${names.join(', ')} }.`;
   if (!isRecord(options)) throw new AgentError({ code: 'invalid_input', message: known });
-  const unknown = Object.keys(options).find((name) => !OPTIONS.includes(name) && options[name] !== undefined);
+  const unknown = Object.keys(options).find((name) => !names.includes(name) && options[name] !== undefined);
   if (unknown !== undefined)
     throw new AgentError({ code: 'invalid_input', message: `There is no option ${JSON.stringify(unknown)}. ${known}` });
 }

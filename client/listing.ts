@@ -21,7 +21,7 @@ export interface ConversationSummary {
   closedAt?: Date;
 }
 
-const STATUSES: Status[] = ['idle', 'running', 'needs_approval', 'blocked', 'closed'];
+const STATUSES: Status[] = ['idle', 'running', 'needs_approval', 'waiting', 'blocked', 'closed'];
 
 /** With no `taskQueue`, lists the conversations of the whole namespace. */
 export function listConversations(

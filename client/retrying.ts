@@ -15,6 +15,10 @@ type Retry = NonNullable<ConversationState['retrying']>[number];
 const ACTIVITIES: Record<string, string> = {
   'claudeAgent.pin': 'loading the agent',
   'claudeAgent.ask': 'a request to Claude',
+  'claudeAgent.checkedAsk': 'a request to Claude',
+  'claudeAgent.checkMessage': 'onMessage',
+  'claudeAgent.checkAnswer': 'checking an answer to a waiting call',
+  'claudeAgent.turnEnded': 'onTurnEnd',
   'claudeAgent.tool': 'a tool call',
   'claudeAgent.notify': 'onApprovalRequest',
   'claudeAgent.summarize': 'a summary',

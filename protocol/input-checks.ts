@@ -1,6 +1,7 @@
 // Checks on what users hand in. Our client runs them to fail early. The workflow runs them again,
 // because clients in other languages do not.
 import type { AgentInput } from './internal/input';
+import type { Answer } from './internal/waits';
 import {
   byteLength,
   jsonBytes,
@@ -8,6 +9,7 @@ import {
   MAX_ID_LENGTH,
   MAX_MESSAGE_BYTES,
   MAX_TRANSCRIPT_BYTES,
+  MAX_WAIT_BYTES,
   MAX_WORKFLOW_ID_BYTES,
   tooLarge,
 } from './limits';
@@ -27,11 +29,13 @@ import { FIRST_TURN, type Problem } from './public';
 
 const EXAMPLE = '{ "agent": "support", "message": "Hello" }';
 
-function invalid(message: string): Problem {
+type InputProblem = Problem & { code: 'invalid_input' | 'too_large' };
+
+function invalid(message: string): InputProblem {
   return { code: 'invalid_input', message };
 }
 
-function checkSize(what: string, value: unknown, limit: number): Problem | undefined {
+function checkSize(what: string, value: unknown, limit: number): InputProblem | undefined {
   const bytes = jsonBytes(value);
   return bytes > limit ? { code: 'too_large', message: tooLarge(what, bytes, limit) } : undefined;
 }
@@ -59,6 +63,26 @@ export function checkInput(input: unknown): Problem | undefined {
     (message === undefined ? undefined : checkMessage(message)) ??
     (messages === undefined ? undefined : checkTranscript(messages))
   );
+}
+
+/** A misspelt option would otherwise pass for a plain upgrade. */
+export function checkUpgrade(given: unknown): Problem | undefined {
+  const { agent, context, ...unknown } = isRecord(given) ? given : {};
+  if (Object.keys(unknown).length > 0 || (agent !== undefined && (typeof agent !== 'string' || agent === '')))
+    return invalid('An upgrade takes { "agent"?, "context"? }, where the agent is a name.');
+  return checkSize('The context', context, MAX_CONTEXT_BYTES);
+}
+
+export function checkAnswerShape(answer: Exclude<Answer, { type: 'finish' }>): InputProblem | undefined {
+  if (typeof answer.id !== 'string' || answer.id === '') return invalid('Give the "id" of a waiting call.');
+  if (answer.type === 'resolve') return checkSize('The value', answer.value, MAX_WAIT_BYTES);
+  if (answer.type === 'edit') {
+    if (!isRecord(answer.input)) return invalid('The edited "input" must be an object.');
+    return checkSize('The edited input', answer.input, MAX_WAIT_BYTES);
+  }
+  if (typeof answer.message !== 'string' || answer.message.trim() === '')
+    return invalid('A rejection needs a "message" for Claude.');
+  return checkSize('The message', answer.message, MAX_WAIT_BYTES);
 }
 
 export function checkMessageId(id: unknown): Problem | undefined {

@@ -16,6 +16,11 @@ export const DEFAULT_HEARTBEAT_TIMEOUT_MS = 10_000;
 /** A request to Claude sends a heartbeat at least this often by default, and so hears of a stop within this time. */
 export const REQUEST_KEEP_ALIVE_MS = 4000;
 export const MAX_DEPTH = 5;
+export const MAX_HAND_OFFS = 5;
+/** How many calls of one conversation can wait at once, apart from approvals. */
+export const MAX_WAITS = 100;
+/** The input of such a call, its result, or an edited input, as JSON. */
+export const MAX_WAIT_BYTES = 200 * 1024;
 export const MAX_ID_LENGTH = 256;
 /** PostgreSQL and MySQL hold 255 characters. Temporal's own check counts UTF-8 bytes, which is the stricter rule. */
 export const MAX_WORKFLOW_ID_BYTES = 255;

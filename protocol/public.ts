@@ -60,6 +60,7 @@ export type FailureCode =
   | 'token_limit'
   | 'cost_limit'
   | 'hook_failed'
+  | 'declined'
   | 'internal';
 
 /** Why a turn failed, or why a message was not accepted. */
@@ -76,6 +77,17 @@ export interface TurnFailure extends Problem {
   usage: Usage;
   cost?: number;
   steps: number;
+}
+
+/** What `onTurnEnd` is told. */
+export interface EndedTurn {
+  id: string;
+  origin: 'user' | 'tool' | 'timer';
+  status: 'done' | 'failed' | 'stopped';
+  /** Includes that of sub-agents. */
+  usage: Usage;
+  cost?: number;
+  error?: Problem;
 }
 
 // Signals, updates and queries
@@ -98,13 +110,23 @@ export interface PublicSignals {
   stop: Stop | undefined;
   resume: undefined;
   close: undefined;
+  resolve: Resolve;
+  reject: Reject;
 }
 
-export const UPDATES = { approve: 'approve', deny: 'deny', upgrade: 'upgrade' } as const;
+export const UPDATES = {
+  approve: 'approve',
+  /** It has a name of its own because a 0.1.0 worker would ignore the input in an `approve`, and run the call unedited. */
+  approveEdited: 'approveEdited',
+  deny: 'deny',
+  resolve: 'resolve',
+  reject: 'reject',
+  upgrade: 'upgrade',
+} as const;
 export const QUERIES = { state: 'state', transcript: 'transcript' } as const;
 
-/** The failure types with which `approve` and `deny` are rejected. */
-export type DecisionErrorCode = 'invalid_input' | 'unknown_approval' | 'already_decided';
+/** The failure types with which an answer to a waiting call is rejected. */
+export type DecisionErrorCode = 'invalid_input' | 'too_large' | 'unknown_approval' | 'unknown_call' | 'already_decided';
 /** The failure type of an update that arrives during a rollover. The client should send it again. */
 export const ROLLING_OVER = 'rolling_over';
 
@@ -118,6 +140,26 @@ export interface Decision extends DecisionInput {
   verdict: 'approved' | 'denied' | 'expired';
   tool: string;
   at: string;
+  /** Set if the person edited the input. The call ran with this. */
+  input?: unknown;
+}
+
+/** As an update, it says whether the value was accepted. As a signal, it needs no worker. So does `Reject`. */
+export interface Resolve {
+  id: string;
+  value?: unknown;
+}
+
+export interface Reject {
+  id: string;
+  /** What Claude is told. */
+  message: string;
+}
+
+/** What a conversation changes to. Whatever is left out stays. */
+export interface Upgrade {
+  agent?: string;
+  context?: unknown;
 }
 
 export interface Approval {
@@ -132,17 +174,39 @@ export interface Approval {
   expiresAt?: string;
 }
 
-export type Status = 'idle' | 'running' | 'needs_approval' | 'blocked' | 'closed';
+/** A call that waits for an outside result, for its time to come, or for a workflow. */
+export interface Waiting {
+  /** The call's idempotency key. */
+  id: string;
+  kind: 'external' | 'timer' | 'workflow';
+  tool: string;
+  input: unknown;
+  /** The agent that made the call, which may be a sub-agent. */
+  agent: string;
+  callId: string;
+  since: string;
+  /** For a timer, when it fires. */
+  expiresAt?: string;
+  /** The conversation goes on meanwhile. The outcome starts a turn, whose id is `id`. */
+  background?: true;
+  /** Why the latest value for it was not accepted. */
+  refused?: string;
+}
+
+export type Status = 'idle' | 'running' | 'needs_approval' | 'waiting' | 'blocked' | 'closed';
 
 export interface ConversationState {
   agent: string;
   status: Status;
   model?: string;
+  /** A hash of the pinned definition. Absent until there is one, or if 0.1.0 pinned it. */
+  version?: string;
   /** The running turn, or else the latest. */
   turnId?: string;
   queued: number;
   approvals: Approval[];
   decisions: Decision[];
+  waiting: Waiting[];
   blocked?: { reason: string; since: string };
   /** What Temporal is retrying, and why it last failed. `AgentClient` adds this; the `state` query cannot. */
   retrying?: { what: string; reason: string; attempt: number }[];
@@ -176,6 +240,12 @@ export type TurnEvent =
   | { type: 'result'; step: number; id: string; tool: string; isError: boolean; text: string }
   | ({ type: 'approval'; step: number } & Approval)
   | ({ type: 'decision'; step: number } & Decision)
+  | ({ type: 'waiting'; step: number } & Waiting)
+  /** The call with this `Waiting` id waits no longer. */
+  | { type: 'settled'; step: number; id: string; tool: string; verdict: 'resolved' | 'rejected' | 'expired' }
+  /** The rest of the turn goes to the model `to`. */
+  | { type: 'fallback'; step: number; from: string; to: string; reason: string }
+  | { type: 'hand_off'; step: number; from: string; to: string }
   | { type: 'blocked'; step: number; reason: string }
   | { type: 'compaction'; step: number; dropped: number }
   /** The API rejected the transcript for `reason`, and accepted it after these `changes`. */

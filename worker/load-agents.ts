@@ -3,14 +3,14 @@ import { readFileSync, statSync } from 'node:fs';
 import { relative, resolve, sep } from 'node:path';
 import type { DataConverter } from '@temporalio/common';
 import { createJiti } from 'jiti';
-import type { ClaudeClient } from '../activities/claude/client';
+import type { ClaudeClient, ClientFor } from '../activities/claude/client';
 import { isAgent } from '../agent/agent';
 import type { Agent } from '../agent/types';
 
 export interface AgentsFile {
   agents: Agent[];
   dataConverter?: DataConverter;
-  anthropic?: ClaudeClient;
+  anthropic?: ClaudeClient | ClientFor;
 }
 
 /** Loads a TypeScript or JavaScript module, ESM or CommonJS, and collects every agent that it exports. */

@@ -1,14 +1,15 @@
 import Anthropic from '@anthropic-ai/sdk';
 import type { WorkerOptions, WorkerPlugin } from '@temporalio/worker';
 import { createActivities } from '../activities';
-import type { ClaudeClient } from '../activities/claude/client';
+import type { ClaudeClient, ClientFor } from '../activities/claude/client';
 import { definitionOf } from '../activities/claude/definition';
 import type { WorkerState } from '../activities/runtime/worker-state';
 import { RequestLimiter } from '../activities/claude/request-limiter';
 import { TranscriptCache } from '../activities/runtime/transcript-cache';
-import { isAgent, withSubAgents } from '../agent/agent';
+import { isAgent, familyOf } from '../agent/agent';
 import { positiveInteger } from '../agent/definition-checks';
 import { toMilliseconds, type Duration } from '../agent/duration';
+import { checkHandOffs } from '../agent/hand-off';
 import type { Agent } from '../agent/types';
 import { localChannel } from '../channels/local';
 import { checkChannel, type Channel } from '../protocol/channel';
@@ -16,10 +17,10 @@ import { DEFAULT_ROLLOVER } from '../protocol/limits';
 import { createSinks } from './sinks';
 
 export interface AgentPluginOptions {
-  /** Their sub-agents are served too. */
+  /** Their sub-agents, and the agents that they hand off to, are served too. */
   agents: readonly Agent[];
-  /** Default: `new Anthropic()`, which reads its own environment variables. */
-  anthropic?: ClaudeClient;
+  /** A client, or a function that picks one for each request. Default: `new Anthropic()`, set up by its variables. */
+  anthropic?: ClaudeClient | ClientFor;
   /** Carries live text and stops at once, with no heartbeats. Give clients the same one. */
   channel?: Channel;
   /**
@@ -79,10 +80,11 @@ function indexAgents(given: readonly Agent[]): Map<string, Agent> {
     throw new Error('agents must be a list of one or more agents made with defineAgent.');
   }
   const agents = new Map<string, Agent>();
-  for (const agent of given.flatMap(withSubAgents)) {
+  for (const agent of given.flatMap(familyOf)) {
     if ((agents.get(agent.name) ?? agent) !== agent) throw new Error(`Two agents are named "${agent.name}".`);
     agents.set(agent.name, agent);
   }
+  checkHandOffs(agents);
   return agents;
 }
 
@@ -104,11 +106,12 @@ function createWorkerState(
       `rollover takes ${MIN_ROLLOVER.events} to ${DEFAULT_ROLLOVER.events} events, and ${MIN_ROLLOVER.bytes} to ${DEFAULT_ROLLOVER.bytes} bytes.`,
     );
   }
-  const { heartbeatInterval, channel } = options;
-  let client = options.anthropic;
+  const { heartbeatInterval, channel, anthropic } = options;
+  let client = typeof anthropic === 'function' ? undefined : anthropic;
   return {
     agents,
     claude: () => (client ??= new Anthropic()),
+    clientFor: typeof anthropic === 'function' ? anthropic : undefined,
     cache: new TranscriptCache(positiveInteger(options.cacheBytes ?? 128 * 2 ** 20, 'cacheBytes')),
     limiter: new RequestLimiter(maxRequests, Math.floor((slots - maxRequests) / 2)),
     heartbeatIntervalMs:

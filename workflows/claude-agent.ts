@@ -7,6 +7,7 @@ import { jsonBytes } from '../protocol/limits';
 import { cutText } from '../protocol/pages';
 import { FIRST_TURN, type Problem, type TurnResult } from '../protocol/public';
 import type { Usage } from '../protocol/usage';
+import { followInBackground } from './calls/background';
 import { setQueryHandlers } from './handlers/queries';
 import { Router } from './handlers/router';
 import { setUpdateHandlers } from './handlers/updates';
@@ -16,6 +17,7 @@ import { Conversation } from './state/conversation';
 import { isCancelled } from './state/life-cycle';
 import { initialState } from './state/saved-state';
 import { publishStatus } from './state/status';
+import { deliverReport, unreportedCount, untilReported } from './step/reports';
 import { takeOpening } from './transfer/opening';
 import { loadHandover, Rollover } from './transfer/rollover';
 
@@ -37,6 +39,10 @@ export async function claudeAgent(given: AgentInput): Promise<TurnResult | { usa
     const rollover = new Rollover(conversation, router);
     await opened;
     await runConversation(conversation, rollover);
+    for (const { id } of conversation.waits.waiting) conversation.waits.settle({ id, verdict: 'withdrawn' });
+    if (unreportedCount(conversation) > 0) {
+      await untilReported(conversation, 0);
+    }
     return finish(conversation);
   });
 }
@@ -66,6 +72,8 @@ function begin(input: AgentInput, router: Router): Started {
 async function takeOver(handover: Handover, router: Router): Promise<Started> {
   setHandlers(router);
   const conversation = new Conversation(await loadHandover(handover), publishStatus);
+  for (const wait of conversation.waits.all.slice()) followInBackground(conversation, wait);
+  for (const report of conversation.state.unreported ?? []) deliverReport(conversation, report);
   router.deliverTo(conversation);
   return { conversation };
 }

@@ -11,11 +11,13 @@ import type { Turn } from './state/turn';
 import { ask } from './step/ask';
 import { waitWhileBlocked } from './step/blocked';
 import { overBudget } from './step/budgets';
+import { checkMessages, hasUncheckedMessages } from './step/check-messages';
 import { compact, compactionIsDue } from './step/compaction';
 import { askWhilePinning, mayAskWhilePinning } from './step/first-request';
 import { handleNoDefinition, handleNoReply } from './step/no-reply';
 import { ensurePinned } from './step/pinning';
 import { conclude, judge } from './step/replies';
+import { MAX_UNREPORTED, unreportedCount, untilReported } from './step/reports';
 import type { Step } from './step/step';
 import { endTurn, joinSteering, STOPPED, type TurnEnd } from './step/turns';
 import type { Rollover } from './transfer/rollover';
@@ -42,6 +44,7 @@ export async function runConversation(conversation: Conversation, rollover: Roll
 /** Asks Claude once and answers its calls. Returns nothing if the turn goes on. */
 async function runStep(conversation: Conversation, turn: Turn): Promise<TurnEnd | undefined> {
   await waitWhileBlocked(conversation);
+  if (unreportedCount(conversation) > MAX_UNREPORTED) await untilReported(conversation, MAX_UNREPORTED);
   const pinned = await (mayAskWhilePinning(conversation) ? askWhilePinning : ensurePinned)(conversation, turn);
   if (pinned.type !== 'pinned') return handleNoDefinition(conversation, turn, pinned);
   const step: Step = { conversation, turn, definition: pinned.definition, number: turn.steps + 1 };
@@ -50,6 +53,9 @@ async function runStep(conversation: Conversation, turn: Turn): Promise<TurnEnd 
   const exceeded = overBudget(step);
   if (exceeded) return exceeded;
   joinSteering(step);
+  const refused = hasUncheckedMessages(conversation) && (await checkMessages(step));
+  if (refused) return refused;
+  conversation.switchModel(turn.fallback);
   if (compactionIsDue(step)) {
     const unfinished = await compact(step);
     if (unfinished === 'more') return undefined;
@@ -69,7 +75,7 @@ async function actOn(step: Step, reply: Reply | NoReply): Promise<TurnEnd | unde
   const calls = reply.content.filter(isCall);
   if (calls.length === 0) return conclude(step, reply);
   conversation.transcript.appendResults(await runCalls(step, calls, reply.mark));
-  return undefined;
+  return turn.declined;
 }
 
 async function runStepUntilStopped(conversation: Conversation, turn: Turn): Promise<TurnEnd | undefined> {

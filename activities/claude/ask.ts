@@ -1,4 +1,4 @@
-import { Context, log } from '@temporalio/activity';
+import { log } from '@temporalio/activity';
 import type { AskRequest, Blocked, Failed, NoReply, Reply } from '../../protocol/internal/activities';
 import type { Definition } from '../../protocol/internal/definition';
 import { formatBytes, jsonBytes, MAX_MESSAGE_BYTES, tooLarge } from '../../protocol/limits';
@@ -6,9 +6,11 @@ import { isCall, type Message } from '../../protocol/messages';
 import type { Parcel } from '../../protocol/pages';
 import type { FailureCode } from '../../protocol/public';
 import { failed } from '../../protocol/results';
+import { checkReply } from '../hooks/check-reply';
+import { lacks, leaveToAnotherWorker } from '../hooks/guard';
 import { countStep } from '../runtime/metrics';
 import { isOrphaned, ORPHANED } from '../runtime/parent';
-import { describeError, retryAfter } from '../runtime/retry';
+import { describeError } from '../runtime/retry';
 import { strictJson } from '../runtime/strict-json';
 import { extend, type CachedTranscript } from '../runtime/transcript-cache';
 import type { WorkerState } from '../runtime/worker-state';
@@ -20,37 +22,39 @@ import { readReply } from './read-reply';
 import { sendWithRepairs } from './repair/index';
 import { ClaudeAttempt, withClaude } from './request';
 
-const MISSING_SCHEMA_RETRY_MS = 1000;
-
 export function askClaude(
   worker: WorkerState,
   request: AskRequest,
   known?: CachedTranscript,
 ): Promise<Parcel<Reply | NoReply>> {
-  const { agent, maxTokens, container, resumeKey, tokens = { counted: 0, added: 0 } } = request;
+  const agent = worker.agents.get(request.agent);
+  const { maxTokens, container, resumeKey, tokens = { counted: 0, added: 0 } } = request;
   const work = async (claude: ClaudeAttempt, signal: AbortSignal): Promise<Parcel<Reply | NoReply>> => {
     if (await isOrphaned(request.parentId)) return { value: failed('stopped', ORPHANED) };
     const transcript = known ?? (await worker.cache.load(request));
     const { definition, messages } = transcript;
-    if (definition.typedOutput && !worker.agents.get(agent)?.output)
-      return { value: withoutSchema(worker, agent, definition) };
+    if (definition.typedOutput && !agent?.output)
+      return { value: cannotCheck(worker, lacks(request.agent, 'an output schema'), definition) };
+    if (definition.hooks?.includes('onReply') && !agent?.onReply)
+      return { value: cannotCheck(worker, lacks(request.agent, 'onReply'), definition) };
+    const model = request.model ?? definition.request.model;
     const resumeToken = resumeKey === undefined ? undefined : await readValue<string>({ name: 'held', key: resumeKey });
 
     const answer = await sendWithRepairs({ messages, maxTokens, container, resumeToken }, request.repair, (variables) =>
-      claude.request(paramsOf(definition, variables), { limits: definition.limits, signal, tokens }),
+      claude.request({ ...paramsOf(definition, variables), model }, { limits: definition.limits, signal, tokens }),
     );
     if (answer.type !== 'accepted') return { value: answer };
-    return finishReply(worker, request, transcript, { ...readReply(answer.message, messages), repair: answer.repair });
+    const written = { ...readReply(answer.message, messages), repair: answer.repair };
+    const reply = agent?.onReply ? await checkReply(agent, request, written, signal) : written;
+    return reply.type === 'failed' ? { value: reply } : finishReply(worker, request, transcript, reply);
   };
-  return withClaude(worker, request, work, new LivePublisher(worker, request));
+  return withClaude(worker, request, work, agent?.onReply ? undefined : new LivePublisher(worker, request));
 }
 
-/** An answer that this worker could not check is not worth buying. During a deploy, another worker may have the schema. */
-function withoutSchema(worker: WorkerState, agent: string, { limits }: Definition): Blocked {
-  const reason = `This worker has no agent "${agent}" with an output schema. If you removed it, upgrade the conversation.`;
-  if (Date.now() - Context.current().info.scheduledTimestampMs >= limits.missingToolGraceMs)
-    return { type: 'blocked', reason, limitMs: limits.blockedForMs };
-  throw retryAfter(worker, 'SchemaMissing', reason, MISSING_SCHEMA_RETRY_MS);
+/** An answer that this worker could not check is not worth buying. */
+function cannotCheck(worker: WorkerState, reason: string, { limits }: Definition): Blocked {
+  leaveToAnotherWorker(worker, reason, limits.missingToolGraceMs);
+  return { type: 'blocked', reason, limitMs: limits.blockedForMs };
 }
 
 async function finishReply(

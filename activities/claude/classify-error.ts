@@ -110,6 +110,17 @@ function kindOf({ errorCode, headers }: ApiError, status: number | undefined, me
   return status === 413 || TOO_LONG_MESSAGE.test(message) || TOO_MANY_MESSAGES.test(message) ? 'too_long' : 'rejected';
 }
 
+/** Whether another model might answer: this one is `busy` for now, or `gone` for this account. */
+export function faultOfModel(thrown: unknown): 'busy' | 'gone' | undefined {
+  const error = (thrown ?? {}) as ApiError;
+  const status = error.status ?? STATUS_OF_TYPE.get(error.type ?? '') ?? 0;
+  const message = describeError(error.apiMessage ?? thrown);
+  const kind = kindOf(error, status || undefined, message);
+  if (kind === 'failed' || (kind === 'blocked' && (status === 404 || MODEL_MESSAGE.test(message)))) return 'gone';
+  const isBusy = status === 429 || status >= 500 || /^(overloaded|api)_error$/.test(error.type ?? '');
+  return kind === 'transient' && isBusy ? 'busy' : undefined;
+}
+
 /** Whether the error came from the network or the server. The SDK gives all of those a `status`, if only an empty one. */
 export function isApiError(thrown: unknown): boolean {
   return typeof thrown === 'object' && thrown !== null && 'status' in thrown && 'requestID' in thrown;

@@ -6,6 +6,12 @@ export interface ClaudeClient {
   beta: { messages: { stream(params: never, options: never): ClaudeStream } };
 }
 
+/** Picks the client for one request. `agent` is the agent's name. */
+export type ClientFor = {
+  // As a method, it accepts a function that states its own type of context.
+  choose(request: { context: unknown; agent: string }): ClaudeClient | Promise<ClaudeClient>;
+}['choose'];
+
 export interface ClaudeStream {
   readonly currentMessage: { content: unknown[] } | undefined;
   finalMessage(): Promise<unknown>;

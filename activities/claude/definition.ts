@@ -1,31 +1,35 @@
+import { createHash } from 'node:crypto';
 import type { BetaTool, BetaToolUnion } from '@anthropic-ai/sdk/resources/beta/messages/messages';
+import { modelsOf } from '../../agent/agent';
 import { defining } from '../../agent/definition-checks';
 import { resolvePrices } from '../../agent/prices';
 import { toJsonSchema } from '../../agent/schema';
 import type { Agent, Tool } from '../../agent/types';
-import type { Definition, PinnedTool } from '../../protocol/internal/definition';
+import type { Definition, Hook, PinnedTool } from '../../protocol/internal/definition';
 import { MAX_MESSAGE_BYTES, MAX_TRANSCRIPT_BYTES } from '../../protocol/limits';
 import { wellFormed } from '../../protocol/messages';
 import type { WorkerState } from '../runtime/worker-state';
 import { transformJSONSchema } from '../sdk/transform-json-schema';
 import { assumedWindow, defaultMaxTokens } from './models';
 
-const HOOKS = ['onApprovalRequest', 'onCompact'] as const;
+const HOOKS: Hook[] = ['onApprovalRequest', 'onCompact', 'onMessage', 'onReply', 'wrapCall', 'onTurnEnd'];
 
 /** The agent as plain data. Throws, naming the agent or tool, if a schema cannot be made strict. */
 export function definitionOf(
-  { rollover, searchAttributes, sealed }: WorkerState,
+  { rollover, searchAttributes, sealed, clientFor }: WorkerState,
   agent: Agent,
   listed: { tool: Tool; source?: string }[] = [],
 ): Definition {
   const runnable = [...agent.tools.map((tool) => ({ tool, source: undefined })), ...listed];
-  const { maxResultChars: _, ...limits } = agent.limits;
-  const definition: Definition = {
+  const { maxResultChars, ...limits } = agent.limits;
+  const own = {
     request: requestOf(agent, [...runnable.map(({ tool }) => toApiTool(tool)), ...agent.serverTools]),
     tools: runnable.map(({ tool, source }) => pinnedTool(tool, source)),
     inOrder: !agent.parallelCalls,
     typedOutput: agent.output !== undefined,
     hooks: HOOKS.filter((hook) => agent[hook]),
+    fallbackModels: agent.fallbackModels.length > 0 ? [...agent.fallbackModels] : undefined,
+    maxResultChars: agent.prepare ? maxResultChars : undefined,
     cachePrefix: agent.params.cache_control === null ? undefined : true,
     limits,
     prices: agent.prices && resolvePrices(agent.prices),
@@ -34,6 +38,11 @@ export function definitionOf(
       contextWindow: agent.contextWindow ?? assumedWindow(agent.model),
       maxBytes: MAX_TRANSCRIPT_BYTES - MAX_MESSAGE_BYTES,
     },
+  } satisfies Partial<Definition>;
+  const definition: Definition = {
+    ...own,
+    version: createHash('sha256').update(JSON.stringify(own)).digest('hex').slice(0, 12),
+    asksWithContext: clientFor || agent.onReply ? true : undefined,
     rollover,
     searchAttributes,
     sealed,
@@ -42,9 +51,10 @@ export function definitionOf(
   return wellFormed(JSON.parse(JSON.stringify(definition)) as Definition);
 }
 
-function requestOf({ name, model, system, output, params }: Agent, tools: BetaToolUnion[]): Definition['request'] {
+function requestOf(agent: Agent, tools: BetaToolUnion[]): Definition['request'] {
+  const { name, model, system, output, params } = agent;
   const {
-    max_tokens = defaultMaxTokens(model),
+    max_tokens = Math.min(...modelsOf(agent).map(defaultMaxTokens)),
     cache_control = { type: 'ephemeral' },
     output_config,
     ...rest
@@ -52,6 +62,7 @@ function requestOf({ name, model, system, output, params }: Agent, tools: BetaTo
   const schema = output && defining('The output of agent', name, () => transformJSONSchema(toJsonSchema(output)));
   return {
     ...rest,
+    ...thinkingOf(agent),
     model,
     max_tokens,
     cache_control: cache_control ?? undefined,
@@ -59,6 +70,12 @@ function requestOf({ name, model, system, output, params }: Agent, tools: BetaTo
     tools: tools.length > 0 ? tools : undefined,
     output_config: schema ? { ...output_config, format: { type: 'json_schema', schema } } : output_config,
   };
+}
+
+/** `onReply` cannot check thinking, so Claude is asked to return only its signature. */
+function thinkingOf({ onReply, params: { thinking } }: Agent): Pick<Definition['request'], 'thinking'> {
+  const isOn = thinking?.type === 'enabled' || thinking?.type === 'adaptive';
+  return onReply && isOn ? { thinking: { ...thinking, display: 'omitted' } } : {};
 }
 
 /**
@@ -83,5 +100,6 @@ function pinnedTool({ name, policy, body }: Tool, source: string | undefined): P
     gated: gated || undefined,
     approvalTimeoutMs: gated ? policy.approval?.timeoutMs : undefined,
     subAgent: 'agent' in body || undefined,
+    waits: 'wait' in body || undefined,
   };
 }

@@ -8,8 +8,9 @@ import { askClaude } from './ask';
 import { pin } from './pin';
 
 export async function pinAndAsk(worker: WorkerState, request: AskRequest): ReturnType<Activities['claudeAgent.ask']> {
-  const parcel = await pin(worker, { agent: request.agent, ...request.pin });
+  const parcel = await pin(worker, { agent: request.agent, ...request.tenant });
   const pinned = 'value' in parcel ? parcel.value : undefined;
+  // A definition with hooks is hidden from 0.1.0, and so is returned here too.
   if (pinned?.type !== 'pinned' || mustBeRecordedFirst(pinned.definition)) return parcel;
 
   const { definition, mark } = pinned;

@@ -1,58 +1,82 @@
-import { parse } from '../../agent/schema';
+import { isDecline } from '../../agent/decline';
+import { withPrepared } from '../../agent/prepared';
 import { assertDistinctNames } from '../../agent/toolbox';
-import type { Tool } from '../../agent/types';
+import type { Agent, Tool } from '../../agent/types';
 import type { Activities, Blocked, Failed, Pinned } from '../../protocol/internal/activities';
 import { DEFAULT_BLOCKED_FOR_MS } from '../../protocol/limits';
-import type { Parcel } from '../../protocol/pages';
-import type { FailureCode } from '../../protocol/public';
+import { hiddenFrom010, type Returned } from '../../protocol/pages';
+import { failed } from '../../protocol/results';
+import { parseContext } from '../hooks/context';
+import { declined, inTime } from '../hooks/guard';
 import { withHeartbeats } from '../runtime/heartbeat';
 import { describeError } from '../runtime/retry';
 import { emptyTranscript } from '../runtime/transcript-cache';
 import { untilAborted } from '../runtime/until-aborted';
 import type { WorkerState } from '../runtime/worker-state';
-import { toParcel } from '../runtime/workflow-access';
+import { conversationId, toParcel } from '../runtime/workflow-access';
 import { definitionOf } from './definition';
+
+type Loaded = Pinned | Blocked | Failed;
 
 /** Reads the agent's definition for the workflow to record, and checks the context against it. */
 export async function pin(
   worker: WorkerState,
   { agent: name, context, waitForAgent }: Parameters<Activities['claudeAgent.pin']>[0],
-): Promise<Parcel<Pinned | Blocked | Failed>> {
-  const failed = (code: FailureCode, message: string): Failed => ({
-    type: 'failed',
-    problem: { code, message },
-    sealed: worker.sealed,
-  });
+): Promise<Returned<Loaded>> {
+  const { sealed } = worker;
   const agent = worker.agents.get(name);
   if (!agent) {
     const reason = `No agent is named ${JSON.stringify(name)}. This worker serves: ${[...worker.agents.keys()].join(', ')}.`;
     return {
       value: waitForAgent
         ? { type: 'blocked', reason, limitMs: DEFAULT_BLOCKED_FOR_MS }
-        : failed('unknown_agent', reason),
+        : { ...failed('unknown_agent', reason), sealed },
     };
   }
 
   return withHeartbeats(worker, async ({ signal }) => {
-    const parsed = agent.context && (await parse(agent.context, context));
-    if (parsed && 'error' in parsed)
-      return { value: failed('invalid_context', `The context does not fit the agent "${name}": ${parsed.error}`) };
-
-    const listed: { tool: Tool; source: string }[] = [];
-    try {
-      const lists = await untilAborted(signal, () => Promise.all(agent.sources.map((source) => source.list(signal))));
-      for (const [index, { name: source }] of agent.sources.entries())
-        listed.push(...(lists[index] ?? []).map((tool) => ({ tool, source })));
-      assertDistinctNames([...agent.tools, ...agent.serverTools, ...listed.map(({ tool }) => tool)], 'tools');
-    } catch (error) {
-      signal.throwIfAborted();
-      return { value: { type: 'blocked', reason: describeError(error), limitMs: agent.limits.blockedForMs } };
-    }
-    const definition = definitionOf(worker, agent, listed);
-    const pinned: Pinned = { type: 'pinned', definition, mark: worker.cache.save(emptyTranscript(definition)) };
-    return toParcel<Pinned | Failed>(
-      pinned,
-      failed('too_large', "The workflow's history has no room for the agent's definition."),
-    );
+    const loaded = await load(worker, agent, context, signal);
+    const noRoom = { ...failed('too_large', "The workflow's history has no room for the agent's definition."), sealed };
+    const parcel = await toParcel<Loaded>(loaded.type === 'failed' ? { ...loaded, sealed } : loaded, noRoom);
+    return isBeyond010(agent) ? hiddenFrom010(parcel) : parcel;
   });
+}
+
+async function load(worker: WorkerState, declared: Agent, given: unknown, signal: AbortSignal): Promise<Loaded> {
+  const context = await parseContext(declared, given);
+  if ('error' in context) return failed('invalid_context', context.error);
+  let agent = declared;
+  const listed: { tool: Tool; source: string }[] = [];
+  try {
+    agent = await prepared(declared, context.value, signal);
+    const { sources } = agent;
+    const lists = await untilAborted(signal, () =>
+      Promise.all(sources.map((each) => each.list(signal, context.value))),
+    );
+    for (const [index, { name: source }] of sources.entries())
+      listed.push(...(lists[index] ?? []).map((tool) => ({ tool, source })));
+    assertDistinctNames([...agent.tools, ...agent.serverTools, ...listed.map(({ tool }) => tool)], 'tools');
+  } catch (error) {
+    signal.throwIfAborted();
+    if (isDecline(error)) return declined(error);
+    return { type: 'blocked', reason: describeError(error), limitMs: agent.limits.blockedForMs };
+  }
+  const definition = definitionOf(worker, agent, listed);
+  return { type: 'pinned', definition, mark: worker.cache.save(emptyTranscript(definition)) };
+}
+
+async function prepared(agent: Agent, context: unknown, signal: AbortSignal): Promise<Agent> {
+  const { prepare, hookTimeoutMs } = agent;
+  if (!prepare) return agent;
+  try {
+    const work = (): ReturnType<typeof prepare> => prepare({ context, conversationId: conversationId() });
+    const chosen = await inTime('prepare', work, hookTimeoutMs, signal);
+    return chosen === undefined ? agent : withPrepared(agent, chosen);
+  } catch (cause) {
+    throw isDecline(cause) ? cause : new Error(`prepare failed: ${describeError(cause)}`, { cause });
+  }
+}
+
+function isBeyond010({ prepare, onMessage, onReply, wrapCall, onTurnEnd, fallbackModels }: Agent): boolean {
+  return [prepare, onMessage, onReply, wrapCall, onTurnEnd, ...fallbackModels].some(Boolean);
 }

@@ -20,15 +20,15 @@ export class RequestLimiter {
 
   /** Runs `request`, or returns how long the caller should wait before it tries again. */
   async run<T>(
-    model: string,
+    quota: string,
     signal: AbortSignal,
     request: () => Promise<T>,
   ): Promise<{ value: T } | { waitMs: number }> {
-    while (this.running >= this.maxRunning && this.coolingMs(model) <= 0) {
+    while (this.running >= this.maxRunning && this.coolingMs(quota) <= 0) {
       if (this.waiting.size >= this.maxWaiting) return { waitMs: BUSY_RETRY_MS };
       await this.nextFreeSlot(signal);
     }
-    const waitMs = this.coolingMs(model);
+    const waitMs = this.coolingMs(quota);
     if (waitMs > 0) {
       this.wakeOne();
       return { waitMs };
@@ -43,16 +43,17 @@ export class RequestLimiter {
   }
 
   /**
-   * Pauses all requests to a model. Rate limits apply to the whole organisation, so one conversation's 429 holds for
-   * the others too.
+   * Pauses all requests under a quota, which is one account's use of one model. A conversation's 429 holds for that
+   * account's other conversations too.
    */
-  coolDown(model: string, ms: number): void {
-    this.coolUntil.set(model, Date.now() + Math.max(Math.min(ms, MAX_COOL_DOWN_MS), this.coolingMs(model)));
+  coolDown(quota: string, ms: number): void {
+    for (const [other, until] of this.coolUntil) if (until < Date.now()) this.coolUntil.delete(other);
+    this.coolUntil.set(quota, Date.now() + Math.max(Math.min(ms, MAX_COOL_DOWN_MS), this.coolingMs(quota)));
   }
 
-  /** How long requests to the model are still paused, if that is more than 0. */
-  coolingMs(model: string): number {
-    return (this.coolUntil.get(model) ?? 0) - Date.now();
+  /** How long requests under the quota are still paused, if that is more than 0. */
+  coolingMs(quota: string): number {
+    return (this.coolUntil.get(quota) ?? 0) - Date.now();
   }
 
   private async nextFreeSlot(signal: AbortSignal): Promise<void> {

@@ -2,7 +2,7 @@
 // failure that cost nothing. One that may have been billed goes to the workflow, which counts it toward the budgets.
 import type { BetaMessage, BetaMessageStreamParams } from '@anthropic-ai/sdk/resources/beta/messages/messages';
 import { Context, log } from '@temporalio/activity';
-import type { Interrupted, NoReply } from '../../protocol/internal/activities';
+import type { ClaudeRequest, Interrupted, NoReply, Unavailable } from '../../protocol/internal/activities';
 import type { Limits } from '../../protocol/internal/definition';
 import type { Block } from '../../protocol/messages';
 import type { Parcel } from '../../protocol/pages';
@@ -13,7 +13,8 @@ import { countClaudeFailure, countUsage } from '../runtime/metrics';
 import { backoffMs, describeError, retryAfter } from '../runtime/retry';
 import { savedRetryState, type RetryState } from '../runtime/retry-state';
 import type { WorkerState } from '../runtime/worker-state';
-import { classifyError, isApiError, mayBeBilled, type Transient } from './classify-error';
+import { chooseClient, type Chosen } from './choose-client';
+import { classifyError, faultOfModel, isApiError, mayBeBilled, type Transient } from './classify-error';
 import { refreshesTokens, withoutKeys } from './client';
 import type { LivePublisher } from './live-reply';
 import { ReplyStream, type TokenEstimate } from './reply-stream';
@@ -29,6 +30,10 @@ const MIN_FAILURES = 5;
 const MAX_LOST_ATTEMPTS = 25;
 const LOST_ATTEMPTS = `${MAX_LOST_ATTEMPTS} attempts at this request were lost before Temporal recorded them. See the worker's log.`;
 
+/** With another model to try, a busy one gets this many requests, and is not waited for longer than this. */
+const FAILURES_BEFORE_FALLBACK = 3;
+const LONGEST_WAIT_BEFORE_FALLBACK_MS = 5000;
+
 const LOOK_FOR_NEWS_MS = 40;
 /** A heartbeat says this soon that a request is being billed, in case its worker is lost. */
 const REPORT_BILLING_MS = 1000;
@@ -40,36 +45,43 @@ const LONGEST_HOLD_MS = 15_000;
  */
 export function withClaude<T>(
   worker: WorkerState,
-  { agent, model = '' }: { agent: string; model?: string },
+  request: ClaudeRequest,
   work: (claude: ClaudeAttempt, signal: AbortSignal) => Promise<Parcel<T | NoReply>>,
   live?: LivePublisher,
 ): Promise<Parcel<T | NoReply>> {
   const { attempt, heartbeatDetails } = Context.current().info;
   const { billed } = (heartbeatDetails ?? {}) as { billed?: Usage };
-  const claude = new ClaudeAttempt(worker);
-  const { retries } = claude;
+  const { agent, model = '' } = request;
+  const retries = savedRetryState();
+  let claude: ClaudeAttempt | undefined;
 
   const run = async (control: AttemptControl): Promise<Parcel<T | NoReply>> => {
     const { signal } = control;
     if (attempt - 1 - (retries.unanswered ?? 0) >= MAX_LOST_ATTEMPTS)
       return { value: failed('internal', LOST_ATTEMPTS) };
     try {
-      const outcome = await worker.limiter.run(model, signal, () =>
-        reportingNews(claude, control, live, () => work(claude, signal)),
+      const chosen = await chooseClient(worker, request, signal);
+      if (chosen.type !== 'chosen') return { value: chosen };
+      const ready = (claude = new ClaudeAttempt(worker, chosen, retries, request.canFallBack));
+      const outcome = await worker.limiter.run(ready.quotaOf(model), signal, () =>
+        reportingNews(ready, control, live, () => work(ready, signal)),
       );
-      if ('value' in outcome) return outcome.value;
-      throw heldBack(worker, retries, outcome.waitMs);
+      return 'value' in outcome ? outcome.value : { value: ready.holdBack(outcome.waitMs) };
     } catch (error) {
-      const usage = claude.billed;
+      const usage = claude?.billed;
       if (usage && canStillReport(signal))
         return { value: interrupted(signal.aborted ? 'The request was cut short.' : describeError(error), usage) };
       retries.unanswered = (retries.unanswered ?? 0) + 1;
       throw error;
     } finally {
-      countUsage(agent, claude.billed ?? {});
+      countUsage(agent, claude?.billed ?? {});
     }
   };
-  const report = (): object => ({ ...live?.heartbeatDetails(claude), ...retries, billed: claude.billed });
+  const report = (): object => ({
+    ...live?.heartbeatDetails(claude ?? { content: [], retries }),
+    ...retries,
+    billed: claude?.billed,
+  });
   if (!billed) return withHeartbeats(worker, run, { report, isRequest: true });
   countUsage(agent, billed);
   return Promise.resolve({ value: interrupted('The worker was lost during the request.', billed) });
@@ -89,13 +101,6 @@ function reportingNews<T>(
   return work().finally(() => clearInterval(timer));
 }
 
-/** Temporal bills every attempt, so each wait is longer than the last, and never shorter than `waitMs`. */
-function heldBack(worker: WorkerState, retries: RetryState, waitMs: number): Error {
-  retries.holds = (retries.holds ?? 0) + 1;
-  const delayMs = Math.max(backoffMs(1, waitMs), backoffMs(retries.holds, FIRST_RETRY_MS, LONGEST_HOLD_MS));
-  return retryAfter(worker, 'Throttled', 'This worker is holding back its Claude requests.', delayMs);
-}
-
 function interrupted(reason: string, usage: Usage): Interrupted {
   return { type: 'interrupted', reason, usage };
 }
@@ -107,12 +112,32 @@ interface RequestOptions {
 }
 
 export class ClaudeAttempt {
-  readonly retries = savedRetryState();
   private stream?: ReplyStream;
   /** The usage of this attempt's requests that have ended. */
   private settled?: Usage;
 
-  constructor(private readonly worker: WorkerState) {}
+  constructor(
+    private readonly worker: WorkerState,
+    private readonly chosen: Chosen,
+    readonly retries: RetryState,
+    private readonly canFallBack = false,
+  ) {}
+
+  quotaOf(model: string): string {
+    return `${this.chosen.account} ${model}`;
+  }
+
+  /**
+   * Throws to hand the request back to Temporal, unless another model can take it. Temporal bills every attempt, so
+   * each wait is longer than the last, and never shorter than `waitMs`.
+   */
+  holdBack(waitMs: number): Unavailable {
+    if (this.canFallBack && waitMs > LONGEST_WAIT_BEFORE_FALLBACK_MS && !this.settled)
+      return { type: 'unavailable', reason: 'The model is rate-limited.' };
+    const holds = (this.retries.holds = (this.retries.holds ?? 0) + 1);
+    const delayMs = Math.max(backoffMs(1, waitMs), backoffMs(holds, FIRST_RETRY_MS, LONGEST_HOLD_MS));
+    throw retryAfter(this.worker, 'Throttled', 'This worker is holding back its Claude requests.', delayMs);
+  }
 
   /** What this attempt may have cost so far. */
   get billed(): Usage | undefined {
@@ -126,13 +151,13 @@ export class ClaudeAttempt {
 
   async request(params: BetaMessageStreamParams, options: RequestOptions): Promise<BetaMessage | NoReply> {
     // A rate limit may have begun while the transcript loaded.
-    const waitMs = this.worker.limiter.coolingMs(params.model);
-    if (waitMs > 0) throw heldBack(this.worker, this.retries, waitMs);
+    const waitMs = this.worker.limiter.coolingMs(this.quotaOf(params.model));
+    if (waitMs > 0) return this.holdBack(waitMs);
     const { limits, signal, tokens } = options;
     const sentAt = Date.now();
     signal.throwIfAborted();
     try {
-      const stream = new ReplyStream(this.worker.claude(), params, tokens, { signal, idleMs: limits.streamIdleMs });
+      const stream = new ReplyStream(this.chosen.client, params, tokens, { signal, idleMs: limits.streamIdleMs });
       this.stream = stream;
       await stream.finish();
       this.endRequest(true);
@@ -152,22 +177,31 @@ export class ClaudeAttempt {
   }
 
   private handleError(model: string, error: unknown, sent: boolean, limits: Limits): NoReply {
-    const client = this.worker.claude();
+    const { client } = this.chosen;
     const classified = classifyError(error, (text) => withoutKeys(text, client), sent);
     countClaudeFailure(model, classified.type);
     if (classified.type === 'transient' && classified.status === 429)
-      this.worker.limiter.coolDown(model, classified.retryAfterMs ?? FIRST_RETRY_MS);
+      this.worker.limiter.coolDown(this.quotaOf(model), classified.retryAfterMs ?? FIRST_RETRY_MS);
     const usage = this.settled;
+    const fault = this.canFallBack && sent ? faultOfModel(error) : undefined;
+    if (fault && !usage && (fault === 'gone' || this.hasWaitedEnough(classified as Transient))) {
+      const reason = classified.type === 'failed' ? classified.problem.message : (classified as Transient).reason;
+      return { type: 'unavailable', reason };
+    }
     if (classified.type !== 'transient' && classified.type !== 'blocked') return { ...classified, usage };
     const { reason, status } = classified;
     if (usage) {
       log.warn('Claude request failed, and may have been billed', { reason, usage });
-      return interrupted(reason, usage);
+      return { ...interrupted(reason, usage), overloaded: fault && true };
     }
     if (classified.type === 'transient') return this.retry(classified, limits);
     if (status === 401 && this.retries.failures === 0 && refreshesTokens(client))
       return this.retry({ type: 'transient', reason }, limits);
     return { type: 'blocked', reason, limitMs: limits.blockedForMs };
+  }
+
+  private hasWaitedEnough({ retryAfterMs = 0 }: Transient): boolean {
+    return this.retries.failures + 1 >= FAILURES_BEFORE_FALLBACK || retryAfterMs > LONGEST_WAIT_BEFORE_FALLBACK_MS;
   }
 
   private retry({ reason, retryAfterMs }: Transient, { blockedForMs }: Limits): NoReply {

@@ -24,6 +24,7 @@ const SMALLEST_PART_CHARS = 1000;
 export function summarize(worker: WorkerState, request: SummaryRequest): Promise<Parcel<Summary | NoReply>> {
   return withClaude<Summary>(worker, request, async (claude, signal) => {
     const { request: agentParams, limits } = await readValue<Definition>({ name: 'definition' });
+    const model = request.model ?? agentParams.model;
     const messages = await readMessages(0, request);
     const whole = messages.map(renderMessage).join('\n\n');
     let offset = request.part?.offset ?? 0;
@@ -42,7 +43,7 @@ export function summarize(worker: WorkerState, request: SummaryRequest): Promise
     for (;;) {
       const part = cutText(whole.slice(offset), partChars);
       const tokens = { counted: 0, added: Math.ceil((text.length + part.length) / CHARS_PER_TOKEN) };
-      const answer = await claude.request(paramsOf(agentParams, text, part), { limits, signal, tokens });
+      const answer = await claude.request(paramsOf({ ...agentParams, model }, text, part), { limits, signal, tokens });
       if (answer.type === 'too_long' && !answer.usage && part.length > SMALLEST_PART_CHARS) {
         partChars = Math.floor(part.length / 2);
         continue;

@@ -1,7 +1,7 @@
 import type { Agent } from '../../agent/types';
 import type { Channel } from '../../protocol/channel';
 import type { Definition } from '../../protocol/internal/definition';
-import type { ClaudeClient } from '../claude/client';
+import type { ClaudeClient, ClientFor } from '../claude/client';
 import type { RequestLimiter } from '../claude/request-limiter';
 import type { TranscriptCache } from './transcript-cache';
 
@@ -9,6 +9,8 @@ import type { TranscriptCache } from './transcript-cache';
 export interface WorkerState extends Pick<Definition, 'rollover' | 'searchAttributes' | 'sealed'> {
   agents: ReadonlyMap<string, Agent>;
   claude: () => ClaudeClient;
+  /** Used in place of `claude`. */
+  clientFor?: ClientFor;
   cache: TranscriptCache;
   limiter: RequestLimiter;
   heartbeatIntervalMs?: number;

@@ -1,23 +1,22 @@
 import { CompleteAsyncError, Context, log } from '@temporalio/activity';
 import { ApplicationFailure } from '@temporalio/common';
-import { parse } from '../../agent/schema';
+import { isDecline } from '../../agent/decline';
 import { resolvePolicy } from '../../agent/tool';
 import { isToolError } from '../../agent/tool-error';
-import type { Agent, Tool } from '../../agent/types';
 import type { Call, ToolOutcome, ToolRequest, ToolResult } from '../../protocol/internal/activities';
 import type { PinnedTool } from '../../protocol/internal/definition';
 import { jsonBytes } from '../../protocol/limits';
-import { MAX_INLINE_BYTES, type Parcel } from '../../protocol/pages';
+import { hiddenFrom010, MAX_INLINE_BYTES, type Parcel, type Returned } from '../../protocol/pages';
 import { errorResult, NO_ROOM } from '../../protocol/results';
-import { faultOf } from '../claude/call-input';
+import { parseContext } from '../hooks/context';
 import { withHeartbeats, type AttemptControl } from '../runtime/heartbeat';
 import { countToolAttempt } from '../runtime/metrics';
 import { isOrphaned, ORPHANED } from '../runtime/parent';
 import { backoffMs, describeError, describeWithCauses, retryAfter } from '../runtime/retry';
 import { untilAborted } from '../runtime/until-aborted';
 import type { WorkerState } from '../runtime/worker-state';
-import { conversationId, toParcel, readValue } from '../runtime/workflow-access';
-import { approvalNeeded } from './approval-rule';
+import { toParcel, readValue } from '../runtime/workflow-access';
+import { advanceCall, maxCharsOf, type ReadyCall } from './advance-call';
 import {
   countingCrashes,
   mayHaveCrashedLocally,
@@ -25,7 +24,7 @@ import {
   tooManyLost,
   type ToolRetries,
 } from './lost-attempts';
-import { toErrorResult, toResult } from './tool-result';
+import { toErrorResult } from './tool-result';
 import { runUserCode, UncaughtError } from './user-code';
 
 const DEFAULT_POLICY = resolvePolicy({});
@@ -33,20 +32,15 @@ const DEFAULT_POLICY = resolvePolicy({});
 const OUTCOME_UNKNOWN =
   'Outcome unknown: it may or may not have taken effect. It was not run again. Check before you repeat it.';
 
-interface Attempt {
+interface Attempt extends ReadyCall {
   worker: WorkerState;
-  request: ToolRequest;
-  agent: Agent;
-  tool: Tool;
-  call: Call;
   retries: ToolRetries;
 }
 
-export function runTool(worker: WorkerState, request: ToolRequest): Promise<Parcel<ToolOutcome>> {
+export function runTool(worker: WorkerState, request: ToolRequest): Promise<Returned<ToolOutcome>> {
   const { info } = Context.current();
   const retries = savedToolRetries();
-  const work = async (control: AttemptControl): Promise<Parcel<ToolOutcome>> => {
-    const outcome = await reachOutcome(worker, request, retries, control);
+  const pack = async (outcome: ToolOutcome): Promise<Parcel<ToolOutcome>> => {
     const bytes = jsonBytes(outcome);
     // A local activity cannot send pages, because its workflow reads no signals until the activity ends.
     if (info.isLocal && bytes > MAX_INLINE_BYTES) return { value: { type: 'not_local' } };
@@ -55,7 +49,17 @@ export function runTool(worker: WorkerState, request: ToolRequest): Promise<Parc
     if (bytes > Math.max(request.room ?? Infinity, jsonBytes(NO_ROOM) * 4)) return { value: NO_ROOM };
     return toParcel({ ...outcome, mark: worker.cache.saveResult(outcome.content, bytes) }, NO_ROOM, request.key);
   };
+  const work = async (control: AttemptControl): Promise<Returned<ToolOutcome>> => {
+    const outcome = await reachOutcome(worker, request, retries, control);
+    const parcel = await pack(outcome);
+    return isBeyond010(outcome) ? hiddenFrom010(parcel) : parcel;
+  };
   return withHeartbeats(worker, work, { report: () => retries });
+}
+
+function isBeyond010(outcome: ToolOutcome): boolean {
+  if (outcome.type === 'result') return outcome.declined !== undefined;
+  return outcome.type === 'wait' || outcome.type === 'hand_off' || (outcome.type === 'delegate' && !!outcome.wrapped);
 }
 
 async function reachOutcome(
@@ -67,28 +71,31 @@ async function reachOutcome(
   const { attempt, isLocal } = Context.current().info;
   const pinned = request.tool;
   const call = request.call ?? (await readValue<Call>({ name: 'held', key: request.key }));
-  const agent = worker.agents.get(request.agent);
+  const agent = worker.agents.get(request.hookOwner ?? request.agent);
   let tool = agent?.tools.find(({ name }) => name === pinned.name);
   const source = tool ? undefined : agent?.sources.find(({ name }) => name === pinned.source);
   let unreachable: string | undefined;
   try {
-    if (source)
-      tool = (await untilAborted(control.signal, () => source.list(control.signal))).find(
-        ({ name }) => name === pinned.name,
-      );
+    if (source) {
+      // A context that does not fit is reported below, once the tool is found.
+      const parsed = await parseContext(agent, request.context);
+      const context = 'value' in parsed ? parsed.value : request.context;
+      const listed = await untilAborted(control.signal, () => source.list(control.signal, context));
+      tool = listed.find(({ name }) => name === pinned.name);
+    }
   } catch (error) {
     control.signal.throwIfAborted();
     unreachable = describeError(error);
   }
 
-  // If the call still awaits approval, no earlier attempt can have run it.
-  const awaitsApproval = pinned.gated && !call.approved;
-  if ((pinned.atMostOnce || tool?.policy.atMostOnce) && attempt > 1 && !awaitsApproval) {
+  // No earlier attempt can have run the tool if the call still awaits approval or its wait, or has finished.
+  const cannotHaveRun = (pinned.gated && !call.approved) || (pinned.waits && !call.waiting) || call.finished;
+  if ((pinned.atMostOnce || tool?.policy.atMostOnce) && attempt > 1 && !cannotHaveRun) {
     return errorResult(`The worker was lost during this call. ${OUTCOME_UNKNOWN}`);
   }
   if (await isOrphaned(request.parentId)) return errorResult(ORPHANED);
   if (unreachable !== undefined) return handleUnreachableSource(worker, pinned, retries, unreachable);
-  if (!agent || !tool) return { type: 'missing' };
+  if (!agent || !tool || (request.hookOwner !== undefined && !agent.wrapCall)) return { type: 'missing' };
   if (isLocal && (!tool.policy.local || (await mayHaveCrashedLocally()))) return { type: 'not_local' };
   const lost = tooManyLost(retries);
   if (lost) {
@@ -125,7 +132,7 @@ async function runWithTimeout(attempt: Attempt, interrupted: AbortSignal): Promi
   const count = (outcome: 'ok' | 'error' | 'retry'): void =>
     countToolAttempt(agent.name, tool.name, outcome, performance.now() - startedAt);
   try {
-    const outcome = await runUserCode(tool.name, (own) => checkAndRun(attempt, own), signal);
+    const outcome = await runUserCode(tool.name, (own) => advanceCall(attempt, own), signal);
     if (outcome.type === 'result') count(outcome.isError ? 'error' : 'ok');
     return outcome;
   } catch (error) {
@@ -149,41 +156,11 @@ async function runWithTimeout(attempt: Attempt, interrupted: AbortSignal): Promi
   }
 }
 
-async function checkAndRun({ request, agent, tool, call }: Attempt, signal: AbortSignal): Promise<ToolOutcome> {
-  const fault = faultOf(call.input);
-  const parsed = fault === undefined ? await tool.parse(call.input) : { error: fault };
-  if ('error' in parsed)
-    return errorResult(`Invalid input for ${tool.name}: ${describeError(parsed.error)}. Correct it and call again.`);
-  const schema = tool.context ?? agent.context;
-  const context = schema ? await parse(schema, request.context) : { value: request.context };
-  if ('error' in context) {
-    // The reason may quote the context, which Claude must not see.
-    log.error("The conversation's context does not fit a tool", { tool: tool.name, reason: context.error });
-    return errorResult(`${tool.name} cannot be used in this conversation.`);
-  }
-
-  const approval = call.approved ? undefined : await approvalNeeded(tool, request.tool, parsed.value, context.value);
-  if (approval) return approval;
-  const input = call.approved?.input ?? parsed.value;
-  const maxChars = agent.limits.maxResultChars;
-  if ('agent' in tool.body)
-    return { type: 'delegate', agent: tool.body.agent.name, message: (input as { task: string }).task, maxChars };
-
-  signal.throwIfAborted();
-  const value = await tool.body.run(input, {
-    context: context.value,
-    idempotencyKey: request.key,
-    signal,
-    conversationId: conversationId(),
-    callId: call.id,
-    attempt: Context.current().info.attempt,
-  });
-  return toResult(value, maxChars);
-}
-
 /** The error result for a failed attempt, or nothing if it should be retried. */
-function giveUp({ request, agent, tool, retries }: Attempt, error: unknown): ToolResult | undefined {
-  if (isToolError(error)) return toErrorResult(error.content, agent.limits.maxResultChars);
+function giveUp(attempt: Attempt, error: unknown): ToolResult | undefined {
+  const { request, tool, retries } = attempt;
+  if (isToolError(error)) return toErrorResult(error.content, maxCharsOf(attempt));
+  if (isDecline(error)) return { ...errorResult(`Declined: ${describeError(error)}`), declined: describeError(error) };
   // The tool may still be running, and another attempt would meet the same bug.
   if (error instanceof UncaughtError) return errorResult(`${error.message}. ${OUTCOME_UNKNOWN}`);
   const failures = ++retries.failures;
@@ -191,7 +168,7 @@ function giveUp({ request, agent, tool, retries }: Attempt, error: unknown): Too
   if (error instanceof CompleteAsyncError) {
     return errorResult(
       `${tool.name} threw CompleteAsyncError, which a tool cannot use. ${OUTCOME_UNKNOWN} ` +
-        'A tool must wait for its result, or return at once and have the result sent to the conversation as a message.',
+        'A tool whose result comes later must be marked external.',
     );
   }
   const isFinal = error instanceof ApplicationFailure && error.nonRetryable;

@@ -1,8 +1,8 @@
 // What the workflow asks of activities, and what they return. Histories store both, so they may only
 // gain optional fields and new kinds of result.
-import type { Block, Message, ResultContent } from '../messages';
-import type { Parcel, ViewPage } from '../pages';
-import type { Problem } from '../public';
+import type { Block, Content, Message, ResultContent } from '../messages';
+import type { Parcel, Returned, ViewPage } from '../pages';
+import type { EndedTurn, Problem, Waiting } from '../public';
 import type { Usage } from '../usage';
 import type { Definition, PinnedTool } from './definition';
 import type { ReadRequest } from './reads';
@@ -22,6 +22,14 @@ export interface Interrupted {
   reason: string;
   /** Estimated where the API had not yet reported it. */
   usage: Usage;
+  /** The model was at fault, so another may do better. */
+  overloaded?: true;
+}
+
+/** The model is overloaded, rate-limited or retired. Only a request with `canFallBack` gets this. */
+export interface Unavailable {
+  type: 'unavailable';
+  reason: string;
 }
 
 /** The turn must fail. */
@@ -56,7 +64,7 @@ export interface TooLong {
 }
 
 /** Why a request to Claude gave nothing that the turn can use. */
-export type NoReply = Blocked | Interrupted | Failed | Rejected | TooLong;
+export type NoReply = Blocked | Interrupted | Unavailable | Failed | Rejected | TooLong;
 
 /** What a repair must know about the transcript. */
 export interface RepairFacts {
@@ -86,8 +94,18 @@ export interface Repair {
   leftOut?: { from: number; to: number };
 }
 
-export interface AskRequest {
+/** What every activity that asks Claude is told. */
+export interface ClaudeRequest {
   agent: string;
+  /** The pinned model or a fallback. A worker that is holding back requests to it says so before it loads anything. */
+  model?: string;
+  /** There is another model to try. */
+  canFallBack?: true;
+  /** If this is absent, a worker that needs the context queries it. */
+  tenant?: { context?: unknown };
+}
+
+export interface AskRequest extends ClaudeRequest {
   turnId: string;
   step: number;
   seq: number;
@@ -109,14 +127,12 @@ export interface AskRequest {
   /** The request's size: what the API has counted before, and our estimate of the rest. */
   tokens?: { counted: number; added: number };
   repair?: RepairFacts;
-  /** Lets a worker that is holding back requests to this model say so before it loads the transcript. */
-  model?: string;
   /** Nobody is expected to read the text as it comes. */
   unwatched?: true;
   /** The workflow id of a sub-agent's parent. */
   parentId?: string;
   /** There is no definition yet. The activity loads it, and then asks too if nothing needs to come between. */
-  pin?: { context: unknown };
+  pin?: true;
 }
 
 export interface Reply {
@@ -146,6 +162,10 @@ export interface Call {
   input: unknown;
   /** Set once a person has approved. `input` is the validated input that they saw, if JSON can hold it. */
   approved?: { input?: unknown };
+  /** Its wait has begun, so the tool's `run` may start the work. */
+  waiting?: true;
+  /** Its sub-agent or its wait has ended, and only `wrapCall` is left to run. */
+  finished?: Finished;
 }
 
 export interface ToolRequest {
@@ -159,6 +179,15 @@ export interface ToolRequest {
   room?: number;
   /** The workflow id of a sub-agent's parent. */
   parentId?: string;
+  /** The agent, if its pinned definition has `wrapCall`. `agent` is then empty, so a 0.1.0 worker finds no tool to run. */
+  hookOwner?: string;
+  maxResultChars?: number;
+}
+
+export interface Finished {
+  result: ToolResult;
+  /** What the result was made from, if `wrapCall` will want it. */
+  value?: unknown;
 }
 
 export interface ToolResult {
@@ -167,13 +196,33 @@ export interface ToolResult {
   isError?: true;
   /** The key under which the worker that ran the tool has cached the content. */
   mark?: string;
+  /** The message of a `Decline`, which ends the turn. */
+  declined?: string;
+}
+
+/** The workflow must begin a wait for this call. */
+export interface WaitOutcome extends Pick<Waiting, 'kind' | 'input' | 'background'> {
+  type: 'wait';
+  timeoutMs?: number;
+  maxChars: number;
+  /** The tool has a `run`. */
+  starts?: true;
+  workflow?: { type: string; taskQueue?: string; args: unknown[] };
+  /** A timer is refused after this many turns in a row with no user's message. */
+  maxInARow?: number;
+  /** The result must go through `wrapCall`. */
+  wrapped?: true;
 }
 
 export type ToolOutcome =
   | ToolResult
   | { type: 'needs_approval'; timeoutMs?: number; validated?: unknown }
   /** The tool is a sub-agent, which the workflow must start. */
-  | { type: 'delegate'; agent: string; message: string; maxChars: number }
+  | { type: 'delegate'; agent: string; message: string; maxChars: number; wrapped?: true }
+  | WaitOutcome
+  /** The `run` of a waiting call has returned. */
+  | { type: 'started' }
+  | { type: 'hand_off'; agent: string }
   /** This worker does not have the tool. Another may, during a rolling deploy. */
   | { type: 'missing' }
   /** The call must run again as a normal activity, not a local one. */
@@ -191,9 +240,7 @@ export interface Pinned {
   mark: string;
 }
 
-export interface SummaryRequest extends TranscriptRange {
-  agent: string;
-  model?: string;
+export interface SummaryRequest extends TranscriptRange, ClaudeRequest {
   contextWindow: number;
   /** Asks for one part only, from this character of the messages' text. The summary so far is held under `key`. */
   part?: { offset: number; key: string };
@@ -217,11 +264,33 @@ export interface HookRequest {
   hookOwner?: string;
 }
 
+export interface MessageCheck extends Claim {
+  turnId: string;
+  /** A large message is not here. The workflow holds it under `key`. */
+  message?: Content;
+  key: string;
+  graceMs: number;
+}
+
+/** A value from outside, for a call of that tool. */
+export interface AnswerCheck extends Claim {
+  tool: string;
+  as: 'input' | 'result';
+  value: unknown;
+  maxChars?: number;
+}
+
 export interface Activities {
-  'claudeAgent.pin'(request: Claim & { waitForAgent?: true }): Promise<Parcel<Pinned | Blocked | Failed>>;
+  'claudeAgent.pin'(request: Claim & { waitForAgent?: true }): Promise<Returned<Pinned | Blocked | Failed>>;
   /** With `pin`, it returns what `claudeAgent.pin` would, or else Claude's answer with `pinned` beside it. */
-  'claudeAgent.ask'(request: AskRequest): Promise<Parcel<Reply | NoReply | Pinned> & { pinned?: Pinned }>;
-  'claudeAgent.tool'(request: ToolRequest): Promise<Parcel<ToolOutcome>>;
+  'claudeAgent.ask'(request: AskRequest): Promise<Returned<Reply | NoReply | Pinned> & { pinned?: Pinned }>;
+  /** For a definition with `onReply`. A 0.1.0 worker does not have it, and so cannot return an unchecked reply. */
+  'claudeAgent.checkedAsk'(request: AskRequest): Promise<Parcel<Reply | NoReply>>;
+  /** Returns no `content` if the message stays as it is. */
+  'claudeAgent.checkMessage'(request: MessageCheck): Promise<Parcel<{ type: 'checked'; content?: Content } | Failed>>;
+  'claudeAgent.checkAnswer'(request: AnswerCheck): Promise<Partial<Finished> | { error: string }>;
+  'claudeAgent.turnEnded'(request: Claim & { turn: EndedTurn; retryForMs: number }): Promise<void>;
+  'claudeAgent.tool'(request: ToolRequest): Promise<Returned<ToolOutcome>>;
   'claudeAgent.notify'(request: HookRequest & { agents: string[] }): Promise<void>;
   'claudeAgent.summarize'(request: SummaryRequest): Promise<Parcel<Summary | NoReply>>;
   'claudeAgent.archive'(request: HookRequest & TranscriptRange & { agent: string; from?: number }): Promise<void>;

@@ -22,7 +22,11 @@ export interface PinnedTool {
   gated?: true;
   approvalTimeoutMs?: number;
   subAgent?: true;
+  /** Its calls wait. The first activity of each only checks the input. */
+  waits?: true;
 }
+
+export type Hook = 'onApprovalRequest' | 'onCompact' | 'onMessage' | 'onReply' | 'wrapCall' | 'onTurnEnd';
 
 export interface Definition {
   /** Everything in a request but its messages. */
@@ -32,7 +36,13 @@ export interface Definition {
   inOrder: boolean;
   typedOutput: boolean;
   /** The hooks that the agent has. 0.1.0 did not record them. */
-  hooks?: ('onApprovalRequest' | 'onCompact')[];
+  hooks?: Hook[];
+  fallbackModels?: string[];
+  /** Requests to Claude carry the context, for `onReply` or for choosing a client. */
+  asksWithContext?: true;
+  /** Set if `prepare` chose it. Otherwise the agent on the worker says. */
+  maxResultChars?: number;
+  version?: string;
   /** Requests get a cache breakpoint after the tools and the system prompt. */
   cachePrefix?: true;
   limits: Limits;

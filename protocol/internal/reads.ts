@@ -11,6 +11,7 @@ export type View =
   /** With `known`, the digests of texts that the reader has, it is an outline. A 0.1.0 worker ignores that. */
   | { name: 'transcript'; from: number; known?: string[] }
   | { name: 'definition' }
+  | { name: 'context' }
   | { name: 'turn'; id: string; claim?: Claim; eventsAfter?: number }
   /** A value that is too large for an activity's input. The workflow holds it while that activity runs. */
   | { name: 'held'; key: string }

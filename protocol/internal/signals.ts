@@ -1,7 +1,8 @@
 // The signals that only this library sends. Histories store them, so they may only gain optional fields.
 import type { Content } from '../messages';
 import type { Page, Parcel } from '../pages';
-import type { Approval, Decision, PublicSignals, Send } from '../public';
+import type { PublicSignals, Send } from '../public';
+import type { Answer, Verdict, WaitRequest } from './waits';
 
 /** The agent and context that a sender expects. A conversation that has others ignores the sender. */
 export interface Claim {
@@ -9,22 +10,16 @@ export interface Claim {
   context?: unknown;
 }
 
-export interface ApprovalRequest {
-  approval: Approval;
-  /** The agent that made the call, then each of its callers up to the one that has the request now. */
-  agents: string[];
-  /** The first of them whose pinned definition has `onApprovalRequest`. */
-  hookOwner?: string;
-}
-
 export interface Signals extends PublicSignals {
   /** `parcel` replaces `message` when the message is too large for one payload. */
   send: Send & { parcel?: Parcel<Content>; claim?: Claim };
   page: Page;
-  /** From a sub-agent, which leaves its approvals to the top-level conversation. */
-  escalate: { childId: string; request: Parcel<ApprovalRequest> };
+  /** From a sub-agent, which leaves its waiting calls to the top-level conversation. */
+  escalate: { childId: string; request: Parcel<WaitRequest> };
   /** The parent's answer to `escalate`. */
-  verdict: Decision;
+  verdict: Verdict;
+  /** From a sub-agent that has the result of one of its own waiting calls. */
+  finish: Extract<Answer, { type: 'finish' }>;
   /** From a sub-agent. Without a reason, it is no longer blocked. */
   blocked: { childId: string; reason?: string };
 }

@@ -1,18 +1,14 @@
-// A call that waits for a person. Sub-agents pass their requests up, so that only the top-level workflow decides.
-import {
-  CancellationScope,
-  condition,
-  getExternalWorkflowHandle,
-  isCancellation,
-  log,
-  workflowInfo,
-} from '@temporalio/workflow';
-import type { ApprovalRequest, Signals } from '../../protocol/internal/signals';
+// A call that waits for a person.
+import { CancellationScope, isCancellation, log } from '@temporalio/workflow';
+import type { ToolResult } from '../../protocol/internal/activities';
+import type { ApprovalRequest } from '../../protocol/internal/waits';
+import { blocksOf, type ResultContent } from '../../protocol/messages';
 import type { Approval, Decision } from '../../protocol/public';
 import { runActivity } from '../runtime/activities';
-import { signalPages } from '../runtime/signals';
+import { hasFix } from '../runtime/fixes';
 import type { Conversation } from '../state/conversation';
 import { parentIdOf, type Step } from '../step/step';
+import { escalate, untilVerdict, verdictFromParent } from './waits';
 
 export function awaitDecision(
   step: Step,
@@ -37,37 +33,27 @@ export function obtainDecision(step: Step, { approval, agents, hookOwner }: Appr
   return parentId ? askParent(step.conversation, parentId, request) : askPeople(step, request);
 }
 
-async function askParent({ approvals }: Conversation, parentId: string, request: ApprovalRequest): Promise<Decision> {
-  const { id } = request.approval;
-  const parent = getExternalWorkflowHandle(parentId);
-  const escalation: Signals['escalate'] = {
-    childId: workflowInfo().workflowId,
-    request: await signalPages(parent, request),
-  };
-  await parent.signal('escalate', escalation);
-  await condition(() => approvals.hasFromParent(id));
-  return approvals.takeFromParent(id);
+async function askParent(conversation: Conversation, parentId: string, request: ApprovalRequest): Promise<Decision> {
+  await escalate(parentId, request);
+  const verdict = await verdictFromParent(conversation, request.approval.id);
+  if (verdict.verdict !== 'edited') return verdict as Decision;
+  return { ...verdict, verdict: hasFix('edited-approvals') ? 'approved' : 'denied' };
 }
 
 async function askPeople(step: Step, request: ApprovalRequest): Promise<Decision> {
   const { conversation, turn, number } = step;
-  const { approvals, journal } = conversation;
-  const { approval } = request;
-  const { id, tool, expiresAt } = approval;
-  journal.log(turn.id, { type: 'approval', step: number, ...approval });
-  approvals.beginWait(approval);
+  const { waits, journal } = conversation;
+  journal.log(turn.id, { type: 'approval', step: number, ...request.approval });
+  const wait = waits.begin(request);
   const notifying = new CancellationScope();
   void notifying.run(() => notify(step, request));
   try {
-    const decided = (): boolean => !approvals.find(id);
-    if (expiresAt === undefined) await condition(decided);
-    else await condition(decided, Math.max(Date.parse(expiresAt) - Date.now(), 1), { summary: `Approval of ${tool}` });
-    const decision = approvals.decisionOn(id) ?? approvals.decide({ id }, 'expired');
+    const decision = (await untilVerdict(conversation, wait)) as Decision;
     journal.log(turn.id, { type: 'decision', step: number, ...decision });
     return decision;
   } finally {
     notifying.cancel();
-    approvals.endWait(id);
+    waits.end(wait);
   }
 }
 
@@ -90,4 +76,16 @@ export function describeDenial({ verdict, reason }: Decision): string {
   if (verdict === 'expired')
     return 'This call needed approval and nobody gave it in time, so it was denied and did not run.';
   return `A person denied this call, so it did not run.${reason ? ` Their reason: ${reason}` : ''}`;
+}
+
+/** Claude would otherwise tell the user that it did what it asked for. */
+export function withEditNotice({ content, isError, declined }: ToolResult, input: unknown): ToolResult {
+  const notice = `[A person changed this call's input before approving it, to: ${JSON.stringify(input)}]`;
+  const blocks = (): ResultContent => [...blocksOf(notice), ...blocksOf(content)] as ResultContent;
+  return {
+    type: 'result',
+    content: typeof content === 'string' ? `${notice}\n\n${content}` : blocks(),
+    isError,
+    declined,
+  };
 }

@@ -1,33 +1,22 @@
 // Runs the calls of one reply. Whatever happens to a call, it gets a result.
-import { CancellationScope, isCancellation, sleep, TemporalFailure } from '@temporalio/workflow';
-import type { Call, ToolOutcome, ToolRequest, ToolResult } from '../../protocol/internal/activities';
-import type { PinnedTool } from '../../protocol/internal/definition';
-import { jsonBytes, MAX_MESSAGE_BYTES } from '../../protocol/limits';
+import { isCancellation, TemporalFailure } from '@temporalio/workflow';
+import type { Finished, ToolResult, WaitOutcome } from '../../protocol/internal/activities';
+import { jsonBytes } from '../../protocol/limits';
 import { describeContent, type CallBlock } from '../../protocol/messages';
-import { cutText, MAX_INLINE_BYTES } from '../../protocol/pages';
+import { cutText } from '../../protocol/pages';
 import { errorResult, NO_ROOM } from '../../protocol/results';
-import { runActivity, runLocalTool } from '../runtime/activities';
 import type { CallResult } from '../state/transcript';
-import { parentIdOf, type Step } from '../step/step';
-import { awaitDecision, describeDenial } from './approvals';
+import type { Step } from '../step/step';
+import { awaitDecision, describeDenial, withEditNotice } from './approvals';
 import { BudgetShares } from './budget-shares';
+import { handOff } from './hand-off';
+import { awaitResult, runsInBackground, startInBackground } from './outside-work';
 import { Semaphore } from './semaphore';
 import { runSubAgent } from './sub-agents';
+import { attempt, MissingTool, toolRequestOf, wrapResult, type Job } from './tool-activity';
 
 const PREVIEW_CHARS = 500;
-const MISSING_TOOL_RETRY_MS = 2000;
-
-interface Job {
-  step: Step;
-  tool: PinnedTool;
-  /** The idempotency key. */
-  key: string;
-  call: Call;
-  slots: Semaphore;
-  shares: BudgetShares;
-  /** Whether a stop now would leave the call's effect unknown. */
-  running: boolean;
-}
+const AFTER_DECLINE = errorResult('The call did not run, because an earlier one was declined.');
 
 /** `mark` is unique to the reply, and so makes each call's key unique too. */
 export async function runCalls(step: Step, calls: CallBlock[], mark: string): Promise<CallResult[]> {
@@ -58,6 +47,7 @@ async function runCall(
         `There is no tool named "${name}". The tools are: ${definition.tools.map((each) => each.name).join(', ') || 'none'}.`,
       );
 
+  if (result.declined !== undefined) turn.decline(result.declined);
   const { content, isError, mark } = conversation.resultAllowance.admit(key, jsonBytes(result)) ? result : NO_ROOM;
   const text = cutText(describeContent(content), PREVIEW_CHARS);
   conversation.journal.log(turn.id, {
@@ -72,8 +62,10 @@ async function runCall(
 }
 
 async function resultWhateverHappens(job: Job): Promise<ToolResult> {
+  if (job.step.turn.declined) return AFTER_DECLINE;
   try {
-    return await driveToResult(job);
+    const result = (await driveToResult(job)) as ToolResult;
+    return job.edited ? withEditNotice(result, job.call.input) : result;
   } catch (error) {
     if (isCancellation(error)) {
       return errorResult(
@@ -89,12 +81,13 @@ async function resultWhateverHappens(job: Job): Promise<ToolResult> {
 
 /**
  * The tool's activity says what the call needs, such as an approval, and is run again once it has it.
- * Since the worker decides that, a newly deployed rule also covers old conversations.
+ * Since the worker decides that, a newly deployed rule also covers old conversations. Only a call that is waiting
+ * already can end with no result, which means that its work has started.
  */
-async function driveToResult(job: Job): Promise<ToolResult> {
+async function driveToResult(job: Job): Promise<ToolResult | undefined> {
   const { step, tool, key } = job;
   let local = tool.local === true;
-  let missingSince: number | undefined;
+  const missing = new MissingTool(step.definition, tool);
   for (;;) {
     const outcome = await job.slots.use(() => attempt(job, local));
     job.running = false;
@@ -112,51 +105,40 @@ async function driveToResult(job: Job): Promise<ToolResult> {
           outcome.timeoutMs,
         );
         if (decision.verdict !== 'approved') return errorResult(describeDenial(decision));
-        job.call = { ...job.call, approved: { input: outcome.validated } };
+        if (decision.input === undefined) job.call = { ...job.call, approved: { input: outcome.validated } };
+        else Object.assign(job, { edited: true, call: { id: job.call.id, input: decision.input, approved: {} } });
         break;
       }
-      case 'delegate':
-        return job.slots.use(() => runSubAgent(step, key, outcome, job.shares));
-      case 'missing':
-        missingSince ??= Date.now();
-        if (Date.now() - missingSince >= step.definition.limits.missingToolGraceMs) {
-          return errorResult(`The tool "${tool.name}" has been removed. Go on without it.`);
-        }
-        await sleep(Math.min(MISSING_TOOL_RETRY_MS, step.definition.limits.missingToolGraceMs), {
-          summary: `Waiting for a worker with ${tool.name}`,
-        });
+      case 'delegate': {
+        const result = await job.slots.use(() => runSubAgent(step, key, outcome, job.shares));
+        return outcome.wrapped ? wrap(job, { result }) : result;
+      }
+      case 'wait':
+        return wait(job, outcome);
+      case 'started':
+        return undefined;
+      case 'hand_off':
+        return handOff(step, outcome.agent);
+      case 'missing': {
+        const gaveUp = await missing.wait();
+        if (gaveUp) return gaveUp;
+      }
     }
   }
 }
 
-/** A call that needs approval takes two activities. Their summaries must not suggest that it ran twice. */
-function summaryOf({ tool, call }: Job): string {
-  if (call.approved) return `${tool.name}, approved`;
-  return tool.gated ? `Check the input of ${tool.name}` : tool.name;
+async function wait(job: Job, outcome: WaitOutcome): Promise<ToolResult> {
+  const start = (): Promise<ToolResult | undefined> => {
+    job.call = { ...job.call, waiting: true };
+    return driveToResult(job);
+  };
+  if (runsInBackground(job.step, outcome)) return startInBackground(job, outcome, start);
+  const finished = await awaitResult(job, outcome, start);
+  return outcome.wrapped && finished.result.declined === undefined ? wrap(job, finished) : finished.result;
 }
 
-async function attempt(job: Job, local: boolean): Promise<ToolOutcome> {
-  const { step, tool, key, call } = job;
-  const { conversation, definition } = step;
-  const { room } = conversation.resultAllowance;
-  const { agent, context } = conversation.state.start;
-  const request: ToolRequest = {
-    agent,
-    context,
-    tool,
-    key,
-    parentId: parentIdOf(conversation),
-    room: room < MAX_MESSAGE_BYTES / 2 ? room : undefined,
-  };
-  const options = { summary: summaryOf(job), heartbeatTimeout: definition.heartbeatTimeoutMs };
-  job.running = !CancellationScope.current().consideredCancelled;
-
-  // Each call's input is part of one workflow task's commands, which must fit one gRPC message.
-  const fits = jsonBytes(call) <= (MAX_INLINE_BYTES * 8) / Math.max(definition.limits.maxParallelCalls, 16);
-  const parcel = !fits
-    ? await conversation.holding(key, call, () => runActivity('claudeAgent.tool', request, options))
-    : local
-      ? await runLocalTool({ ...request, call })
-      : await runActivity('claudeAgent.tool', { ...request, call }, options);
-  return conversation.uploads.take(parcel);
+function wrap(job: Job, finished: Finished): Promise<ToolResult> {
+  job.running = true;
+  const request = { ...toolRequestOf(job), call: job.call };
+  return job.slots.use(() => wrapResult(job.step.conversation, request, finished));
 }

@@ -1,7 +1,7 @@
 import { CancellationScope, CancelledFailure, TemporalFailure } from '@temporalio/workflow';
 import { AgentError } from '../../protocol/agent-error';
 import type { ToolResult } from '../../protocol/internal/activities';
-import type { ApprovalRequest } from '../../protocol/internal/signals';
+import type { Verdict, WaitRequest } from '../../protocol/internal/waits';
 import { MAX_DEPTH } from '../../protocol/limits';
 import { cutResultText, errorResult } from '../../protocol/results';
 import { childId } from '../runtime/child-id';
@@ -10,8 +10,9 @@ import type { Step } from '../step/step';
 import { obtainDecision } from './approvals';
 import { BudgetShares } from './budget-shares';
 import { resultOf, startAgent } from './child-agent';
+import { obtainResult } from './outside-work';
 
-/** The sub-agent gets the context, a share of the budget and any stop. It sends back its usage and its approvals. */
+/** The sub-agent gets the context, a share of the budget and any stop. It sends back its usage and its waits. */
 export async function runSubAgent(
   step: Step,
   key: string,
@@ -29,14 +30,14 @@ export async function runSubAgent(
 
   const id = childId(agent, key);
   const share = shares.take();
-  const approving = new CancellationScope();
+  const waiting = new CancellationScope();
   try {
     // A stop reaches the child as a signal, because a cancelled child could not report its usage.
     return await CancellationScope.nonCancellable(async () => {
-      const escalate = (request: ApprovalRequest): void =>
-        void approving
-          .run(() => obtainDecision(step, request))
-          .then((decision) => signalIfOpen(id, 'verdict', decision), ignoreClosed);
+      const escalate = (request: WaitRequest): void =>
+        void waiting
+          .run<Verdict>(() => ('waiting' in request ? obtainResult(step, request) : obtainDecision(step, request)))
+          .then((verdict) => signalIfOpen(id, 'verdict', forSubAgent(verdict)), ignoreClosed);
       // Added first. After a lost worker, the child's signals can arrive before the event that says it has started.
       subAgents.add(id, escalate);
       const child = await startAgent(
@@ -55,12 +56,16 @@ export async function runSubAgent(
     return errorResult(`The agent "${agent}" did not finish, and may have done part of the task: ${error.message}`);
   } finally {
     shares.release(share);
-    approving.cancel();
+    waiting.cancel();
     subAgents.remove(id);
   }
 }
 
-/** The wait for a decision fails when the child ends. That needs no handling, since the child's result reports it. */
+function forSubAgent(verdict: Verdict): Verdict {
+  return verdict.verdict === 'approved' && verdict.input !== undefined ? { ...verdict, verdict: 'edited' } : verdict;
+}
+
+/** The wait for a verdict fails when the child ends. That needs no handling, since the child's result reports it. */
 function ignoreClosed(error: unknown): void {
   if (!(error instanceof TemporalFailure)) throw error;
 }

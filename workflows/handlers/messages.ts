@@ -2,9 +2,10 @@
 import { log, uuid4 } from '@temporalio/workflow';
 import { checkMessage, checkMessageId } from '../../protocol/input-checks';
 import type { Claim, Signals } from '../../protocol/internal/signals';
-import { canonicalJson, isRecord, type Content } from '../../protocol/messages';
+import { isRecord, type Content } from '../../protocol/messages';
 import type { Problem } from '../../protocol/public';
 import { rememberSender } from '../sdk/async-context';
+import { mismatchOf, withFormerClaim } from '../state/claims';
 import type { Conversation } from '../state/conversation';
 
 export function receiveMessage(conversation: Conversation, send: Signals['send']): void {
@@ -28,10 +29,12 @@ export function receiveMessage(conversation: Conversation, send: Signals['send']
   else rememberSender(id);
 }
 
-export function checkClaim({ state: { start } }: Conversation, claim: Claim | undefined): Problem | undefined {
-  if (!claim || (claim.agent === start.agent && canonicalJson(claim.context) === canonicalJson(start.context)))
-    return undefined;
-  const other = claim.agent === start.agent ? 'context' : 'agent';
+export function checkClaim({ state }: Conversation, claim: Claim | undefined): Problem | undefined {
+  const { start, formerClaims = [], pin } = state;
+  const next = pin.upgrade?.claim;
+  const accepted = next ? [next, ...withFormerClaim([...formerClaims], start, next)] : [start, ...formerClaims];
+  const other = claim && mismatchOf(claim, accepted);
+  if (!other) return undefined;
   return {
     code: 'context_mismatch',
     message: `This conversation was started with another ${other}, so the message was refused.`,

@@ -10,6 +10,7 @@ import { latestTask, setQueryHandler } from '../sdk/late-query';
 import type { Conversation } from '../state/conversation';
 import { unanswered } from '../state/journal';
 import { stateOf } from '../state/status';
+import { checkedLength } from '../step/check-messages';
 import { checkClaim } from './messages';
 import { Router } from './router';
 
@@ -46,10 +47,14 @@ function read({ mode }: Router, { view, offset }: ReadRequest): ViewPage | null 
 function readView(conversation: Conversation, view: Exclude<View, { name: 'snapshot' }>): Lines {
   const { transcript, journal, state } = conversation;
   switch (view.name) {
-    case 'transcript':
-      if (!view.known) return { lines: transcript.lines(view.from), version: transcript.revision };
+    case 'transcript': {
+      const end = checkedLength(conversation);
+      if (!view.known) return { lines: transcript.lines(view.from, end), version: transcript.revision };
       // An outline has versions of its own, so that a reader never joins its pages to those from an older worker.
-      return { lines: toOutline(transcript.lines(view.from), view.known), version: -1 - transcript.revision };
+      return { lines: toOutline(transcript.lines(view.from, end), view.known), version: -1 - transcript.revision };
+    }
+    case 'context':
+      return { lines: [JSON.stringify({ context: state.start.context })], version: 0 };
     case 'definition':
       return { lines: [JSON.stringify(state.pin.definition)], version: 0 };
     case 'state':
@@ -67,10 +72,11 @@ function readView(conversation: Conversation, view: Exclude<View, { name: 'snaps
 }
 
 /** Whole messages, for people at the Temporal UI or CLI. `next` is where the next part starts. */
-function transcriptPage({ transcript }: Conversation, from = 0): { messages: Message[]; next?: number } {
+function transcriptPage(conversation: Conversation, from = 0): { messages: Message[]; next?: number } {
+  const { transcript } = conversation;
   const messages: Message[] = [];
   let total = 0;
-  for (const [index, { role, bytes }] of transcript.entries.entries()) {
+  for (const [index, { role, bytes }] of transcript.entries.slice(0, checkedLength(conversation)).entries()) {
     if (index < from) continue;
     if (total > 0 && total + bytes > PAGE_CHARS) return { messages, next: index };
     total += bytes;

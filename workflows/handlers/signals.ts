@@ -10,6 +10,8 @@ import { signalIfOpen } from '../runtime/signals';
 import type { Conversation } from '../state/conversation';
 import { showDetails } from '../state/status';
 import { resume } from '../step/blocked';
+import { parentIdOf } from '../step/step';
+import { storeAnswer, toAnswer } from './answers';
 import { receiveMessage } from './messages';
 import { receiveStop } from './stop';
 
@@ -18,10 +20,13 @@ export const SIGNAL_DESCRIPTIONS: Record<keyof Signals, string> = {
   stop: 'Stop the running turn, or the turn of { "messageId": "..." }',
   resume: 'Try a blocked turn again now',
   close: 'Take no more messages, and end when the stored ones are answered',
+  resolve: 'Store the result of a waiting call: { "id": "...", "value": ... }',
+  reject: 'Store the failure of a waiting call: { "id": "...", "message": "..." }',
   page: 'Internal: part of a large value',
-  escalate: "Internal: a sub-agent's request for approval",
+  escalate: "Internal: a sub-agent's call waits",
+  finish: "Internal: the work of a sub-agent's waiting call has ended",
   blocked: 'Internal: a sub-agent is blocked, or no longer is',
-  verdict: "Internal: the decision on a sub-agent's request",
+  verdict: "Internal: how a sub-agent's wait has ended",
 };
 
 export function applySignal(conversation: Conversation, { name, payload }: Signal): void {
@@ -35,6 +40,12 @@ export function applySignal(conversation: Conversation, { name, payload }: Signa
       return resume(conversation);
     case 'close':
       return conversation.requestClose();
+    case 'resolve':
+    case 'reject':
+      return storeAnswer(conversation, toAnswer(name, payload));
+    case 'finish':
+      if (isRecord(payload) && isRecord(payload.result)) receiveFinish(conversation, payload);
+      return;
     case 'page':
       if (isRecord(payload)) receivePage(conversation, payload);
       return;
@@ -51,7 +62,7 @@ export function applySignal(conversation: Conversation, { name, payload }: Signa
       if (isRecord(payload)) noteBlockedSubAgent(conversation, payload);
       return;
     case 'verdict':
-      if (isRecord(payload) && conversation.state.start.delegation) conversation.approvals.receiveFromParent(payload);
+      if (isRecord(payload) && conversation.state.start.delegation) conversation.waits.receiveFromParent(payload);
       return;
     default:
       return name satisfies never;
@@ -71,6 +82,13 @@ function receivePage({ uploads, resultAllowance }: Conversation, page: Page): vo
     if (call !== undefined && !resultAllowance.admit(call, bytes)) return;
   }
   uploads.addPage(page);
+}
+
+function receiveFinish(conversation: Conversation, answer: Signals['finish']): void {
+  const parentId = parentIdOf(conversation);
+  if (parentId) void signalIfOpen(parentId, 'finish', answer);
+  else if (conversation.waits.waiting.some(({ id }) => id === answer.id))
+    conversation.waits.addAnswer({ ...answer, type: 'finish' });
 }
 
 function noteBlockedSubAgent({ subAgents, journal, turn }: Conversation, payload: Signals['blocked']): void {

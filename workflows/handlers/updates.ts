@@ -1,63 +1,88 @@
-// `approve`, `deny` and `upgrade`. An update that its validator rejects never enters the history.
-import { defineUpdate, setHandler } from '@temporalio/workflow';
+// The updates. One that its validator rejects never enters the history.
+import { condition, defineUpdate, setHandler } from '@temporalio/workflow';
 import { toFailure } from '../../protocol/agent-error';
-import { withoutNulls } from '../../protocol/input-checks';
-import { isRecord } from '../../protocol/messages';
-import { cutText } from '../../protocol/pages';
-import { UPDATES, type Decision, type DecisionErrorCode, type DecisionInput } from '../../protocol/public';
+import { checkUpgrade, withoutNulls } from '../../protocol/input-checks';
+import { ADVANCE_UPDATE } from '../../protocol/internal/waits';
+import { UPDATES, type Decision, type DecisionInput, type Upgrade } from '../../protocol/public';
 import type { Conversation } from '../state/conversation';
+import { callOf } from '../state/waits';
 import { upgrade } from '../step/pinning';
+import { checkDecision, checkResult, submitAnswer, throwIfRefused, toAnswer } from './answers';
 import type { Router } from './router';
 
-const MAX_FIELD_CHARS = 2000;
-const EXPIRED = 'That approval has expired.';
+type Handler<Payload> = (conversation: Conversation, payload: Payload) => unknown;
 
 export function setUpdateHandlers(router: Router): void {
+  const on = <Payload>(name: string, description: string, validate: Handler<Payload>, handle: Handler<Payload>): void =>
+    setHandler(
+      defineUpdate<unknown, [Payload]>(name),
+      (payload) => handle(router.forChanging(), withoutNulls(payload)),
+      {
+        validator: (payload) => void validate(router.forChanging(), withoutNulls(payload)),
+        description,
+      },
+    );
+
   for (const [name, verdict] of [
     [UPDATES.approve, 'approved'],
     [UPDATES.deny, 'denied'],
   ] as const) {
-    setHandler(
-      defineUpdate<Decision, [DecisionInput]>(name),
-      (input) => router.forChanging().approvals.decide(withoutNulls(input), verdict),
-      {
-        validator: (input) => validateDecision(router.forChanging(), withoutNulls(input), verdict),
-        description: `Mark a waiting call as ${verdict}: { "id": "...", "by"?: "...", "reason"?: "..." }`,
+    on<DecisionInput>(
+      name,
+      `Mark a waiting call as ${verdict}: { "id": "...", "by"?: "...", "reason"?: "..." }`,
+      (conversation, decision) => throwIfRefused(checkDecision(conversation, decision, verdict)),
+      ({ waits }, decision) => waits.decide(decision, verdict),
+    );
+  }
+  on<DecisionInput & { input: unknown }>(
+    UPDATES.approveEdited,
+    'Approve a waiting call with another input: { "id": "...", "input": { ... }, "by"?: "...", "reason"?: "..." }',
+    (conversation, edit) => throwIfRefused(checkDecision(conversation, edit, 'approved', true)),
+    async (conversation, edit): Promise<Decision | undefined> => {
+      const check = (): ReturnType<typeof checkDecision> => checkDecision(conversation, edit, 'approved', true);
+      await submitAnswer(conversation, { type: 'edit', ...edit }, check);
+      return conversation.waits.decisionOn(edit.id);
+    },
+  );
+  for (const [name, description] of [
+    [UPDATES.resolve, 'Give a waiting call its result: { "id": "...", "value": ... }'],
+    [UPDATES.reject, 'Fail a waiting call: { "id": "...", "message": "..." }'],
+  ] as const) {
+    on<unknown>(
+      name,
+      description,
+      (conversation, payload) => throwIfRefused(checkResult(conversation, toAnswer(name, payload))),
+      (conversation, payload) => {
+        const answer = toAnswer(name, payload);
+        return submitAnswer(conversation, answer, () => checkResult(conversation, answer));
       },
     );
   }
-  setHandler(defineUpdate(UPDATES.upgrade), () => upgrade(router.forChanging()), {
-    validator: () => void router.forChanging(),
-    description: "Adopt the agent's current definition",
-  });
+  on<Upgrade | undefined>(
+    UPDATES.upgrade,
+    'Adopt the current definition: { "agent"?: "...", "context"?: ... }',
+    (_, given) => {
+      const problem = checkUpgrade(given ?? {});
+      if (problem) throw toFailure(problem, false);
+    },
+    (conversation, given) => upgrade(conversation, given ?? {}),
+  );
+  on<number>(
+    ADVANCE_UPDATE,
+    "Internal: for tests, brings every wait's expiry closer",
+    (_, ms) => {
+      if (!(Number.isFinite(ms) && ms > 0 && ms <= LONGEST_ADVANCE_MS))
+        throw toFailure({ code: 'invalid_input', message: 'Give a number of milliseconds.' }, false);
+    },
+    advance,
+  );
 }
 
-function validateDecision({ approvals, turn }: Conversation, input: DecisionInput, verdict: Decision['verdict']): void {
-  const isShortText = (field: unknown): boolean =>
-    field === undefined || (typeof field === 'string' && field.length <= MAX_FIELD_CHARS);
-  if (!isRecord(input) || typeof input.id !== 'string' || ![input.id, input.by, input.reason].every(isShortText)) {
-    reject(
-      'invalid_input',
-      `A decision is { "id", "by"?, "reason"? }, each a string of at most ${MAX_FIELD_CHARS} characters.`,
-    );
-  }
-  // An option that we ignored, such as an edited input, would let a call run that the person did not mean to approve.
-  const unknown = Object.keys(input).find((field) => !['id', 'by', 'reason'].includes(field));
-  if (unknown !== undefined)
-    reject(
-      'invalid_input',
-      `A decision has no option ${JSON.stringify(cutText(unknown, 64))}, only "by" and "reason".`,
-    );
-  const earlier = approvals.decisionOn(input.id);
-  if (earlier?.verdict === verdict) return;
-  if (earlier)
-    reject('already_decided', earlier.verdict === 'expired' ? EXPIRED : `That call was already ${earlier.verdict}.`);
-  const approval = approvals.find(input.id);
-  if (!approval || turn?.stopped) reject('unknown_approval', 'No call with that id waits for approval here.');
-  // After an outage, the workflow can see a late decision before it sees that the approval's timer has fired.
-  if (approval.expiresAt && Date.parse(approval.expiresAt) <= Date.now()) reject('already_decided', EXPIRED);
-}
+const LONGEST_ADVANCE_MS = 100 * 366 * 24 * 3600_000;
 
-function reject(code: DecisionErrorCode, message: string): never {
-  throw toFailure({ code, message }, false);
+/** Returns once every wait that is now due has ended. */
+async function advance({ waits }: Conversation, ms: number): Promise<void> {
+  waits.advance(ms);
+  const due = waits.all.filter((wait) => Date.parse(callOf(wait).expiresAt ?? '') <= Date.now());
+  await condition(() => !waits.all.some((wait) => due.includes(wait)));
 }

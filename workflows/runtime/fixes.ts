@@ -17,6 +17,10 @@ type Fix =
   | 'summary-in-parts'
   /** A sub-agent that its parent has forgotten is stopped. */
   | 'orphans'
+  /** A sub-agent runs a call whose input a person has edited. */
+  | 'edited-approvals'
+  /** `upgrade` takes an agent and a context. */
+  | 'upgrade-options'
   /** A short run's first request loads the definition too. */
   | 'pin-with-request'
   /** A child's workflow id is cut or refused if it is over 255 bytes. */

@@ -1,29 +1,30 @@
 import type { CancellationScope } from '@temporalio/workflow';
-import type { Pinned, Reply } from '../../protocol/internal/activities';
+import type { Reply } from '../../protocol/internal/activities';
 import type { Outcome } from '../../protocol/internal/reads';
-import { citationsOf, describeContent, replyText } from '../../protocol/messages';
+import { citationsOf, describeContent, replyText, type Content } from '../../protocol/messages';
 import { FIRST_TURN, type Problem } from '../../protocol/public';
 import { addUsage, costOf, type Prices, type Usage } from '../../protocol/usage';
 import { hasFix } from '../runtime/fixes';
-import { Approvals } from './approvals';
+import { withFormerClaim } from './claims';
 import { excerptOf } from './details';
 import { Journal } from './journal';
 import { afterCancellation, afterClose, afterFailure } from './life-cycle';
-import { signedPrefix } from './pin';
+import { signedPrefix, type Change } from './pin';
 import { Queue, type Incoming, type Queued } from './queue';
 import type { ReadOnly } from './read-only';
 import { ResultAllowance } from './result-allowance';
-import type { BlockedTurn, SavedState } from './saved-state';
+import type { BlockedTurn, SavedState, Unreported } from './saved-state';
 import { writeSnapshot, type Snapshot } from './snapshot';
 import { SubAgents } from './sub-agents';
 import { Transcript } from './transcript';
 import { TurnState, type Turn } from './turn';
 import { Uploads } from './uploads';
+import { Waits, type SavedWaits } from './waits';
 
 const KEPT_STOP_IDS = 100;
 
 /** The saved fields that have no class of their own. */
-type PlainFields = Omit<SavedState, 'turn' | 'decisions' | 'transcript' | 'queue' | 'journal' | 'uploads'>;
+type PlainFields = Omit<SavedState, 'turn' | keyof SavedWaits | 'transcript' | 'queue' | 'journal' | 'uploads'>;
 
 /**
  * The one owner of a conversation's state. Other code reads it, and changes it only through the
@@ -34,7 +35,7 @@ export class Conversation {
   readonly queue: Queue;
   readonly journal: Journal;
   readonly uploads: Uploads;
-  readonly approvals: Approvals;
+  readonly waits: Waits;
 
   private readonly saved: SavedState;
   /**
@@ -57,7 +58,7 @@ export class Conversation {
     this.queue = new Queue(state.queue);
     this.journal = new Journal(state.journal);
     this.uploads = new Uploads(state.uploads);
-    this.approvals = new Approvals(state.decisions, this.statusChanged);
+    this.waits = new Waits(state, this.statusChanged);
     this.subAgents = new SubAgents(this.statusChanged);
   }
 
@@ -85,7 +86,8 @@ export class Conversation {
   get isOver(): boolean {
     const { start, lifeCycle, lastTurnId } = this.saved;
     if (lifeCycle.phase === 'ending') return true;
-    return start.oneTurn ? lastTurnId !== undefined : lifeCycle.phase === 'closing' && this.queue.length === 0;
+    if (start.oneTurn) return lastTurnId !== undefined;
+    return lifeCycle.phase === 'closing' && this.queue.length === 0 && !this.waits.hasNews;
   }
 
   beginOpening(): void {
@@ -129,10 +131,21 @@ export class Conversation {
     return problem;
   }
 
+  enqueueOutcome(outcome: Incoming): void {
+    this.journal.open(outcome.id);
+    if (this.saved.lifeCycle.phase !== 'closed') this.queue.addOutcome(outcome);
+  }
+
   // The pinned definition
 
-  adopt({ definition, mark }: ReadOnly<Pinned>): void {
-    const { pin } = this.saved;
+  adopt({ definition, mark, claim }: ReadOnly<Change>): void {
+    const { pin, start, formerClaims } = this.saved;
+    if (claim) {
+      if (claim.agent !== start.agent) pin.formerPrices = this.prices;
+      this.saved.formerClaims = withFormerClaim(formerClaims, start, claim);
+      this.saved.start = { ...start, agent: claim.agent, context: claim.context };
+    }
+    this.turn?.setFallback(undefined);
     if (pin.definition && signedPrefix(pin.definition) !== signedPrefix(definition)) this.transcript.dropThinking();
     if (pin.definition?.request.model !== definition.request.model) pin.contextWindow = undefined;
     this.transcript.restartAt(mark);
@@ -141,7 +154,7 @@ export class Conversation {
   }
 
   /** Sets or clears the definition that the running turn adopts at its next step. */
-  setUpgrade(pinned: Pinned | undefined): void {
+  setUpgrade(pinned: Change | undefined): void {
     this.saved.pin.upgrade = pinned;
   }
 
@@ -151,6 +164,15 @@ export class Conversation {
 
   setSealed(sealed: boolean): void {
     this.saved.pin.sealed = sealed;
+  }
+
+  /** Without a model, goes back to the pinned one. One model cannot be sent another's thinking. */
+  switchModel(fallback: string | undefined): void {
+    const { pin } = this.saved;
+    if (pin.fallback === fallback) return;
+    Object.assign(pin, { fallback, contextWindow: undefined });
+    this.transcript.dropThinking();
+    this.turn?.dropResumption();
   }
 
   setContextWindow(tokens: number): void {
@@ -163,16 +185,21 @@ export class Conversation {
   beginTurn(): Turn | undefined {
     const queued = this.queue.next();
     if (!queued) return undefined;
-    const turn = (this.saved.turn = new TurnState(queued.id));
+    const turn = (this.saved.turn = new TurnState(queued.id, queued.origin));
     if (queued.stopped) turn.stop();
     this.addToTurn(turn, queued);
     return turn;
   }
 
-  addToTurn(turn: Turn, { id, content }: Queued): void {
+  addToTurn(turn: Turn, { id, content, origin }: Queued): void {
     if (id !== turn.id) this.journal.join(id, turn.id);
     turn.addMessage(id);
-    this.transcript.append({ message: { role: 'user', content }, messageId: id, fresh: true });
+    this.transcript.append({ message: { role: 'user', content }, messageId: id, fresh: true, checked: origin && true });
+    this.saved.unpromptedTurns = origin && (this.saved.unpromptedTurns ?? 0) + 1;
+    this.showMessage(content);
+  }
+
+  showMessage(content: Content): void {
     this.saved.exchange = { user: excerptOf(describeContent(content)), claude: '' };
   }
 
@@ -202,7 +229,7 @@ export class Conversation {
   endStep(): void {
     this.stepScope = undefined;
     this.resultAllowance.reset();
-    this.uploads.dropAbandoned();
+    this.uploads.dropAbandoned(!this.waits.hasNews);
   }
 
   commitReply(turn: Turn, reply: Reply): void {
@@ -229,6 +256,14 @@ export class Conversation {
   endTurn(turn: Turn, outcome: Outcome): void {
     this.journal.settle(turn.id, outcome);
     Object.assign(this.saved, { turn: undefined, blocked: undefined, lastTurnId: turn.id });
+  }
+
+  addUnreported(report: Unreported): void {
+    (this.saved.unreported ??= []).push(report);
+  }
+
+  removeUnreported(report: Unreported): void {
+    this.saved.unreported = this.saved.unreported?.filter((each) => each !== report);
   }
 
   // Blocked turns
@@ -258,8 +293,9 @@ export class Conversation {
 
   /** A sub-agent's costs are counted at its caller's prices, where the caller has any. */
   get prices(): Prices | undefined {
-    const [own, inherited] = [this.saved.pin.definition?.prices, this.saved.start.delegation?.prices];
-    return own || inherited ? { ...own, ...inherited } : undefined;
+    const { pin, start } = this.saved;
+    const [former, own, inherited] = [pin.formerPrices, pin.definition?.prices, start.delegation?.prices];
+    return former || own || inherited ? { ...former, ...own, ...inherited } : undefined;
   }
 
   withCost(usage: Usage): { usage: Usage; cost?: number } {

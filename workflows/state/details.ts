@@ -1,6 +1,6 @@
 // The Markdown that the Temporal UI shows as a workflow's current details.
 import { cutText } from '../../protocol/pages';
-import type { Approval, ConversationState, Decision } from '../../protocol/public';
+import type { Approval, ConversationState, Decision, Waiting } from '../../protocol/public';
 import { copyOf } from './compact-text';
 import type { Exchange } from './saved-state';
 
@@ -10,13 +10,14 @@ const SHOWN_APPROVALS = 10;
 const LINE = /.{1,56}$|.{1,55} |.{56}/gmu;
 
 export function renderDetails(state: ConversationState, exchange: Exchange | undefined): string {
-  const { status, queued, blocked, approvals, decisions } = state;
+  const { status, queued, blocked, approvals, waiting, decisions } = state;
   const decision = decisions.at(-1);
   return [
     `**Status:** ${status.replace('_', ' ')}${queued > 0 ? `, ${queued} queued` : ''}`,
     ...section('Blocked by', blocked?.reason),
     ...approvals.slice(0, SHOWN_APPROVALS).flatMap(renderApproval),
     ...(approvals.length > SHOWN_APPROVALS ? [`The query \`state\` has all ${approvals.length} waiting calls.`] : []),
+    ...section('Waiting for', waiting.map(describeWaiting).join('\n')),
     ...section('User', exchange?.user),
     ...section('Claude', exchange?.claude),
     ...section('Latest decision', decision && describeDecision(decision)),
@@ -38,6 +39,10 @@ function renderApproval({ id, tool, input, expiresAt }: Approval): string[] {
     verbatim(call),
     `${cut}Send the update \`approve\` or \`deny\` with \`${JSON.stringify({ id })}\``,
   ];
+}
+
+function describeWaiting({ id, tool, expiresAt }: Waiting): string {
+  return `${tool} ${id}${expiresAt ? `\n  until ${expiresAt}` : ''}`;
 }
 
 function describeDecision({ tool, verdict, by, reason }: Decision): string {

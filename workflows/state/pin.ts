@@ -1,6 +1,11 @@
 import type { Pinned } from '../../protocol/internal/activities';
 import type { Definition } from '../../protocol/internal/definition';
+import type { Claim } from '../../protocol/internal/signals';
+import type { Prices } from '../../protocol/usage';
 import type { ReadOnly } from './read-only';
+
+/** A definition, with the agent and context that it is for if those change with it. */
+export type Change = Pinned & { claim?: Claim };
 
 /** The pinned definition, and what goes with it. Only `Conversation` changes it. */
 export interface Pin {
@@ -8,7 +13,11 @@ export interface Pin {
   /** The mark that came with the definition. It tells a worker whether the one that it has cached is still this one. */
   mark?: string;
   /** A newer definition, which the running turn adopts at its next step. */
-  upgrade?: Pinned;
+  upgrade?: Change;
+  /** The fallback model that was asked last. The transcript's thinking is that model's. */
+  fallback?: string;
+  /** The prices of the agents that had the conversation before, whose models are in its usage. */
+  formerPrices?: Prices;
   /** Claude has replied at least once. Until then nothing depends on the definition, and it can be replaced. */
   answered: boolean;
   /** The next step loads the definition again, in case a deploy has corrected it. */

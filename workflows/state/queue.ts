@@ -1,11 +1,13 @@
 import { formatBytes, jsonBytes, MAX_QUEUED_BYTES, MAX_QUEUED_MESSAGES } from '../../protocol/limits';
 import { isBlankText, wellFormed, type Content } from '../../protocol/messages';
-import type { Problem } from '../../protocol/public';
+import type { EndedTurn, Problem } from '../../protocol/public';
 
 export interface Incoming {
   id: string;
   content: Content;
   steer?: boolean;
+  /** Set for the outcome of a call in the background. */
+  origin?: Exclude<EndedTurn['origin'], 'user'>;
   /** A stop came before its turn could begin. */
   stopped?: boolean;
 }
@@ -45,6 +47,11 @@ export class Queue {
     }
     this.queue.push(queued);
     return undefined;
+  }
+
+  /** An outcome has no sender who could try again. The limit on waits bounds these. */
+  addOutcome(message: Incoming): void {
+    this.queue.push(prepare(message));
   }
 
   addFirst(message: Incoming): void {

@@ -2,7 +2,8 @@
 // object, and a rollover writes it out whole, so no field can be forgotten. Make a new field optional,
 // since states that earlier releases saved do not have it.
 import type { Delegation } from '../../protocol/internal/input';
-import type { Decision } from '../../protocol/public';
+import type { Claim } from '../../protocol/internal/signals';
+import type { EndedTurn } from '../../protocol/public';
 import type { Usage } from '../../protocol/usage';
 import type { SavedJournal } from './journal';
 import type { LifeCycle } from './life-cycle';
@@ -11,6 +12,7 @@ import type { Queued } from './queue';
 import type { SavedTranscript } from './transcript';
 import type { TurnState } from './turn';
 import type { Upload } from './uploads';
+import type { SavedWaits } from './waits';
 
 /** Raise it when an older worker would misread the new form, and migrate the old form in `snapshot.ts`. */
 export const STATE_VERSION = 1;
@@ -33,14 +35,18 @@ export interface BlockedTurn {
   resumed?: boolean;
 }
 
+export type Unreported = Claim & { turn: EndedTurn; retryForMs: number };
+
 /** The start of the latest message, and of Claude's answer to it. The Temporal UI shows them. */
 export interface Exchange {
   user: string;
   claude: string;
 }
 
-export interface SavedState {
+export interface SavedState extends SavedWaits {
   start: Start;
+  /** The agents and contexts that it has had before, and that a sender may still name. */
+  formerClaims?: Claim[];
   /** Set for a one-turn run whose text someone may read as it comes. */
   watched?: true;
   lifeCycle: LifeCycle;
@@ -58,7 +64,10 @@ export interface SavedState {
   partialSummary?: { revision: number; to: number; offset: number; text: string };
   /** The ids of the latest stops, which a client may send again. */
   stopIds?: string[];
-  decisions: Decision[];
+  /** Turns in a row that no user's message began. */
+  unpromptedTurns?: number;
+  /** The ended turns that `onTurnEnd` has yet to take. */
+  unreported?: Unreported[];
   transcript: SavedTranscript;
   queue: Queued[];
   journal: SavedJournal;

@@ -19,24 +19,28 @@ function blockedBy({ state, subAgents }: Conversation): { reason: string; since:
 }
 
 function statusOf(conversation: Conversation): Status {
-  const { state, turn, approvals, queue } = conversation;
+  const { state, turn, waits, queue } = conversation;
   if (state.lifeCycle.phase === 'closed') return 'closed';
-  if (approvals.waiting.length > 0) return 'needs_approval';
+  if (waits.approvals.length > 0) return 'needs_approval';
   if (blockedBy(conversation)) return 'blocked';
-  return turn || queue.length > 0 || state.start.oneTurn ? 'running' : 'idle';
+  if (waits.waiting.some(({ background }) => !background)) return 'waiting';
+  if (turn || queue.length > 0 || state.start.oneTurn) return 'running';
+  return waits.all.length > 0 ? 'waiting' : 'idle';
 }
 
 export function stateOf(conversation: Conversation): ConversationState {
-  const { state, turn, queue, approvals } = conversation;
+  const { state, turn, queue, waits } = conversation;
   const blocked = blockedBy(conversation);
   return {
     agent: state.start.agent,
     status: statusOf(conversation),
     model: state.pin.definition?.request.model,
+    version: state.pin.definition?.version,
     turnId: turn?.id ?? queue.first?.id ?? state.lastTurnId,
     queued: queue.length,
-    approvals: approvals.waiting,
-    decisions: [...approvals.decisions],
+    approvals: waits.approvals,
+    decisions: [...waits.decisions],
+    waiting: waits.waiting,
     blocked: blocked && { reason: blocked.reason, since: new Date(blocked.since).toISOString() },
     ...conversation.withCost(state.usage),
   };
@@ -44,7 +48,7 @@ export function stateOf(conversation: Conversation): ConversationState {
 
 /** Shows the status to `list`, the Temporal UI and a parent. It writes history only when something has changed. */
 export function publishStatus(conversation: Conversation): void {
-  const { start, pin, lifeCycle } = conversation.state;
+  const { start, pin, lifeCycle, formerClaims } = conversation.state;
   const { agent } = start;
   const status = statusOf(conversation);
   const { memo, typedSearchAttributes } = workflowInfo();
@@ -52,13 +56,14 @@ export function publishStatus(conversation: Conversation): void {
   const opening = conversation.isOpening || undefined;
   const closing = isClosing(lifeCycle) || undefined;
   const crowded = (conversation.queue.isCrowded && hasFix('crowded-queue')) || undefined;
-  const now = { status, opening, closing, crowded };
+  const now = { status, opening, closing, crowded, ...(formerClaims && { agent }) };
   const changed = Object.entries(now).some(([field, value]) => published?.[field as keyof Memo] !== value);
   // Temporal itself tells readers that a workflow is closed, so that change is not worth an event.
   if (!published || (changed && status !== 'closed')) {
     upsertMemo({ [MEMO_KEY]: { ...published, agent, ...now } satisfies Memo });
   }
-  if (pin.definition?.searchAttributes && typedSearchAttributes.get(STATUS_KEY) !== status) {
+  const isRenamed = formerClaims && typedSearchAttributes.get(AGENT_KEY) !== agent;
+  if (pin.definition?.searchAttributes && (typedSearchAttributes.get(STATUS_KEY) !== status || isRenamed)) {
     upsertSearchAttributes([
       { key: AGENT_KEY, value: agent },
       { key: STATUS_KEY, value: status },

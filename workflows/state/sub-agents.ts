@@ -1,9 +1,9 @@
-import type { ApprovalRequest } from '../../protocol/internal/signals';
+import type { WaitRequest } from '../../protocol/internal/waits';
 import type { BlockedTurn } from './saved-state';
 
 interface SubAgent {
-  /** Gets a decision on one of the sub-agent's calls, and sends it down. */
-  escalate(request: ApprovalRequest): void;
+  /** Gets a verdict on one of the sub-agent's calls, and sends it down. */
+  escalate(request: WaitRequest): void;
   blocked?: Pick<BlockedTurn, 'reason' | 'since'>;
 }
 

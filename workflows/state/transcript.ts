@@ -18,6 +18,8 @@ export interface Item {
   messageId?: string;
   /** The API has not yet accepted a request that held it. */
   fresh?: boolean;
+  /** `onMessage` has passed it, or it is not a user's and needs no check. */
+  checked?: true;
   /** Set only by 0.1.0's repair: the message before a guess, kept until the API shows whether the guess was right. */
   original?: Message;
 }
@@ -106,15 +108,31 @@ export class Transcript {
     return this.entries.slice(this.state.measured?.length);
   }
 
-  lines(from = 0): string[] {
-    return this.json.slice(from).map(fromCompact);
+  lines(from = 0, to?: number): string[] {
+    return this.json.slice(from, to).map(fromCompact);
   }
 
   at(index: number): Message {
     return JSON.parse(fromCompact(this.json.at(index) as CompactText)) as Message;
   }
 
-  append({ message, messageId, fresh, original }: Item): void {
+  /** The index of the first user's message that neither `onMessage` nor Claude has had, or -1. */
+  get firstUnchecked(): number {
+    return this.entries.findIndex(isUnchecked);
+  }
+
+  /** No request has held this message under the present definition, so no worker's cache goes stale. */
+  markChecked(index: number, content?: Message['content']): void {
+    const entry = this.state.entries[index] as Entry;
+    entry.checked = true;
+    if (content === undefined) return;
+    const json = JSON.stringify({ role: 'user', content } satisfies Message);
+    this.totalBytes += byteLength(json) - entry.bytes;
+    Object.assign(entry, { bytes: byteLength(json), tokens: estimateTokens(content) });
+    this.json[index] = toCompact(json);
+  }
+
+  append({ message, messageId, fresh, checked, original }: Item): void {
     const blocks = blocksOf(message.content);
     const json = JSON.stringify(message);
     const entry: Entry = {
@@ -123,6 +141,7 @@ export class Transcript {
       tokens: estimateTokens(blocks),
       messageId,
       fresh,
+      checked,
       original,
     };
     if (blocks.some(isResult) || this.serverCalls.length > 0) entry.attached = true;
@@ -176,10 +195,11 @@ export class Transcript {
   }
 
   items(): Item[] {
-    return this.entries.map(({ messageId, fresh, original }, index) => ({
+    return this.entries.map(({ messageId, fresh, checked, original }, index) => ({
       message: this.at(index),
       messageId,
       fresh,
+      checked,
       original,
     }));
   }
@@ -208,6 +228,10 @@ export class Transcript {
   dropThinking(): boolean {
     return this.rewrite((items) => items.map(withoutThinking));
   }
+}
+
+export function isUnchecked({ messageId, fresh, checked }: Omit<Item, 'message'>): boolean {
+  return messageId !== undefined && fresh === true && !checked;
 }
 
 function withoutThinking(item: Item): Item {

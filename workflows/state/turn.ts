@@ -1,5 +1,7 @@
 import type { Reply } from '../../protocol/internal/activities';
+import type { Limits } from '../../protocol/internal/definition';
 import { isCall, type Citation } from '../../protocol/messages';
+import type { EndedTurn, Problem } from '../../protocol/public';
 import { addUsage, type Usage } from '../../protocol/usage';
 import type { ReadOnly } from './read-only';
 
@@ -34,8 +36,19 @@ export class TurnState {
   /** The token that resumes a paused reply. It is valid only for this revision of the transcript. */
   resumption?: Readonly<{ token: string; revision: number }>;
   stopped?: boolean;
+  /** A hook or a tool threw `Decline` during a call. The turn ends when the step's calls have. */
+  declined?: Readonly<Problem>;
+  /** The fallback model that has the rest of the turn. */
+  fallback?: string;
+  /** The steps in which Claude tried to hand the conversation off. */
+  handOffSteps?: readonly number[];
+  /** The budgets of the agents that have handed this turn off. They still hold. */
+  formerLimits?: readonly Readonly<Pick<Limits, 'maxTokens' | 'maxCost'>>[];
 
-  constructor(readonly id: string) {}
+  constructor(
+    readonly id: string,
+    readonly origin?: EndedTurn['origin'],
+  ) {}
 
   addMessage(id: string): void {
     this.messageIds = [...this.messageIds, id];
@@ -43,6 +56,23 @@ export class TurnState {
 
   stop(): void {
     this.stopped = true;
+  }
+
+  decline(message: string): void {
+    this.declined ??= { code: 'declined', message };
+  }
+
+  setFallback(model: string | undefined): void {
+    this.fallback = model;
+  }
+
+  /** Returns how many the turn has now had. */
+  countHandOff(step: number): number {
+    return (this.handOffSteps = [...(this.handOffSteps ?? []), step]).length;
+  }
+
+  keepWithin({ maxTokens, maxCost }: Pick<Limits, 'maxTokens' | 'maxCost'>): void {
+    this.formerLimits = [...(this.formerLimits ?? []), { maxTokens, maxCost }];
   }
 
   announce(step: number): void {

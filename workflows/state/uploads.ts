@@ -1,5 +1,5 @@
 import { ApplicationFailure } from '@temporalio/common';
-import { ACTIVITY_KEY_PREFIX, type Page, type Parcel } from '../../protocol/pages';
+import { ACTIVITY_KEY_PREFIX, type Page, type Parcel, type Returned } from '../../protocol/pages';
 
 /** An upload that has had no page for this long has lost its sender. */
 export const UPLOAD_TIMEOUT_MS = 10 * 60_000;
@@ -32,7 +32,8 @@ export class Uploads {
     upload.touchedAt = Date.now();
   }
 
-  take<T>(parcel: Parcel<T>): T {
+  take<T>(returned: Returned<T>): T {
+    const parcel = 'hidden' in returned ? returned.hidden : returned;
     if ('value' in parcel) return parcel.value;
     const text = this.find(parcel.key)?.text ?? '';
     this.remove(({ key }) => key === parcel.key);
@@ -52,10 +53,11 @@ export class Uploads {
     }
   }
 
-  /** Call it between steps. No activity runs then, so any upload from one belongs to an attempt that was lost. */
-  dropAbandoned(): void {
+  /** Call it between steps. If no activity runs then, any upload from one belongs to an attempt that was lost. */
+  dropAbandoned(isQuiet: boolean): void {
     this.remove(
-      ({ key, touchedAt }) => key.startsWith(ACTIVITY_KEY_PREFIX) || Date.now() - touchedAt > UPLOAD_TIMEOUT_MS,
+      ({ key, touchedAt }) =>
+        (isQuiet && key.startsWith(ACTIVITY_KEY_PREFIX)) || Date.now() - touchedAt > UPLOAD_TIMEOUT_MS,
     );
   }
 

@@ -3,6 +3,7 @@ import { hasFix } from '../runtime/fixes';
 import type { Conversation } from '../state/conversation';
 import type { Turn } from '../state/turn';
 import { runBilledActivity } from './billing';
+import { claudeRequestOf } from './fallback';
 import { applyRepair, repairFacts } from './repair';
 import { parentIdOf, type Step } from './step';
 
@@ -28,7 +29,7 @@ export function sendRequest(
 
   const resumeToken = turn.resumption?.revision === transcript.revision ? turn.resumption.token : undefined;
   const request: AskRequest = {
-    agent: state.start.agent,
+    ...claudeRequestOf(conversation, turn),
     turnId: turn.id,
     step: number,
     seq: journal.nextSeq(),
@@ -37,7 +38,6 @@ export function sendRequest(
     ...transcript.sinceMark(),
     // 0.1.0 saved no mark with a definition.
     definitionMark: state.pin.mark ?? '',
-    model: state.pin.definition?.request.model,
     unwatched: (state.start.oneTurn && !state.watched) || undefined,
     maxTokens: turn.maxTokens,
     // The API keeps a container long after its `expires_at`, so the id is sent until it is rejected.
@@ -48,7 +48,8 @@ export function sendRequest(
     parentId: parentIdOf(conversation),
     ...more,
   };
+  const name = state.pin.definition?.hooks?.includes('onReply') ? 'claudeAgent.checkedAsk' : 'claudeAgent.ask';
   return conversation.holding(RESUME_KEY, resumeToken ?? null, () =>
-    runBilledActivity(conversation, 'claudeAgent.ask', request, `Claude, step ${number}`),
+    runBilledActivity(conversation, name, request, `Claude, step ${number}`),
   );
 }

@@ -2,7 +2,7 @@
 import { CancellationScope, CancelledFailure, condition } from '@temporalio/workflow';
 import type { Activities, NoReply, Pinned, Reply, Summary } from '../../protocol/internal/activities';
 import { DEFAULT_HEARTBEAT_TIMEOUT_MS, REQUEST_KEEP_ALIVE_MS } from '../../protocol/limits';
-import type { Parcel } from '../../protocol/pages';
+import type { Returned } from '../../protocol/pages';
 import { runActivity } from '../runtime/activities';
 import { hasFix } from '../runtime/fixes';
 import type { Conversation } from '../state/conversation';
@@ -10,9 +10,9 @@ import type { Conversation } from '../state/conversation';
 /** A live worker hears of a stop at its next heartbeat. A stop does not wait longer than this for a lost one. */
 const USAGE_WAIT_MS = REQUEST_KEEP_ALIVE_MS + 1000;
 
-type Name = 'claudeAgent.ask' | 'claudeAgent.summarize';
-type Outcome<N extends Name> = (N extends 'claudeAgent.ask' ? Reply : Summary) | NoReply;
-type Result<N extends Name> = Parcel<Outcome<N>> & { pinned?: Pinned };
+type Name = 'claudeAgent.ask' | 'claudeAgent.checkedAsk' | 'claudeAgent.summarize';
+type Outcome<N extends Name> = (N extends 'claudeAgent.summarize' ? Summary : Reply) | NoReply;
+type Result<N extends Name> = Returned<Outcome<N>> & { pinned?: Pinned };
 type Ended<N extends Name> = { parcel: Result<N> } | { error: unknown };
 
 export async function runBilledActivity<N extends Name>(

@@ -23,16 +23,16 @@ export function overBudget(step: Step): Problem | undefined {
   return undefined;
 }
 
-/** What is left of the turn's own budget or of its caller's, whichever is less. */
+/** What is left of the least of the turn's budgets: its agent's, its caller's, and any before a hand-off. */
 export function remainingBudget({ conversation, definition: { limits }, turn }: Step): Budget {
-  const inherited = conversation.state.start.delegation;
-  const left = (used: number, ...budgets: (number | undefined)[]): number | undefined => {
-    const set = budgets.filter((budget) => budget !== undefined);
+  const all = [limits, conversation.state.start.delegation ?? {}, ...(turn.formerLimits ?? [])] as Budget[];
+  const left = (used: number, kind: 'maxTokens' | 'maxCost'): number | undefined => {
+    const set = all.flatMap((budget) => budget[kind] ?? []);
     return set.length > 0 ? Math.min(...set) - used : undefined;
   };
   return {
-    maxTokens: left(countTokens(turn.usage), limits.maxTokens, inherited?.maxTokens),
-    maxCost: left(conversation.withCost(turn.usage).cost ?? 0, limits.maxCost, inherited?.maxCost),
+    maxTokens: left(countTokens(turn.usage), 'maxTokens'),
+    maxCost: left(conversation.withCost(turn.usage).cost ?? 0, 'maxCost'),
     prices: conversation.prices,
   };
 }

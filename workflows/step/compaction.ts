@@ -7,6 +7,7 @@ import { hasFix } from '../runtime/fixes';
 import type { Entry, Item } from '../state/transcript';
 import { archive } from './archive';
 import { runBilledActivity } from './billing';
+import { claudeRequestOf } from './fallback';
 import type { Step } from './step';
 
 // Shares of the context window, or of the byte limit.
@@ -69,8 +70,7 @@ export async function compact(step: Step): Promise<NoReply | 'more' | undefined>
   const isNeeded = step.turn.mustCompact || transcript.bytes > MAX_TRANSCRIPT_BYTES;
   const inParts = hasFix('summary-in-parts');
   const request: SummaryRequest = {
-    agent: conversation.state.start.agent,
-    model: step.definition.request.model,
+    ...claudeRequestOf(conversation, step.turn),
     revision,
     to: cut,
     contextWindow: windowOf(step),

@@ -8,11 +8,13 @@ import type { Turn } from '../state/turn';
 import { block } from './blocked';
 import { overBudget } from './budgets';
 import { canCompact } from './compaction';
+import { fallBack } from './fallback';
 import { handleRejectionAs010 } from './release-0.1.0-repair';
 import type { Step } from './step';
 
 /** The first compaction keeps the latest steps. The second keeps only the turn's own messages. */
 const MAX_OVERFLOWS = 2;
+const INTERRUPTIONS_BEFORE_FALLBACK = 2;
 const BLOCKING_INTERRUPTIONS = 4;
 const FIRST_BLOCKED_MS = 30_000;
 
@@ -20,8 +22,13 @@ const FIRST_BLOCKED_MS = 30_000;
 export function handleNoReply(step: Step, noReply: NoReply): Problem | undefined | Promise<Problem | undefined> {
   const { conversation, turn } = step;
   if (noReply.type === 'interrupted' && hasFix('usage-of-failures')) return handleInterruption(step, noReply);
+  if (noReply.type === 'unavailable') return void fallBack(step, noReply.reason);
   conversation.repinIfUnanswered();
-  if (noReply.type === 'blocked') return block(conversation, turn, noReply);
+  if (noReply.type === 'blocked') {
+    // The first model may be well again by the next try.
+    turn.setFallback(undefined);
+    return block(conversation, turn, noReply);
+  }
   conversation.unblock();
   switch (noReply.type) {
     case 'interrupted':
@@ -44,7 +51,7 @@ export function handleNoDefinition(
   if (noReply.type === 'blocked') return block(conversation, turn, noReply);
   // An agent or a context that is wrong for one message is wrong for them all.
   conversation.setSealed(noReply.sealed === true);
-  conversation.fail(noReply.problem);
+  if (noReply.problem.code !== 'declined') conversation.fail(noReply.problem);
   return noReply.problem;
 }
 
@@ -71,12 +78,13 @@ function handleRejection(step: Step, rejected: Rejected): Problem | undefined {
 }
 
 /** Every try may be billed. After a few in a row the turn is blocked, and then waits twice as long each time. */
-async function handleInterruption(step: Step, { reason }: Interrupted): Promise<Problem | undefined> {
+async function handleInterruption(step: Step, { reason, overloaded }: Interrupted): Promise<Problem | undefined> {
   const { conversation, turn, definition } = step;
   const inARow = turn.countInterruption();
   conversation.journal.log(turn.id, { type: 'retry', step: step.number, reason });
   const exceeded = overBudget(step);
   if (exceeded) return exceeded;
+  if (overloaded && inARow >= INTERRUPTIONS_BEFORE_FALLBACK) fallBack(step, reason);
   if (inARow >= BLOCKING_INTERRUPTIONS) {
     const blocked = {
       reason: `${BLOCKING_INTERRUPTIONS} or more requests in a row broke off, and may have been billed: ${reason}`,

@@ -2,8 +2,13 @@
 // thinking signatures and the prompt cache, so it happens only on an upgrade.
 import { toFailure } from '../../protocol/agent-error';
 import type { Blocked, Failed, NoReply, Pinned, Reply } from '../../protocol/internal/activities';
+import type { Claim } from '../../protocol/internal/signals';
+import type { Upgrade } from '../../protocol/public';
 import { runActivity } from '../runtime/activities';
+import { hasFix } from '../runtime/fixes';
+import { mismatchOf } from '../state/claims';
 import type { Conversation } from '../state/conversation';
+import type { Change } from '../state/pin';
 import type { ReadOnly } from '../state/read-only';
 import { resume } from './blocked';
 
@@ -19,28 +24,52 @@ export async function ensurePinned(conversation: Conversation): Promise<Loaded |
   // The agent may still be being deployed. A failure would use up a conversation's id, but a run can be started again.
   const { oneTurn, delegation } = conversation.state.start;
   const waitForAgent = !oneTurn || delegation ? true : undefined;
-  const pinned = upgrade ?? (await loadDefinition(conversation, waitForAgent));
+  const pinned = upgrade ?? (await loadDefinition(conversation, conversation.state.start, waitForAgent));
   if (pinned.type === 'pinned') conversation.adopt(pinned);
   return pinned;
 }
 
 /** Takes the definition that workers now have. A running turn adopts it at its next step. */
-export async function upgrade(conversation: Conversation): Promise<{ changed: boolean }> {
-  const pinned = await loadDefinition(conversation);
-  const { definition, sealed } = conversation.state.pin;
-  if (pinned.type === 'failed') throw toFailure(pinned.problem, sealed);
-  if (pinned.type === 'blocked') throw toFailure({ code: 'blocked', message: pinned.reason }, sealed);
+export async function upgrade(
+  conversation: Conversation,
+  given: Upgrade,
+): Promise<{ changed: boolean; agent?: string }> {
+  const changes = (given.agent !== undefined || given.context !== undefined) && hasFix('upgrade-options');
+  const pinned = await loadUpgrade(conversation, changes ? given : {});
+  const { start, pin } = conversation.state;
+  if (pinned.type === 'failed') throw toFailure(pinned.problem, pin.sealed);
+  if (pinned.type === 'blocked') throw toFailure({ code: 'blocked', message: pinned.reason }, pin.sealed);
+  const claim = pinned.claim ?? start;
+  const changed = JSON.stringify(pinned.definition) !== JSON.stringify(pin.definition) || !isSameClaim(claim, start);
   conversation.setUpgrade(conversation.turn ? pinned : undefined);
   if (conversation.turn) resume(conversation);
   else conversation.adopt(pinned);
-  return { changed: JSON.stringify(pinned.definition) !== JSON.stringify(definition) };
+  // A 0.1.0 worker ignores the options, and a client can tell by the missing `agent`.
+  return changes ? { changed, agent: claim.agent } : { changed };
+}
+
+/** Loads the definition for the conversation's agent and context, with these changes to them. */
+export async function loadUpgrade(conversation: Conversation, changes: Upgrade): Promise<Change | Blocked | Failed> {
+  const latest = (): Claim => conversation.state.pin.upgrade?.claim ?? conversation.state.start;
+  for (;;) {
+    const base = latest();
+    const claim = { agent: changes.agent ?? base.agent, context: changes.context ?? base.context };
+    const pinned = await loadDefinition(conversation, claim);
+    // A hand-off or another upgrade came meanwhile, and this one must not undo it.
+    if (!isSameClaim(latest(), base)) continue;
+    return pinned.type === 'pinned' && !isSameClaim(claim, conversation.state.start) ? { ...pinned, claim } : pinned;
+  }
+}
+
+function isSameClaim(one: Claim, other: Claim): boolean {
+  return mismatchOf(one, [other]) === undefined;
 }
 
 async function loadDefinition(
-  { state, uploads }: Conversation,
+  { uploads }: Conversation,
+  { agent, context }: Claim,
   waitForAgent?: true,
 ): Promise<Pinned | Blocked | Failed> {
-  const { agent, context } = state.start;
   return uploads.take(
     await runActivity('claudeAgent.pin', { agent, context, waitForAgent }, { summary: 'Load the agent' }),
   );

@@ -43,7 +43,7 @@ export async function applyRepair(step: Step, repair: Repair): Promise<Failed | 
   return undefined;
 }
 
-/** Takes back the users' messages that the API has never accepted. */
+/** Takes back the messages that the API has never accepted, apart from results. */
 export function withdrawMessages(transcript: Transcript): void {
   transcript.rewrite((items) => items.filter(({ fresh, messageId }) => !fresh || messageId === undefined));
 }

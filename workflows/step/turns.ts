@@ -5,8 +5,10 @@ import type { Problem, TurnResult } from '../../protocol/public';
 import { forgetSender } from '../sdk/async-context';
 import type { Conversation } from '../state/conversation';
 import type { Turn } from '../state/turn';
+import { dropUncheckedMessages } from './check-messages';
 import { undoGuesses } from './release-0.1.0-repair';
 import { closeServerCalls, withdrawMessages } from './repair';
+import { reportTurn } from './reports';
 import type { Step } from './step';
 
 export type TurnEnd = Problem | Pick<TurnResult, 'stopReason' | 'output'>;
@@ -17,7 +19,7 @@ export const STOPPED: Problem = { code: 'stopped', message: 'The turn was stoppe
 const STOP_NOTICE = '[The user stopped that request before it was answered. Do not act on it unless they ask again.]';
 
 /** The user's message may have caused these failures. Left in the transcript, it would fail every later turn too. */
-const WITHDRAWING = new Set(['rejected', 'refusal', 'context_window', 'too_large']);
+const WITHDRAWING = new Set(['rejected', 'refusal', 'context_window', 'too_large', 'declined']);
 
 export function joinSteering({ conversation, turn }: Step): void {
   const { transcript, queue } = conversation;
@@ -38,12 +40,14 @@ export function endTurn(conversation: Conversation, turn: Turn, end: TurnEnd): v
       : { type: 'result', result: { ...totals, citations: turn.citations, files: turn.files, ...end } };
   const { transcript } = conversation;
   const code = 'code' in end ? end.code : end.stopReason;
+  dropUncheckedMessages(conversation);
   if (code === 'rejected') undoGuesses(transcript);
   if (WITHDRAWING.has(code)) withdrawMessages(transcript);
   closeServerCalls(transcript);
   if (code === 'stopped' && transcript.entries.at(-1)?.messageId !== undefined)
     transcript.append({ message: { role: 'user', content: STOP_NOTICE }, fresh: true });
   conversation.endTurn(turn, outcome);
+  reportTurn(conversation, turn, outcome);
   forgetSender(turn.id);
   log.info('Turn ended', { turnId: turn.id, steps: turn.steps, ending: code });
 }

@@ -1,16 +1,19 @@
-// The agent's own callbacks, each run as a retried activity.
+// The hooks that are only told of something. Each runs as an activity, which is retried until the hook returns.
 import { Context, log } from '@temporalio/activity';
-import { parse } from '../agent/schema';
-import type { Agent } from '../agent/types';
-import type { Activities } from '../protocol/internal/activities';
-import type { Approval } from '../protocol/public';
-import { withHeartbeats } from './runtime/heartbeat';
-import { backoffMs, describeWithCauses, retryAfter } from './runtime/retry';
-import type { WorkerState } from './runtime/worker-state';
-import { conversationId, readMessages, readValue } from './runtime/workflow-access';
-import { runUserCode } from './tools/user-code';
+import { ApplicationFailure } from '@temporalio/common';
+import type { Agent } from '../../agent/types';
+import type { Activities } from '../../protocol/internal/activities';
+import type { Hook } from '../../protocol/internal/definition';
+import type { Approval } from '../../protocol/public';
+import { withHeartbeats } from '../runtime/heartbeat';
+import { backoffMs, describeWithCauses, retryAfter } from '../runtime/retry';
+import type { WorkerState } from '../runtime/worker-state';
+import { conversationId, readMessages, readValue } from '../runtime/workflow-access';
+import { runUserCode } from '../tools/user-code';
+import { parseContext } from './context';
 
 const HOOK_TIMEOUT_MS = 5 * 60_000;
+const MIN_ATTEMPTS = 3;
 
 type Request<Name extends keyof Activities> = Parameters<Activities[Name]>[0];
 
@@ -42,16 +45,32 @@ export async function archive(
   });
 }
 
+export async function turnEnded(
+  worker: WorkerState,
+  { agent: name, context, turn, retryForMs }: Request<'claudeAgent.turnEnded'>,
+): Promise<void> {
+  const { attempt, scheduledTimestampMs } = Context.current().info;
+  // The attempts count too, because the time may have passed while no worker ran.
+  if (attempt > MIN_ATTEMPTS && Date.now() - scheduledTimestampMs > retryForMs)
+    throw ApplicationFailure.nonRetryable('onTurnEnd kept failing for longer than limits.blockedFor.');
+  requireHook(worker, name, 'onTurnEnd');
+  const agent = worker.agents.get(name) as Agent;
+  await runHook(worker, 'onTurnEnd', async () => {
+    await agent.onTurnEnd?.({ turn, ...(await commonArguments(agent, context)) });
+  });
+}
+
 /** During a deploy, some workers may lack the agent or its hook. Temporal then offers the activity to another. */
-function requireHook(worker: WorkerState, owner: string | undefined, hook: 'onApprovalRequest' | 'onCompact'): void {
+function requireHook(worker: WorkerState, owner: string | undefined, hook: Hook): void {
   if (owner === undefined || worker.agents.get(owner)?.[hook]) return;
   const reason = `This worker has no agent "${owner}" with ${hook}. If you removed the hook, upgrade the conversation.`;
   throw retryAfter(worker, 'HookMissing', reason, backoffMs(Context.current().info.attempt, 500));
 }
 
 async function commonArguments(agent: Agent, context: unknown): Promise<{ conversationId: string; context: unknown }> {
-  const parsed = agent.context && (await parse(agent.context, context));
-  return { conversationId: conversationId(), context: parsed && 'value' in parsed ? parsed.value : context };
+  const parsed = await parseContext(agent, context);
+  // A context that no longer fits is passed as it is, so that the news is not lost.
+  return { conversationId: conversationId(), context: 'value' in parsed ? parsed.value : context };
 }
 
 function runHook(worker: WorkerState, name: string, hook: () => Promise<void>): Promise<void> {

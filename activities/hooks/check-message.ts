@@ -1,0 +1,46 @@
+// `onMessage`.
+import { assertNoUnknownKeys } from '../../agent/definition-checks';
+import { checkMessage as problemWith } from '../../protocol/input-checks';
+import type { Activities, MessageCheck } from '../../protocol/internal/activities';
+import { blocksOf, isBlankText, isRecord, wellFormed, type Content } from '../../protocol/messages';
+import { failed } from '../../protocol/results';
+import { withHeartbeats } from '../runtime/heartbeat';
+import type { WorkerState } from '../runtime/worker-state';
+import { readValue, toParcel } from '../runtime/workflow-access';
+import { lacks, leaveToAnotherWorker, runGuard } from './guard';
+
+type Result = ReturnType<Activities['claudeAgent.checkMessage']>;
+
+export async function checkMessage(worker: WorkerState, request: MessageCheck): Result {
+  const { context, turnId, key, graceMs } = request;
+  const agent = worker.agents.get(request.agent);
+  const onMessage = agent?.onMessage;
+  if (!agent || !onMessage) {
+    const reason = lacks(request.agent, 'onMessage');
+    leaveToAnotherWorker(worker, reason, graceMs);
+    return { value: failed('hook_failed', reason) };
+  }
+  return withHeartbeats(worker, async ({ signal }): Result => {
+    const message = request.message ?? (await readValue<Content>({ name: 'held', key }));
+    const guarded = await runGuard({ agent, context, signal }, 'onMessage', async (common) =>
+      changedMessage(message, await onMessage({ message: structuredClone(message), turnId, ...common })),
+    );
+    if (guarded.type === 'failed') return { value: guarded };
+    const noRoom = failed('too_large', "The workflow's history has no room for what onMessage returned.");
+    return toParcel({ type: 'checked', content: guarded.value } as const, noRoom as never);
+  });
+}
+
+/** Throws for anything that it does not understand, because a guard that returns `false` may have meant "no". */
+function changedMessage(original: Content, returned: unknown): Content | undefined {
+  if (returned === undefined) return undefined;
+  if (!isRecord(returned)) throw new Error('onMessage must return { message, note } or nothing, or throw Decline.');
+  const { message = original, note = '', ...unknown } = returned as { message?: Content; note?: unknown };
+  assertNoUnknownKeys(unknown, 'the field');
+  if (typeof note !== 'string') throw new Error('note must be a string.');
+  if (note.trim() === '' && JSON.stringify(message) === JSON.stringify(original)) return undefined;
+  const problem = problemWith(message);
+  if (problem) throw new Error(problem.message);
+  if (note.trim() === '' && typeof message === 'string') return message.toWellFormed();
+  return wellFormed([...blocksOf(message), ...blocksOf(note)].filter((block) => !isBlankText(block)));
+}

@@ -1,0 +1,54 @@
+// `onReply`. It runs in the activity that asked Claude, because whatever that activity returns enters the history.
+import { assertNoUnknownKeys } from '../../agent/definition-checks';
+import type { Agent } from '../../agent/types';
+import type { AskRequest, Failed, Reply } from '../../protocol/internal/activities';
+import { blocksOf, isBlankText, isRecord, isThinking, textOf, type Block } from '../../protocol/messages';
+import { contextOf } from './context';
+import { runGuard } from './guard';
+
+type Unrecorded = Omit<Reply, 'mark'>;
+
+export async function checkReply(
+  agent: Agent,
+  request: AskRequest,
+  reply: Unrecorded,
+  signal: AbortSignal,
+): Promise<Unrecorded | Failed> {
+  const original = textOf(reply.content);
+  if (original === '') return withText(reply, original);
+  const guarded = await runGuard({ agent, context: await contextOf(request), signal }, 'onReply', async (common) =>
+    changedText(original, await agent.onReply?.({ text: original, turnId: request.turnId, ...common })),
+  );
+  return guarded.type === 'failed' ? { ...guarded, usage: reply.usage } : withText(reply, guarded.value);
+}
+
+/** Throws for anything that it does not understand, because a guard that returns `false` may have meant "no". */
+function changedText(original: string, returned: unknown): string {
+  if (returned === undefined) return original;
+  if (!isRecord(returned)) throw new Error('onReply must return { text } or nothing, or throw Decline.');
+  const { text, ...unknown } = { text: original as unknown, ...returned };
+  assertNoUnknownKeys(unknown, 'the field');
+  if (typeof text !== 'string') throw new Error('text must be a string.');
+  return text.toWellFormed();
+}
+
+/**
+ * A changed text becomes one block with no citations. Thinking that can be read is dropped, since it cannot be changed.
+ * So is any thinking after a change, whose signature covers what came before it.
+ */
+function withText(reply: Unrecorded, text: string): Unrecorded {
+  const isChanged = text !== textOf(reply.content);
+  const from = reply.content.findIndex((block) =>
+    block.type === 'text' ? isChanged : block.type === 'thinking' && block.thinking !== '',
+  );
+  if (from < 0) return reply;
+  const firstText = reply.content.findIndex((block) => block.type === 'text');
+  const blocks = reply.content.flatMap((block, index): Block[] => {
+    if (index >= from && isThinking(block)) return [];
+    if (!isChanged || block.type !== 'text') return [block];
+    return index === firstText ? blocksOf(text).filter((each) => !isBlankText(each)) : [];
+  });
+  const content = blocks.slice(0, blocks.findLastIndex((block) => !isThinking(block)) + 1);
+  const cited = isChanged ? undefined : reply.cited;
+  return { ...reply, content, cited, resumeToken: undefined, text: textOf(content) === '' ? '' : undefined };
+}

@@ -1,0 +1,58 @@
+// Applies what `prepare` has chosen for one conversation.
+import { isRecord } from '../protocol/messages';
+import { checkAgent } from './agent';
+import { assertList, assertNoUnknownKeys, assertObject } from './definition-checks';
+import { resolveLimits } from './limits';
+import type { Agent, Prepared, ToolSource } from './types';
+
+/** Throws, saying what is wrong, where `defineAgent` would. */
+export function withPrepared(agent: Agent, prepared: Prepared): Agent {
+  if (!isRecord(prepared as unknown)) throw new Error('it must return an object, or nothing.');
+  const { model = agent.model, system = agent.system, tools: names, params, limits, ...unknown } = prepared;
+  assertNoUnknownKeys(unknown, 'the field');
+  assertObject(params, 'params');
+  assertObject(limits, 'limits');
+  // A lookup that found nothing must not pass for "every tool".
+  if (names === null) throw new Error('tools must be a list of names.');
+  assertList(names, 'tools');
+  const isKept = (tool: object): boolean => !names || names.includes(nameOf(tool));
+  const result: Agent = {
+    ...agent,
+    model,
+    system,
+    fallbackModels: agent.fallbackModels.filter((fallback) => fallback !== model),
+    params: { ...agent.params, ...withoutUndefined(params) },
+    limits: resolveLimits({ ...agent.limitOptions, ...withoutUndefined(limits) }),
+    tools: agent.tools.filter(isKept),
+    serverTools: agent.serverTools.filter(isKept),
+    sources: names ? agent.sources.flatMap((source) => keptOf(source, names)) : agent.sources,
+  };
+  const known = [...agent.tools, ...agent.serverTools, ...agent.sources].map(nameOf);
+  const stranger = names?.find((name) => !known.includes(name) && !agent.sources.some((each) => isOf(each, name)));
+  if (stranger !== undefined) throw new Error(`it names the tool "${stranger}". The agent has: ${known.join(', ')}.`);
+  checkAgent(result);
+  return result;
+}
+
+/** An MCP server's name keeps all of its tools. One that is not wanted at all is never connected to. */
+function keptOf(source: ToolSource, names: readonly string[]): ToolSource[] {
+  if (names.includes(source.name)) return [source];
+  if (!names.some((name) => isOf(source, name))) return [];
+  const list: ToolSource['list'] = async (...args) =>
+    (await source.list(...args)).filter(({ name }) => names.includes(name));
+  return [{ ...source, list }];
+}
+
+function isOf(source: ToolSource, toolName: unknown): boolean {
+  return String(toolName).startsWith(`${source.name}__`);
+}
+
+/** The API's toolsets have no name. */
+function nameOf(tool: { name?: string; mcp_server_name?: string; type?: string | null }): string {
+  return tool.name ?? tool.mcp_server_name ?? tool.type ?? '';
+}
+
+/** A tenant with no limit of its own keeps the agent's. */
+function withoutUndefined<T extends object>(fields: T | undefined): Partial<T> {
+  return Object.fromEntries(Object.entries(fields ?? {}).filter(([, value]) => value !== undefined)) as Partial<T>;
+}

@@ -1,0 +1,34 @@
+import { assertHook, defining } from './definition-checks';
+import { toMilliseconds, type Duration } from './duration';
+import { defineTool, type ToolOptions } from './tool';
+import type { Tool, ToolCall, Wait } from './types';
+
+interface WorkflowToolOptions<Input, Context> extends Omit<
+  ToolOptions<Input, Context>,
+  'run' | 'local' | 'retry' | 'atMostOnce'
+> {
+  /** The name under which your worker has the workflow. */
+  workflowType: string;
+  /** Default: the conversation's. */
+  taskQueue?: string;
+  /** The workflow's arguments. Default: the input alone. */
+  args?: (input: Input, call: ToolCall<Context>) => unknown[];
+  /** After this long the workflow is cancelled. Default: it may run for ever. */
+  timeout?: Duration;
+}
+
+/** Turns one of your Temporal workflows into a tool. Each call starts it as a child, and a stop cancels it. */
+export function workflowTool<Input = Record<string, unknown>, Context = unknown>(
+  options: WorkflowToolOptions<Input, Context>,
+): Tool {
+  const { workflowType, taskQueue, args = (input) => [input], timeout, ...rest } = options;
+  const wait = defining('Tool', options.name, (): Wait => {
+    if (typeof workflowType !== 'string' || workflowType === '')
+      throw new Error("workflowType must be a workflow's name.");
+    if (taskQueue !== undefined && typeof taskQueue !== 'string') throw new Error('taskQueue must be a string.');
+    assertHook(args, 'args');
+    const timeoutMs = timeout === undefined ? undefined : toMilliseconds(timeout, 'timeout');
+    return { kind: 'workflow', timeoutMs: () => timeoutMs, workflow: { type: workflowType, taskQueue, args } };
+  });
+  return { ...defineTool({ ...rest, external: true }), body: { wait } };
+}

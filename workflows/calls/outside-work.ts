@@ -1,0 +1,131 @@
+// A call that waits for an outside result, a timer or a child workflow.
+import { CancellationScope, isCancellation, TemporalFailure } from '@temporalio/workflow';
+import type { Finished, ToolResult, WaitOutcome } from '../../protocol/internal/activities';
+import type { Signals } from '../../protocol/internal/signals';
+import type { ResultRequest, Settlement } from '../../protocol/internal/waits';
+import { MAX_WAITS } from '../../protocol/limits';
+import type { Waiting } from '../../protocol/public';
+import { errorResult } from '../../protocol/results';
+import { signalIfOpen } from '../runtime/signals';
+import { parentIdOf, type Step } from '../step/step';
+import { describeExpiry, followInBackground, begunNotice } from './background';
+import { runChildWorkflow } from './child-workflow';
+import { toolRequestOf, type Job } from './tool-activity';
+import { escalate, untilVerdict, verdictFromParent } from './waits';
+
+const TOO_MANY = errorResult(`The call did not run: ${MAX_WAITS} calls are waiting already, which is the limit.`);
+
+/** Runs the tool's `run`, and returns a result only if that failed. */
+type Start = () => Promise<ToolResult | undefined>;
+
+/**
+ * The wait begins before the work does, so that no answer can come too early. A one-turn run has no later turn, so
+ * there every call waits in the foreground.
+ */
+export function runsInBackground({ conversation }: Step, { background }: WaitOutcome): boolean {
+  return background === true && !conversation.state.start.oneTurn;
+}
+
+export async function startInBackground(job: Job, outcome: WaitOutcome, start: Start): Promise<ToolResult> {
+  const { conversation, turn, number } = job.step;
+  const { waits, journal, state } = conversation;
+  if (waits.waiting.length >= MAX_WAITS) return TOO_MANY;
+  if ((state.unpromptedTurns ?? 0) >= (outcome.maxInARow ?? Infinity))
+    return errorResult(
+      `You have been woken ${state.unpromptedTurns} times since the user last wrote, which is the limit.`,
+    );
+
+  const request = requestOf(job, outcome, true);
+  journal.log(turn.id, { type: 'waiting', step: number, ...request.waiting });
+  const wait = waits.begin(request, outcome.wrapped && { ...toolRequestOf(job), call: job.call, room: undefined });
+  followInBackground(conversation, wait);
+  const withdraw = (): boolean => {
+    const isUnanswered = !wait.verdict && wait.answers.length === 0;
+    if (isUnanswered) waits.settle({ id: job.key, verdict: 'withdrawn' });
+    return isUnanswered;
+  };
+  try {
+    const failure = outcome.starts && (await start());
+    if (failure && withdraw()) return failure;
+  } catch (error) {
+    if (withdraw()) throw error;
+  }
+  return begunNotice(request.waiting);
+}
+
+export async function awaitResult(job: Job, outcome: WaitOutcome, start: Start): Promise<Finished> {
+  const { step, key } = job;
+  const { conversation } = step;
+  const request = requestOf(job, outcome);
+  const parentId = parentIdOf(conversation);
+  if (parentId) await escalate(parentId, request);
+  else if (conversation.waits.waiting.length >= MAX_WAITS) return { result: TOO_MANY };
+
+  // The work's own end is one more answer, so that whichever answer came first wins.
+  const finish = (finished: Finished): void => {
+    const answer: Signals['finish'] = { type: 'finish', id: key, ...finished };
+    if (parentId) void signalIfOpen(parentId, 'finish', answer);
+    else conversation.waits.addAnswer(answer);
+  };
+  const settling = parentId ? verdictFromParent(conversation, key) : obtainResult(step, request);
+  settling.catch(() => undefined);
+  const child = new CancellationScope();
+  try {
+    const failure = outcome.starts && (await start().catch(asResult));
+    if (failure) finish({ result: failure });
+    job.running ||= outcome.kind !== 'timer';
+    if (outcome.workflow) void child.run(() => runChildWorkflow(job, outcome)).then(finish, ignoreCancellation);
+    const settlement = (await settling) as Settlement;
+    return 'result' in settlement ? settlement : { result: describeExpiry(request.waiting) };
+  } finally {
+    child.cancel();
+  }
+}
+
+/** For this agent's own call, or a sub-agent's. */
+export async function obtainResult(step: Step, request: ResultRequest): Promise<Settlement> {
+  const { conversation, turn, number } = step;
+  const { waits, journal } = conversation;
+  const { id, tool } = request.waiting;
+  const parentId = parentIdOf(conversation);
+  if (parentId) {
+    await escalate(parentId, request);
+    return (await verdictFromParent(conversation, id)) as Settlement;
+  }
+  if (waits.waiting.length >= MAX_WAITS) return { id, verdict: 'rejected', result: TOO_MANY };
+  journal.log(turn.id, { type: 'waiting', step: number, ...request.waiting });
+  const wait = waits.begin(request);
+  try {
+    const settlement = (await untilVerdict(conversation, wait)) as Settlement;
+    const { verdict } = settlement;
+    if (verdict !== 'withdrawn') journal.log(turn.id, { type: 'settled', step: number, id, tool, verdict });
+    return settlement;
+  } finally {
+    waits.end(wait);
+  }
+}
+
+function requestOf({ step, key, tool, call }: Job, outcome: WaitOutcome, background?: true): ResultRequest {
+  const { kind, input, timeoutMs, maxChars } = outcome;
+  const waiting: Waiting = {
+    id: key,
+    kind,
+    tool: tool.name,
+    input,
+    agent: step.conversation.state.start.agent,
+    callId: call.id,
+    since: new Date().toISOString(),
+    expiresAt: timeoutMs === undefined ? undefined : new Date(Date.now() + timeoutMs).toISOString(),
+    background,
+  };
+  return { waiting, maxChars, approval: true };
+}
+
+function asResult(error: unknown): ToolResult {
+  if (isCancellation(error) || !(error instanceof TemporalFailure)) throw error;
+  return errorResult(`The call failed, and its outcome is unknown: ${error.cause?.message ?? error.message}`);
+}
+
+function ignoreCancellation(error: unknown): void {
+  if (!isCancellation(error)) throw error;
+}

@@ -1,0 +1,115 @@
+// Runs the activity of one call, until a worker that has its tool has taken it.
+import { CancellationScope, sleep } from '@temporalio/workflow';
+import type { Call, Finished, ToolOutcome, ToolRequest, ToolResult } from '../../protocol/internal/activities';
+import type { Definition, PinnedTool } from '../../protocol/internal/definition';
+import { jsonBytes, MAX_MESSAGE_BYTES } from '../../protocol/limits';
+import { MAX_INLINE_BYTES } from '../../protocol/pages';
+import { errorResult } from '../../protocol/results';
+import { runActivity, runLocalTool } from '../runtime/activities';
+import type { Conversation } from '../state/conversation';
+import type { ReadOnly } from '../state/read-only';
+import { parentIdOf, type Step } from '../step/step';
+import type { BudgetShares } from './budget-shares';
+import type { Semaphore } from './semaphore';
+
+const MISSING_TOOL_RETRY_MS = 2000;
+
+export interface Job {
+  step: Step;
+  tool: PinnedTool;
+  /** The idempotency key. */
+  key: string;
+  call: Call;
+  slots: Semaphore;
+  shares: BudgetShares;
+  /** Whether a stop now would leave the call's effect unknown. */
+  running: boolean;
+  /** A person has changed `call.input`. */
+  edited?: true;
+}
+
+export function toolRequestOf({ step: { conversation, definition }, tool, key }: Job): ToolRequest {
+  const { room } = conversation.resultAllowance;
+  const { agent, context } = conversation.state.start;
+  return {
+    ...(definition.hooks?.includes('wrapCall') ? { agent: '', hookOwner: agent } : { agent }),
+    context,
+    tool,
+    key,
+    parentId: parentIdOf(conversation),
+    room: room < MAX_MESSAGE_BYTES / 2 ? room : undefined,
+    maxResultChars: definition.maxResultChars,
+  };
+}
+
+export function attempt(job: Job, local: boolean): Promise<ToolOutcome> {
+  job.running = !CancellationScope.current().consideredCancelled;
+  return runTool(job.step.conversation, toolRequestOf(job), job.call, local);
+}
+
+/** Gives `wrapCall` the result of a call that has waited. */
+export async function wrapResult(
+  conversation: Conversation,
+  { call, ...request }: ToolRequest,
+  { result, value }: Finished,
+): Promise<ToolResult> {
+  const guarded = { ...request, agent: '', hookOwner: request.hookOwner ?? request.agent };
+  const missing = new MissingTool(definitionOf(conversation), request.tool);
+  for (;;) {
+    const outcome = await runTool(conversation, guarded, { ...(call as Call), finished: { result, value } }, false);
+    if (outcome.type === 'result') return outcome;
+    if (await missing.wait()) return errorResult('The call has ended, but no worker could check its result.');
+  }
+}
+
+/** During a deploy, another worker may have a tool that one lacks. */
+export class MissingTool {
+  private since?: number;
+
+  constructor(
+    private readonly definition: ReadOnly<Definition>,
+    private readonly tool: PinnedTool,
+  ) {}
+
+  /** Returns the call's result once it has waited long enough. */
+  async wait(): Promise<ToolResult | undefined> {
+    const { name } = this.tool;
+    const { missingToolGraceMs } = this.definition.limits;
+    this.since ??= Date.now();
+    if (Date.now() - this.since >= missingToolGraceMs)
+      return errorResult(`The tool "${name}" has been removed. Go on without it.`);
+    await sleep(Math.min(MISSING_TOOL_RETRY_MS, missingToolGraceMs), { summary: `Waiting for a worker with ${name}` });
+    return undefined;
+  }
+}
+
+async function runTool(
+  conversation: Conversation,
+  request: ToolRequest,
+  call: Call,
+  local: boolean,
+): Promise<ToolOutcome> {
+  const { heartbeatTimeoutMs, limits } = definitionOf(conversation);
+  const options = { summary: summaryOf(request.tool, call), heartbeatTimeout: heartbeatTimeoutMs };
+  // Each call's input is part of one workflow task's commands, which must fit one gRPC message.
+  const fits = jsonBytes(call) <= (MAX_INLINE_BYTES * 8) / Math.max(limits.maxParallelCalls, 16);
+  const parcel = !fits
+    ? await conversation.holding(request.key, call, () => runActivity('claudeAgent.tool', request, options))
+    : local
+      ? await runLocalTool({ ...request, call })
+      : await runActivity('claudeAgent.tool', { ...request, call }, options);
+  return conversation.uploads.take(parcel);
+}
+
+/** A call that waits takes several activities. Their summaries must not suggest that it ran twice. */
+function summaryOf({ name, gated, waits }: PinnedTool, call: Call): string {
+  if (call.finished) return `Check the result of ${name}`;
+  if (call.waiting) return name;
+  if (call.approved && !waits) return `${name}, approved`;
+  return gated || waits ? `Check the input of ${name}` : name;
+}
+
+/** No call is made before there is one. */
+function definitionOf({ state }: Conversation): ReadOnly<Definition> {
+  return state.pin.definition as ReadOnly<Definition>;
+}
