@@ -1,5 +1,6 @@
 import { InvalidArgumentError } from 'commander';
 import ms from 'ms';
+import { parseUnlessRounded } from '../agent/numbers';
 
 export function nonEmpty(text: string): string {
   if (text === '') throw new InvalidArgumentError('It cannot be empty.');
@@ -24,8 +25,9 @@ export function milliseconds(text: string): number {
 
 export function json(text: string): unknown {
   try {
-    return JSON.parse(text);
+    return parseUnlessRounded(text);
   } catch (error) {
-    throw new InvalidArgumentError(`It is not JSON: ${(error as Error).message}.`);
+    const { message } = error as Error;
+    throw new InvalidArgumentError(error instanceof SyntaxError ? `It is not JSON: ${message}.` : message);
   }
 }

@@ -1,5 +1,6 @@
 import { createReadStream, readFileSync, statSync } from 'node:fs';
 import { parseEnv } from 'node:util';
+import { parseUnlessRounded } from '../agent/numbers';
 import { MAX_MESSAGE_BYTES, MAX_TRANSCRIPT_BYTES, formatBytes } from '../protocol/limits';
 import { isRecord, type Message } from '../protocol/messages';
 import { messageOf } from './errors';
@@ -13,7 +14,11 @@ export async function loadDotEnv(): Promise<void> {
   // Node 20's parser takes stray spaces for part of the next variable's name.
   const lines = withoutNul(await decode(readFileSync('.env'), '.env'), '.env').split(/\r\n?|\n/);
   const variables = parseEnv(lines.map((line) => `${line.trim()}\n`).join('')) as Record<string, string>;
-  for (const [name, value] of Object.entries(variables)) process.env[name] ??= value;
+  for (const [text, value] of Object.entries(variables)) {
+    // It also takes a line with no "=" for the start of the next name, where later versions skip that line.
+    const name = text.slice(text.lastIndexOf('\n') + 1).replace(/^export\s+/, '');
+    if (!name.startsWith('#')) process.env[name] ??= value;
+  }
 }
 
 /** The words on the command line, or else standard input. Empty if there is neither. */
@@ -28,7 +33,7 @@ export async function readHistory(file: string | undefined): Promise<Message[] |
   if (file === undefined) return undefined;
   let parsed: unknown;
   try {
-    parsed = JSON.parse(withoutNul(await readText(createReadStream(file), 'It', MAX_HISTORY_FILE_BYTES), 'It'));
+    parsed = parseUnlessRounded(withoutNul(await readText(createReadStream(file), 'It', MAX_HISTORY_FILE_BYTES), 'It'));
   } catch (cause) {
     const reason = cause instanceof SyntaxError ? `It is not JSON: ${cause.message}` : messageOf(cause);
     throw new Error(`Cannot read the history in ${file}. ${reason}`, { cause });

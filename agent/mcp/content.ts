@@ -3,7 +3,7 @@
 import { isRecord, type ResultContent } from '../../protocol/messages';
 import { without } from '../json-schema';
 import { withoutNulls } from './messages';
-import { parseExactly } from './numbers';
+import { parseExactly } from '../numbers';
 import type { CallResult } from './wire';
 
 type ResultPart = Exclude<ResultContent, string>[number];

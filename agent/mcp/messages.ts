@@ -2,7 +2,7 @@
 // one stray null. So it is given a tidy message, and the server's own result rides along for us to read.
 import { isRecord } from '../../protocol/messages';
 import { without } from '../json-schema';
-import { parseExactly } from './numbers';
+import { parseExactly } from '../numbers';
 
 type Fields = Record<string, unknown>;
 

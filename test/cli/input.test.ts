@@ -29,6 +29,7 @@ test('a wrong command line exits with 2 and one line', async () => {
     [['show'], /missing required argument 'id'/],
     [['list', '--status', 'asleep'], /Allowed choices are idle, running/],
     [['run', 'Hi', '--context', '{a}'], /It is not JSON/],
+    [['run', 'Hi', '--context', '{"id":1180591620717411303}'], /would be rounded\. Put it in quotes/],
     [['dev', '--port', '70000'], /Give a port from 1 to 65535/],
     [['run'], /Give a prompt/],
     [['run', 'Hi', '--agents', SHOP, '--agent', 'shp'], /Choose from: shop/],

@@ -37,6 +37,22 @@ test('a history in another encoding is refused, and never guessed at', async () 
     await expect(readHistory(join(folder, name))).rejects.toThrow('It is not UTF-8 text. Save it as UTF-8.');
 });
 
+test('a history with a number that would be rounded is refused, and digits in text are not', async () => {
+  const history = (order) => `[{"role":"assistant","content":[{"type":"tool_use","input":{"order":${order}}}]}]`;
+  const folder = folderWith({ number: history('1180591620717411303'), text: history('"\\"1180591620717411303"') });
+  await expect(readHistory(join(folder, 'number'))).rejects.toThrow('1180591620717411303 would be rounded');
+  expect(await readHistory(join(folder, 'text'))).toMatchObject([
+    { content: [{ input: { order: '"1180591620717411303' } }] },
+  ]);
+});
+
+test('a line of .env that sets nothing does not hide the variable after it', () => {
+  const content = '[shop]\nSHOP_A=1\nSHOP_B\nexport SHOP_C=3\nSee below\n# SHOP_D=4\nSHOP_E="two\nlines"\n';
+  const names = 'Object.entries(process.env).filter(([name]) => /^\\w*SHOP_/.test(name)).sort().join(" ")';
+  const loaded = evaluate({ '.env': content }, 'cli/input', `(await loaded.loadDotEnv(), ${names})`);
+  expect(loaded).toBe('SHOP_A,1 SHOP_C,3 SHOP_E,two\nlines');
+});
+
 test('.env is read as UTF-16 with a byte order mark, and refused without one', () => {
   const load = (content) => evaluate({ '.env': content }, 'cli/input', '(await loaded.loadDotEnv(), process.env.SHOP)');
   expect(load(utf16('SHOP=café\r\n'))).toBe('café');

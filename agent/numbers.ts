@@ -6,13 +6,25 @@ const ESCAPE_QUOTE_OR_NUMBER = /\\.|"|-?\d[\d.eE+-]*/g;
 
 /** Like `JSON.parse`, but a number that would be rounded becomes a string of its digits. */
 export function parseExactly(json: string): unknown {
-  if (!MAY_HOLD_LONG_NUMBER.test(json)) return JSON.parse(json);
-  let inString = false;
-  const quoted = json.replace(ESCAPE_QUOTE_OR_NUMBER, (token) => {
-    if (token === '"') inString = !inString;
-    return inString || token === '"' || isExact(token) ? token : `"${token}"`;
+  return JSON.parse(replaceInexact(json, (digits) => `"${digits}"`));
+}
+
+/** Like `JSON.parse`, but throws if a number would be rounded. */
+export function parseUnlessRounded(json: string): unknown {
+  const value: unknown = JSON.parse(json);
+  replaceInexact(json, (digits) => {
+    throw new RangeError(`The number ${digits.slice(0, 100)} would be rounded. Put it in quotes.`);
   });
-  return JSON.parse(quoted);
+  return value;
+}
+
+function replaceInexact(json: string, replace: (digits: string) => string): string {
+  if (!MAY_HOLD_LONG_NUMBER.test(json)) return json;
+  let inString = false;
+  return json.replace(ESCAPE_QUOTE_OR_NUMBER, (token) => {
+    if (token === '"') inString = !inString;
+    return inString || token === '"' || isExact(token) ? token : replace(token);
+  });
 }
 
 function isExact(token: string): boolean {
