@@ -15,7 +15,7 @@ export class RedisConnection {
   failure?: Error;
   private readonly subscriptions = new Map<string, { listeners: Set<() => void>; confirmed: Promise<void> }>();
   /** The commands that have no answer yet, oldest first. */
-  private readonly pending = new Set<{ since: number; reject(error: unknown): void }>();
+  private readonly pending = new Set<{ since: number; reject: (error: unknown) => void }>();
   /** The only thing here that keeps the process alive, and only while a command is pending. */
   private readonly timer = setInterval(() => this.tick(), TICK_MS).unref();
   private readonly ready: Promise<unknown>;

@@ -57,7 +57,7 @@ export async function startRedis(args: string[] = []) {
     port,
     url: `redis://127.0.0.1:${port}`,
     start,
-    kill: async () => void (await (child.kill('SIGKILL'), exited)),
+    kill: () => (child.kill('SIGKILL'), exited),
     /** Its connections stay open, and it answers nothing. */
     freeze: () => child.kill('SIGSTOP'),
     thaw: () => child.kill('SIGCONT'),

@@ -6,7 +6,9 @@ import { canRunRedis, findRedisBinary, startRedis } from './redis-server';
 export const describeWithRedis = canRunRedis ? describe : describe.skip;
 
 // An install can take longer than a test may.
-beforeAll(async () => void (canRunRedis && (await findRedisBinary())), 300_000);
+beforeAll(async () => {
+  if (canRunRedis) await findRedisBinary();
+}, 300_000);
 
 /** A server for this test alone. Each `channel()` has a connection of its own, as another process would. */
 export async function useRedis(args?) {

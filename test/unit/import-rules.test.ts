@@ -51,7 +51,7 @@ const rules = [
   },
   {
     file: 'worker/a.ts',
-    allowed: ['../activities/claude/ask', '../agent', '../protocol/public', '@temporalio/worker'],
+    allowed: ['../activities/claude/ask', '../agent', '../channels/local', '../protocol/public', '@temporalio/worker'],
     typesOnly: [
       '../workflows',
       '@temporalio/workflow',
