@@ -17,6 +17,8 @@ type Fix =
   | 'summary-in-parts'
   /** A sub-agent that its parent has forgotten is stopped. */
   | 'orphans'
+  /** A short run's first request loads the definition too. */
+  | 'pin-with-request'
   /** A child's workflow id is cut or refused if it is over 255 bytes. */
   | 'short-ids';
 
