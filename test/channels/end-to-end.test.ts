@@ -22,7 +22,7 @@ const storyOf = (word, pieces = PIECES) =>
     .join('')
     .slice(0, pieces * PIECE_CHARS);
 const storyteller = ({ messages }) => {
-  const [last] = [messages.at(-1).content].flat();
+  const last = [messages.at(-1).content].flat().at(-1);
   return reply.text(storyOf(last.text ?? last), { chunkChars: PIECE_CHARS });
 };
 

@@ -4,11 +4,11 @@ import { EventEmitter, once } from 'node:events';
 export function holdReplies(claude) {
   const changes = new EventEmitter();
   let allowed = 0;
-  async function* held(sse) {
+  async function* held(sse, signal) {
     let pieces = 0;
     for (const frame of sse.split(/(?<=\n\n)/)) {
       if (frame.startsWith('event: content_block_delta') || frame.startsWith('event: content_block_stop')) pieces++;
-      while (pieces > allowed) await once(changes, 'allowed');
+      while (pieces > allowed) await once(changes, 'allowed', { signal });
       yield Buffer.from(frame);
     }
   }
@@ -16,7 +16,7 @@ export function holdReplies(claude) {
     async fetch(url, init) {
       const response = await fetch(url, init);
       if (!response.headers.get('content-type').startsWith('text/event-stream')) return response;
-      return new Response((ReadableStream as any).from(held(await response.text())), response);
+      return new Response((ReadableStream as any).from(held(await response.text(), init.signal)), response);
     },
   });
   return { anthropic, allow: (pieces) => void ((allowed = pieces), changes.emit('allowed')) };

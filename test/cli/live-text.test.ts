@@ -6,7 +6,8 @@ import { describeWithRedis, useRedis } from '../support/redis';
 /** More than a heartbeat carries, in a reply that never ends. Only a channel can bring it to a reader. */
 const LONG = `${'word '.repeat(4000)}end`;
 const unfinished = (text) => () => fault.silence(text);
-const prints = (command, text) => eventually(() => command.output.stdout.includes(text));
+/** Commands stream text only to a terminal. */
+const TERMINAL = { terminal: true };
 
 /** How often the running request tells its readers to expect text in a heartbeat. */
 const announcedInterval = (client, id) =>
@@ -19,14 +20,14 @@ const announcedInterval = (client, id) =>
 
 test('a command gets text from its own worker in memory', async () => {
   const { start, taskQueue } = await cliFolder({ script: unfinished(LONG) });
-  await prints(start(['run', 'Go', '--agents', SHOP, '--task-queue', taskQueue]), LONG);
+  await start(['run', 'Go', '--agents', SHOP, '--task-queue', taskQueue], TERMINAL).until(LONG);
 });
 
 test('on your own server, a worker with no Redis sends text in a heartbeat each second', async () => {
   const { start, client, taskQueue } = await cliFolder({ script: unfinished('So far') });
   const [flags, id] = [['--agents', SHOP, '--task-queue', taskQueue], newId()];
   await start(['worker', ...flags]).until('Serving');
-  await prints(start(['run', 'Go', '--id', id, ...flags]), 'So far');
+  await start(['run', 'Go', '--id', id, ...flags], TERMINAL).until('So far');
   expect(await announcedInterval(client, id)).toEqual({ intervalMs: 1000 });
 });
 
@@ -37,8 +38,8 @@ test.each([
 ])('on the embedded server, with the worker of %s %j, text goes out every %d ms', async (name, flags, intervalMs) => {
   const { start, leftServer } = await cliFolder({ embedded: true, script: unfinished('So far') });
   if (name) await start([name, '--agents', SHOP, ...flags]).until('Serving');
-  await prints(start(['run', 'Go', '--id', 'story', '--agents', SHOP]), 'So far');
-  await prints(start(['watch', 'story']), 'So far');
+  await start(['run', 'Go', '--id', 'story', '--agents', SHOP], TERMINAL).until('So far');
+  await start(['watch', 'story'], TERMINAL).until('So far');
 
   const { client } = await stage({ server: `127.0.0.1:${leftServer().port}` });
   expect(await announcedInterval(client, 'story')).toEqual({ intervalMs });
@@ -62,8 +63,8 @@ describeWithRedis('with DURABLE_CLAUDE_REDIS_URL in .env', () => {
     const { start, flags } = await folderWithRedis({ script: unfinished(LONG) });
     const id = newId();
     if (name === 'worker') await start(['worker', ...flags]).until('Serving');
-    await prints(start(['run', 'Go', '--id', id, ...flags]), LONG);
-    await prints(start(['watch', id]), LONG);
+    await start(['run', 'Go', '--id', id, ...flags], TERMINAL).until(LONG);
+    await start(['watch', id], TERMINAL).until(LONG);
   });
 
   test('a command warns once that Redis is down, and still answers', async () => {
