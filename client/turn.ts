@@ -57,11 +57,11 @@ export class Turn<Output = unknown> {
   /** Yields the turn's events from its start, even if called later. It ends when the turn ends, for whatever reason. */
   async *events(options?: WaitOptions): AsyncGenerator<TurnEvent, void> {
     const deadline = new Deadline('the turn', options);
-    const reader = this.reader(deadline, true);
     const text = new LiveText();
     const pacer = new Pacer();
     let turnId = this.id;
     try {
+      const reader = this.reader(deadline, true);
       for (;;) {
         const lines = await deadline.guard(() => reader.next(text.seq, pacer.waitMs));
         for (const line of lines) {
@@ -75,7 +75,6 @@ export class Turn<Output = unknown> {
         yield* pacer.due();
       }
     } finally {
-      reader.end();
       deadline.end();
     }
   }
@@ -97,15 +96,11 @@ export class Turn<Output = unknown> {
   /** Returns nothing if the workflow ended without an outcome for this message. */
   private async outcome(deadline: Deadline): Promise<LastLine | undefined> {
     const reader = this.reader(deadline, false);
-    try {
-      for (let pause = 20; ;) {
-        const lines = await reader.next();
-        const outcome = lines.find(isOutcome);
-        if (outcome || reader.isFinished) return outcome;
-        if (lines.length > 0) await deadline.sleep((pause = Math.min(pause * 1.2, LONGEST_PAUSE_MS)));
-      }
-    } finally {
-      reader.end();
+    for (let pause = 20; ;) {
+      const lines = await reader.next();
+      const outcome = lines.find(isOutcome);
+      if (outcome || reader.isFinished) return outcome;
+      if (lines.length > 0) await deadline.sleep((pause = Math.min(pause * 1.2, LONGEST_PAUSE_MS)));
     }
   }
 

@@ -37,7 +37,7 @@ export class LivePublisher {
     private readonly request: AskRequest,
   ) {}
 
-  /** Call it often. It does nothing unless there is new text. */
+  /** Call it often. The first call announces the attempt on the channel, and the others send only new text. */
   publish(source: Source, control: AttemptControl): void {
     const { channel, heartbeatIntervalMs } = this.worker;
     const intervalMs = this.textIntervalMs;

@@ -8,7 +8,7 @@ const FAR_BEHIND = 12;
 
 export interface Commit {
   description: Description;
-  /** The history's length when the task started, if the description is known to show no later task. */
+  /** If it is known: a query that was answered at this length of the history, or later, has seen the whole commit. */
   taskStartedAt?: number;
 }
 
@@ -64,6 +64,16 @@ function commitIn(events: Events, before: Description | undefined, description: 
   if (before && positionOf(before) === positionOf(description)) return undefined;
   const showsOnlyThese =
     before?.runId === description.runId && description.historyLength === Number(events.at(-1)?.eventId);
-  const task = showsOnlyThese ? lastTaskIn(events)?.workflowTaskCompletedEventAttributes : undefined;
+  const isKnown = showsOnlyThese && !events.some(mayFollowQuery);
+  const task = isKnown ? lastTaskIn(events)?.workflowTaskCompletedEventAttributes : undefined;
   return { description, taskStartedAt: task ? Number(task.startedEventId) : undefined };
+}
+
+/**
+ * Whether the event can be newer than a query at its own task's position. A worker answers queries while a local
+ * activity runs. And a task that rejects an update is discarded, so the next update's task has the same position.
+ */
+function mayFollowQuery(event: Events[number]): boolean {
+  const { markerRecordedEventAttributes: marker, workflowExecutionUpdateAcceptedEventAttributes: update } = event;
+  return Boolean(update) || marker?.markerName === 'core_local_activity';
 }

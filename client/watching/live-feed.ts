@@ -59,7 +59,10 @@ export class LiveFeed {
     try {
       for (let { description } = this; this.isCurrent(description); description = await workflow.describe(deadline)) {
         const activity = requestIn(description) as PendingActivity;
-        const details = await decodeHeartbeatDetails<LiveReply>(workflow.client, workflow.id, activity);
+        // A codec that fails here must not fail the watch's readers. They get this text later.
+        const details = await decodeHeartbeatDetails<LiveReply>(workflow.client, workflow.id, activity).catch(
+          () => undefined,
+        );
         this.intervalMs = details?.intervalMs;
         if (!details || !this.take(details, 'heartbeat'))
           this.pollAt = Math.max(this.pollAt, Date.now() + this.quietMs());
@@ -94,7 +97,10 @@ export class LiveFeed {
     return jittered(Math.max(Math.min((Date.now() - this.newsAt) / 3, longest), shortest));
   }
 
-  /** Adds a piece that continues what we have, and says whether it did. Pieces may be lost, repeated or out of order. */
+  /**
+   * Adds a piece that continues what we have. Pieces may be lost, repeated or out of order. Says whether the piece
+   * shows that text is flowing, in which case the next poll has been planned.
+   */
   private take(piece: LiveReply, from: 'channel' | 'heartbeat'): boolean {
     const { reply } = this;
     if (piece.turnId === undefined || (reply && (piece.attempt < reply.attempt || piece.failures < reply.failures)))

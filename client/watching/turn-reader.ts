@@ -6,9 +6,12 @@ import type { Deadline } from '../waiting';
 import type { Commit } from './commits';
 import type { TurnView, Watch, Watches } from './watch';
 
-/** One caller's place in a turn. Hosted Temporal bills queries, so it sends one only after a commit that it has not seen. */
+/**
+ * One caller's place in a turn, until its deadline ends. Hosted Temporal bills queries, so it sends one only after a
+ * commit that it has not seen.
+ */
 export class TurnReader {
-  /** The conversation has ended, and `read` has returned all that there is. */
+  /** The conversation has ended, and `next` has returned all that there is. */
   isFinished = false;
   private readonly watch: Watch;
   private version = 0;
@@ -20,9 +23,9 @@ export class TurnReader {
     private readonly workflow: ConversationWorkflow,
     private readonly deadline: Deadline,
     private readonly view: TurnView,
-    private readonly wantsText: boolean,
+    wantsText: boolean,
   ) {
-    this.watch = watches.join(workflow, wantsText);
+    this.watch = watches.join(workflow, wantsText, deadline.signal);
     deadline.waitsOn = this.watch.deadline;
   }
 
@@ -35,7 +38,7 @@ export class TurnReader {
   /** Waits for any change, for `ms` at most, and returns the turn's lines if they may have changed. */
   async next(eventsAfter?: number, ms?: number): Promise<TurnLine[]> {
     const { watch, deadline } = this;
-    await deadline.race(() => watch.changed(this.version, ms));
+    await deadline.race((signal) => watch.changed(this.version, signal, ms));
     const { commit, version } = watch;
     const isNew = commit !== this.commit;
     [this.commit, this.version] = [commit, version];
@@ -50,10 +53,6 @@ export class TurnReader {
       throw new AgentError({ code: 'not_found', message });
     }
     return (read?.values ?? []).filter((line) => line.type !== 'event' || line.seq > (eventsAfter ?? Infinity));
-  }
-
-  end(): void {
-    this.watch.leave(this.wantsText);
   }
 
   /** A query waits for the workflow task that is under way, so its answer can be newer than the commit that prompted it. */

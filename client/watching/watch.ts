@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Channel } from '../../protocol/channel';
 import type { TurnLine, View } from '../../protocol/internal/reads';
 import { canonicalJson } from '../../protocol/messages';
-import type { ConversationWorkflow, Read } from '../conversation-workflow';
+import { isOpen, type ConversationWorkflow, type Read } from '../conversation-workflow';
 import { Deadline } from '../waiting';
 import { commitsOf, type Commit } from './commits';
 import { LiveFeed, requestIn } from './live-feed';
@@ -20,8 +20,9 @@ export class Watches {
 
   constructor(readonly channel?: Channel) {}
 
-  /** The caller must `leave` it. */
-  join(workflow: ConversationWorkflow, wantsText: boolean): Watch {
+  /** The caller is a reader until `signal` aborts. */
+  join(workflow: ConversationWorkflow, wantsText: boolean, signal: AbortSignal): Watch {
+    signal.throwIfAborted();
     const { byId } = this;
     const forget = (): void => {
       if (byId.get(workflow.id) === watch) byId.delete(workflow.id);
@@ -29,6 +30,7 @@ export class Watches {
     const watch: Watch = byId.get(workflow.id) ?? new Watch(workflow, this, forget);
     byId.set(workflow.id, watch);
     watch.enter(wantsText);
+    signal.addEventListener('abort', () => watch.leave(wantsText), { once: true });
     return watch;
   }
 
@@ -59,7 +61,7 @@ export class Watch {
     private readonly watches: Watches,
     private readonly forget: () => void,
   ) {
-    this.followCommits().then(forget, this.fail);
+    this.followCommits().catch(this.fail);
   }
 
   enter(wantsText: boolean): void {
@@ -76,8 +78,8 @@ export class Watch {
     this.deadline.end();
   }
 
-  /** Resolves once `version` is past `seen`, or after `ms`. */
-  async changed(seen: number, ms = Infinity): Promise<void> {
+  /** Resolves once `version` is past `seen`, or after `ms`, or when `signal` aborts. */
+  async changed(seen: number, signal: AbortSignal, ms = Infinity): Promise<void> {
     if (this.version === seen && !this.failure) {
       await new Promise<void>((resolve) => {
         const wake = (): void => {
@@ -86,6 +88,7 @@ export class Watch {
           resolve();
         };
         const timer = ms === Infinity ? undefined : setTimeout(wake, ms);
+        signal.addEventListener('abort', wake);
         this.waiting.add(wake);
         for (const resume of this.paused) resume();
         this.paused.clear();
@@ -100,7 +103,9 @@ export class Watch {
     const { id, claim, eventsAfter = Infinity } = view;
     const key = canonicalJson([id, claim]);
     const shared = reads.get(key);
-    if (shared && shared.eventsAfter <= eventsAfter) return shared.read;
+    // A query that does not know the message may have been sent before this reader's message was.
+    if (shared && shared.eventsAfter <= eventsAfter)
+      return shared.read.then((answer) => (answer?.values.length === 0 ? this.read(view) : answer));
     const read = this.workflow.readAt<TurnLine>(this.deadline, view, this.commit?.description);
     reads.set(key, { eventsAfter, read });
     // A message that is unknown now may be sent before the next commit, and a query that failed may work next time.
@@ -112,6 +117,8 @@ export class Watch {
   private async followCommits(): Promise<void> {
     for await (const commit of commitsOf(this.workflow, this.deadline, () => this.watches.pollingSlot())) {
       if (commit) {
+        // A reset can open the conversation again, so a later reader must look for itself.
+        if (!isOpen(commit.description)) this.forget();
         this.commit = commit;
         this.reads = new Map();
         this.followRequest();

@@ -10,7 +10,7 @@ import {
 import { OpenTelemetryPlugin } from '@temporalio/interceptors-opentelemetry';
 
 // #region tracing
-/** Readers poll many times a second. The workflow's side of a query follows this decision too. */
+/** Readers ask about once a second. The workflow's side of a query follows this decision too. */
 const POLLS = new Set(['DescribeWorkflow', 'QueryWorkflow:read']);
 
 function withoutPolls(sampler: Sampler): Sampler {

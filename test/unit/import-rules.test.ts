@@ -32,6 +32,7 @@ const rules = [
       '@temporalio/client',
       '../agent',
       '../activities/hooks',
+      '../channels/local',
     ],
   },
   {
@@ -50,8 +51,13 @@ const rules = [
     typesOnly: ['@temporalio/worker', '../../workflows/step/ask', '../../dev-server/ports'],
   },
   {
+    file: 'channels/a.ts',
+    allowed: ['./local', '../protocol/channel', 'node:events'],
+    typesOnly: ['../worker', '../client', '../activities/hooks', '@temporalio/worker'],
+  },
+  {
     file: 'worker/a.ts',
-    allowed: ['../activities/claude/ask', '../agent', '../protocol/public', '@temporalio/worker'],
+    allowed: ['../channels/local', '../activities/claude/ask', '../agent', '../protocol/public', '@temporalio/worker'],
     typesOnly: [
       '../workflows',
       '@temporalio/workflow',

@@ -5,6 +5,7 @@ import { inspect } from 'node:util';
 import { asyncLocalStorage, CompleteAsyncError } from '@temporalio/activity';
 import { ApplicationFailure, CancelledFailure, noopMetricMeter } from '@temporalio/common';
 import { defineAgent, defineTool, ToolError } from 'durable-claude';
+import { localChannel } from 'durable-claude/channels';
 import { runTool } from '../../dist/activities/tools/run-tool';
 
 /** What Claude is told, or the failure that asks Temporal for another attempt. */
@@ -23,7 +24,9 @@ async function attempt(run, maximumAttempts = 1) {
   const logged = [];
   const request = { agent: 'a', tool: { name: 'pay' }, key: 'k', call: { id: 'c', input: {} } };
   const ending = await asyncLocalStorage
-    .run(context as any, () => runTool({ ...worker, heartbeatIntervalMs: 60_000 } as any, request as any))
+    .run(context as any, () =>
+      runTool({ ...worker, heartbeatIntervalMs: 60_000, stopHints: localChannel() } as any, request as any),
+    )
     .then(
       ({ value }: any) => value.content,
       (error) => error,

@@ -1,0 +1,180 @@
+import { localChannel } from 'durable-claude/channels';
+import { AgentClient } from 'durable-claude/client';
+import { fault, reply } from 'durable-claude/testing';
+import { decodeHeartbeatDetails } from '../../dist/client/sdk/raw-heartbeat-details';
+import { collect, eventually, latch, newId, setUp, shown, sleep, tool, untilStatus } from '../support';
+import { grpcError, watchRequests } from './support';
+
+/** Reads events in the background, and lets the test look at those that have come. */
+function follow(turn, options?) {
+  const events = [];
+  const ended = (async () => {
+    for await (const event of turn.events(options)) events.push(event);
+    return events;
+  })();
+  return { events, ended, until: (type) => eventually(() => events.some((event) => event.type === type), 15_000) };
+}
+
+/** A turn that waits for approval of a call, which then runs until `done` opens. */
+async function atApproval() {
+  const done = latch();
+  const tools = [tool('pay', () => done.opened, { approval: true })];
+  const staged = await setUp({ tools, script: [reply.call('pay', {}), 'Paid'] });
+  const turn = await staged.chat.send('Go');
+  const { approvals } = await untilStatus(staged.chat, 'needs_approval');
+  return { ...staged, turn, done, approve: () => staged.chat.approve(approvals[0].id) };
+}
+
+/** Counts the long polls that are under way. `change` can alter their answers. */
+function watchPolls(client, change = (page) => page) {
+  const send = client.workflowService.getWorkflowExecutionHistory.bind(client.workflowService);
+  const polls = { open: 0 };
+  watchRequests(client, 'getWorkflowExecutionHistory').mockImplementation((request: any) => {
+    if (!request.nextPageToken) return send(request);
+    polls.open++;
+    return send(request)
+      .then(change)
+      .finally(() => polls.open--);
+  });
+  return polls;
+}
+
+describe('readers of one AgentClient', () => {
+  test('share one query and one long poll, which ends when the last of them leaves', async () => {
+    const { client, chat, turn } = await atApproval();
+    const polls = watchPolls(client);
+    const [queries, describes] = ['queryWorkflow', 'describeWorkflowExecution'].map((name) =>
+      watchRequests(client, name),
+    );
+    const leaving = [1, 2, 3].map(() => new AbortController());
+    const readers = leaving.map(({ signal }) => follow(chat.turn(turn.id), { signal }));
+    await Promise.all(readers.map(({ until }) => until('approval')));
+    // This one is never read again, so only its signal can say that it has left.
+    await turn.events({ signal: leaving[2].signal }).next();
+    await sleep(300);
+    expect([polls.open, queries.mock.calls.length, describes.mock.calls.length]).toEqual([1, 1, 1]);
+
+    for (const [index, reader] of readers.entries()) {
+      expect(polls.open).toBe(1);
+      leaving[index].abort('Left');
+      await expect(reader.ended).rejects.toBe('Left');
+    }
+    await eventually(() => polls.open === 0, 5000);
+  });
+
+  test('do not share a query that was answered before their message was sent', async () => {
+    const { client, chat } = await setUp({ script: ['One', 'Two'] });
+    await (await chat.send('First')).result();
+    const [answered, delivered] = [latch(), latch()];
+    const send = client.workflowService.queryWorkflow.bind(client.workflowService);
+    watchRequests(client, 'queryWorkflow').mockImplementationOnce((request) =>
+      send(request).finally(() => (answered.open(), delivered.opened)),
+    );
+    const early = chat.turn('second').result();
+    await answered.opened;
+    const late = (await chat.send('Second', { messageId: 'second' })).result();
+    await sleep(50);
+    delivered.open();
+    await expect(early).rejects.toMatchObject({ code: 'not_found' });
+    expect((await late).text).toBe('Two');
+  });
+});
+
+test('a decision reaches a reader whose last query came after a rejected update', async () => {
+  const { chat, turn, done, approve } = await atApproval();
+  await expect(chat.approve('wrong')).rejects.toMatchObject({ code: 'unknown_approval' });
+  const reader = follow(turn);
+  await reader.until('approval');
+  await approve();
+  await reader.until('decision');
+  done.open('ok');
+  expect(shown(await reader.ended)).toEqual(['Paid']);
+});
+
+test('a reader finishes although the server skips the events of each commit', async () => {
+  const { client, turn, done, approve } = await atApproval();
+  // Server 1.31 does this only in a rare race, and then the page is longer than was asked for.
+  watchPolls(client, (page) => {
+    const { events } = page.history;
+    if (events.some((event) => event.workflowTaskCompletedEventAttributes))
+      page.history.events = Array(4).fill({ eventId: events.at(-1).eventId });
+    return page;
+  });
+  const reader = follow(turn, { timeout: '15s' });
+  await reader.until('approval');
+  await approve();
+  done.open('ok');
+  expect(shown(await reader.ended)).toEqual(['Paid']);
+});
+
+test('a reader whose long polls are over the rate limit backs off, and still finishes', async () => {
+  const { client, turn, done, approve } = await atApproval();
+  const sentAt = [];
+  watchRequests(client, 'getWorkflowExecutionHistory').mockImplementation(async () => {
+    sentAt.push(performance.now());
+    throw grpcError(8, 'namespace rate limit exceeded');
+  });
+  const reader = follow(turn);
+  await eventually(() => sentAt.length >= 4);
+  expect(sentAt[3] - sentAt[2]).toBeGreaterThan(250);
+  await approve();
+  done.open('ok');
+  expect(shown(await reader.ended)).toEqual(['Paid']);
+});
+
+test('a conversation and a start are watched, and a run is not', async () => {
+  const { agents, client, chat } = await setUp({ script: () => fault.silence('Some text') });
+  const [started, run] = [newId(), newId()];
+  const ended = agents.run('test', { id: run, message: 'Go' }).catch((error) => error.code);
+  await Promise.all([chat.send('Go'), agents.start('test', { id: started, message: 'Go' })]);
+  const intervalOf = async (id) => {
+    const details = await eventually(async () => {
+      const description = await client.workflow
+        .getHandle(id)
+        .describe()
+        .catch(() => undefined);
+      const [activity] = description?.raw.pendingActivities ?? [];
+      return activity && decodeHeartbeatDetails(client, id, activity);
+    });
+    await agents.get(id).stop();
+    return details.intervalMs;
+  };
+  expect(await Promise.all([chat.id, started, run].map(intervalOf))).toEqual([1000, 1000, undefined]);
+  expect(await ended).toBe('stopped');
+});
+
+describe('on a channel', () => {
+  test('a late reader gets the whole reply so far, which is more than a heartbeat holds', async () => {
+    const channel = localChannel();
+    const soFar = '😀 word '.repeat(3000);
+    const { client, chat } = await setUp({ script: [fault.silence(soFar)], worker: { channel } });
+    const turn = await chat.send('Go');
+    const readers = [];
+    for (const _ of ['early', 'late']) {
+      const reader = follow(new AgentClient({ client, channel }).get(chat.id).turn(turn.id));
+      await eventually(() => shown(reader.events)[0] === soFar, 15_000);
+      readers.push(reader);
+    }
+    await turn.stop();
+    await Promise.all(readers.map(({ ended }) => ended));
+  });
+
+  test('entries that are lost, refused or repeated leave the text whole', async () => {
+    const local = localChannel();
+    let count = 0;
+    const append = async (key, entry) => {
+      if (++count !== 4) await local.append(key, entry);
+      if (count === 3) await local.append(key, entry);
+      if (count === 6) throw new Error('Down');
+    };
+    const channel = { append, read: local.read };
+    const whole = Array.from({ length: 60 }, (_, index) => `${index} `).join('');
+    const script = [reply.text(whole, { chunkChars: 3, chunkDelayMs: 30 })];
+    const { client, taskQueue, id } = await setUp({ script, worker: { channel } });
+    const turn = await new AgentClient({ client, taskQueue, channel }).start('test', { id, message: 'Go' });
+    const events = await collect(turn.events());
+    expect(count).toBeGreaterThanOrEqual(6);
+    expect(events.filter(({ type }) => type === 'retry')).toEqual([]);
+    expect(shown(events)).toEqual([whole]);
+  });
+});
