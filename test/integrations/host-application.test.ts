@@ -28,7 +28,7 @@ async function firstText(turn) {
 }
 
 describe('agentPlugin', () => {
-  test('adds prefixed activities, and changes no other option', async () => {
+  test('adds prefixed activities and a sink, and changes no other option', async () => {
     const options = {
       taskQueue: 'host',
       workflowsPath,
@@ -38,9 +38,11 @@ describe('agentPlugin', () => {
       maxHeartbeatThrottleInterval: 1234,
     };
     const plugin = agentPlugin({ agents: [defineAgent({ name: 'test' })] });
-    const { activities, ...rest } = await plugin.configureWorker({ ...options });
+    const own = { note: { fn() {} } };
+    const { activities, sinks, ...rest } = await plugin.configureWorker({ ...options, sinks: { own } });
 
     expect({ ...rest, activities: options.activities }).toStrictEqual(options);
+    expect(sinks).toEqual({ own, claudeAgent: { stopped: expect.anything() } });
     expect(activities.own).toBe(options.activities.own);
     expect(Object.keys(activities).filter((name) => !name.startsWith('claudeAgent.'))).toEqual(['own']);
     expect(Object.keys(options.activities)).toEqual(['own']);
