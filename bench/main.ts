@@ -15,7 +15,9 @@ import { cli } from './sections/cli';
 import { cost, COST_ROWS } from './sections/cost';
 import { crash } from './sections/crash';
 import { endurance } from './sections/endurance';
+import { fleet, FLEET_ROWS } from './sections/fleet';
 import { idle } from './sections/idle';
+import { limits, LIMITS_ROWS } from './sections/limits';
 import { recovery } from './sections/recovery';
 import type { Plan, Section } from './sections/section';
 import { steering } from './sections/steering';
@@ -23,9 +25,19 @@ import { steps } from './sections/steps';
 import { throughput } from './sections/throughput';
 
 const COMPARISONS: Record<string, Section> = { steps, throughput, recovery };
-const SECTIONS: Record<string, Section> = { ...COMPARISONS, cost, idle, crash, endurance, steering, cli };
+const SECTIONS: Record<string, Section> = {
+  ...COMPARISONS,
+  cost,
+  limits,
+  fleet,
+  idle,
+  crash,
+  endurance,
+  steering,
+  cli,
+};
 const NAMES = Object.keys(SECTIONS);
-const ROWS: Record<string, string[]> = { cost: COST_ROWS };
+const ROWS: Record<string, string[]> = { cost: COST_ROWS, limits: LIMITS_ROWS, fleet: FLEET_ROWS };
 const ROW_NAMES = Object.values(ROWS).flat();
 const CONTENDER_NAMES = CONTENDERS.map(({ name }) => name);
 const STUCK_AFTER_MINUTES = 45;

@@ -15,7 +15,7 @@ let worker: Worker;
 
 answerCalls<WorkerCalls>({
   prepare() {},
-  async load({ address, taskQueue, claude, local, approval, timeoutMs, contextWindow = BOUNDLESS }) {
+  async load({ address, taskQueue, claude, local, approval, uncompressed, timeoutMs, contextWindow = BOUNDLESS }) {
     Runtime.install({ ...RUNTIME_OPTIONS, logger: new DefaultLogger('ERROR') });
     const input = z.object({ step: z.number(), bytes: z.number() });
     const agent = defineAgent({
@@ -26,7 +26,10 @@ answerCalls<WorkerCalls>({
       heartbeatTimeout: timeoutMs,
       contextWindow,
     });
-    const connection = await NativeConnection.connect({ address });
+    const connection = await NativeConnection.connect({
+      address,
+      ...(uncompressed && { grpcCompression: { codec: 'none' } }),
+    });
     worker = await createAgentWorker({ agents: [agent], anthropic: new Anthropic(claude), connection, taskQueue });
   },
   serve: () => void worker.run(),

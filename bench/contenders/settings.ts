@@ -13,6 +13,8 @@ export interface Settings {
   contextWindow?: number;
   local?: boolean;
   approval?: boolean;
+  /** Turns off the gzip that a worker's connection has by default. */
+  uncompressed?: boolean;
 }
 
 export type WorkerCalls = {

@@ -69,5 +69,6 @@ export function targetsTable(targets: Target[], verdictOf: (target: Target) => s
 
 function verdict({ value, bound, limit }: Target): string {
   const isMet = { 'at most': value <= limit, 'at least': value >= limit, under: value < limit }[bound];
-  return isMet ? 'met' : '**missed**';
+  // Work that never ended has an endless value, which bench/figures.json keeps as null.
+  return Number.isFinite(value) && isMet ? 'met' : '**missed**';
 }

@@ -16,8 +16,8 @@ export interface Progress {
   repeats: number;
   summaries: number;
   lastRequestBytes: number;
-  /** The streamed text of a paced task. */
-  written: Piece[];
+  /** The streamed text of each reply of a paced task. A repeated reply replaces the earlier one. */
+  written: Piece[][];
 }
 
 export type MockCalls = typeof calls;
@@ -101,16 +101,18 @@ async function send(response: ServerResponse, body: Buffer, { block, task, progr
   ];
   if (task.pace) {
     unsent.push(event('content_block_start', { index: 0, content_block: { type: 'text', text: '' } }));
+    const written: Piece[] = [];
+    progress.written[countResults(body)] = written;
     const began = now();
     for (const [index, text] of pieces.entries()) {
       unsent.push(event('content_block_delta', { index: 0, delta: { type: 'text_delta', text } }));
-      progress.written.push({ text, at: now() });
+      written.push({ text, at: now() });
       response.write(unsent.splice(0).join(''));
       await sleep(Math.max(0, began + (index + 1) * everyMs - now()));
       if (response.destroyed) return;
     }
     unsent.push(event('content_block_stop', { index: 0 }));
-    if (block.type === 'text') progress.written.push({ text: block.text, at: now() });
+    if (block.type === 'text') written.push({ text: block.text, at: now() });
   }
 
   const index = content.length - 1;

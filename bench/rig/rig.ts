@@ -29,6 +29,7 @@ interface Options {
 
 export interface Temporal {
   address: string;
+  port: number;
   pid: number;
   metricsPort: number;
   client: Client;
@@ -151,7 +152,7 @@ export class Rig {
     const connection = await Connection.connect({ address: server.address });
     this.cleanUps.push(() => connection.close());
     this.servers.add(`Temporal ${(await connection.workflowService.getSystemInfo({})).serverVersion}`);
-    return { address: server.address, pid: server.pid, metricsPort, client: new Client({ connection }) };
+    return { ...server, metricsPort, client: new Client({ connection }) };
   }
 
   private async startPostgres(): Promise<Postgres> {

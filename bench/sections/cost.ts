@@ -130,5 +130,5 @@ async function atApproval(rig: Rig, replyMs: number): ReturnType<Row['prepare']>
 
 async function latenessOf(rig: Rig, { id }: Task, readers: Piece[][]): Promise<number[]> {
   const { written } = await rig.mock.call('progress', id);
-  return readers.flatMap((read) => lateness(written, read));
+  return readers.flatMap((read) => lateness(written.flat(), read));
 }

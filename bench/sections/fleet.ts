@@ -1,0 +1,134 @@
+// What large conversations cost in traffic and in memory.
+import { randomBytes, randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Content } from 'durable-claude/client';
+import { agentsOf, OURS } from '../contenders';
+import type { Worker } from '../contenders/contender';
+import { atMost, figure, MB, median, spread, table, type Report } from '../report/figures';
+import { startMeter, type Meter, type Traffic } from '../rig/meter';
+import type { Rig } from '../rig/rig';
+import { checkAnswer, promptOf, type Task } from '../task';
+import type { Plan, Section } from './section';
+
+const ROWS: Record<string, Section> = { traffic, transcript, memory };
+
+export const FLEET_ROWS = Object.keys(ROWS);
+
+export async function fleet(rig: Rig, plan: Plan): Promise<Report> {
+  const reports: Report[] = [];
+  for (const [name, row] of Object.entries(ROWS)) if (plan.rows.includes(name)) reports.push(await row(rig, plan));
+  return { text: reports.map(({ text }) => text).join('\n\n'), targets: reports.flatMap(({ targets }) => targets) };
+}
+
+async function traffic(rig: Rig, { quick }: Plan): Promise<Report> {
+  const [few, many] = quick ? [2, 8] : [30, 120];
+  const { meter, addWorker } = await startFleet(rig);
+  const first = await addWorker();
+  const cells: Record<string, string>[] = [];
+
+  async function run(steps: number, workers: number): Promise<number> {
+    const task = await rig.task({ steps, bytes: 20_000 });
+    const name = `${steps} steps on ${workers} of the workers`;
+    const moved = await meter.during(() => rig.measure(name, first, () => rig.finish(first, task)));
+    cells.push({ 'Steps of 20 KB': figure(steps), Workers: figure(workers), ...trafficCells([moved]) });
+    return moved.toWorkers / MB;
+  }
+  await run(many, 1);
+  await addWorker();
+  await addWorker();
+  const [short, long] = [await run(few, 3), await run(many, 3)];
+  const measure = `Traffic to three workers, ${many} steps of 20 KB`;
+  return {
+    text: table(cells),
+    targets: [atMost(measure, long, 25, 'MB'), atMost(measure, long / short, 5, `times that of ${few} steps`)],
+  };
+}
+
+async function transcript(rig: Rig, { quick, repeats }: Plan): Promise<Report> {
+  const task = await rig.task({ steps: quick ? 2 : 100, bytes: 100_000 });
+  const name = `\`transcript()\` of ${figure((task.steps * task.bytes) / MB)} MB`;
+  const { meter, addWorker } = await startFleet(rig);
+  const worker = await addWorker();
+  await rig.measure('writing the transcript', worker, () => converse(worker, task, promptOf(task)));
+  const cells: Record<string, string>[] = [];
+
+  async function read(state: string): Promise<number> {
+    const samples: (Traffic & { seconds: number })[] = [];
+    while (samples.length < repeats) {
+      const chat = agentsOf(worker).get(task.id);
+      const { value, ...moved } = await meter.during(() => rig.measure(state, worker, () => chat.transcript()));
+      if (JSON.stringify(value.value).length < task.steps * task.bytes) throw new Error('The transcript is too short.');
+      samples.push({ ...moved, seconds: value.seconds });
+    }
+    const times = samples.map(({ seconds }) => seconds);
+    cells.push({ [name]: state, Seconds: spread(times), ...trafficCells(samples) });
+    return median(times);
+  }
+  const open = await read('Open');
+  await agentsOf(worker).get(task.id).close();
+  await worker.client.workflow.getHandle(task.id).result();
+  const closed = await read('Closed');
+  return { text: table(cells), targets: [atMost(`${name}, closed against open`, closed / open, 3, 'times the time')] };
+}
+
+async function memory(rig: Rig, { quick }: Plan): Promise<Report> {
+  const [count, atOnce, restMs] = quick ? [2, 1, 0] : [100, 4, 5000];
+  await rig.restart();
+  const worker = await rig.startWorker(OURS);
+  const before = await residentBytes(worker);
+  let left = count;
+  async function opener(): Promise<void> {
+    while (left-- > 0) {
+      const task = await rig.task({ steps: 0, bytes: 0 });
+      // Each has its own image, so that nothing can keep one copy for all.
+      const data = randomBytes(1.5 * MB).toString('base64');
+      await converse(worker, task, [
+        { type: 'image', source: { type: 'base64', media_type: 'image/png', data } },
+        { type: 'text', text: promptOf(task) },
+      ]);
+    }
+  }
+  const { peakBytes } = await rig.measure(`${count} images`, worker, () => {
+    return Promise.all(Array.from({ length: atOnce }, opener));
+  });
+  await sleep(restMs);
+  const idle = await residentBytes(worker);
+  const cells = {
+    'Conversations with a 2 MB image': figure(count),
+    'Worker memory, MB: before': figure(before / MB),
+    Highest: figure(peakBytes / MB),
+    'Once idle': figure(idle / MB),
+    'MB a conversation': figure((idle - before) / count / MB),
+  };
+  return { text: table([cells]), targets: [] };
+}
+
+/** A new server with no eager activities, whose workers share a task queue and connect through a meter. */
+async function startFleet(rig: Rig): Promise<{ meter: Meter; addWorker: () => Promise<Worker> }> {
+  const { port } = await rig.restart({ 'system.enableActivityEagerExecution': false });
+  const meter = await startMeter(port);
+  rig.defer(() => meter.close());
+  // The results are much alike, so the SDK's gzip would shrink them far more than it would real ones.
+  const settings = { address: meter.address, taskQueue: randomUUID(), uncompressed: true };
+  return { meter, addWorker: () => rig.startWorker(OURS, settings) };
+}
+
+async function converse(worker: Worker, task: Task, message: Content): Promise<void> {
+  const turn = await agentsOf(worker).conversation('bench', { id: task.id }).send(message);
+  checkAnswer(task, (await turn.result()).text);
+}
+
+/** Asking resets the peak, so the second answer is the present size. */
+async function residentBytes({ process }: Worker): Promise<number> {
+  await process.call('usage');
+  return (await process.call('usage')).peakBytes;
+}
+
+function trafficCells(samples: Traffic[]): Record<string, string> {
+  const mb = (bytesOf: (moved: Traffic) => number): string => figure(median(samples.map(bytesOf)) / MB);
+  return {
+    'MB to the workers': mb(({ toWorkers }) => toWorkers),
+    'To the server': mb(({ toServer }) => toServer),
+    'Both ways': mb(({ toWorkers, toServer }) => toWorkers + toServer),
+  };
+}
