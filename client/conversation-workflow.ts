@@ -6,7 +6,7 @@ import { ApplicationFailure } from '@temporalio/common';
 import { AgentError, fromFailure } from '../protocol/agent-error';
 import { INTERNAL_QUERIES, type ReadRequest, type View } from '../protocol/internal/reads';
 import type { Signals } from '../protocol/internal/signals';
-import { parseLines, readLines, type ViewPage } from '../protocol/pages';
+import { parseLines, readLines, type Lines, type ViewPage } from '../protocol/pages';
 import { AGENT_WORKFLOW, MEMO_KEY, ROLLING_OVER, type Memo } from '../protocol/public';
 import { queryWithPosition, type HistoryPosition } from '../protocol/sdk/late-query';
 import { TryAgain, type Deadline } from './waiting';
@@ -32,6 +32,12 @@ export function memoOf({ memo }: Pick<Description, 'memo'>): Memo | undefined {
 /** Changes whenever the workflow's state may have changed. */
 export function positionOf({ runId, historyLength, status }: Description): string {
   return `${runId} ${historyLength} ${status.name}`;
+}
+
+export interface Read<T> {
+  values: T[];
+  /** Where the history stood when the last workflow task before the answer started. */
+  at?: HistoryPosition;
 }
 
 export class ConversationWorkflow {
@@ -72,6 +78,20 @@ export class ConversationWorkflow {
 
   /** Returns nothing for a workflow that ended before it had any state. */
   async read<T>(deadline: Deadline, view: View, known?: HistoryPosition): Promise<T[] | undefined> {
+    return (await this.readAt<T>(deadline, view, known))?.values;
+  }
+
+  async readAt<T>(deadline: Deadline, view: View, known?: HistoryPosition): Promise<Read<T> | undefined> {
+    const read = await this.readUnparsed(deadline, view, known);
+    return read && { values: parseLines<T>(read), at: read.at };
+  }
+
+  async readUnparsed(
+    deadline: Deadline,
+    view: View,
+    known?: HistoryPosition,
+  ): Promise<(Lines & { at?: HistoryPosition }) | undefined> {
+    let at: HistoryPosition | undefined;
     const readPage = async (offset: number): Promise<ViewPage> => {
       for (;;) {
         const page = await queryWithPosition(
@@ -87,13 +107,15 @@ export class ConversationWorkflow {
           known,
         );
         known = undefined;
+        if (offset === 0) at = page?.at;
         if (page) return page;
         if (!isOpen(await this.describe(deadline))) throw this.closed();
         await deadline.sleep(100);
       }
     };
     try {
-      return parseLines<T>(await readLines(readPage));
+      const lines = await readLines(readPage);
+      return { ...lines, at };
     } catch (error) {
       if (error instanceof AgentError && error.code === 'closed') return undefined;
       throw error;
