@@ -55,7 +55,8 @@ export function redisChannel(options: string | RedisChannelOptions): RedisChanne
         for (let last = after; !signal.aborted;) {
           mayHaveMore = false;
           const start = last === undefined ? '-' : `(${last}`;
-          const entries = (await connection.run((redis) => redis.xRange(name, start, '+', { COUNT: ENTRIES_PER_READ }))) ?? [];
+          const entries =
+            (await connection.run((redis) => redis.xRange(name, start, '+', { COUNT: ENTRIES_PER_READ }))) ?? [];
           for (const { id, message } of entries) yield { position: (last = id), entry: message.entry! };
           if (entries.length < ENTRIES_PER_READ && !mayHaveMore) await new Promise<void>((done) => (resume = done));
         }

@@ -87,7 +87,12 @@ async function serverArguments(options: LaunchOptions, httpPort: number): Promis
   const { binary, port, uiPort, dbFile, dynamicConfig } = options;
   const ui = uiPort === undefined ? ['--headless'] : await uiArguments(binary, uiPort);
   const { isNew, limitsIds } = dbFile === undefined ? { isNew: false, limitsIds: true } : prepareDatabaseFile(dbFile);
-  const config = { ...DYNAMIC_CONFIG, ...(isNew && FIRST_START_CONFIG), ...(limitsIds && ID_LIMIT_CONFIG), ...dynamicConfig };
+  const config = {
+    ...DYNAMIC_CONFIG,
+    ...(isNew && FIRST_START_CONFIG),
+    ...(limitsIds && ID_LIMIT_CONFIG),
+    ...dynamicConfig,
+  };
   return [
     'server',
     'start-dev',

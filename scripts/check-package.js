@@ -15,7 +15,9 @@ const COMMAND_TIMEOUT_MS = 10 * 60_000;
 // With no credentials `run` plays its sample, and with no Temporal settings it uses the embedded server.
 const env = {
   ...Object.fromEntries(
-    Object.entries(process.env).filter(([name]) => !/^(ANTHROPIC_|CLAUDE|DURABLE_CLAUDE_|TEMPORAL_(?!CLI_PATH)|NODE_PATH)/.test(name)),
+    Object.entries(process.env).filter(
+      ([name]) => !/^(ANTHROPIC_|CLAUDE|DURABLE_CLAUDE_|TEMPORAL_(?!CLI_PATH)|NODE_PATH)/.test(name),
+    ),
   ),
   ANTHROPIC_CONFIG_DIR: path.join(scratch, 'anthropic'),
   TEMPORAL_CONFIG_FILE: path.join(scratch, 'absent.toml'),

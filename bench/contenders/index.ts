@@ -1,5 +1,6 @@
 // The contenders, as the benchmark's own process sees them.
 import { join } from 'node:path';
+import type { Channel } from 'durable-claude/channels';
 import { AgentClient } from 'durable-claude/client';
 import type { Child } from '../rig/child';
 import { historyOf } from '../rig/history';
@@ -8,8 +9,8 @@ import type { Contender, Worker } from './contender';
 import { PEERS_FOLDER, peerVersion } from './install-peers';
 import type { DbosCalls, StreamsCalls, WorkflowInput } from './settings';
 
-export function agentsOf({ client, settings }: Worker): AgentClient {
-  return new AgentClient({ client, taskQueue: settings.taskQueue });
+export function agentsOf({ client, settings }: Worker, channel?: Channel): AgentClient {
+  return new AgentClient({ client, taskQueue: settings.taskQueue, channel });
 }
 
 function onTemporal(name: string, label: string, file: string): Contender {

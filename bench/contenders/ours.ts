@@ -2,6 +2,7 @@
 import Anthropic from '@anthropic-ai/sdk';
 import { DefaultLogger, NativeConnection, Runtime, type Worker } from '@temporalio/worker';
 import { defineAgent, defineTool } from 'durable-claude';
+import { redisChannel } from 'durable-claude/channels';
 import { createAgentWorker } from 'durable-claude/worker';
 import { z } from 'zod';
 import { answerCalls } from '../rig/answer-calls';
@@ -15,7 +16,8 @@ let worker: Worker;
 
 answerCalls<WorkerCalls>({
   prepare() {},
-  async load({ address, taskQueue, claude, local, approval, uncompressed, timeoutMs, contextWindow = BOUNDLESS }) {
+  async load({ address, taskQueue, claude, redisUrl, uncompressed, ...settings }) {
+    const { local, approval, timeoutMs, contextWindow = BOUNDLESS } = settings;
     Runtime.install({ ...RUNTIME_OPTIONS, logger: new DefaultLogger('ERROR') });
     const input = z.object({ step: z.number(), bytes: z.number() });
     const agent = defineAgent({
@@ -30,7 +32,9 @@ answerCalls<WorkerCalls>({
       address,
       ...(uncompressed && { grpcCompression: { codec: 'none' } }),
     });
-    worker = await createAgentWorker({ agents: [agent], anthropic: new Anthropic(claude), connection, taskQueue });
+    const channel = redisUrl === undefined ? undefined : redisChannel(redisUrl);
+    const anthropic = new Anthropic(claude);
+    worker = await createAgentWorker({ agents: [agent], anthropic, channel, connection, taskQueue });
   },
   serve: () => void worker.run(),
 });

@@ -4,6 +4,7 @@ import type { Piece } from '../rig/lateness';
 export interface Settings {
   address: string;
   databaseUrl?: string;
+  redisUrl?: string;
   claude: { baseURL: string; apiKey: string };
   taskQueue: string;
   /** Where `prepare` puts the workflow bundle. */

@@ -7,6 +7,7 @@ import { installPeers } from '../contenders/install-peers';
 import { atMost, figure, percentile, table, type Report, type Target } from '../report/figures';
 import { count, total } from '../rig/counters';
 import { lateness, type Piece } from '../rig/lateness';
+import { startLiveWorker } from '../rig/redis';
 import type { Rig } from '../rig/rig';
 import { watch } from '../rig/watch';
 import { checkAnswer, promptOf, type Task } from '../task';
@@ -27,6 +28,7 @@ const ROWS: Record<string, Row> = {
   watched: { label: 'Watched turn, no channel', limits: { actions: 35, requests: 110 }, prepare: watched() },
   first: { label: 'The first turn of a conversation, no channel', prepare: watched({ isFirst: true }) },
   readers: { label: 'Ten readers of one turn, no channel', prepare: watched({ readers: 10 }) },
+  redis: { label: 'Watched turn, Redis', limits: { actions: 16, lateMs: 100 }, prepare: watched({ hasRedis: true }) },
   run: { label: 'Unwatched `run`', limits: { actions: 14 }, prepare: unwatched(OURS) },
   approval: { label: 'A reader at an approval, for 20 s', limits: { requests: 10 }, prepare: atApproval },
   plain: { label: 'Textbook loop, no live text', prepare: unwatched(TEXTBOOK) },
@@ -66,10 +68,10 @@ function turnOf(rig: Rig, replyMs: number): Promise<Task> {
   return rig.task({ steps: 1, bytes: 2000, pace: { pieces: replyMs / PIECE_MS, everyMs: PIECE_MS } });
 }
 
-function watched({ readers = 1, isFirst = false } = {}): Row['prepare'] {
+function watched({ readers = 1, isFirst = false, hasRedis = false } = {}): Row['prepare'] {
   return async (rig, replyMs) => {
-    const worker = await rig.startWorker(OURS);
-    const agents = agentsOf(worker);
+    const { worker, channel } = await startLiveWorker(rig, hasRedis);
+    const agents = agentsOf(worker, channel);
     const id = randomUUID();
     if (!isFirst) await converse(agents, id, await rig.task({ steps: 0, bytes: 0 }), 1);
     const task = await turnOf(rig, replyMs);

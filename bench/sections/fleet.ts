@@ -10,6 +10,9 @@ import type { Rig } from '../rig/rig';
 import { checkAnswer, promptOf, type Task } from '../task';
 import type { Plan, Section } from './section';
 
+/** In base64. */
+const IMAGE_BYTES = 2 * MB;
+
 const ROWS: Record<string, Section> = { traffic, transcript, memory };
 
 export const FLEET_ROWS = Object.keys(ROWS);
@@ -71,36 +74,38 @@ async function transcript(rig: Rig, { quick, repeats }: Plan): Promise<Report> {
   return { text: table(cells), targets: [atMost(`${name}, closed against open`, closed / open, 3, 'times the time')] };
 }
 
+/** The transcript cache is full within the first round, so the second shows what a cached workflow holds. */
 async function memory(rig: Rig, { quick }: Plan): Promise<Report> {
-  const [count, atOnce, restMs] = quick ? [2, 1, 0] : [100, 4, 5000];
+  const [rounds, each, atOnce, restMs] = quick ? [2, 1, 1, 0] : [2, 100, 4, 5000];
   await rig.restart();
   const worker = await rig.startWorker(OURS);
-  const before = await residentBytes(worker);
-  let left = count;
+  let left = 0;
   async function opener(): Promise<void> {
     while (left-- > 0) {
       const task = await rig.task({ steps: 0, bytes: 0 });
       // Each has its own image, so that nothing can keep one copy for all.
-      const data = randomBytes(1.5 * MB).toString('base64');
+      const data = randomBytes(0.75 * IMAGE_BYTES).toString('base64');
       await converse(worker, task, [
         { type: 'image', source: { type: 'base64', media_type: 'image/png', data } },
         { type: 'text', text: promptOf(task) },
       ]);
     }
   }
-  const { peakBytes } = await rig.measure(`${count} images`, worker, () => {
-    return Promise.all(Array.from({ length: atOnce }, opener));
-  });
-  await sleep(restMs);
-  const idle = await residentBytes(worker);
-  const cells = {
-    'Conversations with a 2 MB image': figure(count),
-    'Worker memory, MB: before': figure(before / MB),
-    Highest: figure(peakBytes / MB),
+  const sizes = [{ peakBytes: NaN, idle: await residentBytes(worker) }];
+  while (sizes.length <= rounds) {
+    left = each;
+    const openAll = (): Promise<unknown> => Promise.all(Array.from({ length: atOnce }, opener));
+    const { peakBytes } = await rig.measure(`${each} images`, worker, openAll);
+    await sleep(restMs);
+    sizes.push({ peakBytes, idle: await residentBytes(worker) });
+  }
+  const cells = sizes.map(({ peakBytes, idle }, round) => ({
+    [`Conversations with a ${IMAGE_BYTES / MB} MB image`]: figure(round * each),
+    'Worker memory, MB: highest': figure(peakBytes / MB),
     'Once idle': figure(idle / MB),
-    'MB a conversation': figure((idle - before) / count / MB),
-  };
-  return { text: table([cells]), targets: [] };
+    'Growth, times the added transcripts': figure((idle - (sizes[round - 1]?.idle ?? NaN)) / (each * IMAGE_BYTES)),
+  }));
+  return { text: table(cells), targets: [] };
 }
 
 /** A new server with no eager activities, whose workers share a task queue and connect through a meter. */

@@ -1,9 +1,10 @@
 // Many chats at once, on a server whose rate limit they reach.
 import type { AgentClient } from 'durable-claude/client';
-import { agentsOf, OURS } from '../contenders';
+import { agentsOf } from '../contenders';
 import { atMost, figure, percentile, table, type Report } from '../report/figures';
 import { count, total } from '../rig/counters';
 import { lateness, type Piece } from '../rig/lateness';
+import { startLiveWorker } from '../rig/redis';
 import type { Rig } from '../rig/rig';
 import { watch } from '../rig/watch';
 import { checkAnswer, promptOf, type Task } from '../task';
@@ -13,9 +14,10 @@ const REQUESTS_A_SECOND = 200;
 const GIVE_UP_SECONDS = 100;
 const PIECE_MS = 100;
 
-const ROWS = {
+const ROWS: Record<string, { label: string; isWatched: boolean; sharesClient: boolean; hasRedis?: boolean }> = {
   'chats-unwatched': { label: 'Unwatched', isWatched: false, sharesClient: true },
   'chats-watched': { label: 'Watched, on one `AgentClient`', isWatched: true, sharesClient: true },
+  'chats-redis': { label: 'The same, with Redis', isWatched: true, sharesClient: true, hasRedis: true },
   'chats-apart': { label: 'Watched, on one `AgentClient` each', isWatched: true, sharesClient: false },
 };
 
@@ -32,11 +34,11 @@ export async function limits(rig: Rig, { rows, quick }: Plan): Promise<Report> {
     return own + unwatched === Infinity ? Infinity : own / unwatched;
   };
 
-  for (const [name, { label, isWatched, sharesClient }] of Object.entries(ROWS)) {
+  for (const [name, { label, isWatched, sharesClient, hasRedis = false }] of Object.entries(ROWS)) {
     if (!rows.includes(name)) continue;
     const temporal = await rig.restart({ 'frontend.namespaceRPS': REQUESTS_A_SECOND });
-    const worker = await rig.startWorker(OURS);
-    const shared = agentsOf(worker);
+    const { worker, channel } = await startLiveWorker(rig, hasRedis);
+    const shared = agentsOf(worker, channel);
     const tasks = await Promise.all(Array.from({ length: chats }, () => rig.task(shape)));
     const chatAll = (): Promise<(Piece[] | undefined)[]> =>
       Promise.all(tasks.map((task) => chat(sharesClient ? shared : agentsOf(worker), task, isWatched)));

@@ -1,14 +1,16 @@
 // A real Redis or Valkey on loopback. It is taken from PATH, or else installed from conda-forge in the user's cache.
-import { execFile, spawn } from 'node:child_process';
+// The benchmark uses it too, so it is type-checked, and imports nothing from the build.
+import { execFile, spawn, type ChildProcessByStdio } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
+import type { Readable } from 'node:stream';
 import { promisify } from 'node:util';
-import { childEnvironment } from '../../dist/dev-server/child-environment';
-import { withFileLock } from '../../dist/dev-server/file-lock';
-import { freePort } from '../../dist/dev-server/ports';
-import { findOnPath, userCacheFolder } from '../../dist/dev-server/temporal-binary';
+import { childEnvironment } from '../../dev-server/child-environment';
+import { withFileLock } from '../../dev-server/file-lock';
+import { freePort } from '../../dev-server/ports';
+import { findOnPath, userCacheFolder } from '../../dev-server/temporal-binary';
 
 const onPath = findOnPath('valkey-server') ?? findOnPath('redis-server');
 const micromamba = findOnPath('micromamba');
@@ -36,7 +38,8 @@ export async function findRedisBinary() {
 export async function startRedis(args: string[] = []) {
   const binary = await findRedisBinary();
   const port = await freePort();
-  let child, exited;
+  let child: ChildProcessByStdio<null, Readable, null>;
+  let exited: Promise<unknown>;
 
   async function start() {
     child = spawn(binary, ['--bind', '127.0.0.1', '--port', String(port), '--save', '', ...args], {
@@ -47,7 +50,10 @@ export async function startRedis(args: string[] = []) {
     exited = once(child, 'close');
     let log = '';
     await new Promise((resolve, reject) => {
-      child.stdout.on('data', (text) => (log += text).includes('Ready to accept connections') && resolve(undefined));
+      child.stdout.on(
+        'data',
+        (text: Buffer) => (log += text.toString()).includes('Ready to accept connections') && resolve(undefined),
+      );
       exited.then(() => reject(new Error(`Redis stopped as it started: ${log}`)), reject);
     });
   }

@@ -81,7 +81,14 @@ const rules = [
   },
   {
     file: 'cli/a.ts',
-    allowed: ['../client', '../channels', '../agent', '../protocol/public', '../dev-server/embedded-server', 'commander'],
+    allowed: [
+      '../client',
+      '../channels',
+      '../agent',
+      '../protocol/public',
+      '../dev-server/embedded-server',
+      'commander',
+    ],
     lazy: ['../worker', '../worker/plugin', '../testing', '@temporalio/worker', '@temporalio/testing'],
     typesOnly: ['../workflows/loop', '../activities/hooks'],
   },

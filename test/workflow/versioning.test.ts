@@ -42,14 +42,19 @@ test('where workers pin by default, a conversation and its carriers outlive thei
   const histories = await historiesOf(client, chat.id);
   const { workflowId } = histories
     .flatMap(({ events }) => events)
-    .find((event) => event.startChildWorkflowExecutionInitiatedEventAttributes).startChildWorkflowExecutionInitiatedEventAttributes;
+    .find(
+      (event) => event.startChildWorkflowExecutionInitiatedEventAttributes,
+    ).startChildWorkflowExecutionInitiatedEventAttributes;
   expect(behaviorsIn(histories)).toEqual(new Set([AUTO_UPGRADE]));
   expect(behaviorsIn(await historiesOf(client, workflowId))).toEqual(new Set([AUTO_UPGRADE]));
 });
 
 test.each([
   ['has no version', undefined],
-  ['has a version, and versioning off', { version: { deploymentName: newId(), buildId: '1' }, useWorkerVersioning: false }],
+  [
+    'has a version, and versioning off',
+    { version: { deploymentName: newId(), buildId: '1' }, useWorkerVersioning: false },
+  ],
 ])('a worker that %s serves conversations and carriers', async (_, workerDeploymentOptions) => {
   const { agents, client, startWorker } = await stage({ script: () => 'Noted' });
   await startWorker(defineAgent({ name: 'test' }), { rollover: { events: 20 }, workerDeploymentOptions });
