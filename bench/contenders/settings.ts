@@ -4,6 +4,7 @@ import type { Piece } from '../rig/lateness';
 export interface Settings {
   address: string;
   databaseUrl?: string;
+  redisUrl?: string;
   claude: { baseURL: string; apiKey: string };
   taskQueue: string;
   /** Where `prepare` puts the workflow bundle. */
@@ -13,6 +14,8 @@ export interface Settings {
   contextWindow?: number;
   local?: boolean;
   approval?: boolean;
+  /** Turns off the gzip that a worker's connection has by default. */
+  uncompressed?: boolean;
 }
 
 export type WorkerCalls = {
