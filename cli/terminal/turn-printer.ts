@@ -73,6 +73,14 @@ function describe(event: Exclude<TurnEvent, { type: 'text' | 'thinking' }>): str
       return `  approval needed for ${event.tool}`;
     case 'decision':
       return `  ${event.verdict} ${event.tool}${event.by ? ` by ${event.by}` : ''}${event.reason ? `: ${event.reason}` : ''}`;
+    case 'waiting':
+      return `  waiting for ${event.tool}`;
+    case 'settled':
+      return `  ${event.verdict} ${event.tool}`;
+    case 'fallback':
+      return `  falling back to ${event.to}: ${oneLine(event.reason, PREVIEW_CHARS)}`;
+    case 'hand_off':
+      return `  handed off to ${event.to}`;
     case 'blocked':
       return `  blocked: ${event.reason}`;
     case 'repair':

@@ -22,7 +22,10 @@ const FIRST_BLOCKED_MS = 30_000;
 export function handleNoReply(step: Step, noReply: NoReply): Problem | undefined | Promise<Problem | undefined> {
   const { conversation, turn } = step;
   if (noReply.type === 'interrupted' && hasFix('usage-of-failures')) return handleInterruption(step, noReply);
-  if (noReply.type === 'unavailable') return void fallBack(step, noReply.reason);
+  if (noReply.type === 'unavailable') {
+    fallBack(step, noReply.reason);
+    return undefined;
+  }
   conversation.repinIfUnanswered();
   if (noReply.type === 'blocked') {
     // The first model may be well again by the next try.
