@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import type { ConversationState, Decision, Upgrade } from '../protocol/public';
+import { UPDATES, type ConversationState, type Decision, type Upgrade } from '../protocol/public';
+import type { TurnRecord } from '../protocol/turns';
 import type { Content, Message } from '../protocol/messages';
 import { isOpen, memoOf, positionOf, type ConversationWorkflow } from './conversation-workflow';
 import { decide, type DecisionOptions } from './deciding';
@@ -8,6 +9,7 @@ import { describeRetry, retriesOf } from './retrying';
 import { claimOf, sendMessage, type StartRequest } from './sending';
 import { readTranscript } from './transcript';
 import { Turn } from './turn';
+import { readRequest, readTurns, type RequestBody, type TurnsOptions } from './turns';
 import { upgrade } from './upgrading';
 import { request, type WaitOptions } from './waiting';
 import type { Watches } from './watching/watch';
@@ -64,6 +66,29 @@ export class Conversation<Output = unknown> {
       const known = state ?? { agent: memoOf(description)?.agent ?? '', decisions: [], usage: {} };
       return { ...known, status: 'closed', queued: 0, approvals: [], waiting: [], blocked: undefined };
     });
+  }
+
+  /** What people said and saw, oldest first. Queued messages come last. */
+  turns(options?: TurnsOptions & WaitOptions): Promise<TurnRecord[]> {
+    return request('a worker', { timeout: '5m', ...options }, (deadline) =>
+      readTurns(this.workflow, deadline, claimOf(this.startRequest), options ?? {}),
+    );
+  }
+
+  /** The body that Claude was sent for a step, counting from 1. Throws `forgotten`, with the reason, if it is gone. */
+  request(turnId: string, step: number, options?: WaitOptions): Promise<RequestBody> {
+    return request('a worker', { timeout: '5m', ...options }, (deadline) =>
+      readRequest(this.workflow, deadline, claimOf(this.startRequest), { turnId, step }),
+    );
+  }
+
+  /**
+   * Drops a turn and all later ones, and stops whichever runs. Their message ids can then be sent again. It undoes
+   * nothing that their calls did.
+   */
+  rewind(turnId: string, options?: WaitOptions): Promise<void> {
+    const rewind = { turnId, rewindId: randomUUID(), claim: claimOf(this.startRequest) };
+    return request('a worker', options, (deadline) => this.workflow.update(deadline, UPDATES.rewind, rewind));
   }
 
   /** The messages in the form in which they are sent to Claude. */

@@ -3,7 +3,7 @@
 import { digestOf, fromOutline } from '../protocol/internal/outline';
 import type { Message } from '../protocol/messages';
 import { parseLines } from '../protocol/pages';
-import { isOpen, type ConversationWorkflow } from './conversation-workflow';
+import { isOpen, type ConversationWorkflow, type Description } from './conversation-workflow';
 import { textsIn } from './recorded-texts';
 import { eventsOf } from './sdk/history-pages';
 import { recordedValues } from './sdk/raw-history';
@@ -16,11 +16,16 @@ const MAX_DIGESTS = 22_000;
 
 export async function readTranscript(workflow: ConversationWorkflow, deadline: Deadline): Promise<Message[]> {
   const run = await workflow.describe(deadline);
-  const isCostly = !isOpen(run) && (run.historySize ?? 0) > LARGE_HISTORY_BYTES;
-  const texts = byDigest(isCostly ? await textsIn(recordedValues(workflow, eventsOf(workflow, deadline, run))) : []);
+  const texts = await knownTexts(workflow, deadline, run);
   const known = texts.size > 0 ? [...texts.keys()] : undefined;
   const outline = await workflow.readUnparsed(deadline, { name: 'transcript', from: 0, known }, run);
   return outline ? parseLines<Message>({ ...outline, lines: fromOutline(outline.lines, [...texts.values()]) }) : [];
+}
+
+/** The texts in the run's history by their digests, or none if reading them would save nothing. */
+export async function knownTexts(workflow: ConversationWorkflow, deadline: Deadline, run: Description): Promise<Map<string, string>> {
+  const isCostly = !isOpen(run) && (run.historySize ?? 0) > LARGE_HISTORY_BYTES;
+  return byDigest(isCostly ? await textsIn(recordedValues(workflow, eventsOf(workflow, deadline, run))) : []);
 }
 
 /** The longest texts. Two that share a digest are both left out, so the workflow sends whichever it has. */

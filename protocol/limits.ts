@@ -47,3 +47,6 @@ export function formatBytes(bytes: number): string {
 export function tooLarge(what: string, bytes: number, limit: number): string {
   return `${what} is ${formatBytes(bytes)}, and the limit is ${formatBytes(limit)}.`;
 }
+
+/** Of a text that `turns()` shows and the transcript does not have, such as a reply that was stopped. */
+export const LONGEST_ASIDE_CHARS = 100_000;

@@ -58,17 +58,19 @@ export function pack<T>(value: T, key: string): { parcel: Parcel<T>; pages: Page
   return { parcel: { key }, pages };
 }
 
+type Version = number | string;
+
 /** `size` is that of the whole view. While `version` stays the same, a view only grows at its end. */
 export interface ViewPage {
   text: string;
   size: number;
-  version: number;
+  version: Version;
   /** The start of the last workflow task before this page. Only the `turn` view says it. */
   at?: HistoryPosition;
 }
 
 /** One page of the text that the lines would make, each ended by a newline. It never builds that whole text. */
-export function pageOfLines(lines: readonly string[], offset: number, version: number): ViewPage {
+export function pageOfLines(lines: readonly string[], offset: number, version: Version): ViewPage {
   let text = '';
   let size = 0;
   for (const line of lines) {
@@ -83,7 +85,7 @@ export function pageOfLines(lines: readonly string[], offset: number, version: n
 
 export interface Lines {
   lines: string[];
-  version: number;
+  version: Version;
 }
 
 /** Reads a view as it stood at its first page, and starts again if it is rewritten meanwhile. */

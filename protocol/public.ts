@@ -82,6 +82,8 @@ export interface TurnFailure extends Problem {
 /** What `onTurnEnd` is told. */
 export interface EndedTurn {
   id: string;
+  /** Unique within the conversation, which `id` is not after a rewind. */
+  number: number;
   origin: 'user' | 'tool' | 'timer';
   status: 'done' | 'failed' | 'stopped';
   /** Includes that of sub-agents. */
@@ -122,6 +124,7 @@ export const UPDATES = {
   resolve: 'resolve',
   reject: 'reject',
   upgrade: 'upgrade',
+  rewind: 'rewind',
 } as const;
 export const QUERIES = { state: 'state', transcript: 'transcript' } as const;
 
@@ -154,6 +157,12 @@ export interface Reject {
   id: string;
   /** What Claude is told. */
   message: string;
+}
+
+export interface Rewind {
+  turnId: string;
+  /** A rewind that is sent again under the same id does nothing. */
+  rewindId?: string;
 }
 
 /** What a conversation changes to. Whatever is left out stays. */

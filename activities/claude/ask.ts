@@ -17,7 +17,7 @@ import type { WorkerState } from '../runtime/worker-state';
 import { randomMark, readValue, toParcel } from '../runtime/workflow-access';
 import { LivePublisher } from './live-reply';
 import { readOutput } from './output';
-import { paramsOf } from './params';
+import { paramsOf } from '../../protocol/request-params';
 import { readReply } from './read-reply';
 import { sendWithRepairs } from './repair/index';
 import { ClaudeAttempt, withClaude } from './request';

@@ -3,7 +3,9 @@ import { Context, log } from '@temporalio/activity';
 import { streamKey } from '../../protocol/channel';
 import type { AskRequest } from '../../protocol/internal/activities';
 import type { LiveReply, Tail } from '../../protocol/internal/reads';
-import { replyText, type Block, type ReplyText } from '../../protocol/messages';
+import { LONGEST_ASIDE_CHARS } from '../../protocol/limits';
+import { replyText, wellFormed, type Block, type ReplyText } from '../../protocol/messages';
+import { cutText } from '../../protocol/pages';
 import { encodeEntry } from '../../protocol/sdk/entry-codec';
 import type { AttemptControl } from '../runtime/heartbeat';
 import { describeError } from '../runtime/retry';
@@ -48,6 +50,12 @@ export class LivePublisher {
     if (intervalMs === undefined || lengthOf(written) <= this.charsInHeartbeats) return;
     control.hurryHeartbeat(this.charsInHeartbeats === 0 ? 0 : (heartbeatIntervalMs ?? intervalMs));
     this.charsInHeartbeats = lengthOf(written);
+  }
+
+  /** The most that a reader may have seen. It is cut to fit an activity's result. */
+  shown(source: Source): ReplyText {
+    const { text, thinking } = textOf(source);
+    return wellFormed({ text: cutText(text, LONGEST_ASIDE_CHARS), thinking: cutText(thinking, LONGEST_ASIDE_CHARS) });
   }
 
   heartbeatDetails(source: Source): LiveReply {

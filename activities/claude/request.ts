@@ -69,8 +69,10 @@ export function withClaude<T>(
       return 'value' in outcome ? outcome.value : { value: ready.holdBack(outcome.waitMs) };
     } catch (error) {
       const usage = claude?.billed;
-      if (usage && canStillReport(signal))
-        return { value: interrupted(signal.aborted ? 'The request was cut short.' : describeError(error), usage) };
+      if (claude && usage && canStillReport(signal)) {
+        if (!signal.aborted) return { value: interrupted(describeError(error), usage) };
+        return { value: { ...interrupted('The request was cut short.', usage), shown: live?.shown(claude) } };
+      }
       retries.unanswered = (retries.unanswered ?? 0) + 1;
       throw error;
     } finally {

@@ -27,12 +27,12 @@ export async function checkMessage(worker: WorkerState, request: MessageCheck): 
     );
     if (guarded.type === 'failed') return { value: guarded };
     const noRoom = failed('too_large', "The workflow's history has no room for what onMessage returned.");
-    return toParcel({ type: 'checked', content: guarded.value } as const, noRoom as never);
+    return toParcel({ type: 'checked' as const, ...guarded.value }, noRoom as never);
   });
 }
 
 /** Throws for anything that it does not understand, because a guard that returns `false` may have meant "no". */
-function changedMessage(original: Content, returned: unknown): Content | undefined {
+function changedMessage(original: Content, returned: unknown): { content: Content; hasNote?: true } | undefined {
   if (returned === undefined) return undefined;
   if (!isRecord(returned)) throw new Error('onMessage must return { message, note } or nothing, or throw Decline.');
   const { message = original, note = '', ...unknown } = returned as { message?: Content; note?: unknown };
@@ -41,6 +41,7 @@ function changedMessage(original: Content, returned: unknown): Content | undefin
   if (note.trim() === '' && JSON.stringify(message) === JSON.stringify(original)) return undefined;
   const problem = problemWith(message);
   if (problem) throw new Error(problem.message);
-  if (note.trim() === '' && typeof message === 'string') return message.toWellFormed();
-  return wellFormed([...blocksOf(message), ...blocksOf(note)].filter((block) => !isBlankText(block)));
+  if (note.trim() === '' && typeof message === 'string') return { content: message.toWellFormed() };
+  const content = wellFormed([...blocksOf(message), ...blocksOf(note)].filter((block) => !isBlankText(block)));
+  return note.trim() === '' ? { content } : { content, hasNote: true };
 }

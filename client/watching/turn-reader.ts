@@ -6,6 +6,11 @@ import type { Deadline } from '../waiting';
 import type { Commit } from './commits';
 import type { TurnView, Watch, Watches } from './watch';
 
+const REWOUND: TurnLine = {
+  type: 'failure',
+  failure: { code: 'stopped', message: 'A rewind dropped the turn.', text: '', usage: {}, steps: 0 },
+};
+
 /**
  * One caller's place in a turn, until its deadline ends. Hosted Temporal bills queries, so it sends one only after a
  * commit that it has not seen.
@@ -17,6 +22,7 @@ export class TurnReader {
   private version = 0;
   private commit?: Commit;
   private readAt?: HistoryPosition;
+  private reuses?: number;
 
   constructor(
     watches: Watches,
@@ -52,6 +58,9 @@ export class TurnReader {
       const message = `The conversation has no message with the id ${JSON.stringify(this.view.id)}.`;
       throw new AgentError({ code: 'not_found', message });
     }
+    const [first] = read?.values ?? [];
+    // The id now belongs to another message, whose events are not this reader's.
+    if (first?.type === 'turn' && (this.reuses ??= first.reuses ?? 0) !== (first.reuses ?? 0)) return [REWOUND];
     return (read?.values ?? []).filter((line) => line.type !== 'event' || line.seq > (eventsAfter ?? Infinity));
   }
 

@@ -105,12 +105,12 @@ export class Watch {
     const shared = reads.get(key);
     // A query that does not know the message may have been sent before this reader's message was.
     if (shared && shared.eventsAfter <= eventsAfter)
-      return shared.read.then((answer) => (answer?.values.length === 0 ? this.read(view) : answer));
+      return shared.read.then((answer) => (answer && !knowsMessage(answer) ? this.read(view) : answer));
     const read = this.workflow.readAt<TurnLine>(this.deadline, view, this.commit?.description);
     reads.set(key, { eventsAfter, read });
     // A message that is unknown now may be sent before the next commit, and a query that failed may work next time.
     const discard = (): void => void reads.delete(key);
-    read.then((answer) => answer?.values.length || discard(), discard);
+    read.then((answer) => (answer && knowsMessage(answer)) || discard(), discard);
     return read;
   }
 
@@ -156,4 +156,9 @@ export class Watch {
     this.forget();
     this.notify();
   };
+}
+
+/** An id that a rewind has freed is as good as unknown, since it may be sent again at any time. */
+function knowsMessage({ values: [first] }: Read<TurnLine>): boolean {
+  return first !== undefined && !(first.type === 'turn' && first.freed);
 }

@@ -1,6 +1,6 @@
 // What the workflow asks of activities, and what they return. Histories store both, so they may only
 // gain optional fields and new kinds of result.
-import type { Block, Content, Message, ResultContent } from '../messages';
+import type { Block, Content, Message, ReplyText, ResultContent } from '../messages';
 import type { Parcel, Returned, ViewPage } from '../pages';
 import type { EndedTurn, Problem, Waiting } from '../public';
 import type { Usage } from '../usage';
@@ -22,6 +22,8 @@ export interface Interrupted {
   reason: string;
   /** Estimated where the API had not yet reported it. */
   usage: Usage;
+  /** What readers may have been shown of a reply that was cut short. */
+  shown?: ReplyText;
   /** The model was at fault, so another may do better. */
   overloaded?: true;
 }
@@ -287,7 +289,7 @@ export interface Activities {
   /** For a definition with `onReply`. A 0.1.0 worker does not have it, and so cannot return an unchecked reply. */
   'claudeAgent.checkedAsk'(request: AskRequest): Promise<Parcel<Reply | NoReply>>;
   /** Returns no `content` if the message stays as it is. */
-  'claudeAgent.checkMessage'(request: MessageCheck): Promise<Parcel<{ type: 'checked'; content?: Content } | Failed>>;
+  'claudeAgent.checkMessage'(request: MessageCheck): Promise<Parcel<{ type: 'checked'; content?: Content; hasNote?: true } | Failed>>;
   'claudeAgent.checkAnswer'(request: AnswerCheck): Promise<Partial<Finished> | { error: string }>;
   'claudeAgent.turnEnded'(request: Claim & { turn: EndedTurn; retryForMs: number }): Promise<void>;
   'claudeAgent.tool'(request: ToolRequest): Promise<Returned<ToolOutcome>>;

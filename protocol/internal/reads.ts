@@ -13,6 +13,8 @@ export type View =
   | { name: 'definition' }
   | { name: 'context' }
   | { name: 'turn'; id: string; claim?: Claim; eventsAfter?: number }
+  | { name: 'turns'; limit?: number; before?: string; claim?: Claim; known?: string[] }
+  | { name: 'request'; turnId: string; step: number; claim?: Claim }
   /** A value that is too large for an activity's input. The workflow holds it while that activity runs. */
   | { name: 'held'; key: string }
   /** The saved state, during a rollover. */
@@ -32,8 +34,11 @@ export type JournalEvent =
 
 /** The lines of the `turn` view. The view of an unknown message id has none. */
 export type TurnLine =
-  /** `turnId` differs from the message's id when the message steered another turn. */
-  | { type: 'turn'; turnId: string }
+  /**
+   * `turnId` differs from the message's id when the message steered another turn. A rewind frees an id, and `reuses`
+   * counts how often it has been sent again since.
+   */
+  | { type: 'turn'; turnId: string; freed?: true; reuses?: number }
   | { type: 'event'; seq: number; event: JournalEvent }
   | Outcome
   /** The outcome is so old that the journal has dropped it. */

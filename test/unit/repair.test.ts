@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { classifyError } from '../../dist/activities/claude/classify-error';
-import { paramsOf } from '../../dist/activities/claude/params';
+import { paramsOf } from '../../dist/protocol/request-params';
 import { sendWithRepairs } from '../../dist/activities/claude/repair';
 import { wellFormed } from '../../dist/protocol/messages';
 import { fault, startFakeClaude } from '../../dist/testing/fake-claude';

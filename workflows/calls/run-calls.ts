@@ -25,7 +25,9 @@ export async function runCalls(step: Step, calls: CallBlock[], mark: string): Pr
   const shared = { step, slots, shares: new BudgetShares(step, calls) };
   for (const { id, name, input } of calls)
     conversation.journal.log(turn.id, { type: 'call', step: number, id, tool: name, input });
-  const run = (call: CallBlock, index: number): Promise<CallResult> => runCall(shared, call, `${mark}-${index}`);
+  const keyAt = (index: number): string => `${mark}-${index}`;
+  conversation.turnLog.noteStep(turn.id, number, { calls: calls.map(({ id }, index) => ({ id, idempotencyKey: keyAt(index) })) });
+  const run = (call: CallBlock, index: number): Promise<CallResult> => runCall(shared, call, keyAt(index));
 
   if (!definition.inOrder) return Promise.all(calls.map(run));
   const results: CallResult[] = [];
@@ -58,7 +60,9 @@ async function runCall(
     isError: isError === true,
     text,
   });
-  return { block: { type: 'tool_result', tool_use_id: id, content, is_error: isError, toolset_name }, mark };
+  const block = { type: 'tool_result' as const, tool_use_id: id, content, is_error: isError, toolset_name };
+  conversation.addEarlyResult(block);
+  return { block, mark };
 }
 
 async function resultWhateverHappens(job: Job): Promise<ToolResult> {

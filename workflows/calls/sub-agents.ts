@@ -44,6 +44,7 @@ export async function runSubAgent(
         { agent, message, context: start.context, delegation: { depth, ...share } },
         { id },
       );
+      step.conversation.turnLog.noteSubAgent(step.turn.id, step.number, key, id);
       turnScope.cancelRequested.catch(() => (subAgents.get(id) ? signalIfOpen(id, 'stop') : undefined));
 
       const { text, usage } = await resultOf(child);

@@ -13,6 +13,7 @@ import { stateOf } from '../state/status';
 import { checkedLength } from '../step/check-messages';
 import { checkClaim } from './messages';
 import { Router } from './router';
+import { requestView, turnsView } from './turn-views';
 
 export function setQueryHandlers(router: Router): void {
   setQueryHandler(QUERIES.state, () => stateOf(router.forReading()), 'Status, waiting approvals and usage');
@@ -53,6 +54,10 @@ function readView(conversation: Conversation, view: Exclude<View, { name: 'snaps
       // An outline has versions of its own, so that a reader never joins its pages to those from an older worker.
       return { lines: toOutline(transcript.lines(view.from, end), view.known), version: -1 - transcript.revision };
     }
+    case 'turns':
+      return turnsView(conversation, view);
+    case 'request':
+      return requestView(conversation, view);
     case 'context':
       return { lines: [JSON.stringify({ context: state.start.context })], version: 0 };
     case 'definition':

@@ -18,9 +18,9 @@ export function receiveStop(conversation: Conversation, { messageId, stopId, cla
   if (meansCurrentTurn || !hasFix('named-stops')) return conversation.stopTurn();
   if (isIgnored) return;
   // A queued message has not reached the transcript, so Claude never sees it.
-  for (const { id } of conversation.queue.take((queued) => queued.id === messageId)) {
-    conversation.journal.failMessage(id, STOPPED);
-    forgetSender(id);
+  for (const queued of conversation.queue.take(({ id }) => id === messageId)) {
+    conversation.failQueued(queued, STOPPED);
+    forgetSender(queued.id);
   }
   showDetails(conversation);
 }

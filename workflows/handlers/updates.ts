@@ -8,6 +8,7 @@ import type { Conversation } from '../state/conversation';
 import { callOf } from '../state/waits';
 import { upgrade } from '../step/pinning';
 import { checkDecision, checkResult, submitAnswer, throwIfRefused, toAnswer } from './answers';
+import { checkRewind, rewind, type RewindRequest } from './rewind';
 import type { Router } from './router';
 
 type Handler<Payload> = (conversation: Conversation, payload: Payload) => unknown;
@@ -67,6 +68,7 @@ export function setUpdateHandlers(router: Router): void {
     },
     (conversation, given) => upgrade(conversation, given ?? {}),
   );
+  on<RewindRequest>(UPDATES.rewind, 'Drop a turn and the later ones: { "turnId": "..." }', checkRewind, rewind);
   on<number>(
     ADVANCE_UPDATE,
     "Internal: for tests, brings every wait's expiry closer",

@@ -1,15 +1,17 @@
 import type { CancellationScope } from '@temporalio/workflow';
 import type { Reply } from '../../protocol/internal/activities';
 import type { Outcome } from '../../protocol/internal/reads';
-import { citationsOf, describeContent, replyText, type Content } from '../../protocol/messages';
+import type { StepFacts } from '../../protocol/internal/turn-facts';
+import { citationsOf, describeContent, replyText, type Content, type Message, type ReplyText, type ResultBlock } from '../../protocol/messages';
 import { FIRST_TURN, type Problem } from '../../protocol/public';
 import { addUsage, costOf, type Prices, type Usage } from '../../protocol/usage';
 import { hasFix } from '../runtime/fixes';
 import { withFormerClaim } from './claims';
 import { excerptOf } from './details';
-import { Journal } from './journal';
+import { inferTurns } from './infer-turns';
+import { Journal, unanswered } from './journal';
 import { afterCancellation, afterClose, afterFailure } from './life-cycle';
-import { signedPrefix, type Change } from './pin';
+import { requestsOf, signedPrefix, type Change } from './pin';
 import { Queue, type Incoming, type Queued } from './queue';
 import type { ReadOnly } from './read-only';
 import { ResultAllowance } from './result-allowance';
@@ -18,13 +20,14 @@ import { writeSnapshot, type Snapshot } from './snapshot';
 import { SubAgents } from './sub-agents';
 import { Transcript } from './transcript';
 import { TurnState, type Turn } from './turn';
+import { TurnLog } from './turn-log';
 import { Uploads } from './uploads';
 import { Waits, type SavedWaits } from './waits';
 
 const KEPT_STOP_IDS = 100;
 
 /** The saved fields that have no class of their own. */
-type PlainFields = Omit<SavedState, 'turn' | keyof SavedWaits | 'transcript' | 'queue' | 'journal' | 'uploads'>;
+type PlainFields = Omit<SavedState, 'turn' | keyof SavedWaits | 'transcript' | 'queue' | 'journal' | 'turnLog' | 'uploads'>;
 
 /**
  * The one owner of a conversation's state. Other code reads it, and changes it only through the
@@ -34,6 +37,7 @@ export class Conversation {
   readonly transcript: Transcript;
   readonly queue: Queue;
   readonly journal: Journal;
+  readonly turnLog: TurnLog;
   readonly uploads: Uploads;
   readonly waits: Waits;
 
@@ -48,15 +52,17 @@ export class Conversation {
   readonly subAgents: SubAgents;
   readonly resultAllowance = new ResultAllowance();
   private readonly held = new Map<string, string>();
+  private results: ResultBlock[] = [];
   private stepScope?: CancellationScope;
   private opening?: { stopped?: boolean };
 
   constructor({ state, messages }: Snapshot, publishStatus: (conversation: Conversation) => void) {
     this.saved = state;
     this.statusChanged = () => publishStatus(this);
-    this.transcript = new Transcript(state.transcript, messages);
+    this.turnLog = new TurnLog(state.turnLog);
+    this.transcript = new Transcript(state.transcript, messages, this.turnLog);
     this.queue = new Queue(state.queue);
-    this.journal = new Journal(state.journal);
+    this.journal = new Journal(state.journal, (turnId, event) => this.turnLog.noteEvent(turnId, event));
     this.uploads = new Uploads(state.uploads);
     this.waits = new Waits(state, this.statusChanged);
     this.subAgents = new SubAgents(this.statusChanged);
@@ -118,7 +124,7 @@ export class Conversation {
 
   /** Fails each queued message with `problem`. */
   markClosed(problem: Problem): void {
-    for (const { id } of this.queue.take(() => true)) this.journal.failMessage(id, problem);
+    for (const queued of this.queue.take(() => true)) this.failQueued(queued, problem);
     this.saved.lifeCycle = { phase: 'closed' };
     this.statusChanged();
   }
@@ -136,6 +142,22 @@ export class Conversation {
     if (this.saved.lifeCycle.phase !== 'closed') this.queue.addOutcome(outcome);
   }
 
+  /** For a message that has left the queue, and that Claude will never see. */
+  failQueued(queued: Queued, problem: Problem): void {
+    const { id, content } = queued;
+    this.journal.failMessage(id, problem);
+    this.turnLog.begin(queued, this.saved.start.agent);
+    this.turnLog.addMessage(id, { id, beforeStep: 1 });
+    this.turnLog.keepAside(id, content);
+    this.turnLog.end(id, unanswered(problem), this.transcript.entries);
+  }
+
+  /** The transcript that a conversation starts with. */
+  importMessages(messages: Message[]): void {
+    for (const message of messages) this.transcript.append({ message });
+    inferTurns(this.saved, (index) => messages[index] as Message);
+  }
+
   // The pinned definition
 
   adopt({ definition, mark, claim }: ReadOnly<Change>): void {
@@ -146,6 +168,7 @@ export class Conversation {
       this.saved.start = { ...start, agent: claim.agent, context: claim.context };
     }
     this.turn?.setFallback(undefined);
+    if (pin.definition && requestsOf(pin.definition) !== requestsOf(definition)) this.turnLog.loseRequests('upgraded');
     if (pin.definition && signedPrefix(pin.definition) !== signedPrefix(definition)) this.transcript.dropThinking();
     if (pin.definition?.request.model !== definition.request.model) pin.contextWindow = undefined;
     this.transcript.restartAt(mark);
@@ -186,6 +209,7 @@ export class Conversation {
     const queued = this.queue.next();
     if (!queued) return undefined;
     const turn = (this.saved.turn = new TurnState(queued.id, queued.origin));
+    this.turnLog.begin(queued, this.saved.start.agent);
     if (queued.stopped) turn.stop();
     this.addToTurn(turn, queued);
     return turn;
@@ -194,7 +218,9 @@ export class Conversation {
   addToTurn(turn: Turn, { id, content, origin }: Queued): void {
     if (id !== turn.id) this.journal.join(id, turn.id);
     turn.addMessage(id);
-    this.transcript.append({ message: { role: 'user', content }, messageId: id, fresh: true, checked: origin && true });
+    this.turnLog.addMessage(turn.id, { id, beforeStep: turn.steps + 1 });
+    const place = { messageId: id, turn: this.turnLog.of(id)?.number };
+    this.transcript.append({ message: { role: 'user', content }, ...place, fresh: true, checked: origin && true });
     this.saved.unpromptedTurns = origin && (this.saved.unpromptedTurns ?? 0) + 1;
     this.showMessage(content);
   }
@@ -228,6 +254,7 @@ export class Conversation {
 
   endStep(): void {
     this.stepScope = undefined;
+    this.results = [];
     this.resultAllowance.reset();
     this.uploads.dropAbandoned(!this.waits.hasNews);
   }
@@ -235,13 +262,45 @@ export class Conversation {
   commitReply(turn: Turn, reply: Reply): void {
     const { saved, transcript } = this;
     const written = replyText(reply.content);
-    transcript.appendReply(reply.content, reply.mark, reply.contextTokens);
+    transcript.appendReply(reply.content, reply.mark, reply.contextTokens, { turn: this.turnLog.of(turn.id)?.number, step: turn.steps + 1 });
     turn.completeStep(reply, transcript.revision);
     if (written.text) turn.setText(written.text, reply.cited && citationsOf(reply.content));
     this.journal.log(turn.id, { type: 'reply', step: turn.steps, ...written });
+    this.turnLog.noteStep(turn.id, turn.steps, this.factsOf(turn, reply));
     saved.pin.answered = true;
     if (reply.container) saved.container = { ...reply.container, turnId: turn.id };
     if (saved.exchange) saved.exchange.claude = excerptOf(turn.text);
+  }
+
+  private factsOf(turn: Turn, { usage, files, contextTokens: tokens }: Reply): Partial<StepFacts> {
+    const { definition, contextWindow = Infinity } = this.saved.pin;
+    const window = Math.min(contextWindow, definition?.compaction.contextWindow ?? Infinity);
+    return {
+      ...this.withCost(usage),
+      replied: true,
+      repliedAt: new Date().toISOString(),
+      model: turn.fallback ?? definition?.request.model,
+      files,
+      context: tokens === undefined ? undefined : { tokens, window },
+    };
+  }
+
+  /** The transcript does not get it, but readers keep it. */
+  keepStoppedReply(shown: ReplyText): void {
+    const { turn } = this;
+    if (!turn) return;
+    if (shown.text) turn.setText(shown.text);
+    this.journal.log(turn.id, { type: 'reply', step: turn.steps + 1, ...shown });
+    this.turnLog.keepShown(turn.id, turn.steps + 1, shown);
+  }
+
+  /** The results of the running step's calls that have ended. They enter the transcript when all have. */
+  get earlyResults(): readonly ResultBlock[] {
+    return this.results;
+  }
+
+  addEarlyResult(result: ResultBlock): void {
+    this.results.push(result);
   }
 
   setPartialSummary(summary: SavedState['partialSummary']): void {
@@ -255,6 +314,7 @@ export class Conversation {
 
   endTurn(turn: Turn, outcome: Outcome): void {
     this.journal.settle(turn.id, outcome);
+    this.turnLog.end(turn.id, outcome, this.transcript.entries);
     Object.assign(this.saved, { turn: undefined, blocked: undefined, lastTurnId: turn.id });
   }
 
@@ -264,6 +324,23 @@ export class Conversation {
 
   removeUnreported(report: Unreported): void {
     this.saved.unreported = this.saved.unreported?.filter((each) => each !== report);
+  }
+
+  // Rewinds
+
+  /** Whether a rewind waits for the running turn to end. */
+  get isRewinding(): boolean {
+    return this.saved.rewindTo !== undefined;
+  }
+
+  setRewind(turnNumber: number): void {
+    this.saved.rewindTo = turnNumber;
+  }
+
+  endRewind(): void {
+    const lastTurnId = this.turnLog.all.at(-1)?.id;
+    Object.assign(this.saved, { rewindTo: undefined, lastTurnId, exchange: undefined });
+    this.statusChanged();
   }
 
   // Blocked turns

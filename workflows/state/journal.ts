@@ -8,6 +8,9 @@ export interface MessageRecord {
   joined?: string;
   /** JSON, or `null` once it is too old to keep. */
   outcome?: string | null;
+  /** A rewind has dropped the message, so its id can be sent again. */
+  freed?: true;
+  reuses?: number;
 }
 
 interface Logged {
@@ -37,18 +40,29 @@ export class Journal {
   private outcomeChars = 0;
   private eventChars = 0;
 
-  constructor(private readonly saved: SavedJournal) {
+  constructor(
+    private readonly saved: SavedJournal,
+    private readonly logged?: (turnId: string, event: JournalEvent) => void,
+  ) {
     this.byId = new Map(saved.records.map((record) => [record.id, record]));
     for (const { outcome } of saved.records) this.outcomeChars += outcome?.length ?? 0;
     for (const { line } of saved.events) this.eventChars += line.length;
   }
 
   knows(id: string): boolean {
-    return this.byId.has(id);
+    return this.byId.has(id) && !this.byId.get(id)?.freed;
+  }
+
+  /** Readers still get its events and its outcome, until the id is sent again. */
+  free(id: string): void {
+    const record = this.byId.get(id);
+    if (record) record.freed = true;
   }
 
   open(id: string): void {
-    this.put({ id });
+    const earlier = this.byId.get(id);
+    if (earlier) this.erase(earlier);
+    this.put(earlier ? { id, reuses: (earlier.reuses ?? 0) + 1 } : { id });
     const { records } = this.saved;
     if (records.length <= KEPT_IDS) return;
     const oldestEnded = records.findIndex((record) => this.outcomeJson(record) !== undefined);
@@ -98,6 +112,7 @@ export class Journal {
     const line = JSON.stringify({ type: 'event', seq, event } satisfies TurnLine);
     events.push({ turnId, step: event.step, seq, line });
     this.eventChars += line.length;
+    this.logged?.(turnId, event);
     // The last two steps always stay, so that a reader who keeps up misses nothing.
     const isRecent = (logged: Logged): boolean => logged.turnId === turnId && logged.step >= event.step - 1;
     while (this.eventChars > KEPT_EVENT_CHARS && !isRecent(events[0] as Logged)) {
@@ -112,9 +127,20 @@ export class Journal {
     const turnId = record.joined ?? id;
     const outcome = this.outcomeJson(record);
     const events = this.saved.events.filter((logged) => logged.seq > eventsAfter && logged.turnId === turnId);
-    const lines = [JSON.stringify({ type: 'turn', turnId } satisfies TurnLine), ...events.map(({ line }) => line)];
+    const { freed, reuses } = record;
+    const lines = [JSON.stringify({ type: 'turn', turnId, freed, reuses } satisfies TurnLine), ...events.map(({ line }) => line)];
     if (outcome !== undefined) lines.push(outcome ?? JSON.stringify({ type: 'forgotten' } satisfies TurnLine));
     return { lines, version: events[0]?.seq ?? 0 };
+  }
+
+  private erase(record: MessageRecord): void {
+    const { saved } = this;
+    this.byId.delete(record.id);
+    this.outcomeChars -= record.outcome?.length ?? 0;
+    saved.records = saved.records.filter((each) => each !== record);
+    saved.settled = saved.settled.filter((id) => id !== record.id);
+    saved.events = saved.events.filter(({ turnId }) => turnId !== record.id);
+    this.eventChars = saved.events.reduce((sum, { line }) => sum + line.length, 0);
   }
 
   /** A record that is replaced keeps its place in the order. */

@@ -32,3 +32,8 @@ export interface Pin {
 export function signedPrefix({ request: { model, system, tools } }: ReadOnly<Definition>): string {
   return JSON.stringify([model, system, tools]);
 }
+
+/** Everything in a definition that goes into its requests. */
+export function requestsOf({ request, cachePrefix }: ReadOnly<Definition>): string {
+  return JSON.stringify([request, cachePrefix]);
+}

@@ -36,6 +36,14 @@ export class Queue {
     return this.queue[0];
   }
 
+  get all(): readonly Readonly<Queued>[] {
+    return this.queue;
+  }
+
+  has(id: string): boolean {
+    return this.queue.some((message) => message.id === id);
+  }
+
   add(message: Incoming): Problem | undefined {
     const queued = prepare(message);
     if (this.length >= MAX_QUEUED_MESSAGES || this.bytes + queued.bytes > MAX_QUEUED_BYTES) {

@@ -36,6 +36,7 @@ export function fromRelease010({ start, fields, transcript, inbox, journal, uplo
     blocked,
     ...unchanged,
     transcript: { ...restOfTranscript, rejections: refusals },
+    turnLog: { count: 0, turns: [] },
     queue: inbox,
     journal: { ...journal, records: journal.records.map(([id, record]) => ({ id, ...record })) },
     uploads: uploads.map(([key, upload]) => ({ key, ...upload })),
@@ -63,7 +64,8 @@ export function writeAsRelease010({ state, messages }: { state: SavedState; mess
       closing: isClosing(state.lifeCycle),
     },
     transcript: {
-      ...pick(transcript, 'entries', 'revision', 'serverCalls', 'mark', 'measured'),
+      entries: transcript.entries.map((entry) => ({ ...entry, turn: undefined, step: undefined })),
+      ...pick(transcript, 'revision', 'serverCalls', 'mark', 'measured'),
       refusals: transcript.rejections,
     },
     inbox: state.queue,

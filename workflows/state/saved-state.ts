@@ -11,6 +11,7 @@ import type { Pin } from './pin';
 import type { Queued } from './queue';
 import type { SavedTranscript } from './transcript';
 import type { TurnState } from './turn';
+import type { SavedTurns } from './turn-log';
 import type { Upload } from './uploads';
 import type { SavedWaits } from './waits';
 
@@ -68,7 +69,10 @@ export interface SavedState extends SavedWaits {
   unpromptedTurns?: number;
   /** The ended turns that `onTurnEnd` has yet to take. */
   unreported?: Unreported[];
+  /** When the running turn has ended, the turns from this number on are dropped. */
+  rewindTo?: number;
   transcript: SavedTranscript;
+  turnLog: SavedTurns;
   queue: Queued[];
   journal: SavedJournal;
   uploads: Upload[];
@@ -83,6 +87,7 @@ export function initialState(start: Start, watched?: true): SavedState {
     usage: {},
     decisions: [],
     transcript: { entries: [], revision: 0, serverCalls: [], rejections: 0 },
+    turnLog: { count: 0, turns: [] },
     queue: [],
     journal: { seq: 0, records: [], settled: [], events: [] },
     uploads: [],

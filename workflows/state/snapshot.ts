@@ -1,4 +1,6 @@
 // The saved state as lines of JSON: first the state with its version, then one line for each message.
+import type { Message } from '../../protocol/messages';
+import { inferTurns } from './infer-turns';
 import { fromRelease010, type State010 } from './release-0.1.0';
 import { STATE_VERSION, type SavedState } from './saved-state';
 import { TurnState } from './turn';
@@ -23,13 +25,17 @@ export function writeSnapshot({ state, messages }: Snapshot): string[] {
 }
 
 export function readSnapshot([head = '', ...messages]: string[]): Snapshot {
-  const state = migrate(JSON.parse(head) as Versioned | State010);
+  const state = migrate(JSON.parse(head) as Versioned | State010, messages);
   state.turn &&= Object.assign(new TurnState(state.turn.id), state.turn);
   return { state, messages };
 }
 
-function migrate(saved: Versioned | State010): SavedState {
-  if (!('version' in saved)) return fromRelease010(saved);
+function migrate(saved: Versioned | State010, messages: string[]): SavedState {
+  if (!('version' in saved)) {
+    const state = fromRelease010(saved);
+    inferTurns(state, (index) => JSON.parse(messages[index] as string) as Message);
+    return state;
+  }
   if (saved.version === STATE_VERSION) return saved.state;
   // A plain error fails only the workflow task, so the conversation waits for a newer worker.
   throw new Error(`This conversation's state has version ${saved.version}. It needs a newer durable-claude worker.`);

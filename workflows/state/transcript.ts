@@ -16,6 +16,10 @@ export interface Item {
   message: Message;
   /** Set on what a user sent. */
   messageId?: string;
+  /** The number of its turn. Results and notices have none. */
+  turn?: number;
+  /** Set on Claude's replies. */
+  step?: number;
   /** The API has not yet accepted a request that held it. */
   fresh?: boolean;
   /** `onMessage` has passed it, or it is not a user's and needs no check. */
@@ -53,6 +57,12 @@ export interface SavedTranscript {
   rejections: number;
 }
 
+/** Whatever relies on the messages must hear when they change. */
+export interface RewriteListener {
+  loseRequests(why: 'rewritten', unchanged: number): void;
+  keepAside(messageId: string, content: Message['content']): void;
+}
+
 /** Messages up to this size go along with the request: recording them twice is cheaper than a query. */
 export const MAX_ADDED_BYTES = 4096;
 
@@ -64,6 +74,7 @@ export class Transcript {
   constructor(
     private readonly state: SavedTranscript,
     lines: string[],
+    private readonly turnLog?: RewriteListener,
   ) {
     this.json = lines.map(toCompact);
     this.totalBytes = this.entries.reduce((sum, entry) => sum + entry.bytes, 0);
@@ -132,7 +143,7 @@ export class Transcript {
     this.json[index] = toCompact(json);
   }
 
-  append({ message, messageId, fresh, checked, original }: Item): void {
+  append({ message, messageId, turn, step, fresh, checked, original }: Item): void {
     const blocks = blocksOf(message.content);
     const json = JSON.stringify(message);
     const entry: Entry = {
@@ -140,6 +151,8 @@ export class Transcript {
       bytes: byteLength(json),
       tokens: estimateTokens(blocks),
       messageId,
+      turn,
+      step,
       fresh,
       checked,
       original,
@@ -154,11 +167,11 @@ export class Transcript {
   }
 
   /** Adds a reply. Since there is one, the API has accepted every message before it. */
-  appendReply(content: Message['content'], mark: string, tokens?: number): void {
+  appendReply(content: Message['content'], mark: string, tokens?: number, place?: Pick<Item, 'turn' | 'step'>): void {
     const { entries } = this.state;
     for (let index = entries.length - 1; entries[index]?.fresh; index--) delete entries[index]?.fresh;
     if (this.state.rejections > 0) for (const entry of entries) delete entry.original;
-    if (content.length > 0) this.append({ message: { role: 'assistant', content } });
+    if (content.length > 0) this.append({ message: { role: 'assistant', content }, ...place });
     this.state.mark = { id: mark, length: entries.length };
     if (tokens !== undefined) this.state.measured = { tokens, length: entries.length };
     this.state.rejections = 0;
@@ -195,9 +208,11 @@ export class Transcript {
   }
 
   items(): Item[] {
-    return this.entries.map(({ messageId, fresh, checked, original }, index) => ({
+    return this.entries.map(({ messageId, turn, step, fresh, checked, original }, index) => ({
       message: this.at(index),
       messageId,
+      turn,
+      step,
       fresh,
       checked,
       original,
@@ -207,12 +222,18 @@ export class Transcript {
   /**
    * Replaces the messages with what `edit` returns, and says whether that changed anything. A thinking
    * block's signature covers all that came before it, so thinking is dropped from the first change on.
+   * Readers go on seeing a user's message that is changed or removed, unless the edit `discards` what it removes.
    */
-  rewrite(edit: (items: Item[]) => Item[]): boolean {
+  rewrite(edit: (items: Item[]) => Item[], { discards = false } = {}): boolean {
     const before = this.items();
     const after = edit(before);
     const changed = after.findIndex((item, index) => item !== before[index]);
     if (changed < 0 && after.length === before.length) return false;
+
+    this.turnLog?.loseRequests('rewritten', changed < 0 ? after.length : changed);
+    const unchanged = new Set(after.map(({ message }) => message));
+    for (const { message, messageId } of discards ? [] : before)
+      if (messageId !== undefined && !unchanged.has(message)) this.turnLog?.keepAside(messageId, message.content);
 
     const emptied = { entries: [], serverCalls: [], mark: undefined, measured: undefined };
     Object.assign(this.state, emptied, { revision: this.revision + 1 });

@@ -148,6 +148,13 @@ export class Waits {
     keep(this.settled, { id, verdict, digest: answer && digestOfAnswer(answer) });
   }
 
+  /** Whatever has come for the call, it will have no outcome. */
+  withdraw(id: string): void {
+    this.settle({ id, verdict: 'withdrawn' });
+    const wait = this.open.find(({ request }) => idOf(request) === id);
+    if (wait) wait.verdict = { id, verdict: 'withdrawn' };
+  }
+
   /** The call has acted on its verdict, or was stopped before there was one. */
   end(wait: Readonly<Wait>): void {
     if ('waiting' in wait.request) this.settle({ id: idOf(wait.request), verdict: 'withdrawn' });

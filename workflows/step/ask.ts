@@ -13,7 +13,9 @@ const RESUME_KEY = 'resume';
 export async function ask(step: Step, answer?: Reply | NoReply): Promise<Reply | NoReply> {
   const outcome = answer ?? (await sendRequest(step.conversation, step.turn));
   if (outcome.type !== 'reply' || !outcome.repair || !hasFix('repair-in-activity')) return outcome;
-  return (await applyRepair(step, outcome.repair)) ?? outcome;
+  const failure = await applyRepair(step, outcome.repair);
+  if (!failure) noteRequest(step.conversation, step.turn);
+  return failure ?? outcome;
 }
 
 /** One Claude request. Its input refers to the transcript instead of holding it, so the history grows linearly. */
@@ -27,7 +29,8 @@ export function sendRequest(
   if (turn.announcedStep < number) journal.log(turn.id, { type: 'step', step: number });
   turn.announce(number);
 
-  const resumeToken = turn.resumption?.revision === transcript.revision ? turn.resumption.token : undefined;
+  noteRequest(conversation, turn);
+  const resumeToken = resumeTokenOf(conversation, turn);
   const request: AskRequest = {
     ...claudeRequestOf(conversation, turn),
     turnId: turn.id,
@@ -52,4 +55,18 @@ export function sendRequest(
   return conversation.holding(RESUME_KEY, resumeToken ?? null, () =>
     runBilledActivity(conversation, name, request, `Claude, step ${number}`),
   );
+}
+
+function resumeTokenOf({ transcript }: Conversation, { resumption }: Turn): string | undefined {
+  return resumption?.revision === transcript.revision ? resumption.token : undefined;
+}
+
+/** Records what `request()` needs to build the step's request again. */
+function noteRequest(conversation: Conversation, turn: Turn): void {
+  const { turnLog, transcript, state } = conversation;
+  const facts = { length: transcript.entries.length, maxTokens: turn.maxTokens, container: state.container?.id };
+  turnLog.noteStep(turn.id, turn.steps + 1, {
+    model: claudeRequestOf(conversation, turn).model,
+    request: resumeTokenOf(conversation, turn) === undefined ? facts : 'resumed',
+  });
 }

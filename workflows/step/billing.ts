@@ -2,6 +2,7 @@
 import { CancellationScope, CancelledFailure, condition } from '@temporalio/workflow';
 import type { Activities, NoReply, Pinned, Reply, Summary } from '../../protocol/internal/activities';
 import { DEFAULT_HEARTBEAT_TIMEOUT_MS, REQUEST_KEEP_ALIVE_MS } from '../../protocol/limits';
+import { replyText } from '../../protocol/messages';
 import type { Returned } from '../../protocol/pages';
 import { runActivity } from '../runtime/activities';
 import { hasFix } from '../runtime/fixes';
@@ -50,7 +51,13 @@ export async function runBilledActivity<N extends Name>(
     const options = { summary: 'Stopped, waiting for the usage' };
     await CancellationScope.nonCancellable(() => condition(() => ended !== undefined, USAGE_WAIT_MS, options));
     const late = ended as Ended<N> | undefined;
-    if (late && 'parcel' in late) count(late.parcel);
+    if (late && 'parcel' in late) keepShown(conversation, count(late.parcel));
   }
   throw new CancelledFailure('Stopped');
+}
+
+/** A user may have read some of the reply before they stopped it. */
+function keepShown(conversation: Conversation, outcome: Summary | Reply | NoReply): void {
+  const shown = outcome.type === 'reply' ? replyText(outcome.content) : 'shown' in outcome && outcome.shown;
+  if (shown && (shown.text || shown.thinking)) conversation.keepStoppedReply(shown);
 }

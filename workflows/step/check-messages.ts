@@ -42,6 +42,7 @@ export async function checkMessages({ conversation, definition, turn }: Step): P
     const outcome = conversation.uploads.take(parcel);
     if (outcome.type === 'checked') {
       transcript.markChecked(index, outcome.content);
+      if (outcome.hasNote) conversation.turnLog.noteNote(messageId);
       conversation.showMessage(outcome.content ?? content);
       continue;
     }

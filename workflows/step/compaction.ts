@@ -3,6 +3,7 @@ import { log } from '@temporalio/workflow';
 import type { NoReply, SummaryRequest } from '../../protocol/internal/activities';
 import { MAX_TRANSCRIPT_BYTES, tooLarge } from '../../protocol/limits';
 import { blocksOf, withoutCitations } from '../../protocol/messages';
+import { SUMMARY_START } from '../../protocol/notices';
 import { hasFix } from '../runtime/fixes';
 import type { Entry, Item } from '../state/transcript';
 import { archive } from './archive';
@@ -91,7 +92,7 @@ export async function compact(step: Step): Promise<NoReply | 'more' | undefined>
     summary.next === undefined ? undefined : { ...soFar, offset: summary.next, text: summary.text },
   );
   if (summary.next !== undefined) return 'more';
-  const content = `The earlier part of this conversation was replaced by this summary:\n\n<summary>\n${summary.text}\n</summary>`;
+  const content = `${SUMMARY_START}\n\n<summary>\n${summary.text}\n</summary>`;
   return drop(step, cut, summary.text, (dropped) => [
     { message: { role: 'user', content } },
     ...dropped.filter((item) => isOwnMessage(step, item)),
@@ -108,7 +109,12 @@ async function drop(
   const { transcript } = conversation;
   const notArchived = await archive(step, { to: cut }, summary);
   if (notArchived) return notArchived;
-  transcript.rewrite((items) => [...replace(items.slice(0, cut)), ...items.slice(cut).map(uncited)]);
+  const compacted = (items: Item[]): Item[] => {
+    const kept = replace(items.slice(0, cut));
+    conversation.turnLog.markCompacted(items.slice(0, cut).filter((item) => !kept.includes(item)));
+    return [...kept, ...items.slice(cut).map(uncited)];
+  };
+  transcript.rewrite(compacted, { discards: true });
   turn.setMustCompact(false);
   conversation.journal.log(turn.id, { type: 'compaction', step: step.number, dropped: cut });
   log.info('Transcript compacted', { dropped: cut, kept: transcript.entries.length });

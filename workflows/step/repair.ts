@@ -25,6 +25,8 @@ export async function applyRepair(step: Step, repair: Repair): Promise<Failed | 
   if (notArchived) return notArchived;
 
   const editAt = new Map(edits.map((edit) => [edit.index, edit]));
+  const isLeftOut = (index: number): boolean => !!leftOut && index >= leftOut.from && index < leftOut.to && editAt.has(index);
+  if (leftOut) conversation.turnLog.markCompacted(conversation.transcript.entries.filter((_, index) => isLeftOut(index)));
   conversation.transcript.rewrite((items) =>
     items.map((item, index) => {
       const edit = editAt.get(index);
@@ -34,7 +36,8 @@ export async function applyRepair(step: Step, repair: Repair): Promise<Failed | 
         conversation.journal.failMessage(messageId as string, { code: 'rejected', message: reason });
       const old = blocksOf(message.content);
       const content = edit.content.map((block) => (typeof block === 'number' ? (old[block] as Block) : block));
-      return { ...item, message: { role: edit.role, content } };
+      const isNotice = isLeftOut(index) || edit.role !== message.role;
+      return { ...item, ...(isNotice && { turn: undefined, step: undefined }), message: { role: edit.role, content } };
     }),
   );
   if (dropsContainer) conversation.dropContainer();

@@ -1,6 +1,7 @@
 // What each stop reason means for the turn.
 import type { NoReply, Reply } from '../../protocol/internal/activities';
-import { isCall, textOf } from '../../protocol/messages';
+import { isCall, replyText, textOf } from '../../protocol/messages';
+import { WRONG_OUTPUT_START } from '../../protocol/notices';
 import { failed } from '../../protocol/results';
 import { hasFix } from '../runtime/fixes';
 import type { Step } from './step';
@@ -32,7 +33,7 @@ export function judge(step: Step, reply: Reply): Judgement {
       const limit = turn.maxTokens ?? definition.request.max_tokens;
       const failure = failed('max_tokens', `Claude's reply was cut off at ${limit} tokens. Raise params.max_tokens.`);
       // The caller may have a use for a cut-off answer, and gets it in the error. A cut-off call or thought is asked for again.
-      if (text !== '' && !hasCalls && !definition.typedOutput) return failure;
+      if (text !== '' && !hasCalls && !definition.typedOutput) return keepText(step, reply, failure);
       turn.raiseMaxTokens(limit * 2);
       return discard(step, `The reply was cut off at ${limit} tokens.`) ?? failure;
     }
@@ -55,8 +56,13 @@ export function judge(step: Step, reply: Reply): Judgement {
       return failed('refusal', `Claude declined to answer${reply.refusal ? ` (${reply.refusal})` : ''}.`);
     default:
       if (text) turn.setText(text);
-      return failed('unexpected_stop', `Claude stopped for an unknown reason: ${reply.stopReason}.`);
+      return keepText(step, reply, failed('unexpected_stop', `Claude stopped for an unknown reason: ${reply.stopReason}.`));
   }
+}
+
+function keepText({ conversation, turn, number }: Step, reply: Reply, failure: Judgement): Judgement {
+  conversation.turnLog.keepShown(turn.id, number, replyText(reply.content));
+  return failure;
 }
 
 function discard(step: Step, reason: string): Judgement | undefined {
@@ -88,7 +94,7 @@ export function conclude({ conversation, turn }: Step, reply: Reply): TurnEnd | 
   if (turn.countSetback('invalidOutputs') > MAX_REASKS) {
     return { code: 'invalid_output', message: `Claude's answer does not match the output schema: ${output.error}` };
   }
-  const content = `That answer does not match the required schema: ${output.error}\nAnswer again, with only the corrected JSON.`;
+  const content = `${WRONG_OUTPUT_START} ${output.error}\nAnswer again, with only the corrected JSON.`;
   conversation.transcript.append({ message: { role: 'user', content }, fresh: true });
   return undefined;
 }

@@ -17,6 +17,7 @@ export function reportTurn(conversation: Conversation, { id, origin = 'user' }: 
   const error = outcome.type === 'failure' ? outcome.failure : undefined;
   const turn: EndedTurn = {
     id,
+    number: conversation.turnLog.of(id)?.number ?? 0,
     origin,
     status: error ? (error.code === 'stopped' ? 'stopped' : 'failed') : 'done',
     usage,

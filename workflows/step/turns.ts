@@ -1,6 +1,7 @@
 // How a steering message joins a turn, and how a turn ends.
 import { log } from '@temporalio/workflow';
 import type { Outcome } from '../../protocol/internal/reads';
+import { STOP_NOTICE } from '../../protocol/notices';
 import type { Problem, TurnResult } from '../../protocol/public';
 import { forgetSender } from '../sdk/async-context';
 import type { Conversation } from '../state/conversation';
@@ -9,14 +10,12 @@ import { dropUncheckedMessages } from './check-messages';
 import { undoGuesses } from './release-0.1.0-repair';
 import { closeServerCalls, withdrawMessages } from './repair';
 import { reportTurn } from './reports';
+import { dropTurns } from './rewinding';
 import type { Step } from './step';
 
 export type TurnEnd = Problem | Pick<TurnResult, 'stopReason' | 'output'>;
 
 export const STOPPED: Problem = { code: 'stopped', message: 'The turn was stopped.' };
-
-/** Without it, Claude would act on the stopped message along with the next one. */
-const STOP_NOTICE = '[The user stopped that request before it was answered. Do not act on it unless they ask again.]';
 
 /** The user's message may have caused these failures. Left in the transcript, it would fail every later turn too. */
 const WITHDRAWING = new Set(['rejected', 'refusal', 'context_window', 'too_large', 'declined']);
@@ -50,4 +49,5 @@ export function endTurn(conversation: Conversation, turn: Turn, end: TurnEnd): v
   reportTurn(conversation, turn, outcome);
   forgetSender(turn.id);
   log.info('Turn ended', { turnId: turn.id, steps: turn.steps, ending: code });
+  if (conversation.state.rewindTo !== undefined) dropTurns(conversation, conversation.state.rewindTo);
 }

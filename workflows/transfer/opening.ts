@@ -26,13 +26,11 @@ async function awaitPages(conversation: Conversation, key: string): Promise<void
 }
 
 function accept(conversation: Conversation, { message, messages }: Opening, stopped?: boolean): void {
-  const { state, transcript, queue } = conversation;
+  const { state, queue } = conversation;
   const problem = checkInput({ agent: state.start.agent, conversation: !state.start.oneTurn, message, messages });
   if (problem) conversation.fail(problem);
   if (state.lifeCycle.phase === 'ending') return;
-  for (const earlier of (messages ?? []).map(portable)) {
-    if (earlier.content.length > 0) transcript.append({ message: earlier });
-  }
+  if (messages) conversation.importMessages(messages.map(portable).filter(({ content }) => content.length > 0));
   if (message !== undefined) queue.addFirst({ id: FIRST_TURN, content: message, stopped });
 }
 

@@ -51,7 +51,9 @@ export class Rollover {
   async attempt(): Promise<void> {
     const { conversation, router } = this;
     this.attempts++;
-    await condition(allHandlersFinished);
+    // A rewind's handler waits for the turn to end, which it cannot do while we wait here.
+    await condition(() => allHandlersFinished() || conversation.isRewinding);
+    if (conversation.isRewinding) return;
     const lines = conversation.snapshot();
     router.freeze(conversation, lines);
     const inline = this.goesInline(lines);

@@ -3,8 +3,8 @@ import type {
   BetaCacheControlEphemeral,
   BetaMessageStreamParams,
 } from '@anthropic-ai/sdk/resources/beta/messages/messages';
-import type { Definition } from '../../protocol/internal/definition';
-import { blocksOf, isResult, isThinking, type Block, type Message } from '../../protocol/messages';
+import type { Definition } from './internal/definition';
+import { blocksOf, isResult, isThinking, type Block, type Message } from './messages';
 
 const MAX_BREAKPOINTS = 4;
 

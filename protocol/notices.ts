@@ -1,0 +1,26 @@
+// What the library itself tells Claude in the user's role. An imported transcript says nothing of who wrote what, so
+// these are recognised there by how they begin.
+import { blocksOf, type Content } from './messages';
+
+/** Without it, Claude would act on the stopped message along with the next one. */
+export const STOP_NOTICE =
+  '[The user stopped that request before it was answered. Do not act on it unless they ask again.]';
+export const SUMMARY_START = 'The earlier part of this conversation was replaced by this summary:';
+export const WRONG_OUTPUT_START = 'That answer does not match the required schema:';
+export const OUTCOME_START = '[Not from the user.';
+const REPAIR_START = /^\[(\d+ earlier messages were left out\.|Removed, because the API refused it:)/;
+
+function startOf(content: Content): string {
+  const [first] = blocksOf(content);
+  return first?.type === 'text' ? first.text : '';
+}
+
+export function isNotice(content: Content): boolean {
+  const text = startOf(content);
+  return [STOP_NOTICE, SUMMARY_START, WRONG_OUTPUT_START].some((start) => text.startsWith(start)) || REPAIR_START.test(text);
+}
+
+/** Whether it brings the outcome of a call in the background. */
+export function isOutcomeNotice(content: Content): boolean {
+  return startOf(content).startsWith(OUTCOME_START);
+}

@@ -1,0 +1,76 @@
+// What `turns()` returns: what people said and saw. The transcript, by contrast, is what Claude is sent.
+import type { Citation, Content, ResultContent } from './messages';
+import type { Decision, EndedTurn, Problem } from './public';
+import type { Usage } from './usage';
+
+/** Times are ISO strings. An imported turn has none, and neither has one that 0.1.0 carried through a rollover. */
+export interface TurnRecord {
+  /** The id of the message that began it. */
+  id: string;
+  /** Counts from 1. A rewind frees a turn's id, but never its number. A queued turn has none yet. */
+  number?: number;
+  /** `tool` and `timer` mean that a call in the background has ended. Then `message` is its result, and `id` its key. */
+  origin: EndedTurn['origin'];
+  status: 'queued' | 'running' | EndedTurn['status'];
+  /** As `onMessage` left it, without its note. */
+  message: Content;
+  /** The user's messages that joined the turn while it ran. */
+  steering?: { id: string; message: Content; beforeStep: number }[];
+  /** The agent that began it. */
+  agent?: string;
+  startedAt?: string;
+  endedAt?: string;
+  steps: StepRecord[];
+  /** Includes retries, summaries and sub-agents. */
+  usage: Usage;
+  cost?: number;
+  error?: Problem;
+  /** Some or all of its content is no longer kept. If its message is gone, `message` is empty. */
+  compacted?: true;
+}
+
+/** One request to Claude, its reply, and the calls in that reply. */
+export interface StepRecord {
+  number: number;
+  model?: string;
+  text: string;
+  /** Empty once the transcript has had to drop it, as at a compaction or a change of model. */
+  thinking: string;
+  citations: Citation[];
+  /** The Files API ids of the files that Claude's code made. */
+  files?: string[];
+  calls: CallRecord[];
+  /** That of the reply. */
+  usage: Usage;
+  cost?: number;
+  /** The transcript's size with this reply, and the size of the model's window. */
+  context?: { tokens: number; window: number };
+  startedAt?: string;
+  /** When the reply was stored. Its calls began then. */
+  repliedAt?: string;
+  /** The first 20 times that the step was blocked, fell back, was repaired or bought its reply again. */
+  setbacks?: { type: 'retry' | 'blocked' | 'fallback' | 'repair'; at: string; reason: string }[];
+  /** There is no whole reply: it is still coming, or it was stopped or cut off at `text`. Claude is never sent it. */
+  unfinished?: true;
+}
+
+export interface CallRecord {
+  /** Claude's `tool_use` id. */
+  id: string;
+  tool: string;
+  /** As Claude wrote it. `decision.input` has a person's edit. */
+  input: unknown;
+  /** Absent until the call has ended. For a server tool, it is the API's own block, as JSON. */
+  result?: ResultContent;
+  isError?: boolean;
+  decision?: Decision;
+  /** Also the id of its approval and of its wait. */
+  idempotencyKey?: string;
+  /** The API ran it, as it does a web search. */
+  server?: true;
+  /** Set for a sub-agent. */
+  conversationId?: string;
+  endedAt?: string;
+  /** The times when it waited for a decision or for a result. */
+  waits?: { for: 'approval' | 'result'; from: string; until?: string }[];
+}
