@@ -1,16 +1,22 @@
 import { randomUUID } from 'node:crypto';
 import { Client, Connection } from '@temporalio/client';
 import { NativeConnection } from '@temporalio/worker';
+import type { ClaudeClient } from '../activities/claude/client';
+import type { Duration } from '../agent/duration';
 import { localChannel } from '../channels/local';
 import { AgentClient } from '../client';
 import { WITHOUT_SDK_RETRIES } from '../client/sdk/retry-after-close';
+import type { WaitOptions } from '../client/waiting';
 import { createAgentWorker, type AgentWorkerOptions } from '../worker';
 import { quietRuntime } from '../worker/quiet-runtime';
 import { startDevServer } from '../dev-server/dev-server';
 import { bypassProxyFor } from '../dev-server/proxy';
+import { createClock } from './clock';
 import { startFakeClaude, type FakeClaude, type Script } from './fake-claude';
 
-interface HarnessOptions extends Omit<AgentWorkerOptions, 'anthropic' | 'connection'> {
+export interface HarnessOptions extends Omit<AgentWorkerOptions, 'connection'> {
+  /** Your own client, or function. Only the client's key is used: every request goes to the fake Claude. */
+  anthropic?: AgentWorkerOptions['anthropic'];
   /** What Claude answers. `claude.play` replaces it. */
   script?: Script;
   /** A Temporal server to share. Default: a dev server of its own, in memory. */
@@ -22,6 +28,13 @@ export interface Harness extends AsyncDisposable {
   claude: FakeClaude;
   client: Client;
   taskQueue: string;
+  /** The Temporal server's. */
+  address: string;
+  /**
+   * Lets that much time pass for the calls that wait, in every conversation on the task queue. Expiries and wake-ups
+   * fire in order, and it resolves once the turns that they set off have ended or wait again.
+   */
+  advance(this: void, duration: Duration, options?: WaitOptions): Promise<void>;
   close(this: void): Promise<void>;
 }
 
@@ -55,7 +68,7 @@ export async function startHarness({ script, address, ...options }: HarnessOptio
       channel,
       taskQueue,
       connection,
-      anthropic: claude.client(),
+      anthropic: redirect(options.anthropic, claude),
     });
     const running = worker.run();
     cleanUps.push(() => {
@@ -63,11 +76,26 @@ export async function startHarness({ script, address, ...options }: HarnessOptio
       return running;
     });
 
-    const client = new Client({ connection: clientConnection, namespace, dataConverter });
+    const { interceptor, advance } = createClock(() => client, taskQueue);
+    const interceptors = { workflow: [interceptor] };
+    const client: Client = new Client({ connection: clientConnection, namespace, dataConverter, interceptors });
     const agents = new AgentClient({ client, taskQueue, searchAttributes, channel });
-    return { agents, claude, client, taskQueue, close, [Symbol.asyncDispose]: close };
+    return { agents, claude, client, taskQueue, address, advance, close, [Symbol.asyncDispose]: close };
   } catch (error) {
     await close();
     throw error;
   }
+}
+
+function redirect(anthropic: HarnessOptions['anthropic'], claude: FakeClaude): HarnessOptions['anthropic'] {
+  const withKeyOf = (client: ClaudeClient | undefined): ClaudeClient => {
+    const { apiKey, authToken } = (client ?? {}) as { apiKey?: unknown; authToken?: unknown };
+    return claude.client([apiKey, authToken].find((key) => typeof key === 'string'));
+  };
+  if (typeof anthropic !== 'function') return withKeyOf(anthropic);
+  return async (request) => {
+    const client = await anthropic(request);
+    // What is not a client goes to the worker as it is, so that the test sees what production would.
+    return typeof client?.beta?.messages?.stream === 'function' ? withKeyOf(client) : client;
+  };
 }

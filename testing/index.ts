@@ -2,3 +2,4 @@ export { fault, reply, startFakeClaude } from './fake-claude';
 export type { FakeClaude, FakeRequest, Script } from './fake-claude';
 export { startHarness } from './harness';
 export type { Harness } from './harness';
+export { shareServer } from './share-server';

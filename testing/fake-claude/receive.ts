@@ -24,11 +24,18 @@ export async function readBody(incoming: IncomingMessage): Promise<FakeRequest |
   }
 }
 
-export function checkRouteAndKey({ method, url = '', headers }: IncomingMessage, apiKey: string): void {
+/** The keys in a request. The API takes one in either of two headers. */
+export function keysOf({ headers }: IncomingMessage): string[] {
+  const bearer = /^Bearer (.*)$/.exec(headers.authorization ?? '')?.[1];
+  return [headers['x-api-key'], bearer].filter((key) => typeof key === 'string');
+}
+
+export function checkRouteAndKey(incoming: IncomingMessage, accepted: ReadonlySet<string>): void {
+  const { method, url = '' } = incoming;
   if (method !== 'POST' || url.split('?')[0] !== '/v1/messages') {
     throw new Rejection(`The fake Claude serves POST /v1/messages, not ${method} ${url}.`, 404);
   }
-  if (headers.authorization !== `Bearer ${apiKey}` && headers['x-api-key'] !== apiKey) {
+  if (!keysOf(incoming).some((key) => accepted.has(key))) {
     throw new Rejection('The API key is invalid.', 401);
   }
 }

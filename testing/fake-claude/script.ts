@@ -4,7 +4,9 @@ import type Anthropic from '@anthropic-ai/sdk';
 export type FakeRequest = Anthropic.Beta.Messages.MessageCreateParams;
 
 /** Answers in order, or a function that picks one for each request. */
-export type Script = readonly Scripted[] | ((request: FakeRequest) => Scripted | Promise<Scripted>);
+export type Script = readonly Scripted[] | Player;
+
+type Player = (request: FakeRequest, sender: { apiKey?: string }) => Scripted | Promise<Scripted>;
 
 /** One answer, as plain JSON. Make it with `reply` or `fault`; a bare string is a text reply. */
 export type Scripted = string | Reply | Fault;
@@ -125,7 +127,7 @@ export const fault = {
 };
 
 /** Turns a script into a function that gives the next answer, and throws when there is none. */
-export function playerOf(script: Script): (request: FakeRequest) => Scripted | Promise<Scripted> {
+export function playerOf(script: Script): Player {
   if (typeof script === 'function') return script;
   let played = 0;
   return () => {

@@ -9,7 +9,7 @@ import { Rejection } from './errors';
 import { IsolatedClient, withoutClaudeSettings } from './isolation';
 import { newId } from './message';
 import { createPromptCache } from './prompt-cache';
-import { checkRouteAndKey, readBody } from './receive';
+import { checkRouteAndKey, keysOf, readBody } from './receive';
 import { accept, type Accepted, type Memory } from './request-rules';
 import { respond, sendError, type Exchange } from './respond';
 import { playerOf, type FakeRequest, type Script } from './script';
@@ -24,12 +24,16 @@ export interface FakeClaudeOptions {
   record?: boolean;
   /** Default: a free one. */
   port?: number;
+  /** More keys to accept, for clients that you make yourself. */
+  apiKeys?: readonly string[];
 }
 
 export interface RecordedRequest {
   /** Blank, with no messages, if it could not be read or `record` is false. */
   body: FakeRequest;
   headers: IncomingHttpHeaders;
+  /** The key or bearer token that it was sent with. */
+  apiKey?: string;
   /** Set once the answer has begun. */
   status?: number;
   /** The client hung up before the answer ended. */
@@ -40,14 +44,14 @@ export interface RecordedRequest {
 
 export interface FakeClaude {
   readonly url: string;
-  /** Made up, and the only key that this server accepts. */
+  /** Made up. The server also accepts `apiKeys`, and any key that was given to `client`. */
   readonly apiKey: string;
   /** Every request, in order of arrival. */
   readonly requests: RecordedRequest[];
   /** The error message of each request that broke a rule of the API. Scripted faults are not listed. */
   readonly rejections: string[];
   /** A real SDK client for this server, which ignores the environment. */
-  client(): Anthropic;
+  client(apiKey?: string): Anthropic;
   /** An environment for a child process, whose only Claude settings lead to this server. */
   env(base?: NodeJS.ProcessEnv): NodeJS.ProcessEnv;
   /** Replaces the script. A request that breaks a rule does not use up an entry. */
@@ -58,7 +62,9 @@ export interface FakeClaude {
 
 /** Starts a stand-in for the Messages API on loopback. It plays a script, and rejects what the real API rejects. */
 export async function startFakeClaude(options: FakeClaudeOptions = {}): Promise<FakeClaude> {
-  const { script = [], contextWindow = Infinity, record = true, port = 0 } = options;
+  const { script = [], contextWindow = Infinity, record = true, port = 0, apiKeys = [] } = options;
+  if (!Array.isArray(apiKeys)) throw new Error('apiKeys must be a list of strings.');
+  const keys = new Set<string>([API_KEY, ...apiKeys]);
   const requests: RecordedRequest[] = [];
   const rejections: string[] = [];
   const memory: Memory = { sentFields: new Map(), pauses: new Map(), cache: createPromptCache() };
@@ -69,6 +75,7 @@ export async function startFakeClaude(options: FakeClaudeOptions = {}): Promise<
     const recorded: RecordedRequest = {
       body: record && !(body instanceof Rejection) ? body : { model: '', max_tokens: 0, messages: [] },
       headers: incoming.headers,
+      apiKey: keysOf(incoming)[0],
       aborted: false,
       receivedAt: Date.now(),
     };
@@ -77,7 +84,7 @@ export async function startFakeClaude(options: FakeClaudeOptions = {}): Promise<
 
     let accepted: Accepted;
     try {
-      checkRouteAndKey(incoming, API_KEY);
+      checkRouteAndKey(incoming, keys);
       if (body instanceof Rejection) throw body;
       accepted = accept(body, contextWindow, memory);
     } catch (error) {
@@ -89,7 +96,7 @@ export async function startFakeClaude(options: FakeClaudeOptions = {}): Promise<
     }
 
     try {
-      const scripted = await nextAnswer(accepted.request);
+      const scripted = await nextAnswer(accepted.request, { apiKey: recorded.apiKey });
       if (!exchange.signal.aborted) await respond(exchange, scripted, accepted);
     } catch (error) {
       if (!exchange.signal.aborted) sendError(exchange, 400, { message: messageOf(error) });
@@ -109,7 +116,10 @@ export async function startFakeClaude(options: FakeClaudeOptions = {}): Promise<
     apiKey: API_KEY,
     requests,
     rejections,
-    client: () => new IsolatedClient({ baseURL: url, apiKey: API_KEY }),
+    client(apiKey = API_KEY) {
+      keys.add(apiKey);
+      return new IsolatedClient({ baseURL: url, apiKey });
+    },
     env: (base = process.env) => ({
       ...withoutClaudeSettings(base),
       ANTHROPIC_BASE_URL: url,

@@ -9,10 +9,24 @@ describe('the server', () => {
       {
         body: params({ stream: true }),
         headers: expect.objectContaining({ 'anthropic-beta': 'some-beta' }),
+        apiKey: claude.apiKey,
         status: 200,
         aborted: false,
         receivedAt: expect.any(Number),
       },
+    ]);
+  });
+
+  test('accepts the keys that it was told of, and no other', async () => {
+    await restart({ apiKeys: ['listed'], script: (_, { apiKey }) => `Hello, ${apiKey}` });
+    const withKey = (apiKey) => claude.client().withOptions({ apiKey }).messages.create(params());
+    expect((await withKey('listed')).content).toMatchObject([{ text: 'Hello, listed' }]);
+    await expect(withKey('other')).rejects.toMatchObject({ status: 401 });
+    await claude.client('other').messages.create(params());
+    expect(claude.requests.map(({ apiKey, status }) => [apiKey, status])).toEqual([
+      ['listed', 200],
+      ['other', 401],
+      ['other', 200],
     ]);
   });
 
