@@ -1,17 +1,18 @@
 import { DEFAULT_HEARTBEAT_TIMEOUT_MS } from '../protocol/limits';
-import { defining, positiveInteger, assertHook, assertList, assertNoUnknownKeys } from './definition-checks';
+import { defining, positiveInteger, assertFlag, assertHook, assertList, assertNoUnknownKeys } from './definition-checks';
 import { toMilliseconds } from './duration';
 import { resolveLimits } from './limits';
 import { checkPrices } from './prices';
 import { checkRequest } from './request-checks';
 import { assertSchema } from './schema';
 import { checkStrictSchemas } from './strict-schema';
+import type { CheckedName, Inferred, ToolChecks, ToolList } from './strict-types';
 import { groupTools } from './toolbox';
 import type { Agent, AgentOptions } from './types';
 
-export function defineAgent<Context = unknown, ContextInput = unknown, Output = undefined>(
-  options: AgentOptions<Context, ContextInput, Output>,
-): Agent<ContextInput, Output> {
+export function defineAgent<Context = unknown, ContextInput = unknown, Output = undefined, Name extends string = string, Given = unknown, Tools extends ToolList = ToolList>(
+  options: AgentOptions<Context, ContextInput, Output> & Inferred<Name, Given, Tools> & NoInfer<ToolChecks<Given, Tools, Context, ContextInput>>,
+): Agent<ContextInput, Output, CheckedName<Given, Name>> {
   return defining('Agent', options.name, () => {
     const {
       name,
@@ -28,6 +29,7 @@ export function defineAgent<Context = unknown, ContextInput = unknown, Output = 
       contextWindow,
       params = {},
       hookTimeout = '30s',
+      strictTypes,
       prepare,
       onMessage,
       onReply,
@@ -40,6 +42,7 @@ export function defineAgent<Context = unknown, ContextInput = unknown, Output = 
     assertNoUnknownKeys(unknown, 'the option');
     assertSchema(context, 'context');
     assertSchema(output, 'output');
+    assertFlag(strictTypes, 'strictTypes');
     assertList(fallbackModels, 'fallbackModels');
     const hooks = { prepare, onMessage, onReply, wrapCall, onTurnEnd, onApprovalRequest, onCompact };
     for (const [option, hook] of Object.entries(hooks)) assertHook(hook, option);
@@ -64,7 +67,7 @@ export function defineAgent<Context = unknown, ContextInput = unknown, Output = 
       ...hooks,
     };
     checkAgent(agent);
-    return agent;
+    return agent as Agent<ContextInput, Output, CheckedName<Given, Name>>;
   });
 }
 

@@ -7,3 +7,16 @@ export type OutputOf<A> = A extends Agent<unknown, infer Output> ? Output : unkn
 
 /** Required only if the agent declares a context. */
 export type ContextOption<A> = undefined extends ContextOf<A> ? { context?: ContextOf<A> } : { context: ContextOf<A> };
+
+/**
+ * The agent's name if it has strict types, and otherwise any string. The second half is a look-up because, unlike a
+ * conditional type, that accepts a string from a caller whose `A` is still generic.
+ */
+export type NameOf<A> = (A extends Agent ? A['name'] : never) | { any: string }[[A] extends [Agent] ? never : 'any'];
+
+/**
+ * TypeScript checks a call in an argument before it has inferred anything from that argument, so a tool inside
+ * `defineAgent({ context, tools })` would not see the context's type. It makes an exception for a function with a
+ * generic overload that returns a function. This is the return type of such an overload, which nobody can call.
+ */
+export type InferLast<T> = () => T;

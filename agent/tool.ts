@@ -11,10 +11,11 @@ import {
   positiveInteger,
 } from './definition-checks';
 import { toMilliseconds, type Duration } from './duration';
+import type { InferLast } from './inference';
 import { toDraft2020 } from './json-schema';
 import { assertSchema, assertToolSchema, compileJsonSchema, inputParser, toJsonSchema } from './schema';
 import type { JsonSchema, Schema } from './schema';
-import type { Policy, Tool, ToolCall, Wait } from './types';
+import type { Policy, RunningCall, Tool, ToolCall, Wait } from './types';
 
 /** How a tool's calls are run, whatever the tool is made from. */
 export interface ToolPolicy<Input = unknown, Context = unknown> {
@@ -53,11 +54,21 @@ interface External {
   background?: boolean;
 }
 
-interface ExternalToolOptions<Input, Context> extends Omit<ToolOptions<Input, Context>, 'run'> {
+export interface CommonToolOptions<Input, Context, ContextInput> extends Omit<ToolOptions<Input, Context>, 'run' | 'context'> {
+  /** The schema of the context that it needs. Default: the agent's. */
+  context?: Schema<Context, ContextInput>;
+}
+
+interface PlainToolOptions<Input, Context, ContextInput> extends CommonToolOptions<Input, Context, ContextInput> {
+  /** Returns a string, a JSON value, or image, document and text blocks. */
+  run: (input: Input, call: RunningCall<Context>) => unknown;
+}
+
+interface ExternalToolOptions<Input, Context, ContextInput> extends CommonToolOptions<Input, Context, ContextInput> {
   /** Each call waits until `resolve` or `reject` is given its idempotency key. */
   external: true | External;
   /** Only starts the work. What it returns is ignored. */
-  run?: (input: Input, call: ToolCall<Context>) => unknown;
+  run?: (input: Input, call: RunningCall<Context>) => unknown;
 }
 
 /** The activity has a timeout of its own as a backstop, and every tool's timeout must be shorter than that. */
@@ -73,14 +84,16 @@ const API_FIELDS = [
   'input_examples',
 ] satisfies (keyof ApiFields)[];
 
-export function defineTool<Input = Record<string, unknown>, Context = unknown>(
-  options: ToolOptions<Input, Context> | ExternalToolOptions<Input, Context>,
-): Tool {
+/** Not for calling. See `InferLast`. */
+export function defineTool<T>(this: never): InferLast<T>;
+/** A tool that is written inside an agent's `tools` gets the type of that agent's context. */
+export function defineTool<Input = Record<string, unknown>, Context = unknown, ContextInput = unknown>(
+  options: PlainToolOptions<Input, Context, ContextInput> | ExternalToolOptions<Input, Context, ContextInput>,
+): Tool<Context, ContextInput>;
+export function defineTool(given?: object): Tool | InferLast<unknown> {
+  const options = given as ExternalToolOptions<unknown, unknown, unknown>;
   return defining('Tool', options.name, () => {
-    const { name, description, input, input_schema, context, run, external, ...rest } = options as ExternalToolOptions<
-      unknown,
-      unknown
-    >;
+    const { name, description, input, input_schema, context, run, external, ...rest } = options;
     if (typeof run !== 'function' && !(external && run === undefined)) throw new Error('run must be a function.');
     if (external && rest.local) throw new Error('local cannot go with external.');
     if ((input === undefined) === (input_schema === undefined))

@@ -48,7 +48,7 @@ export interface Hooks<Context = unknown> {
    */
   wrapCall?(
     this: void,
-    call: ToolCall<Context> & { tool: string; input: unknown },
+    call: RunningCall<Context> & { tool: string; input: unknown },
     next: () => Promise<unknown>,
   ): unknown;
   /** Runs after every turn, however it ended. It is retried for `limits.blockedFor`, and holds up no later turn. */
@@ -67,7 +67,7 @@ export interface AgentOptions<Context = unknown, ContextInput = Context, Output 
   fallbackModels?: readonly string[];
   system?: BetaMessageStreamParams['system'];
   /** Tools, MCP servers, and the API's own server tools such as web search. */
-  tools?: readonly (Tool | ToolSource | BetaToolUnion)[];
+  tools?: readonly (Tool<NoInfer<Context>> | ToolSource | BetaToolUnion)[];
   /** With `false`, a reply's calls run one after another. */
   parallelCalls?: boolean;
   /**
@@ -86,11 +86,17 @@ export interface AgentOptions<Context = unknown, ContextInput = Context, Output 
   params?: Params;
   /** The time limit for one try of `prepare`, `onMessage` or `onReply`. Default: 30 seconds. */
   hookTimeout?: Duration;
+  /**
+   * Has the compiler check that `context` has what each tool needs, and that typed callers give this agent's name.
+   * `prepare`, `onMessage`, `onReply`, `wrapCall`, `onTurnEnd` and `fallbackModels` each imply it.
+   */
+  strictTypes?: true;
 }
 
-export interface Agent<ContextInput = unknown, Output = unknown>
-  extends Toolbox, Hooks, Pick<AgentOptions, 'name' | 'system' | 'prices' | 'contextWindow'> {
+export interface Agent<ContextInput = unknown, Output = unknown, Name extends string = string>
+  extends Toolbox, Hooks, Pick<AgentOptions, 'system' | 'prices' | 'contextWindow'> {
   readonly kind: 'agent';
+  name: Name;
   readonly model: string;
   readonly fallbackModels: readonly string[];
   readonly parallelCalls: boolean;
@@ -123,6 +129,14 @@ export interface ToolCall<Context = unknown> {
   /** Claude's `tool_use` id. */
   callId: string;
   attempt: number;
+  /** Optional only so that a test can build a call by hand. See `RunningCall`. */
+  progress?: (data: unknown) => void;
+}
+
+/** The call that a worker gives to a tool. */
+export interface RunningCall<Context = unknown> extends ToolCall<Context> {
+  /** Gives readers a `progress` event with this JSON value, of up to 16 KB. A later value may replace it unseen. */
+  progress: (data: unknown) => void;
 }
 
 export interface Policy {
@@ -134,7 +148,7 @@ export interface Policy {
   initialIntervalMs: number;
 }
 
-type Run = (input: unknown, call: ToolCall) => unknown;
+type Run = (input: unknown, call: RunningCall) => unknown;
 
 /** What a tool's calls wait for. */
 export interface Wait {
@@ -148,7 +162,11 @@ export interface Wait {
   maxInARow?: number;
 }
 
-export interface Tool {
+/**
+ * `_Context` is what its code is given. `_ContextInput` is what its own `context` schema takes, if it has one. No field
+ * uses them, so that tools with different needs still fit one list or variable.
+ */
+export interface Tool<_Context = unknown, _ContextInput = unknown> {
   readonly kind: 'tool';
   readonly name: string;
   /** The tool definition that is sent to Claude. */

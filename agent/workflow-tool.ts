@@ -1,11 +1,12 @@
 import { assertHook, defining } from './definition-checks';
 import { toMilliseconds, type Duration } from './duration';
-import { defineTool, type ToolOptions } from './tool';
+import type { InferLast } from './inference';
+import { defineTool, type CommonToolOptions } from './tool';
 import type { Tool, ToolCall, Wait } from './types';
 
-interface WorkflowToolOptions<Input, Context> extends Omit<
-  ToolOptions<Input, Context>,
-  'run' | 'local' | 'retry' | 'atMostOnce'
+interface WorkflowToolOptions<Input, Context, ContextInput> extends Omit<
+  CommonToolOptions<Input, Context, ContextInput>,
+  'local' | 'retry' | 'atMostOnce'
 > {
   /** The name under which your worker has the workflow. */
   workflowType: string;
@@ -17,10 +18,14 @@ interface WorkflowToolOptions<Input, Context> extends Omit<
   timeout?: Duration;
 }
 
+/** Not for calling. See `InferLast`. */
+export function workflowTool<T>(this: never): InferLast<T>;
 /** Turns one of your Temporal workflows into a tool. Each call starts it as a child, and a stop cancels it. */
-export function workflowTool<Input = Record<string, unknown>, Context = unknown>(
-  options: WorkflowToolOptions<Input, Context>,
-): Tool {
+export function workflowTool<Input = Record<string, unknown>, Context = unknown, ContextInput = unknown>(
+  options: WorkflowToolOptions<Input, Context, ContextInput>,
+): Tool<Context, ContextInput>;
+export function workflowTool(given?: object): Tool | InferLast<unknown> {
+  const options = given as WorkflowToolOptions<unknown, unknown, unknown>;
   const { workflowType, taskQueue, args = (input) => [input], timeout, ...rest } = options;
   const wait = defining('Tool', options.name, (): Wait => {
     if (typeof workflowType !== 'string' || workflowType === '')

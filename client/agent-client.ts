@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { WorkflowExecutionAlreadyStartedError, type Client } from '@temporalio/client';
-import type { ContextOption, OutputOf } from '../agent/inference';
+import type { ContextOption, NameOf, OutputOf } from '../agent/inference';
 import { AgentError } from '../protocol/agent-error';
 import { checkChannel, type Channel } from '../protocol/channel';
 import type { AgentInput } from '../protocol/internal/input';
@@ -48,7 +48,7 @@ export class AgentClient {
   }
 
   /** Runs one turn in a workflow of its own. Throws an `AgentError` if the turn fails. */
-  run<A = unknown>(agent: string, options: RunOptions<A>): Promise<ResultOf<OutputOf<A>>> {
+  run<A = unknown>(agent: NameOf<A>, options: RunOptions<A>): Promise<ResultOf<OutputOf<A>>> {
     return within('the run', options, async ({ signal }) => {
       const turn = await this.startRun<A>(agent, { ...options, signal, timeout: REQUEST_TIMEOUT });
       return turn.result({ signal });
@@ -56,7 +56,7 @@ export class AgentClient {
   }
 
   /** Like `run`, but returns as soon as the run is stored, so that you can follow its events. */
-  start<A = unknown>(agent: string, options: RunOptions<A>): Promise<Turn<OutputOf<A>>> {
+  start<A = unknown>(agent: NameOf<A>, options: RunOptions<A>): Promise<Turn<OutputOf<A>>> {
     return this.startRun(agent, options, true);
   }
 
@@ -65,7 +65,7 @@ export class AgentClient {
    * the conversation exists.
    */
   conversation<A = unknown>(
-    agent: string,
+    agent: NameOf<A>,
     options: { id: string; messages?: Message[] } & ContextOption<A>,
   ): Conversation<OutputOf<A>> {
     const { id, messages, context } = { ...options };

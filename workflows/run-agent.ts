@@ -1,4 +1,4 @@
-import type { ContextOption, OutputOf } from '../agent/inference';
+import type { ContextOption, NameOf, OutputOf } from '../agent/inference';
 import type { TurnLine } from '../protocol/internal/reads';
 import type { Content, Message } from '../protocol/messages';
 import { parseLines } from '../protocol/pages';
@@ -8,7 +8,7 @@ import { copyView } from './transfer/copy-view';
 
 /** Runs an agent for one turn as a child of the calling workflow. Throws an `AgentError` if the turn fails. */
 export async function runAgent<A = unknown>(
-  agent: string,
+  agent: NameOf<A>,
   options: { message: Content; messages?: Message[] } & ChildOptions & ContextOption<A>,
 ): Promise<TurnResult<OutputOf<A>> & { output: OutputOf<A> }> {
   const { message, messages, context, id, taskQueue } = options;

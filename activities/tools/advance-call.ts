@@ -3,7 +3,7 @@ import { Context, log } from '@temporalio/activity';
 import { agentName } from '../../agent/hand-off';
 import { parse } from '../../agent/schema';
 import { ToolError } from '../../agent/tool-error';
-import type { Agent, Tool, ToolCall, Wait } from '../../agent/types';
+import type { Agent, RunningCall, Tool, Wait } from '../../agent/types';
 import type { Call, ToolOutcome, ToolRequest } from '../../protocol/internal/activities';
 import { jsonBytes, MAX_WAIT_BYTES, tooLarge } from '../../protocol/limits';
 import { errorResult } from '../../protocol/results';
@@ -38,13 +38,14 @@ export async function advanceCall(ready: ReadyCall, signal: AbortSignal): Promis
   if ('error' in context) return cannotUse(tool, context.error);
 
   const input = call.approved?.input ?? parsed.value;
-  const details: ToolCall = {
+  const details: RunningCall = {
     context: context.value,
     idempotencyKey: request.key,
     signal,
     conversationId: conversationId(),
     callId: call.id,
     attempt: Context.current().info.attempt,
+    progress: () => undefined,
   };
   let next = (): Promise<Progress> => proceed(ready, input, details);
   // A call whose wait has begun has just been through the hook.
@@ -63,7 +64,7 @@ function cannotUse({ name }: Tool, reason: string): ToolOutcome {
   return errorResult(`${name} cannot be used in this conversation.`);
 }
 
-async function proceed(ready: ReadyCall, input: unknown, details: ToolCall): Promise<Progress> {
+async function proceed(ready: ReadyCall, input: unknown, details: RunningCall): Promise<Progress> {
   const { request, agent, tool, call } = ready;
   const { body } = tool;
   if (call.finished) {
@@ -92,7 +93,7 @@ function waitFor(
   wait: Wait,
   input: unknown,
   call: Call,
-  details: ToolCall,
+  details: RunningCall,
 ): Omit<Extract<ToolOutcome, { type: 'wait' }>, 'maxChars'> {
   const { kind, background, start, workflow, maxInARow } = wait;
   const args = workflow && (JSON.parse(strictJson(workflow.args(input, details))) as unknown[]);

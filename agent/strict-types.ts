@@ -1,0 +1,44 @@
+// The compile errors for a tool that needs more than its agent's context has, and for a wrong name.
+//
+// A program for 0.1.0 can do both and still work: its callers may send fields that only a tool declares, or keep the
+// name in a string. So the checks apply only to an agent that has an option which 0.1.0 lacked.
+import type { Tool } from './types';
+
+type StrictOption = 'strictTypes' | 'prepare' | 'onMessage' | 'onReply' | 'wrapCall' | 'onTurnEnd' | 'fallbackModels';
+
+/** An optional field does not count, since a spread of `AgentOptions` has them all. */
+type IsStrict<Given> = Given extends { [Option in StrictOption]: Record<Option, unknown> }[StrictOption] ? true : false;
+
+/** The empty tuple makes TypeScript keep each tool's own type. */
+export type ToolList = readonly [] | readonly unknown[];
+
+/** Constrains nothing. It is where TypeScript infers these three from. */
+export type Inferred<Name, Given, Tools> = { name: Name; tools?: Tools } & ([Given] extends [unknown] ? unknown : { [Option in keyof Given]: unknown });
+
+export type CheckedName<Given, Name extends string> = IsStrict<Given> extends true ? Name : string;
+
+export type ToolChecks<Given, Tools, Context, ContextInput> = {
+  tools?: IsStrict<Given> extends true
+    ? { [Index in keyof Tools]: ToolCheck<Tools[Index], Context, ContextInput> }
+    : unknown;
+};
+
+/** A tool's own schema parses what the caller sent. A tool without one gets what the agent's schema made of that. */
+type ToolCheck<Entry, Context, ContextInput> = [Entry] extends [Tool<infer Gets, infer Takes>]
+  ? { is: Context } extends { is: Gets }
+    ? Check<ContextInput, Takes>
+    : unknown extends Takes ? Check<Context, Gets> : Check<ContextInput, Takes>
+  : unknown;
+
+/** The objects let TypeScript decide at once inside a generic function, where it would put off a bare comparison. */
+type Check<Has, Needs> = { is: Has } extends { is: Needs }
+  ? unknown
+  : [Unmet<Has, Needs>] extends [never]
+    ? unknown
+    : { [Field in Unmet<Has, Needs> as `the agent's context must have ${Field}`]: Needs[Field] };
+
+type Unmet<Has, Needs> = {
+  [Field in keyof Needs & string]: (Field extends keyof Has ? [Has[Field]] : [undefined]) extends [Needs[Field]]
+    ? never
+    : Field;
+}[keyof Needs & string];

@@ -1,0 +1,3 @@
+import { defineAgent, defineTool } from 'durable-claude';
+import type { AgentClient } from 'durable-claude/client';
+import { z } from 'zod';
