@@ -1,5 +1,12 @@
 import { DEFAULT_HEARTBEAT_TIMEOUT_MS } from '../protocol/limits';
-import { defining, positiveInteger, assertFlag, assertHook, assertList, assertNoUnknownKeys } from './definition-checks';
+import {
+  defining,
+  positiveInteger,
+  assertFlag,
+  assertHook,
+  assertList,
+  assertNoUnknownKeys,
+} from './definition-checks';
 import { toMilliseconds } from './duration';
 import { resolveLimits } from './limits';
 import { checkPrices } from './prices';
@@ -10,8 +17,17 @@ import type { CheckedName, Inferred, ToolChecks, ToolList } from './strict-types
 import { groupTools } from './toolbox';
 import type { Agent, AgentOptions } from './types';
 
-export function defineAgent<Context = unknown, ContextInput = unknown, Output = undefined, Name extends string = string, Given = unknown, Tools extends ToolList = ToolList>(
-  options: AgentOptions<Context, ContextInput, Output> & Inferred<Name, Given, Tools> & NoInfer<ToolChecks<Given, Tools, Context, ContextInput>>,
+export function defineAgent<
+  Context = unknown,
+  ContextInput = unknown,
+  Output = undefined,
+  Name extends string = string,
+  Given = unknown,
+  Tools extends ToolList = ToolList,
+>(
+  options: AgentOptions<Context, ContextInput, Output> &
+    Inferred<Name, Given, Tools> &
+    NoInfer<ToolChecks<Given, Tools, Context, ContextInput>>,
 ): Agent<ContextInput, Output, CheckedName<Given, Name>> {
   return defining('Agent', options.name, () => {
     const {

@@ -15,7 +15,10 @@ const NO_INPUT = { type: 'object', properties: {} };
  * A tool with which Claude passes the conversation to another agent, with its id, transcript and context. Give a name
  * for an agent that is not defined yet, as when two agents hand off to each other.
  */
-export function handOff<ContextInput>(agent: Agent<ContextInput> | string, options: HandOffOptions): Tool<unknown, ContextInput> {
+export function handOff<ContextInput>(
+  agent: Agent<ContextInput> | string,
+  options: HandOffOptions,
+): Tool<unknown, ContextInput> {
   if (!isAgent(agent) && typeof agent !== 'string')
     throw new Error('handOff takes an agent that was made with defineAgent, or its name.');
   const { name = `hand_off_to_${agentName(agent)}`.slice(0, 64), ...rest } = { ...options };

@@ -13,7 +13,9 @@ type IsStrict<Given> = Given extends { [Option in StrictOption]: Record<Option, 
 export type ToolList = readonly [] | readonly unknown[];
 
 /** Constrains nothing. It is where TypeScript infers these three from. */
-export type Inferred<Name, Given, Tools> = { name: Name; tools?: Tools } & ([Given] extends [unknown] ? unknown : { [Option in keyof Given]: unknown });
+export type Inferred<Name, Given, Tools> = { name: Name; tools?: Tools } & ([Given] extends [unknown]
+  ? unknown
+  : { [Option in keyof Given]: unknown });
 
 export type CheckedName<Given, Name extends string> = IsStrict<Given> extends true ? Name : string;
 
@@ -27,7 +29,9 @@ export type ToolChecks<Given, Tools, Context, ContextInput> = {
 type ToolCheck<Entry, Context, ContextInput> = [Entry] extends [Tool<infer Gets, infer Takes>]
   ? { is: Context } extends { is: Gets }
     ? Check<ContextInput, Takes>
-    : unknown extends Takes ? Check<Context, Gets> : Check<ContextInput, Takes>
+    : unknown extends Takes
+      ? Check<Context, Gets>
+      : Check<ContextInput, Takes>
   : unknown;
 
 /** The objects let TypeScript decide at once inside a generic function, where it would put off a bare comparison. */

@@ -18,7 +18,10 @@ const TASK_SCHEMA = {
 };
 
 /** Turns an agent into a tool for another agent. Each call runs as a child workflow with the caller's context. */
-export function subAgent<ContextInput>(agent: Agent<ContextInput>, options: SubAgentOptions): Tool<unknown, ContextInput> {
+export function subAgent<ContextInput>(
+  agent: Agent<ContextInput>,
+  options: SubAgentOptions,
+): Tool<unknown, ContextInput> {
   if (!isAgent(agent)) throw new Error('subAgent takes an agent that was made with defineAgent.');
   const { name = agent.name, ...rest } = options;
   const tool = defineTool({ ...rest, name, input_schema: TASK_SCHEMA, run: () => undefined });

@@ -54,7 +54,10 @@ interface External {
   background?: boolean;
 }
 
-export interface CommonToolOptions<Input, Context, ContextInput> extends Omit<ToolOptions<Input, Context>, 'run' | 'context'> {
+export interface CommonToolOptions<Input, Context, ContextInput> extends Omit<
+  ToolOptions<Input, Context>,
+  'run' | 'context'
+> {
   /** The schema of the context that it needs. Default: the agent's. */
   context?: Schema<Context, ContextInput>;
 }
