@@ -13,6 +13,7 @@ import type { Agent } from '../agent/types';
 import { localChannel } from '../channels/local';
 import { checkChannel, type Channel } from '../protocol/channel';
 import { DEFAULT_ROLLOVER } from '../protocol/limits';
+import { announceVersioning } from './sdk/versioned-worker';
 import { createSinks } from './sinks';
 
 export interface AgentPluginOptions {
@@ -43,7 +44,8 @@ const SDK_ACTIVITY_SLOTS = 100;
 const MIN_ROLLOVER = { events: 20, bytes: 10_000 };
 
 /**
- * Adds the agents' activities and one sink, all named `claudeAgent.*`, to a worker, and changes nothing else.
+ * Adds the agents' activities and one sink, all named `claudeAgent.*`, to a worker, and tells the agents' workflows if
+ * the worker uses Worker Versioning. It changes nothing else.
  * The worker's workflows must include `export * from 'durable-claude/workflow'`.
  */
 export function agentPlugin(options: AgentPluginOptions): WorkerPlugin {
@@ -57,6 +59,7 @@ export function agentPlugin(options: AgentPluginOptions): WorkerPlugin {
       for (const agent of agents.values()) definitionOf(state, agent);
       return {
         ...worker,
+        ...announceVersioning(worker),
         activities: { ...worker.activities, ...createActivities(state) },
         sinks: { ...worker.sinks, ...createSinks(state.stopHints) },
       };
