@@ -37,6 +37,11 @@ export class LiveFeed {
   private newsFrom?: 'channel' | 'heartbeat';
   private intervalMs?: number;
   private pollAt = 0;
+  /**
+   * Pieces from the channel that lie beyond a lost one. The heartbeat that fills the gap is seconds old, so without
+   * them no later piece would fit either.
+   */
+  private readonly beyondGap: LiveReply[] = [];
 
   constructor(
     private readonly workflow: ConversationWorkflow,
@@ -66,6 +71,7 @@ export class LiveFeed {
         this.intervalMs = details?.intervalMs;
         if (!details || !this.take(details, 'heartbeat'))
           this.pollAt = Math.max(this.pollAt, Date.now() + this.quietMs());
+        for (const piece of this.beyondGap.splice(0)) this.takeEntry(piece);
         do {
           await deadline.sleep(Math.max(this.pollAt - Date.now(), 0));
           if (Date.now() >= this.pollAt) await deadline.race(owner.mayPoll);
@@ -86,8 +92,16 @@ export class LiveFeed {
     const { namespace, loadedDataConverter } = client.options;
     const key = streamKey({ namespace, workflowId: id, runId: description.runId }, request.activityId ?? '');
     return followStream(channel, key, { signal: deadline.signal, pause: () => deadline.sleep(1000) }, async (entry) =>
-      this.take(await decodeEntry<LiveReply>(loadedDataConverter, entry, contextOf(client, id, request)), 'channel'),
+      this.takeEntry(await decodeEntry<LiveReply>(loadedDataConverter, entry, contextOf(client, id, request))),
     );
+  }
+
+  private takeEntry(piece: LiveReply): void {
+    this.take(piece, 'channel');
+    const { reply } = this;
+    const isBeyond = (kind: 'text' | 'thinking'): boolean =>
+      (piece[kind]?.offset ?? 0) > (reply?.[kind]?.text.length ?? 0);
+    if (piece.attempt === reply?.attempt && (isBeyond('text') || isBeyond('thinking'))) this.beyondGap.push(piece);
   }
 
   /** The longer nothing has changed, the longer we wait. A change is then late by a third of that time at most. */

@@ -1,8 +1,22 @@
+import { defineAgent } from 'durable-claude';
 import { localChannel } from 'durable-claude/channels';
 import { AgentClient } from 'durable-claude/client';
 import { fault, reply } from 'durable-claude/testing';
 import { decodeHeartbeatDetails } from '../../dist/client/sdk/raw-heartbeat-details';
-import { collect, eventually, latch, newId, setUp, shown, sleep, tool, untilStatus } from '../support';
+import { holdReplies } from '../channels/held-reply';
+import {
+  afterTest,
+  collect,
+  eventually,
+  latch,
+  newId,
+  setUp,
+  shown,
+  sleep,
+  stage,
+  tool,
+  untilStatus,
+} from '../support';
 import { grpcError, watchRequests } from './support';
 
 /** Reads events in the background, and lets the test look at those that have come. */
@@ -157,6 +171,51 @@ describe('on a channel', () => {
     }
     await turn.stop();
     await Promise.all(readers.map(({ ended }) => ended));
+  });
+
+  test('once a heartbeat has made up for a lost entry, text comes from the channel again', async () => {
+    const local = localChannel();
+    let entries = 0;
+    const append = async (key, entry) => {
+      if (!atob(JSON.parse(entry).data).includes('two ')) await local.append(key, entry);
+      entries++;
+    };
+    const channel = { append, read: local.read };
+    const { claude, client, taskQueue, startWorker } = await stage({
+      script: [reply.text('one two six ten ', { chunkChars: 4 })],
+    });
+    const { anthropic, allow } = holdReplies(claude);
+    await startWorker(defineAgent({ name: 'test' }), { anthropic, channel, heartbeatInterval: '100ms' });
+    afterTest(() => allow(Infinity));
+    const id = newId();
+    const reader = follow(await new AgentClient({ client, taskQueue, channel }).start('test', { id, message: 'Go' }));
+    const shows = (text) => eventually(() => shown(reader.events)[0] === text, 15_000);
+    allow(1);
+    await shows('one ');
+
+    // From here on the reader sees only the heartbeat that has the lost text, and sees it after the next entry.
+    const describe = client.workflowService.describeWorkflowExecution.bind(client.workflowService);
+    const released = latch();
+    const describes = watchRequests(client, 'describeWorkflowExecution').mockImplementation(() =>
+      released.opened.then(() => old),
+    );
+    allow(2);
+    const old = await eventually(async () => {
+      const answer = await describe({ namespace: 'default', execution: { workflowId: id } });
+      const details: any = await decodeHeartbeatDetails(client, id, answer.pendingActivities[0]);
+      return details?.text?.text === 'one two ' && answer;
+    });
+    const before = entries;
+    allow(3);
+    await eventually(() => entries > before);
+    released.open();
+    await shows('one two six ');
+    allow(4);
+    await shows('one two six ten ');
+
+    describes.mockRestore();
+    allow(Infinity);
+    await reader.ended;
   });
 
   test('entries that are lost, refused or repeated leave the text whole', async () => {
