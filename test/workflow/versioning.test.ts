@@ -1,5 +1,10 @@
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { defineAgent } from 'durable-claude';
-import { answer, eventually, historiesOf, newId, stage } from '../support';
+import { agentPlugin } from 'durable-claude/worker';
+import { hostBundle, startHostWorker, workflowsPath } from '../fixtures/host/support';
+import { afterTest, answer, eventually, historiesOf, newId, stage } from '../support';
 
 const AUTO_UPGRADE = 2;
 /** Makes the state too large for one payload, so that it goes through a carrier. */
@@ -12,21 +17,37 @@ const behaviorsIn = (histories) =>
     ),
   );
 
+const pinningAs = (deploymentName, buildId) => ({
+  version: { deploymentName, buildId },
+  useWorkerVersioning: true,
+  defaultVersioningBehavior: 'PINNED',
+});
+
+/** The server learns of a version from its first poll. */
+const makeCurrent = (client, version) =>
+  eventually(() =>
+    client.workflowService
+      .setWorkerDeploymentCurrentVersion({ namespace: 'default', ...version })
+      .catch(() => undefined),
+  );
+
+async function bundleFile() {
+  const folder = mkdtempSync(join(tmpdir(), 'bundle-'));
+  afterTest(() => rmSync(folder, { recursive: true }));
+  const codePath = join(folder, 'workflows.js');
+  writeFileSync(codePath, (await hostBundle()).code);
+  return { workflowBundle: { codePath } };
+}
+
 test('where workers pin by default, a conversation and its carriers outlive their first version', async () => {
   const { agents, claude, client, startWorker } = await stage({ script: () => 'Noted' });
   const deploymentName = newId();
   async function deploy(buildId) {
     const worker = await startWorker(defineAgent({ name: 'test', system: `Version ${buildId}` }), {
       rollover: { events: 20 },
-      workerDeploymentOptions: {
-        version: { deploymentName, buildId },
-        useWorkerVersioning: true,
-        defaultVersioningBehavior: 'PINNED',
-      },
+      workerDeploymentOptions: pinningAs(deploymentName, buildId),
     });
-    // The server learns of a version from its first poll.
-    const request = { namespace: 'default', deploymentName, buildId };
-    await eventually(() => client.workflowService.setWorkerDeploymentCurrentVersion(request).catch(() => undefined));
+    await makeCurrent(client, { deploymentName, buildId });
     return worker;
   }
   const chat = agents.conversation('test', { id: newId() });
@@ -63,4 +84,26 @@ test.each([
 
   const events = (await historiesOf(client, chat.id)).flatMap((history) => history.events);
   expect(events.some((event) => event.childWorkflowExecutionStartedEventAttributes)).toBe(true);
+});
+
+test.each([
+  ['a path', async () => ({ workflowsPath })],
+  ['a bundle in a file', bundleFile],
+])('a conversation from before versioning is not pinned by a host whose workflows are %s', async (_, code) => {
+  const { agents, claude, client, taskQueue, startWorker } = await stage({ script: () => 'Noted' });
+  const agent = defineAgent({ name: 'test' });
+  const chat = agents.conversation('test', { id: newId() });
+  const unversioned = await startWorker(agent);
+  await answer(chat, 'One');
+  await unversioned.stop();
+
+  const workerDeploymentOptions = pinningAs(newId(), '1');
+  const plugins = [agentPlugin({ agents: [agent], anthropic: claude.client() })];
+  await startHostWorker({ taskQueue, plugins, workerDeploymentOptions, ...(await code()) });
+  await makeCurrent(client, workerDeploymentOptions.version);
+  await answer(chat, 'Two');
+
+  const [{ events }] = await historiesOf(client, chat.id);
+  const lastTask = events.findLast((event) => event.workflowTaskCompletedEventAttributes);
+  expect(lastTask.workflowTaskCompletedEventAttributes.versioningBehavior).toBe(AUTO_UPGRADE);
 });
