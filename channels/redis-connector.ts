@@ -16,7 +16,10 @@ interface Connector {
 
 export function redisConnector(options: Redis.RedisClientOptions, onError: (error: Error) => void): Connector {
   const { url } = options;
-  if (typeof url !== 'string' || url === '') throw new Error('redisChannel needs a URL, such as redis://host:6379.');
+  if (typeof url !== 'string' || url.trim() === '')
+    throw new Error('redisChannel needs a URL, such as redis://host:6379.');
+  // Otherwise it would throw at the first outage, and end the process.
+  if (typeof onError !== 'function') throw new Error('The onError of redisChannel must be a function.');
   const { createClient } = loadClient();
   const newClient = (): RedisClient =>
     createClient({
@@ -26,16 +29,21 @@ export function redisConnector(options: Redis.RedisClientOptions, onError: (erro
       socket: { connectTimeout: CONNECT_TIMEOUT_MS, ...options.socket, reconnectStrategy: false },
     }) as RedisClient;
   // The original error is never passed on. It may quote the URL, and a server that does not know a command quotes its
-  // arguments, which at login include the password.
+  // arguments, which at login include the password. The server's words end up in a terminal or a log.
   const reasonOf = (error: unknown): string => {
     const { message, code } = error as NodeJS.ErrnoException;
-    return (message || String(code)).replaceAll(url, '(the URL)').replace(/, with args beginning with.*/s, '');
+    return (message || String(code))
+      .replaceAll(url, '(the URL)')
+      .replace(/, with args beginning with.*/s, '')
+      .replace(/\p{Cc}/gu, ' ');
   };
 
   try {
     newClient().destroy();
   } catch (error) {
-    throw new Error(`The URL or the options for Redis are not valid: ${reasonOf(error)}`);
+    throw new Error(
+      `The URL or the options for Redis are not valid (${reasonOf(error)}). A URL looks like redis://host:6379.`,
+    );
   }
 
   let current: RedisConnection | undefined;

@@ -1,8 +1,10 @@
 import { execFile } from 'node:child_process';
+import { once } from 'node:events';
+import { createServer, type AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { inspect, promisify } from 'node:util';
 import { redisChannel } from 'durable-claude/channels';
-import { eventually, sleep } from '../support/basics';
+import { afterTest, eventually, sleep } from '../support/basics';
 import { describeWithRedis, useRedis } from '../support/redis';
 import { follow, numbers } from './support';
 
@@ -139,6 +141,9 @@ describeWithRedis('redisChannel', () => {
 test.each([
   [undefined, 'needs a URL'],
   ['', 'needs a URL'],
+  [' ', 'needs a URL'],
+  ['127.0.0.1:1', 'looks like redis://host'],
+  [{ url: 'redis://127.0.0.1:1', onError: 'warn' }, 'onError'],
   [`redis://:${PASSWORD}@127.0.0.1:port`, 'Invalid URL'],
   [`http://:${PASSWORD}@127.0.0.1`, 'redis: or rediss:'],
   [{ url: `redis://:${PASSWORD}@127.0.0.1`, socket: { tls: true } }, 'tls'],
@@ -146,4 +151,16 @@ test.each([
   const error = await (async () => redisChannel(options))().catch((thrown) => thrown);
   expect(error.message).toContain(reason);
   expect(inspect(error, { depth: 9 })).not.toContain(PASSWORD);
+});
+
+test('control characters from a server that is not Redis never reach the log', async () => {
+  const server = createServer((socket) =>
+    socket.on('error', () => {}).on('data', () => socket.write('-ERR \x1b[2Jwho?\r\n')),
+  );
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  afterTest(() => void server.close());
+  const onError = jest.fn();
+  const channel = redisChannel({ url: `redis://127.0.0.1:${(server.address() as AddressInfo).port}`, onError });
+  await expect(channel.append('key', 'entry')).rejects.toThrow('(ERR  [2Jwho?)');
+  expect(onError.mock.calls[0][0].message).toContain('(ERR  [2Jwho?)');
 });
