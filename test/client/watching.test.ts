@@ -157,6 +157,25 @@ test('a conversation and a start are watched, and a run is not', async () => {
   expect(await ended).toBe('stopped');
 });
 
+test('with no channel, the first piece is shown whole, and a later heartbeat’s text bit by bit', async () => {
+  const [first, second] = ['a', 'b'].map((letter) => letter.repeat(200));
+  const { agents, claude, startWorker } = await stage({ script: [reply.text(first + second, { chunkChars: 200 })] });
+  const { anthropic, allow } = holdReplies(claude);
+  await startWorker(defineAgent({ name: 'test' }), { anthropic });
+  afterTest(() => allow(Infinity));
+  const reader = follow(await agents.start('test', { message: 'Go' }));
+  allow(1);
+  await reader.until('text');
+  allow(2);
+  await eventually(() => shown(reader.events)[0] === first + second, 15_000);
+
+  const [atOnce, ...paced] = reader.events.filter(({ type }) => type === 'text');
+  expect(atOnce.text).toBe(first);
+  expect(paced.length).toBeGreaterThan(1);
+  allow(Infinity);
+  await reader.ended;
+});
+
 describe('on a channel', () => {
   test('a late reader gets the whole reply so far, which is more than a heartbeat holds', async () => {
     const channel = localChannel();
