@@ -2,7 +2,6 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { constants } from 'node:os';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { Argument, Command, InvalidArgumentError, Option } from 'commander';
 import { format, resolveConfig } from 'prettier';
 import { CONTENDERS, OURS } from './contenders';
@@ -11,6 +10,7 @@ import { installPeers, PEERS_FOLDER } from './contenders/install-peers';
 import { targetsTable, type Report, type Target } from './report/figures';
 import { describeMachine, writeSection } from './report/page';
 import { Rig } from './rig/rig';
+import { withinMinutes } from './rig/time-limit';
 import { cli } from './sections/cli';
 import { cost, COST_ROWS } from './sections/cost';
 import { crash } from './sections/crash';
@@ -65,7 +65,7 @@ async function bench(asked: string[], flags: Flags): Promise<void> {
     const rig = new Rig({ profile, warmUpSteps: quick ? 1 : 20 });
     console.log(`## ${name}\n`);
     try {
-      const report = await Promise.race([SECTIONS[name]!(rig, plan), stuck()]);
+      const report = await withinMinutes(STUCK_AFTER_MINUTES, 'It', SECTIONS[name]!(rig, plan));
       console.error(`  The section took ${Math.round((Date.now() - started) / 1000)} s.\n`);
       await print(report.text);
       // Without both sides of a comparison, there is nothing to judge.
@@ -85,11 +85,6 @@ async function bench(asked: string[], flags: Flags): Promise<void> {
 function sectionsFor({ only = CONTENDERS, rows }: Flags): string[] {
   if (rows) return Object.keys(ROWS).filter((name) => ROWS[name]!.some((row) => rows.includes(row)));
   return only.includes(OURS) ? NAMES : Object.keys(COMPARISONS);
-}
-
-async function stuck(): Promise<never> {
-  await sleep(STUCK_AFTER_MINUTES * 60_000, undefined, { ref: false });
-  throw new Error(`It had not ended after ${STUCK_AFTER_MINUTES} minutes.`);
 }
 
 async function print(markdown: string): Promise<void> {

@@ -14,6 +14,10 @@ import type { MockCalls } from './mock';
 import { startPostgres, type Postgres } from './postgres';
 import { isolatedEnvironment, scratch } from './scratch';
 import { serverCpuSeconds } from './server-cpu';
+import { withinMinutes } from './time-limit';
+
+/** Temporal retries a failing workflow task for ever, so a broken worker would otherwise hang in silence. */
+const WARM_UP_MINUTES = 2;
 
 export interface Measured<T> {
   value: T;
@@ -81,7 +85,8 @@ export class Rig {
   async startWorker(contender: Contender, own?: Partial<Settings>): Promise<Worker> {
     const worker = await this.loadWorker(contender, own);
     await worker.process.call('serve');
-    await this.finish(worker, await this.task({ steps: this.options.warmUpSteps, bytes: 2000 }));
+    const warmUp = this.finish(worker, await this.task({ steps: this.options.warmUpSteps, bytes: 2000 }));
+    await withinMinutes(WARM_UP_MINUTES, `The warm-up of ${contender.name}`, warmUp);
     return worker;
   }
 
