@@ -23,7 +23,11 @@ export async function readTranscript(workflow: ConversationWorkflow, deadline: D
 }
 
 /** The texts in the run's history by their digests, or none if reading them would save nothing. */
-export async function knownTexts(workflow: ConversationWorkflow, deadline: Deadline, run: Description): Promise<Map<string, string>> {
+export async function knownTexts(
+  workflow: ConversationWorkflow,
+  deadline: Deadline,
+  run: Description,
+): Promise<Map<string, string>> {
   const isCostly = !isOpen(run) && (run.historySize ?? 0) > LARGE_HISTORY_BYTES;
   return byDigest(isCostly ? await textsIn(recordedValues(workflow, eventsOf(workflow, deadline, run))) : []);
 }

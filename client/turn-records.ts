@@ -66,7 +66,9 @@ function resultsIn(placed: Placed[]): Map<string, Result> {
 
 function serverResult({ content, is_error }: { content?: unknown; is_error?: boolean }): Result {
   // The ciphertext is long, and means something only to the API.
-  const result = JSON.stringify(content ?? null, (key, value: unknown) => (key.startsWith('encrypted_') ? undefined : value));
+  const result = JSON.stringify(content ?? null, (key, value: unknown) =>
+    key.startsWith('encrypted_') ? undefined : value,
+  );
   const type = (content as { type?: string } | undefined)?.type;
   return { result, isError: is_error ?? type?.endsWith('_error') ?? false };
 }

@@ -35,7 +35,7 @@ export async function readTurns(
   const texts = limit === Infinity ? await knownTexts(workflow, deadline, run) : new Map<string, string>();
   const known = texts.size > 0 ? [...texts.keys()] : undefined;
   let turns: TurnRecord[] = [];
-  for (let hasEarlier = true; hasEarlier && turns.length < limit; ) {
+  for (let hasEarlier = true; hasEarlier && turns.length < limit;) {
     const rest = { limit: limit === Infinity ? undefined : limit - turns.length, before: turns[0]?.id ?? before };
     const read = await workflow.readUnparsed(deadline, { name: 'turns', claim, known, ...rest }, run);
     if (!read) break;

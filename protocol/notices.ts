@@ -17,7 +17,9 @@ function startOf(content: Content): string {
 
 export function isNotice(content: Content): boolean {
   const text = startOf(content);
-  return [STOP_NOTICE, SUMMARY_START, WRONG_OUTPUT_START].some((start) => text.startsWith(start)) || REPAIR_START.test(text);
+  return (
+    [STOP_NOTICE, SUMMARY_START, WRONG_OUTPUT_START].some((start) => text.startsWith(start)) || REPAIR_START.test(text)
+  );
 }
 
 /** Whether it brings the outcome of a call in the background. */

@@ -289,7 +289,9 @@ export interface Activities {
   /** For a definition with `onReply`. A 0.1.0 worker does not have it, and so cannot return an unchecked reply. */
   'claudeAgent.checkedAsk'(request: AskRequest): Promise<Parcel<Reply | NoReply>>;
   /** Returns no `content` if the message stays as it is. */
-  'claudeAgent.checkMessage'(request: MessageCheck): Promise<Parcel<{ type: 'checked'; content?: Content; hasNote?: true } | Failed>>;
+  'claudeAgent.checkMessage'(
+    request: MessageCheck,
+  ): Promise<Parcel<{ type: 'checked'; content?: Content; hasNote?: true } | Failed>>;
   'claudeAgent.checkAnswer'(request: AnswerCheck): Promise<Partial<Finished> | { error: string }>;
   'claudeAgent.turnEnded'(request: Claim & { turn: EndedTurn; retryForMs: number }): Promise<void>;
   'claudeAgent.tool'(request: ToolRequest): Promise<Returned<ToolOutcome>>;

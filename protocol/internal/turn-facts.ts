@@ -23,8 +23,10 @@ export interface MessageFacts {
   content?: Content;
 }
 
-export interface StepFacts
-  extends Pick<StepRecord, 'number' | 'model' | 'files' | 'cost' | 'context' | 'startedAt' | 'repliedAt' | 'setbacks'> {
+export interface StepFacts extends Pick<
+  StepRecord,
+  'number' | 'model' | 'files' | 'cost' | 'context' | 'startedAt' | 'repliedAt' | 'setbacks'
+> {
   usage?: StepRecord['usage'];
   /** Claude's reply was whole. The transcript has it, unless it was empty. */
   replied?: true;
@@ -59,5 +61,4 @@ export type TurnsHead =
 
 /** The first line of the `request` view. Then come the request's messages. */
 export type RequestHead =
-  | { problem: ViewProblem }
-  | ({ definition: Definition; model?: string } & Omit<RequestFacts, 'length'>);
+  { problem: ViewProblem } | ({ definition: Definition; model?: string } & Omit<RequestFacts, 'length'>);

@@ -56,6 +56,11 @@ test.each([
     { text: 'Paid', steps: 2, cost: expect.any(Number) },
     { text: 'Three', steps: 1 },
   ]);
+  expect(await chat.turns()).toMatchObject([
+    { id: 'first', status: 'done', usage: results[0].usage, steps: [{ text: 'One' }] },
+    { id: 'second', status: 'done', steps: [{ number: 1, calls: [{ result: expect.anything() }] }, { text: 'Paid' }] },
+    { id: 'third', status: 'done', steps: [{ text: 'Three' }] },
+  ]);
   const outputTokens = (each) => each['claude-sonnet-5-6'].output_tokens;
   expect(outputTokens(usage)).toBe(results.reduce((sum, result) => sum + outputTokens(result.usage), 0));
   expect((await chat.state()).decisions).toMatchObject([{ tool: 'pay', verdict: 'approved', by: 'finance' }]);

@@ -25,7 +25,8 @@ export function followInBackground(conversation: Conversation, wait: Readonly<Wa
         : finished.result;
       const origin = waiting.kind === 'timer' ? 'timer' : 'tool';
       // A rewind may have withdrawn the call while `wrapCall` ran.
-      if (wait.verdict === settlement) conversation.enqueueOutcome({ id: waiting.id, origin, content: outcomeNotice(waiting, result) });
+      if (wait.verdict === settlement)
+        conversation.enqueueOutcome({ id: waiting.id, origin, content: outcomeNotice(waiting, result) });
     }
     conversation.waits.end(wait);
   });

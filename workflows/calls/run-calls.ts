@@ -26,7 +26,9 @@ export async function runCalls(step: Step, calls: CallBlock[], mark: string): Pr
   for (const { id, name, input } of calls)
     conversation.journal.log(turn.id, { type: 'call', step: number, id, tool: name, input });
   const keyAt = (index: number): string => `${mark}-${index}`;
-  conversation.turnLog.noteStep(turn.id, number, { calls: calls.map(({ id }, index) => ({ id, idempotencyKey: keyAt(index) })) });
+  conversation.turnLog.noteStep(turn.id, number, {
+    calls: calls.map(({ id }, index) => ({ id, idempotencyKey: keyAt(index) })),
+  });
   const run = (call: CallBlock, index: number): Promise<CallResult> => runCall(shared, call, keyAt(index));
 
   if (!definition.inOrder) return Promise.all(calls.map(run));

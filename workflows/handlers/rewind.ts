@@ -31,7 +31,10 @@ function problemWith(conversation: Conversation, { turnId, rewindId, claim }: Re
   const turn = turnLog.of(turnId);
   if (!turn) return noSuchTurn(turnId);
   if (turn.id !== turnId)
-    return { code: 'invalid_input', message: `That message steered the turn ${JSON.stringify(turn.id)}. Rewind that turn.` };
+    return {
+      code: 'invalid_input',
+      message: `That message steered the turn ${JSON.stringify(turn.id)}. Rewind that turn.`,
+    };
   if (!turnLog.all.some((each) => each.number >= turn.number && each.compacted)) return undefined;
   return { code: 'forgotten', message: 'That turn, or a later one, has been compacted, so it cannot be taken back.' };
 }

@@ -1,7 +1,14 @@
 // The `turns` and `request` views. They send the transcript's lines as they are, and the client puts them together.
 import { digestOf, toOutline } from '../../protocol/internal/outline';
 import type { View } from '../../protocol/internal/reads';
-import type { LostRequest, Place, RequestHead, TurnFacts, TurnsHead, ViewProblem } from '../../protocol/internal/turn-facts';
+import type {
+  LostRequest,
+  Place,
+  RequestHead,
+  TurnFacts,
+  TurnsHead,
+  ViewProblem,
+} from '../../protocol/internal/turn-facts';
 import { jsonBytes } from '../../protocol/limits';
 import { PAGE_CHARS, type Lines } from '../../protocol/pages';
 import type { Conversation } from '../state/conversation';

@@ -2,7 +2,15 @@ import type { CancellationScope } from '@temporalio/workflow';
 import type { Reply } from '../../protocol/internal/activities';
 import type { Outcome } from '../../protocol/internal/reads';
 import type { StepFacts } from '../../protocol/internal/turn-facts';
-import { citationsOf, describeContent, replyText, type Content, type Message, type ReplyText, type ResultBlock } from '../../protocol/messages';
+import {
+  citationsOf,
+  describeContent,
+  replyText,
+  type Content,
+  type Message,
+  type ReplyText,
+  type ResultBlock,
+} from '../../protocol/messages';
 import { FIRST_TURN, type Problem } from '../../protocol/public';
 import { addUsage, costOf, type Prices, type Usage } from '../../protocol/usage';
 import { hasFix } from '../runtime/fixes';
@@ -27,7 +35,10 @@ import { Waits, type SavedWaits } from './waits';
 const KEPT_STOP_IDS = 100;
 
 /** The saved fields that have no class of their own. */
-type PlainFields = Omit<SavedState, 'turn' | keyof SavedWaits | 'transcript' | 'queue' | 'journal' | 'turnLog' | 'uploads'>;
+type PlainFields = Omit<
+  SavedState,
+  'turn' | keyof SavedWaits | 'transcript' | 'queue' | 'journal' | 'turnLog' | 'uploads'
+>;
 
 /**
  * The one owner of a conversation's state. Other code reads it, and changes it only through the
@@ -262,7 +273,10 @@ export class Conversation {
   commitReply(turn: Turn, reply: Reply): void {
     const { saved, transcript } = this;
     const written = replyText(reply.content);
-    transcript.appendReply(reply.content, reply.mark, reply.contextTokens, { turn: this.turnLog.of(turn.id)?.number, step: turn.steps + 1 });
+    transcript.appendReply(reply.content, reply.mark, reply.contextTokens, {
+      turn: this.turnLog.of(turn.id)?.number,
+      step: turn.steps + 1,
+    });
     turn.completeStep(reply, transcript.revision);
     if (written.text) turn.setText(written.text, reply.cited && citationsOf(reply.content));
     this.journal.log(turn.id, { type: 'reply', step: turn.steps, ...written });

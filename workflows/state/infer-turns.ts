@@ -32,7 +32,9 @@ export function inferTurns(state: Known, messageAt: (index: number) => Message):
 
   // A turn that Claude answered and that is not in the transcript was compacted.
   const present = new Set(transcript.entries.map(({ messageId }) => messageId));
-  const answered = journal.records.filter(({ id, outcome }) => !present.has(id) && outcome?.startsWith('{"type":"result"'));
+  const answered = journal.records.filter(
+    ({ id, outcome }) => !present.has(id) && outcome?.startsWith('{"type":"result"'),
+  );
   for (const { id } of answered) begin(id, { compacted: true });
 
   let turn = turnLog.turns.at(-1);
@@ -63,5 +65,6 @@ function renumberSteps({ turn: running, turnLog, transcript }: Known): void {
   const dropped = (running?.steps ?? 0) - (turn?.steps.length ?? 0);
   if (!turn || dropped <= 0) return;
   for (const step of turn.steps) step.number += dropped;
-  for (const entry of transcript.entries as Entry[]) if (entry.turn === turn.number && entry.step) entry.step += dropped;
+  for (const entry of transcript.entries as Entry[])
+    if (entry.turn === turn.number && entry.step) entry.step += dropped;
 }

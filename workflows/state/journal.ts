@@ -128,7 +128,10 @@ export class Journal {
     const outcome = this.outcomeJson(record);
     const events = this.saved.events.filter((logged) => logged.seq > eventsAfter && logged.turnId === turnId);
     const { freed, reuses } = record;
-    const lines = [JSON.stringify({ type: 'turn', turnId, freed, reuses } satisfies TurnLine), ...events.map(({ line }) => line)];
+    const lines = [
+      JSON.stringify({ type: 'turn', turnId, freed, reuses } satisfies TurnLine),
+      ...events.map(({ line }) => line),
+    ];
     if (outcome !== undefined) lines.push(outcome ?? JSON.stringify({ type: 'forgotten' } satisfies TurnLine));
     return { lines, version: events[0]?.seq ?? 0 };
   }

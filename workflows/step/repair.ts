@@ -25,8 +25,10 @@ export async function applyRepair(step: Step, repair: Repair): Promise<Failed | 
   if (notArchived) return notArchived;
 
   const editAt = new Map(edits.map((edit) => [edit.index, edit]));
-  const isLeftOut = (index: number): boolean => !!leftOut && index >= leftOut.from && index < leftOut.to && editAt.has(index);
-  if (leftOut) conversation.turnLog.markCompacted(conversation.transcript.entries.filter((_, index) => isLeftOut(index)));
+  const isLeftOut = (index: number): boolean =>
+    !!leftOut && index >= leftOut.from && index < leftOut.to && editAt.has(index);
+  if (leftOut)
+    conversation.turnLog.markCompacted(conversation.transcript.entries.filter((_, index) => isLeftOut(index)));
   conversation.transcript.rewrite((items) =>
     items.map((item, index) => {
       const edit = editAt.get(index);

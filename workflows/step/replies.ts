@@ -56,7 +56,11 @@ export function judge(step: Step, reply: Reply): Judgement {
       return failed('refusal', `Claude declined to answer${reply.refusal ? ` (${reply.refusal})` : ''}.`);
     default:
       if (text) turn.setText(text);
-      return keepText(step, reply, failed('unexpected_stop', `Claude stopped for an unknown reason: ${reply.stopReason}.`));
+      return keepText(
+        step,
+        reply,
+        failed('unexpected_stop', `Claude stopped for an unknown reason: ${reply.stopReason}.`),
+      );
   }
 }
 
