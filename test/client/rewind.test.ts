@@ -35,7 +35,7 @@ test('an edit reuses the id, keeps the usage and the thinking before it, and is 
 });
 
 test('it stops a streaming turn and drops the queue, and the old reader sees nothing of the new turn', async () => {
-  const { chat, claude } = await setUp({ script: [fault.stall({ text: 'Old' }), 'New'] });
+  const { chat, claude } = await setUp({ script: [fault.silence('Old'), 'New'] });
   const old = await chat.send('First', { messageId: 'a' });
   const queued = await chat.send('Queued', { messageId: 'b' });
   let shown = '';
@@ -126,7 +126,7 @@ test('rewinds at once from two callers, between rollovers, leave a conversation 
 });
 
 test('a run cannot be rewound', async () => {
-  const { agents, id } = await setUp({ script: [fault.stall({ text: 'Hm' })] });
+  const { agents, id } = await setUp({ script: [fault.silence('Hm')] });
   const turn = await agents.start('test', { id, message: 'Go' });
   await expect(agents.get(id).rewind(turn.id)).rejects.toMatchObject({ code: 'closed' });
   await turn.stop();

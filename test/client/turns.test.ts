@@ -40,7 +40,7 @@ test('a turn has what was said, whole results, decisions, usage and times', asyn
         ],
         { text: 'On it.', thinking: 'Both.' },
       ),
-      reply.content([{ type: 'text', text: 'It was due.', citations: [citation] }]),
+      reply.blocks([{ type: 'text', text: 'It was due.', citations: [citation] }]),
     ],
   });
   const message = [
@@ -86,7 +86,7 @@ test('a turn has what was said, whole results, decisions, usage and times', asyn
 });
 
 test('text that was read before a stop is kept, and the notice is nobody’s words', async () => {
-  const { chat, claude } = await setUp({ script: [fault.stall({ text: 'Half an ans' }), 'Next'] });
+  const { chat, claude } = await setUp({ script: [fault.silence('Half an ans'), 'Next'] });
   const turn = await chat.send('First');
   for await (const event of turn.events()) if (event.type === 'text' && event.text.endsWith('ans')) await turn.stop();
   await expect(turn.result()).rejects.toMatchObject({ code: 'stopped', text: 'Half an ans' });
@@ -108,7 +108,7 @@ test('text that was read before a stop is kept, and the notice is nobody’s wor
 test('queued, steering, declined and cut-off messages are all there, and a note is not', async () => {
   const gate = latch();
   const { chat } = await setUp({
-    tools: [tool('wait', () => gate.promise.then(() => 'ok'))],
+    tools: [tool('wait', () => gate.opened.then(() => 'ok'))],
     onMessage({ message }) {
       if (message === 'Rude') throw new Decline('No.');
       return { note: 'A secret note.' };
@@ -218,7 +218,7 @@ test('it pages, across rollovers and after the close, and the saved state holds 
 test('an imported transcript has turns, without the notices in it', async () => {
   const { agents, chat } = await setUp({
     tools: [tool('read', () => 'ok')],
-    script: [...callsThenDone('read', 1), fault.stall({ text: 'Ha' }), 'Forked'],
+    script: [...callsThenDone('read', 1), fault.silence('Ha'), 'Forked'],
   });
   await answer(chat, 'First');
   const turn = await chat.send('Second');
