@@ -1,10 +1,12 @@
 import { AgentError, type Turn } from '../client';
-import { offerApproval, type AskOptions } from './approvals';
+import { offerApproval } from './approvals';
+import type { AskOptions } from './asking';
 import { exitBySignal, onSignal } from './lifetime';
 import { resumeCommand } from './serving';
 import type { Target } from './target';
 import { breakLine, note } from './terminal/output';
 import { TurnPrinter, type Style } from './terminal/turn-printer';
+import { offerToResolve } from './waits';
 
 export interface FollowOptions extends AskOptions {
   style: Style;
@@ -18,6 +20,7 @@ export async function follow(target: Target, turn: Turn, options: FollowOptions)
       if (event.type === 'blocked' && !options.watchOnly) await throwIfBlocked(target);
       else printer.show(event);
       if (event.type === 'approval') await offerApproval(target, event, options);
+      if (event.type === 'waiting') await offerToResolve(target, event, options);
     }
     printer.finish(target.id, await turn.result());
   } catch (error) {

@@ -15,7 +15,7 @@ export async function readHistoryFor({ id, stage }: Target, { history }: StartOp
 /** A conversation that exists keeps its agent and context. If a context is given, both must match. */
 export function conversationFor(target: Target, { agent, context }: StartOptions, messages?: Message[]): Conversation {
   const { id, stage, agents } = target;
-  if (agent !== undefined && agent !== target.agent) {
+  if (agent !== undefined && agent !== target.agent && !target.formerAgents?.includes(agent)) {
     throw new UsageError(`${id} is a conversation with ${target.agent}, not ${agent}.`);
   }
   if (stage !== 'new' && context === undefined) return target.conversation;

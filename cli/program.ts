@@ -9,7 +9,7 @@ import { note } from './terminal/output';
 
 const ID = ['<id>', 'the conversation or run', nonEmpty] as const;
 const JSON_FLAG = ['--json', 'print JSON, for scripts'] as const;
-const STATUSES = ['idle', 'running', 'needs_approval', 'blocked', 'closed'];
+const STATUSES = ['idle', 'running', 'needs_approval', 'waiting', 'blocked', 'closed'];
 
 export function createProgram(): Command {
   const program = new Command('durable-claude')
@@ -60,6 +60,8 @@ export function createProgram(): Command {
       .argument('[approval]', "the approval's id, if several wait")
       .option('--by <name>', 'who decided (default: your user name)')
       .option('--reason <text>', 'why; Claude is told the reason for a denial');
+  const settling = (name: string, description: string): Command =>
+    onId(name, description).argument('[call]', "the call's id, if several wait", nonEmpty);
 
   program.commandsGroup('Talk to an agent:');
   starting('run', 'answer one prompt')
@@ -84,7 +86,7 @@ export function createProgram(): Command {
     .option('--agent <name>', "only this agent's")
     .option('--limit <n>', 'at most this many', count, 100)
     .option(...JSON_FLAG);
-  onId('show', 'print the status, approvals, usage and transcript');
+  onId('show', 'print the status, waiting calls, usage and transcript');
   onId('watch', 'follow a turn to its end').option('--message-id <id>', 'default: the latest turn', nonEmpty);
   onId('export', 'print the transcript').addOption(
     new Option('--format <format>', 'Messages API JSON, or Markdown')
@@ -94,11 +96,19 @@ export function createProgram(): Command {
   );
 
   program.commandsGroup('Steer:');
-  deciding('approve', 'let a waiting call run');
+  deciding('approve', 'let a waiting call run').option(
+    '--input <json>',
+    "run it with this in place of Claude's input",
+    json,
+  );
   deciding('deny', 'refuse a waiting call');
+  settling('resolve', 'give an external call its result').option('--value <json>', 'the result (default: null)', json);
+  settling('reject', 'fail an external call').option('--reason <text>', 'what Claude is told', nonEmpty);
   onId('stop', 'end the running turn');
   onId('resume', 'go on after a crash or a block, to the answer');
-  onId('upgrade', "adopt the agent's current definition");
+  onId('upgrade', "adopt the agent's current definition")
+    .option('--agent <name>', 'pass the conversation to this agent', nonEmpty)
+    .option('--context <json>', 'replace its context', json);
   onId('close', 'refuse new messages, and end once the rest are answered');
   return program;
 }

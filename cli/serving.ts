@@ -61,6 +61,12 @@ export async function warnIfUnserved(target: Target): Promise<void> {
   if (!(await isServed(target.session, target.taskQueue))) note(noWorker(target));
 }
 
+/** For a command that exits, and takes its own worker with it. */
+export async function warnOfBackgroundCalls(target: Target): Promise<void> {
+  if (await hasLongRunningWorker(target.session, target.taskQueue)) return;
+  note('Calls still wait in the background. Their outcomes are kept until a worker runs again.');
+}
+
 /**
  * The command that resumes the conversation. It has a placeholder for the agents file if one is needed and was not
  * given.
@@ -70,7 +76,7 @@ export function resumeCommand({ session, id, taskQueue }: Target): string {
   return commandLine(session, 'resume', [id], lacksFile ? { '--agents': 'FILE' } : {});
 }
 
-function noWorker(target: Target): string {
+export function noWorker(target: Target): string {
   const { session, taskQueue } = target;
   if (ownerOf(taskQueue)) return `No worker is running this conversation. To go on: ${resumeCommand(target)}`;
   const flags = { '--agents': session.options.agents ?? 'FILE', '--task-queue': taskQueue };
@@ -93,10 +99,10 @@ async function sourceFor({ session, taskQueue, agent, stage }: Target): Promise<
 }
 
 /** A worker takes any task on its queue, and would fail the conversations of an agent that it does not have. */
-async function assertHasEveryAgent({ agents, taskQueue }: Target, source: Source): Promise<void> {
+async function assertHasEveryAgent({ agents, taskQueue, id: ownId }: Target, source: Source): Promise<void> {
   const names = await namesIn(source);
   const unserved = (await agents.list()).find(
-    ({ status, agent }) => status !== 'closed' && !names.includes(agent ?? ''),
+    ({ id, status, agent }) => id !== ownId && status !== 'closed' && !names.includes(agent ?? ''),
   );
   if (!unserved) return;
   throw new Error(

@@ -14,6 +14,7 @@ export interface Target {
   session: Session;
   id: string;
   agent: string;
+  formerAgents?: string[];
   taskQueue: string;
   stage: 'new' | 'open' | 'ended';
   agents: AgentClient;
@@ -69,7 +70,8 @@ async function queueForNew(session: Session, mode: 'serve' | 'store'): Promise<s
 function found(session: Session, description: Description): Target {
   const { workflowId: id, taskQueue } = description;
   const stage = isOpen(description) ? 'open' : 'ended';
-  return withHandles({ session, id, agent: memoOf(description)?.agent ?? '', taskQueue, stage });
+  const { agent = '', formerAgents } = memoOf(description) ?? {};
+  return withHandles({ session, id, agent, formerAgents, taskQueue, stage });
 }
 
 function withHandles(target: Omit<Target, 'agents' | 'conversation'>): Target {

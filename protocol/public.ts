@@ -218,6 +218,8 @@ export interface ConversationState {
 export interface Memo {
   agent: string;
   status: Status;
+  /** The agents that it had before a hand-off or an upgrade, the first one first. */
+  formerAgents?: string[];
   /** The client may still be uploading pages of the input. */
   opening?: true;
   closing?: true;

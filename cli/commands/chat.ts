@@ -3,12 +3,14 @@ import { follow, type FollowOptions } from '../follow';
 import { exit, exitBySignal, fail, onSignal } from '../lifetime';
 import { conversationFor, readHistoryFor } from '../messaging';
 import type { StartOptions } from '../options';
-import { serve } from '../serving';
+import { serve, warnOfBackgroundCalls } from '../serving';
 import { commandLine, openSession } from '../session';
 import { announce, anyTarget, sourceOf, type Target } from '../target';
 import { isInteractive, messagesFrom, openKeyboard } from '../terminal/keyboard';
 import { breakLine, note } from '../terminal/output';
 import { styleOf } from '../terminal/turn-printer';
+import { UnpromptedTurns } from '../unprompted-turns';
+import { isInTurn } from '../waits';
 
 export async function chatCommand(options: StartOptions): Promise<void> {
   const target = await anyTarget(await openSession(options, await sourceOf(options)), options, 'serve');
@@ -27,6 +29,7 @@ export async function chatCommand(options: StartOptions): Promise<void> {
   /** The turn that Ctrl-C stops. With none, or a second time, Ctrl-C leaves. */
   let stoppable: Turn | undefined;
   let failures = 0;
+  const unprompted = new UnpromptedTurns(target);
 
   function leave(): void {
     keyboard.close();
@@ -45,25 +48,40 @@ export async function chatCommand(options: StartOptions): Promise<void> {
   async function show(turn: Turn): Promise<void> {
     exists = true;
     stoppable = turn;
+    unprompted.markShown(turn.id);
     if (!(await followInChat(target, turn, followOptions))) failures++;
     stoppable = undefined;
+    await catchUp();
+  }
+  async function catchUp(): Promise<void> {
+    const turn = await unprompted.find();
+    if (turn) await show(turn);
   }
 
   if (exists) {
     await conversation.resume();
-    const { status, turnId } = await conversation.state();
-    if (status !== 'idle' && turnId) await show(conversation.turn(turnId));
+    const state = await conversation.state();
+    if (state.turnId && !isInTurn(state)) unprompted.markShown(state.turnId);
+    await (state.turnId && isInTurn(state) ? show(conversation.turn(state.turnId)) : catchUp());
   }
-  for (;;) {
+  for (let typed = messages.next(); ;) {
     if (isInteractive && isOpen) {
       keyboard.setPrompt('> ');
-      keyboard.prompt();
+      keyboard.prompt(true);
     }
-    const message = await messages.next();
+    const turn = await unprompted.before(typed);
+    if (turn) {
+      if (isInteractive) breakLine();
+      await show(turn);
+      continue;
+    }
+    const message = await typed;
     if (message.done) break;
+    typed = messages.next();
     if (message.value.trim() !== '') await show(await conversation.send(message.value));
   }
   leave();
+  if (unprompted.areExpected) await warnOfBackgroundCalls(target);
   if (failures > 0 && !isInteractive) await exit(1);
 }
 

@@ -26,7 +26,9 @@ export async function runCommand(words: string[], options: StartOptions): Promis
   await serve(target);
   const { id, agents } = target;
   const message = prompt || SAMPLE_PROMPT;
-  const turn = await agents.start(options.agent ?? target.agent, { id, message, messages, context: options.context });
+  // A run is repeated under the agent that it began with, even if that one has handed off.
+  const agent = options.agent ?? target.formerAgents?.[0] ?? target.agent;
+  const turn = await agents.start(agent, { id, message, messages, context: options.context });
   leaveResumableOnSignal(target);
   announce(target);
   await follow(target, turn, { style: styleOf(options.json, 'json') });

@@ -8,6 +8,8 @@ import { linkTo } from '../session';
 import { existingTarget, type Target } from '../target';
 import { oneLine } from '../terminal/escape';
 import { print, printJson } from '../terminal/output';
+import { describeWait } from '../terminal/turn-printer';
+import { answerCommands } from '../waits';
 
 const PREVIEW_CHARS = 200;
 
@@ -23,11 +25,25 @@ export async function showCommand(id: string, options: CommonOptions): Promise<v
 }
 
 function factsOf(target: Target, state: ConversationState): [label: string, value: string | undefined][] {
-  const { agent, model, status, queued, blocked, retrying = [], approvals, decisions, usage, cost } = state;
+  const {
+    agent,
+    model,
+    version,
+    status,
+    queued,
+    blocked,
+    retrying = [],
+    approvals,
+    waiting,
+    decisions,
+    usage,
+    cost,
+  } = state;
   type Fact = [string, string];
   return [
     ['Id', target.id],
     ['Agent', model ? `${agent} (${model})` : agent],
+    ['Version', version],
     ['Status', queued > 0 ? `${status}, ${queued} queued` : status],
     ['Blocked', blocked?.reason],
     ['', blocked && `Fix that, then run: ${resumeCommand(target)}`],
@@ -39,12 +55,18 @@ function factsOf(target: Target, state: ConversationState): [label: string, valu
       return ['Tokens', `${name}: ${tokens.input_tokens} in, ${tokens.output_tokens} out, ${cache}`];
     }),
     ['Cost', cost?.toFixed(4)],
-    ...decisions.map(({ verdict, tool, by, reason, at }): Fact => {
-      return ['Decision', `${verdict} ${tool}${by ? ` by ${by}` : ''} at ${at}${reason ? `: ${reason}` : ''}`];
+    ...decisions.map(({ verdict, tool, by, reason, at, input }): Fact => {
+      const edit = input === undefined ? '' : `, edited to ${JSON.stringify(input)}`;
+      return ['Decision', `${verdict} ${tool}${by ? ` by ${by}` : ''} at ${at}${edit}${reason ? `: ${reason}` : ''}`];
     }),
     ...approvals.flatMap((approval): Fact[] => [
       ['Waiting', `${approval.tool} ${JSON.stringify(approval.input)}`],
       ...decisionCommands(target, approval).map((line): Fact => ['', line]),
+    ]),
+    ...waiting.flatMap((call): Fact[] => [
+      ['Waiting', `${describeWait(call)}: ${JSON.stringify(call.input)}`],
+      ['', call.refused ? `Its last result was refused: ${call.refused}` : ''],
+      ...answerCommands(target, call).map((line): Fact => ['', line]),
     ]),
   ];
 }

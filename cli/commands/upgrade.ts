@@ -1,17 +1,24 @@
+import type { Upgrade } from '../../protocol/public';
 import type { CommonOptions } from '../options';
 import { hasLongRunningWorker } from '../pollers';
 import { resumeCommand, serve } from '../serving';
+import { chooseAgent } from '../source';
 import { existingTarget } from '../target';
 import { note, printJson } from '../terminal/output';
+import { isInTurn } from '../waits';
 
-export async function upgradeCommand(id: string, options: CommonOptions): Promise<void> {
+export async function upgradeCommand(id: string, options: CommonOptions & Upgrade): Promise<void> {
   const target = await existingTarget(id, options);
   const { session, taskQueue, conversation } = target;
-  await serve(target, 'definition');
-  const { changed } = await conversation.upgrade();
+  const { agent, context } = options;
+  if (agent !== undefined && session.source) await chooseAgent(session.source, agent);
+  // After an agent was renamed, the file has only the new name.
+  await serve({ ...target, agent: agent ?? target.agent }, 'definition');
+  const { changed } = await conversation.upgrade({ agent, context });
   if (options.json) printJson({ id, changed });
-  note(changed ? `${id} has adopted the current definition.` : `${id} already had the current definition.`);
-  if ((await conversation.state()).status !== 'idle' && !(await hasLongRunningWorker(session, taskQueue))) {
+  const what = `the current definition${agent ? ` of ${agent}` : ''}${context === undefined ? '' : ' and that context'}`;
+  note(`${id} ${changed ? 'has adopted' : 'already had'} ${what}.`);
+  if (isInTurn(await conversation.state()) && !(await hasLongRunningWorker(session, taskQueue))) {
     note(`Its turn is unfinished. To go on: ${resumeCommand(target)}`);
   }
 }

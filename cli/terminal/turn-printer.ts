@@ -1,4 +1,4 @@
-import type { TurnEvent, TurnResult } from '../../client';
+import type { TurnEvent, TurnResult, Waiting } from '../../client';
 import { countTokens } from '../../protocol/usage';
 import { oneLine } from './escape';
 import { endLine, note, print, printJson, write } from './output';
@@ -59,6 +59,11 @@ export class TurnPrinter {
   }
 }
 
+export function describeWait({ tool, kind, background, expiresAt }: Waiting): string {
+  const end = expiresAt ? `, ${kind === 'timer' ? 'due' : 'expires'} at ${expiresAt}` : '';
+  return `${tool}${background ? ' in the background' : ''}${end}`;
+}
+
 function describe(event: Exclude<TurnEvent, { type: 'text' | 'thinking' }>): string {
   switch (event.type) {
     case 'step':
@@ -72,9 +77,9 @@ function describe(event: Exclude<TurnEvent, { type: 'text' | 'thinking' }>): str
     case 'approval':
       return `  approval needed for ${event.tool}`;
     case 'decision':
-      return `  ${event.verdict} ${event.tool}${event.by ? ` by ${event.by}` : ''}${event.reason ? `: ${event.reason}` : ''}`;
+      return `  ${event.verdict} ${event.tool}${event.by ? ` by ${event.by}` : ''}${event.input === undefined ? '' : `, edited to ${JSON.stringify(event.input)}`}${event.reason ? `: ${event.reason}` : ''}`;
     case 'waiting':
-      return `  waiting for ${event.tool}`;
+      return `  waiting for ${describeWait(event)}`;
     case 'settled':
       return `  ${event.verdict} ${event.tool}`;
     case 'fallback':

@@ -60,7 +60,8 @@ export function publishStatus(conversation: Conversation): void {
   const changed = Object.entries(now).some(([field, value]) => published?.[field as keyof Memo] !== value);
   // Temporal itself tells readers that a workflow is closed, so that change is not worth an event.
   if (!published || (changed && status !== 'closed')) {
-    upsertMemo({ [MEMO_KEY]: { ...published, agent, ...now } satisfies Memo });
+    const formerAgents = formerClaims && [...new Set(formerClaims.map((claim) => claim.agent))];
+    upsertMemo({ [MEMO_KEY]: { ...published, agent, ...now, formerAgents } satisfies Memo });
   }
   const isRenamed = formerClaims && typedSearchAttributes.get(AGENT_KEY) !== agent;
   if (pin.definition?.searchAttributes && (typedSearchAttributes.get(STATUS_KEY) !== status || isRenamed)) {

@@ -1,0 +1,12 @@
+import { settle } from '../decide';
+import type { CommonOptions } from '../options';
+import { DEFAULT_REJECTION } from '../waits';
+
+export function rejectCommand(
+  id: string,
+  callId: string | undefined,
+  options: CommonOptions & { reason?: string },
+): Promise<void> {
+  const { reason = DEFAULT_REJECTION } = options;
+  return settle(id, callId, options, (conversation, call) => conversation.reject(call, reason));
+}
