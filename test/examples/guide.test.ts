@@ -6,6 +6,7 @@ import { answerOrExcuse, approveSmallRefunds, ask, follow } from '../../examples
 import { testKeys, testReminder, testWeather } from '../../examples/guide/harness';
 import { byHand, counter, goOn } from '../../examples/guide/migrating';
 import { canBeOutdoors, planner } from '../../examples/guide/planner';
+import { edit, lengthOfFirstRequest, showChat } from '../../examples/guide/turns';
 import { support } from '../../examples/support-bot/agent';
 import { address, afterTest, eventually, newId, setUp, stage, tool } from '../support';
 
@@ -54,6 +55,20 @@ test('the events, errors and approvals code', async () => {
   expect(show).toHaveBeenLastCalledWith('Refunding.');
   expect(refund.mock.calls.map(([input]) => input)).toEqual([{ amount: 1 }]);
   expect(await answerOrExcuse(turn)).toBe('I got this far: Refunding.');
+});
+
+test('the turns code', async () => {
+  const { chat } = await setUp({ script: ['Paris', 'Rome'] });
+  const turn = await chat.send('France?');
+  await turn.result();
+  expect(await edit(chat, turn.id, 'Italy?')).toBe('Rome');
+  const show = jest.fn();
+  await showChat(chat, show);
+  expect(show.mock.calls).toEqual([
+    ['User', 'Italy?'],
+    ['Claude', 'Rome'],
+  ]);
+  expect(await lengthOfFirstRequest(chat, turn.id)).toBe(1);
 });
 
 test('the harness code, which asserts for itself', () => expect(testWeather()).resolves.toBeUndefined());
