@@ -31,7 +31,7 @@ test('an edit reuses the id, keeps the usage and the thinking before it, and is 
   expect(claude.requests.at(-1).body.messages[1].content[0].type).toBe('thinking');
   expect(await chat.request('a', 1)).toMatchObject({ messages: [{ content: 'a' }] });
   await eventually(() => metered.length === 4);
-  expect(metered.toSorted()).toEqual(['a 1', 'b 2', 'b 4', 'c 3']);
+  expect(new Set(metered)).toEqual(new Set(['a 1', 'b 2', 'b 4', 'c 3']));
 });
 
 test('it stops a streaming turn and drops the queue, and the old reader sees nothing of the new turn', async () => {
@@ -118,7 +118,9 @@ test('rewinds at once from two callers, between rollovers, leave a conversation 
     await chat.send('Loop', { messageId: 'a' });
     await eventually(() => claude.requests.length > before + round);
     const outcomes = await Promise.allSettled([chat.rewind('a'), chat.rewind('a')]);
-    expect(outcomes.map(({ reason }: any) => reason?.code ?? 'ok').toSorted()).toEqual(['not_found', 'ok']);
+    expect(outcomes.map(({ reason }: any) => reason?.code ?? 'ok')).toEqual(
+      expect.arrayContaining(['not_found', 'ok']),
+    );
   }
   await answer(chat, 'Last');
   expect(await chat.transcript()).toHaveLength(2);

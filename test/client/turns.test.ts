@@ -65,15 +65,29 @@ test('a turn has what was said, whole results, decisions, usage and times', asyn
   const step = { model: 'claude-sonnet-5-6', startedAt: time, repliedAt: time, cost: expect.any(Number) };
   expect(await chat.turns()).toMatchObject([
     {
-      ...{ id: 'one', number: 1, origin: 'user', status: 'done', agent: 'test', message, usage, cost },
-      ...{ startedAt: time, endedAt: time },
+      id: 'one',
+      number: 1,
+      origin: 'user',
+      status: 'done',
+      agent: 'test',
+      message,
+      usage,
+      cost,
+      startedAt: time,
+      endedAt: time,
       steps: [
         {
-          ...{ ...step, number: 1, text: 'On it.', thinking: 'Both.' },
+          ...step,
+          number: 1,
+          text: 'On it.',
+          thinking: 'Both.',
           calls: [
             { tool: 'read', result: long, isError: false, endedAt: time },
             {
-              ...{ tool: 'pay', input: { amount: 5 }, result: 'Paid', idempotencyKey: approvals[0].id },
+              tool: 'pay',
+              input: { amount: 5 },
+              result: 'Paid',
+              idempotencyKey: approvals[0].id,
               decision: { verdict: 'approved', by: 'staff' },
               waits: [{ for: 'approval', from: time, until: time }],
             },
