@@ -1,5 +1,6 @@
 import type { Activities } from '../protocol/internal/activities';
 import { askClaude } from './claude/ask';
+import { checkBatch } from './claude/batch';
 import { pinAndAsk } from './claude/first-request';
 import { pin } from './claude/pin';
 import { summarize } from './claude/summarize';
@@ -15,6 +16,7 @@ export function createActivities(worker: WorkerState): Activities {
     'claudeAgent.pin': (request) => pin(worker, request),
     'claudeAgent.ask': (request) => (request.pin ? pinAndAsk : askClaude)(worker, request),
     'claudeAgent.checkedAsk': (request) => askClaude(worker, request),
+    'claudeAgent.checkBatch': (request) => checkBatch(worker, request),
     'claudeAgent.checkMessage': (request) => checkMessage(worker, request),
     'claudeAgent.checkAnswer': (request) => checkAnswer(worker, request),
     'claudeAgent.turnEnded': (request) => turnEnded(worker, request),

@@ -1,4 +1,5 @@
 import { DEFAULT_HEARTBEAT_TIMEOUT_MS } from '../protocol/limits';
+import { isRecord } from '../protocol/messages';
 import {
   defining,
   positiveInteger,
@@ -34,6 +35,7 @@ export function defineAgent<
       name,
       model = 'claude-sonnet-5-6',
       fallbackModels = [],
+      batch,
       system,
       tools = [],
       parallelCalls = true,
@@ -68,6 +70,7 @@ export function defineAgent<
       name,
       model,
       fallbackModels,
+      batch: resolveBatch(batch),
       system,
       ...groupTools(tools),
       parallelCalls,
@@ -87,8 +90,17 @@ export function defineAgent<
   });
 }
 
+function resolveBatch(batch: AgentOptions['batch']): Agent['batch'] {
+  if (batch === undefined || batch === false) return undefined;
+  if (batch !== true && !isRecord(batch as unknown)) throw new Error('batch must be true or { within }.');
+  const { within, ...unknown } = batch === true ? {} : batch;
+  assertNoUnknownKeys(unknown, 'the batch option');
+  return { withinMs: within === undefined ? undefined : toMilliseconds(within, 'batch.within') };
+}
+
 export function checkAgent(agent: Agent): void {
   for (const model of modelsOf(agent)) checkRequest({ ...agent, model });
+  if (agent.batch && agent.params.speed) throw new Error('params.speed cannot go with batch.');
   checkStrictSchemas(agent);
   checkContext(agent);
   checkPrices(agent, familyOf(agent).flatMap(modelsOf));

@@ -65,6 +65,8 @@ export interface AgentOptions<Context = unknown, ContextInput = Context, Output 
   model?: string;
   /** Tried in order, for the rest of a turn, when the model before is overloaded, rate-limited or retired. */
   fallbackModels?: readonly string[];
+  /** Sends its requests through the Message Batches API, at half price. After `within`, a request is made live instead. */
+  batch?: boolean | { within?: Duration };
   system?: BetaMessageStreamParams['system'];
   /** Tools, MCP servers, and the API's own server tools such as web search. */
   tools?: readonly (Tool<NoInfer<Context>> | ToolSource | BetaToolUnion)[];
@@ -99,6 +101,7 @@ export interface Agent<ContextInput = unknown, Output = unknown, Name extends st
   name: Name;
   readonly model: string;
   readonly fallbackModels: readonly string[];
+  readonly batch?: { withinMs?: number };
   readonly parallelCalls: boolean;
   readonly context?: Schema<unknown, ContextInput>;
   readonly output?: Schema<Output>;

@@ -64,7 +64,15 @@ export class Conversation<Output = unknown> {
       }
       // A terminated workflow had no chance to say that it was closed.
       const known = state ?? { agent: memoOf(description)?.agent ?? '', decisions: [], usage: {} };
-      return { ...known, status: 'closed', queued: 0, approvals: [], waiting: [], blocked: undefined };
+      return {
+        ...known,
+        status: 'closed',
+        queued: 0,
+        approvals: [],
+        waiting: [],
+        blocked: undefined,
+        batch: undefined,
+      };
     });
   }
 

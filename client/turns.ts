@@ -20,8 +20,8 @@ export interface TurnsOptions {
   before?: string;
 }
 
-/** `betas` is sent as a header. */
-export type RequestBody = BetaMessageStreamParams & { stream: true };
+/** `betas` is sent as a header. A request in a batch has no `stream`. */
+export type RequestBody = BetaMessageStreamParams & { stream?: true };
 
 export async function readTurns(
   workflow: ConversationWorkflow,
@@ -65,10 +65,10 @@ export async function readRequest(
   const lines = await workflow.read<unknown>(deadline, { name: 'request', turnId, step, claim });
   if (!lines) throw workflow.closed();
   const [head, ...messages] = lines;
-  const { definition, model = definition.request.model, ...variables } = unlessProblem(head as RequestHead);
+  const { definition, model = definition.request.model, batched, ...variables } = unlessProblem(head as RequestHead);
   const params = paramsOf(definition, { ...variables, messages: messages as Message[] });
   // As JSON, so that it has no field that is only `undefined`.
-  return JSON.parse(JSON.stringify({ ...params, model, stream: true })) as RequestBody;
+  return JSON.parse(JSON.stringify({ ...params, model, stream: batched ? undefined : true })) as RequestBody;
 }
 
 function unlessProblem<Head extends object>(head: Head): Exclude<Head, { problem: ViewProblem }> {

@@ -50,3 +50,8 @@ export function tooLarge(what: string, bytes: number, limit: number): string {
 
 /** Of a text that `turns()` shows and the transcript does not have, such as a reply that was stopped. */
 export const LONGEST_ASIDE_CHARS = 100_000;
+
+/** How long to wait before checking on a batch of that age: half its age, from two seconds up to ten minutes. */
+export function waitBeforeCheck(ageMs: number): number {
+  return Math.min(Math.max(ageMs / 2, 2000), 600_000);
+}

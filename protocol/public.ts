@@ -217,6 +217,8 @@ export interface ConversationState {
   decisions: Decision[];
   waiting: Waiting[];
   blocked?: { reason: string; since: string };
+  /** The Message Batch that the running turn waits for, and why the latest check on it failed, if it did. */
+  batch?: { id: string; since: string; error?: string };
   /** What Temporal is retrying, and why it last failed. `AgentClient` adds this; the `state` query cannot. */
   retrying?: { what: string; reason: string; attempt: number }[];
   usage: Usage;

@@ -9,8 +9,10 @@ export interface Tokens {
   web_search_requests?: number;
 }
 
-/** Tokens by model. */
+/** Tokens by model. Those of batches are apart, under the model's name and ` (batch)`. */
 export type Usage = Record<string, Tokens>;
+
+export const BATCH_SUFFIX = ' (batch)';
 
 /** What a million tokens cost, in any one currency. */
 export interface Price {
@@ -55,23 +57,23 @@ export function priceOf(model: string, prices: Prices): Price | undefined {
 /** A model with no price, such as a server-side fallback, is charged like the dearest one listed. */
 export function costOf(usage: Usage, prices: Prices): number {
   let cost = 0;
-  for (const [model, tokens] of Object.entries(usage)) {
-    const price = priceOf(model, prices);
-    cost += Math.max(0, ...(price ? [price] : Object.values(prices)).map((each) => charge(tokens, each)));
+  for (const [key, tokens] of Object.entries(usage)) {
+    const price = priceOf(key.replace(BATCH_SUFFIX, ''), prices);
+    const share = key.endsWith(BATCH_SUFFIX) ? 0.5 : 1;
+    cost += Math.max(0, ...(price ? [price] : Object.values(prices)).map((each) => charge(tokens, each, share)));
   }
   return cost / 1e6;
 }
 
 /** A pinned definition has every price filled in, unless 0.1.0 pinned it. The defaults here are that release's. */
-function charge(tokens: Tokens, price: Price): number {
+function charge(tokens: Tokens, price: Price, share: number): number {
   const { input, output, cacheWrite = input, cacheWrite1h = cacheWrite, cacheRead = input, webSearch = 0 } = price;
   const { cache_creation_1h_input_tokens: cachedForAnHour = 0, web_search_requests: searches = 0 } = tokens;
-  return (
+  const ofTokens =
     tokens.input_tokens * input +
     tokens.output_tokens * output +
     (tokens.cache_creation_input_tokens - cachedForAnHour) * cacheWrite +
     cachedForAnHour * cacheWrite1h +
-    tokens.cache_read_input_tokens * cacheRead +
-    searches * webSearch * 1000
-  );
+    tokens.cache_read_input_tokens * cacheRead;
+  return ofTokens * share + searches * webSearch * 1000;
 }

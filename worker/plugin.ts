@@ -1,6 +1,7 @@
 import Anthropic from '@anthropic-ai/sdk';
 import type { WorkerOptions, WorkerPlugin } from '@temporalio/worker';
 import { createActivities } from '../activities';
+import { hasBatches, NO_BATCHES } from '../activities/claude/batch';
 import type { ClaudeClient, ClientFor } from '../activities/claude/client';
 import { definitionOf } from '../activities/claude/definition';
 import type { WorkerState } from '../activities/runtime/worker-state';
@@ -51,6 +52,7 @@ const MIN_ROLLOVER = { events: 20, bytes: 10_000 };
  */
 export function agentPlugin(options: AgentPluginOptions): WorkerPlugin {
   const agents = indexAgents(options.agents);
+  checkBatches(agents, options.anthropic);
   const states: WorkerState[] = [];
   return {
     name: 'durable-claude',
@@ -89,6 +91,12 @@ function indexAgents(given: readonly Agent[]): Map<string, Agent> {
   }
   checkHandOffs(agents);
   return agents;
+}
+
+function checkBatches(agents: Map<string, Agent>, anthropic: AgentPluginOptions['anthropic']): void {
+  const batching = [...agents.values()].find(({ batch }) => batch);
+  if (batching && typeof anthropic === 'object' && !hasBatches(anthropic))
+    throw new Error(`Agent "${batching.name}": ${NO_BATCHES}`);
 }
 
 function createWorkerState(

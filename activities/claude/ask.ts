@@ -1,5 +1,5 @@
 import { log } from '@temporalio/activity';
-import type { AskRequest, Blocked, Failed, NoReply, Reply } from '../../protocol/internal/activities';
+import type { AskRequest, Batched, Blocked, Failed, NoReply, Reply } from '../../protocol/internal/activities';
 import type { Definition } from '../../protocol/internal/definition';
 import { formatBytes, jsonBytes, MAX_MESSAGE_BYTES, tooLarge } from '../../protocol/limits';
 import { isCall, type Message } from '../../protocol/messages';
@@ -17,19 +17,19 @@ import type { WorkerState } from '../runtime/worker-state';
 import { randomMark, readValue, toParcel } from '../runtime/workflow-access';
 import { LivePublisher } from './live-reply';
 import { readOutput } from './output';
-import { paramsOf } from '../../protocol/request-params';
+import { paramsOf, type Variables } from '../../protocol/request-params';
 import { readReply } from './read-reply';
-import { sendWithRepairs } from './repair/index';
+import { withRepairs } from './repair/index';
 import { ClaudeAttempt, withClaude } from './request';
 
 export function askClaude(
   worker: WorkerState,
   request: AskRequest,
   known?: CachedTranscript,
-): Promise<Parcel<Reply | NoReply>> {
+): Promise<Parcel<Reply | NoReply | Batched>> {
   const agent = worker.agents.get(request.agent);
   const { maxTokens, container, resumeKey, tokens = { counted: 0, added: 0 } } = request;
-  const work = async (claude: ClaudeAttempt, signal: AbortSignal): Promise<Parcel<Reply | NoReply>> => {
+  const work = async (claude: ClaudeAttempt, signal: AbortSignal): Promise<Parcel<Reply | NoReply | Batched>> => {
     if (await isOrphaned(request.parentId)) return { value: failed('stopped', ORPHANED) };
     const transcript = known ?? (await worker.cache.load(request));
     const { definition, messages } = transcript;
@@ -40,8 +40,21 @@ export function askClaude(
     const model = request.model ?? definition.request.model;
     const resumeToken = resumeKey === undefined ? undefined : await readValue<string>({ name: 'held', key: resumeKey });
 
-    const answer = await sendWithRepairs({ messages, maxTokens, container, resumeToken }, request.repair, (variables) =>
-      claude.request({ ...paramsOf(definition, variables), model }, { limits: definition.limits, signal, tokens }),
+    const start = { messages, maxTokens, container, resumeToken };
+    const options = { limits: definition.limits, signal, tokens };
+    const paramsFor = (variables: Variables): ReturnType<typeof paramsOf> => ({
+      ...paramsOf(definition, variables),
+      model,
+    });
+    const { batch } = request;
+    const first =
+      batch === 'create'
+        ? await claude.createBatch(paramsFor(start), options)
+        : await (batch ? claude.readBatch(batch.id, model, options) : claude.request(paramsFor(start), options));
+    if (first.type === 'batched') return { value: first };
+    // A repair can take dozens of tries, so it never waits for a batch.
+    const answer = await withRepairs(start, first, request.repair, (variables) =>
+      claude.request(paramsFor(variables), options),
     );
     if (answer.type !== 'accepted') return { value: answer };
     const written = { ...readReply(answer.message, messages), repair: answer.repair };

@@ -7,7 +7,7 @@ import { toJsonSchema } from '../../agent/schema';
 import type { Agent, Tool } from '../../agent/types';
 import type { Definition, Hook, PinnedTool } from '../../protocol/internal/definition';
 import { MAX_MESSAGE_BYTES, MAX_TRANSCRIPT_BYTES } from '../../protocol/limits';
-import { wellFormed } from '../../protocol/messages';
+import { blocksOf, wellFormed } from '../../protocol/messages';
 import type { WorkerState } from '../runtime/worker-state';
 import { transformJSONSchema } from '../sdk/transform-json-schema';
 import { assumedWindow, defaultMaxTokens } from './models';
@@ -29,6 +29,7 @@ export function definitionOf(
     typedOutput: agent.output !== undefined,
     hooks: HOOKS.filter((hook) => agent[hook]),
     fallbackModels: agent.fallbackModels.length > 0 ? [...agent.fallbackModels] : undefined,
+    batch: agent.batch,
     maxResultChars: agent.prepare ? maxResultChars : undefined,
     cachePrefix: agent.params.cache_control === null ? undefined : true,
     limits,
@@ -55,7 +56,7 @@ function requestOf(agent: Agent, tools: BetaToolUnion[]): Definition['request'] 
   const { name, model, system, output, params } = agent;
   const {
     max_tokens = Math.min(...modelsOf(agent).map(defaultMaxTokens)),
-    cache_control = { type: 'ephemeral' },
+    cache_control = defaultCaching(agent, tools),
     output_config,
     ...rest
   } = params;
@@ -70,6 +71,15 @@ function requestOf(agent: Agent, tools: BetaToolUnion[]): Definition['request'] 
     tools: tools.length > 0 ? tools : undefined,
     output_config: schema ? { ...output_config, format: { type: 'json_schema', schema } } : output_config,
   };
+}
+
+/** A batch can take longer than the cache's usual five minutes. But the API takes no longer lifetime after a shorter one. */
+function defaultCaching({ batch, system }: Agent, tools: BetaToolUnion[]): { type: 'ephemeral'; ttl?: '1h' } {
+  const markers = [...tools, ...blocksOf(system)].flatMap(
+    (each) => ('cache_control' in each && each.cache_control) || [],
+  );
+  const waitsLong = batch && (batch.withinMs ?? Infinity) > 300_000;
+  return { type: 'ephemeral', ttl: waitsLong && markers.every(({ ttl }) => ttl === '1h') ? '1h' : undefined };
 }
 
 /** `onReply` cannot check thinking, so Claude is asked to return only its signature. */

@@ -77,6 +77,6 @@ async function prepared(agent: Agent, context: unknown, signal: AbortSignal): Pr
   }
 }
 
-function isBeyond010({ prepare, onMessage, onReply, wrapCall, onTurnEnd, fallbackModels }: Agent): boolean {
-  return [prepare, onMessage, onReply, wrapCall, onTurnEnd, ...fallbackModels].some(Boolean);
+function isBeyond010({ batch, prepare, onMessage, onReply, wrapCall, onTurnEnd, fallbackModels }: Agent): boolean {
+  return [batch, prepare, onMessage, onReply, wrapCall, onTurnEnd, ...fallbackModels].some(Boolean);
 }

@@ -1,8 +1,9 @@
 // An activity's requests to Claude, and what their failures mean. The SDK's own retries are off. Temporal retries a
 // failure that cost nothing. One that may have been billed goes to the workflow, which counts it toward the budgets.
+import type { BetaMessageBatchResult } from '@anthropic-ai/sdk/resources/beta/messages/batches';
 import type { BetaMessage, BetaMessageStreamParams } from '@anthropic-ai/sdk/resources/beta/messages/messages';
 import { Context, log } from '@temporalio/activity';
-import type { ClaudeRequest, Interrupted, NoReply, Unavailable } from '../../protocol/internal/activities';
+import type { Batched, ClaudeRequest, Interrupted, NoReply, Unavailable } from '../../protocol/internal/activities';
 import type { Limits } from '../../protocol/internal/definition';
 import type { Block } from '../../protocol/messages';
 import type { Parcel } from '../../protocol/pages';
@@ -10,9 +11,10 @@ import { failed } from '../../protocol/results';
 import { addUsage, type Usage } from '../../protocol/usage';
 import { canStillReport, withHeartbeats, type AttemptControl } from '../runtime/heartbeat';
 import { countClaudeFailure, countUsage } from '../runtime/metrics';
-import { backoffMs, describeError, retryAfter } from '../runtime/retry';
+import { backoffMs, describeError, describeWithCauses, retryAfter } from '../runtime/retry';
 import { savedRetryState, type RetryState } from '../runtime/retry-state';
 import type { WorkerState } from '../runtime/worker-state';
+import { createBatch, errorOf, hasBatches, NO_BATCHES, readBatch } from './batch';
 import { chooseClient, type Chosen } from './choose-client';
 import { classifyError, faultOfModel, isApiError, mayBeBilled, type Transient } from './classify-error';
 import { refreshesTokens, withoutKeys } from './client';
@@ -171,6 +173,51 @@ export class ClaudeAttempt {
       this.endRequest(started || (sent && mayBeBilled(error, { connected, elapsedMs: Date.now() - sentAt })));
       return this.handleError(params.model, error, sent, limits);
     }
+  }
+
+  /** Creating a batch has no idempotency key, so an attempt that is lost meanwhile counts as billed. */
+  async createBatch(
+    params: BetaMessageStreamParams,
+    { limits, signal, tokens }: RequestOptions,
+  ): Promise<Batched | NoReply> {
+    const { client } = this.chosen;
+    if (!hasBatches(client))
+      return { type: 'blocked', reason: `For this conversation, ${NO_BATCHES}`, limitMs: limits.blockedForMs };
+    signal.throwIfAborted();
+    const usage = { input_tokens: tokens.counted + tokens.added, service_tier: 'batch' as const };
+    const estimate = (this.settled = usageOf({ model: params.model, usage }));
+    try {
+      const id = await createBatch(client, params);
+      this.settled = undefined;
+      return { type: 'batched', id, estimate };
+    } catch (error) {
+      const { status, cause } = error as { status?: number; cause?: unknown };
+      const mayExist =
+        status === undefined ? !/ECONNREFUSED|ENOTFOUND/.test(describeWithCauses(cause)) : status === 504;
+      if (!isApiError(error) || !mayExist) this.settled = undefined;
+      return this.handleError(params.model, error, isApiError(error), limits);
+    }
+  }
+
+  /** Reading a result costs nothing, so Temporal may repeat this. */
+  async readBatch(id: string, model: string, { limits, signal }: RequestOptions): Promise<BetaMessage | NoReply> {
+    const { client } = this.chosen;
+    let result: BetaMessageBatchResult;
+    try {
+      result = await readBatch(client, id, signal);
+    } catch (error) {
+      signal.throwIfAborted();
+      const classified = classifyError(error, (text) => withoutKeys(text, client));
+      if (classified.type === 'transient' && isApiError(error)) return this.retry(classified, limits);
+      return interrupted(`The batch ${id} could not be read: ${withoutKeys(describeError(error), client)}`, {});
+    }
+    if (result.type === 'succeeded') return result.message;
+    if (result.type !== 'errored') return interrupted(`The request in the batch ${id} was ${result.type}.`, {});
+    const error = errorOf(result);
+    const classified = classifyError(error, (text) => withoutKeys(text, client));
+    if (classified.type !== 'transient') return this.handleError(model, error, true, limits);
+    // A retry of this activity would read the same result. The workflow must make a new batch.
+    return { ...interrupted(classified.reason, {}), overloaded: faultOfModel(error) && true };
   }
 
   private endRequest(billed: boolean): void {

@@ -1,6 +1,6 @@
 // Reads token counts from the API's messages. A gateway may leave any of them out.
 import type { BetaMessage, BetaUsage } from '@anthropic-ai/sdk/resources/beta/messages/messages';
-import { addUsage, countTokens, type Tokens, type Usage } from '../../protocol/usage';
+import { addUsage, BATCH_SUFFIX, countTokens, type Tokens, type Usage } from '../../protocol/usage';
 
 type Counts = Partial<Pick<BetaUsage, keyof Tokens & keyof BetaUsage> & Pick<BetaUsage, 'cache_creation'>> & {
   model?: string | null;
@@ -9,9 +9,13 @@ type Counts = Partial<Pick<BetaUsage, keyof Tokens & keyof BetaUsage> & Pick<Bet
 /** Compactions, advisors and fallbacks are counted only in `iterations`. Searches are counted only outside them. */
 export function usageOf({ model, usage }: Pick<BetaMessage, 'model'> & { usage?: Partial<BetaUsage> }): Usage {
   const parts: Counts[] = usage?.iterations?.length ? usage.iterations : [usage ?? {}];
-  const total = parts.reduce<Usage>((sum, part) => addUsage(sum, { [part.model ?? model]: tokensOf(part) }), {});
+  const suffix = usage?.service_tier === 'batch' ? BATCH_SUFFIX : '';
+  const total = parts.reduce<Usage>(
+    (sum, part) => addUsage(sum, { [(part.model ?? model) + suffix]: tokensOf(part) }),
+    {},
+  );
   const searches = usage?.server_tool_use?.web_search_requests;
-  return searches ? addUsage(total, { [model]: { ...tokensOf({}), web_search_requests: searches } }) : total;
+  return searches ? addUsage(total, { [model + suffix]: { ...tokensOf({}), web_search_requests: searches } }) : total;
 }
 
 export function contextTokensOf({ content, usage }: BetaMessage): number | undefined {

@@ -32,6 +32,7 @@ function factsOf(target: Target, state: ConversationState): [label: string, valu
     status,
     queued,
     blocked,
+    batch,
     retrying = [],
     approvals,
     waiting,
@@ -45,6 +46,10 @@ function factsOf(target: Target, state: ConversationState): [label: string, valu
     ['Agent', model ? `${agent} (${model})` : agent],
     ['Version', version],
     ['Status', queued > 0 ? `${status}, ${queued} queued` : status],
+    [
+      'Batch',
+      batch && `${batch.id}, since ${batch.since}${batch.error ? `. The last check failed: ${batch.error}` : ''}`,
+    ],
     ['Blocked', blocked?.reason],
     ['', blocked && `Fix that, then run: ${resumeCommand(target)}`],
     ...retrying.map((retry): Fact => ['Retrying', describeRetry(retry)]),

@@ -68,6 +68,27 @@ export interface TooLong {
 /** Why a request to Claude gave nothing that the turn can use. */
 export type NoReply = Blocked | Interrupted | Unavailable | Failed | Rejected | TooLong;
 
+/** The request is now in a batch. */
+export interface Batched {
+  type: 'batched';
+  id: string;
+  /** What its input costs. It is counted if we never learn the real usage. */
+  estimate: Usage;
+}
+
+export interface BatchCheck extends ClaudeRequest {
+  id: string;
+  cancel?: true;
+}
+
+export interface BatchProgress {
+  ended?: 'billed' | 'unbilled';
+  /** Only after a cancel. */
+  usage?: Usage;
+  /** Why the batch could not be checked. */
+  error?: string;
+}
+
 /** What a repair must know about the transcript. */
 export interface RepairFacts {
   /** The index of the first message that no accepted request has held, apart from Claude's last reply. */
@@ -135,6 +156,8 @@ export interface AskRequest extends ClaudeRequest {
   parentId?: string;
   /** There is no definition yet. The activity loads it, and then asks too if nothing needs to come between. */
   pin?: true;
+  /** Puts the request in a batch, or takes its answer from the batch that has ended. */
+  batch?: 'create' | { id: string };
 }
 
 export interface Reply {
@@ -285,9 +308,10 @@ export interface AnswerCheck extends Claim {
 export interface Activities {
   'claudeAgent.pin'(request: Claim & { waitForAgent?: true }): Promise<Returned<Pinned | Blocked | Failed>>;
   /** With `pin`, it returns what `claudeAgent.pin` would, or else Claude's answer with `pinned` beside it. */
-  'claudeAgent.ask'(request: AskRequest): Promise<Returned<Reply | NoReply | Pinned> & { pinned?: Pinned }>;
+  'claudeAgent.ask'(request: AskRequest): Promise<Returned<Reply | NoReply | Batched | Pinned> & { pinned?: Pinned }>;
   /** For a definition with `onReply`. A 0.1.0 worker does not have it, and so cannot return an unchecked reply. */
-  'claudeAgent.checkedAsk'(request: AskRequest): Promise<Parcel<Reply | NoReply>>;
+  'claudeAgent.checkedAsk'(request: AskRequest): Promise<Parcel<Reply | NoReply | Batched>>;
+  'claudeAgent.checkBatch'(request: BatchCheck): Promise<BatchProgress>;
   /** Returns no `content` if the message stays as it is. */
   'claudeAgent.checkMessage'(
     request: MessageCheck,

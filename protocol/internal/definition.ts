@@ -38,6 +38,7 @@ export interface Definition {
   /** The hooks that the agent has. 0.1.0 did not record them. */
   hooks?: Hook[];
   fallbackModels?: string[];
+  batch?: { withinMs?: number };
   /** Requests to Claude carry the context, for `onReply` or for choosing a client. */
   asksWithContext?: true;
   /** Set if `prepare` chose it. Otherwise the agent on the worker says. */

@@ -42,6 +42,7 @@ export type CallFacts = Pick<CallRecord, 'id' | 'idempotencyKey' | 'conversation
 export interface RequestFacts extends Pick<Variables, 'maxTokens' | 'container'> {
   /** It held this many of the transcript's messages. */
   length: number;
+  batched?: true;
 }
 
 export type LostRequest = 'rewritten' | 'upgraded' | 'resumed';

@@ -32,6 +32,7 @@ test('the schedule runs an agent for each topic, and publishes typed briefings b
     failures: [{ topic: 'Node.js', reason: 'refusal' }],
   });
   expect(claude.rejections).toEqual([]);
+  expect(claude.requests.map(({ batched }) => batched)).toEqual([true, true, true]);
 
   example.child.kill('SIGTERM');
   await example;

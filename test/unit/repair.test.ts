@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { classifyError } from '../../dist/activities/claude/classify-error';
 import { paramsOf } from '../../dist/protocol/request-params';
-import { sendWithRepairs } from '../../dist/activities/claude/repair';
+import { withRepairs } from '../../dist/activities/claude/repair';
 import { wellFormed } from '../../dist/protocol/messages';
 import { fault, startFakeClaude } from '../../dist/testing/fake-claude';
 import { CORRUPT_IMAGE, IMAGE, oddImport, SOURCE, sourceCitation } from '../fixtures/odd-content';
@@ -31,7 +31,7 @@ async function repaired(earlier, { own = user('Go'), script = (_request): any =>
     return stream.finalMessage().catch((error) => classifyError(error, String));
   };
   const known = { freshFrom: earlier.length, own: [earlier.length], rejections: 0, ...facts };
-  const outcome = await sendWithRepairs({ messages }, known, send);
+  const outcome = await withRepairs({ messages }, await send({ messages }), known, send);
   return { ...outcome, sent, requests, json: JSON.stringify(sent) };
 }
 const rejecting = (words, message) => (request) =>

@@ -35,6 +35,10 @@ export function checkRouteAndKey(incoming: IncomingMessage, accepted: ReadonlySe
   if (method !== 'POST' || url.split('?')[0] !== '/v1/messages') {
     throw new Rejection(`The fake Claude serves POST /v1/messages, not ${method} ${url}.`, 404);
   }
+  checkKey(incoming, accepted);
+}
+
+export function checkKey(incoming: IncomingMessage, accepted: ReadonlySet<string>): void {
   if (!keysOf(incoming).some((key) => accepted.has(key))) {
     throw new Rejection('The API key is invalid.', 401);
   }

@@ -7,7 +7,7 @@ import type { Accepted } from './request-rules';
 import type { Interruption, Reply, Scripted, StatusOptions } from './script';
 import { noteFields } from './shape-rules';
 
-const JSON_TYPE = 'application/json';
+export const JSON_TYPE = 'application/json';
 const STREAM_TYPE = 'text/event-stream; charset=utf-8';
 
 /** The means to answer one request. */
@@ -40,6 +40,8 @@ export async function respond(exchange: Exchange, scripted: Scripted, accepted: 
       return interrupt(exchange, scripted, accepted);
     case 'notAMessage':
       return send(exchange, 'text/html', '<!doctype html><title>Sign in</title><p>Sign in to use this network.</p>');
+    case 'expired':
+      throw new Error('fault.expired() is for a request in a batch.');
     case 'raw':
       noteFields(accepted.memory.sentFields, blocksIn(scripted.sse));
       return send(exchange, STREAM_TYPE, scripted.sse);
@@ -55,7 +57,7 @@ export async function respond(exchange: Exchange, scripted: Scripted, accepted: 
   }
 }
 
-function send(exchange: Exchange, contentType: string, body: string): void {
+export function send(exchange: Exchange, contentType: string, body: string): void {
   exchange.begin(200, { 'content-type': contentType }).end(body);
 }
 

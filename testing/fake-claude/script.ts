@@ -41,8 +41,10 @@ export interface ReplyOptions {
   model?: string;
   /** Other fields of the message, such as `container`, `stop_details` or `stop_sequence`. */
   message?: Record<string, unknown>;
-  /** The wait before the first byte. */
+  /** The wait before the first byte, or before a batch has it. */
   delayMs?: number;
+  /** In a batch: a cancel comes too late, and the request succeeds at once. */
+  outrunsCancel?: boolean;
   /** The wait between deltas. */
   chunkDelayMs?: number;
   /** The size of a delta. By default a block has at most 20. */
@@ -78,6 +80,7 @@ export type Fault =
   | Interruption
   | ({ kind: 'status'; status: number } & StatusOptions)
   | { kind: 'notAMessage' }
+  | { kind: 'expired' }
   | { kind: 'truncatedCall'; name: string; partialJson: string }
   | { kind: 'raw'; sse: string };
 
@@ -120,6 +123,8 @@ export const fault = {
   silence: (text?: string, options?: InterruptionOptions): Scripted => ({ ...options, kind: 'silence', text }),
   /** HTTP 200 with a web page, as from a proxy. */
   notAMessage: (): Scripted => ({ kind: 'notAMessage' }),
+  /** In a batch: the request's 24 hours have passed. */
+  expired: (): Scripted => ({ kind: 'expired' }),
   /** `max_tokens` is reached inside a call's JSON. */
   truncatedCall: (name: string, partialJson: string): Scripted => ({ kind: 'truncatedCall', name, partialJson }),
   /** Server-sent events, sent as they are. */

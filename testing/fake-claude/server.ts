@@ -5,14 +5,15 @@ import type { AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type Anthropic from '@anthropic-ai/sdk';
-import { Rejection } from './errors';
+import { Batches, isBatchRoute, type Play, type RecordedBatch } from './batches';
+import { reject, Rejection } from './errors';
 import { IsolatedClient, withoutClaudeSettings } from './isolation';
 import { newId } from './message';
 import { createPromptCache } from './prompt-cache';
-import { checkRouteAndKey, keysOf, readBody } from './receive';
-import { accept, type Accepted, type Memory } from './request-rules';
-import { respond, sendError, type Exchange } from './respond';
-import { playerOf, type FakeRequest, type Script } from './script';
+import { checkKey, checkRouteAndKey, keysOf, readBody } from './receive';
+import { accept, type Memory } from './request-rules';
+import { JSON_TYPE, respond, send, sendError, type Exchange } from './respond';
+import { playerOf, type FakeRequest, type Script, type Scripted } from './script';
 
 const API_KEY = 'fake-claude-key';
 
@@ -38,6 +39,8 @@ export interface RecordedRequest {
   status?: number;
   /** The client hung up before the answer ended. */
   aborted: boolean;
+  /** It came in a batch, and so has no `status`. */
+  batched?: true;
   /** Milliseconds since the epoch. */
   receivedAt: number;
 }
@@ -50,6 +53,10 @@ export interface FakeClaude {
   readonly requests: RecordedRequest[];
   /** The error message of each request that broke a rule of the API. Scripted faults are not listed. */
   readonly rejections: string[];
+  /** Every batch, in order of creation. The script answers their requests too. */
+  readonly batches: RecordedBatch[];
+  /** Push a `fault.status` to fail the next call to the Batches API, or a `fault.cut` to lose its response. */
+  readonly batchFaults: Scripted[];
   /** A real SDK client for this server, which ignores the environment. */
   client(apiKey?: string): Anthropic;
   /** An environment for a child process, whose only Claude settings lead to this server. */
@@ -70,37 +77,77 @@ export async function startFakeClaude(options: FakeClaudeOptions = {}): Promise<
   const memory: Memory = { sentFields: new Map(), pauses: new Map(), cache: createPromptCache() };
   let nextAnswer = playerOf(script);
 
-  async function serve(incoming: IncomingMessage, response: ServerResponse): Promise<void> {
-    const body = await readBody(incoming);
-    const recorded: RecordedRequest = {
+  const batches = new Batches();
+  const batchFaults: Scripted[] = [];
+
+  function recordOf(incoming: IncomingMessage, body: FakeRequest | Rejection): RecordedRequest {
+    return {
       body: record && !(body instanceof Rejection) ? body : { model: '', max_tokens: 0, messages: [] },
       headers: incoming.headers,
       apiKey: keysOf(incoming)[0],
       aborted: false,
       receivedAt: Date.now(),
     };
-    requests.push(recorded);
-    const exchange = openExchange(response, recorded, () => server.listening);
+  }
 
-    let accepted: Accepted;
+  /** Notes why `check` fails, and throws that as a `Rejection`. */
+  function checking<T>(check: () => T): T {
     try {
-      checkRouteAndKey(incoming, keys);
-      if (body instanceof Rejection) throw body;
-      accepted = accept(body, contextWindow, memory);
+      return check();
     } catch (error) {
       // The rules check only the common shapes. Any other field of the wrong shape makes them throw a TypeError.
-      const { status, message, details } =
+      const rejection =
         error instanceof Rejection ? error : new Rejection(`The request is malformed: ${messageOf(error)}`);
-      rejections.push(message);
-      return sendError(exchange, status, { message, details });
+      rejections.push(rejection.message);
+      throw rejection;
     }
+  }
 
+  async function serve(incoming: IncomingMessage, response: ServerResponse): Promise<void> {
+    const body = await readBody(incoming);
+    const recorded = recordOf(incoming, body);
+    const exchange = openExchange(response, recorded, () => server.listening);
     try {
+      if (isBatchRoute(new URL(incoming.url ?? '', url))) return serveBatch(incoming, body, exchange);
+      requests.push(recorded);
+      const accepted = checking(() => {
+        checkRouteAndKey(incoming, keys);
+        if (body instanceof Rejection) throw body;
+        return accept(body, contextWindow, memory);
+      });
       const scripted = await nextAnswer(accepted.request, { apiKey: recorded.apiKey });
       if (!exchange.signal.aborted) await respond(exchange, scripted, accepted);
     } catch (error) {
-      if (!exchange.signal.aborted) sendError(exchange, 400, { message: messageOf(error) });
+      const { status, details } = error instanceof Rejection ? error : { status: 400, details: undefined };
+      if (!exchange.signal.aborted) sendError(exchange, status, { message: messageOf(error), details });
     }
+  }
+
+  function serveBatch(incoming: IncomingMessage, body: FakeRequest | Rejection, exchange: Exchange): void {
+    const [apiKey] = keysOf(incoming);
+    const play: Play = async (request) => {
+      requests.push({ ...recordOf(incoming, request), batched: true });
+      const accepted = checking(() => {
+        for (const field of ['stream', 'speed']) if (field in request) reject(field, 'is not supported in a batch');
+        return accept(request, contextWindow, memory);
+      });
+      return { accepted, scripted: await nextAnswer(request, { apiKey }) };
+    };
+    const fault = batchFaults.shift();
+    if (typeof fault === 'object' && fault.kind === 'status') return sendError(exchange, fault.status, fault);
+    const answer = checking(() => {
+      checkKey(incoming, keys);
+      if (body instanceof Rejection && body.status === 413) throw body;
+      return batches.serve({
+        method: incoming.method ?? '',
+        url: new URL(incoming.url ?? '', url),
+        apiKey,
+        body,
+        play,
+      });
+    });
+    if (fault) exchange.cut();
+    else send(exchange, JSON_TYPE, answer);
   }
 
   // Idle connections stay open, because closing one can race with the client's next request.
@@ -116,6 +163,8 @@ export async function startFakeClaude(options: FakeClaudeOptions = {}): Promise<
     apiKey: API_KEY,
     requests,
     rejections,
+    batches: batches.all,
+    batchFaults,
     client(apiKey = API_KEY) {
       keys.add(apiKey);
       return new IsolatedClient({ baseURL: url, apiKey });
@@ -131,6 +180,7 @@ export async function startFakeClaude(options: FakeClaudeOptions = {}): Promise<
     },
     async close() {
       const closed = new Promise((resolve) => server.close(resolve));
+      batches.close();
       server.closeAllConnections();
       await closed;
       await rm(configDir, { recursive: true, force: true });

@@ -42,6 +42,7 @@ export function stateOf(conversation: Conversation): ConversationState {
     decisions: [...waits.decisions],
     waiting: waits.waiting,
     blocked: blocked && { reason: blocked.reason, since: new Date(blocked.since).toISOString() },
+    batch: turn?.batch && { id: turn.batch.id, since: turn.batch.since, error: turn.batch.error },
     ...conversation.withCost(state.usage),
   };
 }

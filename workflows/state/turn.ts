@@ -1,12 +1,14 @@
 import type { Reply } from '../../protocol/internal/activities';
 import type { Limits } from '../../protocol/internal/definition';
 import { isCall, type Citation } from '../../protocol/messages';
-import type { EndedTurn, Problem } from '../../protocol/public';
+import type { ConversationState, EndedTurn, Problem } from '../../protocol/public';
 import { addUsage, type Usage } from '../../protocol/usage';
 import type { ReadOnly } from './read-only';
 
 /** The ways in which a step can fail to move the turn on. Each has a limit. */
 type Setback = 'discards' | 'pauses' | 'overflows' | 'invalidOutputs';
+
+export type PendingBatch = Readonly<NonNullable<ConversationState['batch']> & { estimate: Usage }>;
 
 /** The running turn, as other code sees it: it can read the fields, and must call a method to change one. */
 export type Turn = ReadOnly<TurnState>;
@@ -40,6 +42,8 @@ export class TurnState {
   declined?: Readonly<Problem>;
   /** The fallback model that has the rest of the turn. */
   fallback?: string;
+  /** The batch that has the running step's request. */
+  batch?: PendingBatch;
   /** The steps in which Claude tried to hand the conversation off. */
   handOffSteps?: readonly number[];
   /** The budgets of the agents that have handed this turn off. They still hold. */
@@ -60,6 +64,10 @@ export class TurnState {
 
   decline(message: string): void {
     this.declined ??= { code: 'declined', message };
+  }
+
+  setBatch(batch: PendingBatch | undefined): void {
+    this.batch = batch;
   }
 
   setFallback(model: string | undefined): void {

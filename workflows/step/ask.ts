@@ -1,7 +1,8 @@
-import type { AskRequest, NoReply, Reply } from '../../protocol/internal/activities';
+import type { AskRequest, Batched, NoReply, Reply } from '../../protocol/internal/activities';
 import { hasFix } from '../runtime/fixes';
 import type { Conversation } from '../state/conversation';
 import type { Turn } from '../state/turn';
+import { askInBatch } from './batch';
 import { runBilledActivity } from './billing';
 import { claudeRequestOf } from './fallback';
 import { applyRepair, repairFacts } from './repair';
@@ -11,7 +12,10 @@ const RESUME_KEY = 'resume';
 
 /** `answer` is set if the request went along with loading the definition. */
 export async function ask(step: Step, answer?: Reply | NoReply): Promise<Reply | NoReply> {
-  const outcome = answer ?? (await sendRequest(step.conversation, step.turn));
+  const send = (more?: Partial<AskRequest>): Promise<Reply | NoReply | Batched> =>
+    sendRequest(step.conversation, step.turn, more);
+  const outcome =
+    answer ?? (step.definition.batch ? await askInBatch(step, send) : ((await send()) as Reply | NoReply));
   if (outcome.type !== 'reply' || !outcome.repair || !hasFix('repair-in-activity')) return outcome;
   const failure = await applyRepair(step, outcome.repair);
   if (!failure) noteRequest(step.conversation, step.turn);
@@ -23,13 +27,13 @@ export function sendRequest(
   conversation: Conversation,
   turn: Turn,
   more?: Partial<AskRequest>,
-): Promise<Reply | NoReply> {
+): Promise<Reply | NoReply | Batched> {
   const { transcript, journal, state } = conversation;
   const number = turn.steps + 1;
   if (turn.announcedStep < number) journal.log(turn.id, { type: 'step', step: number });
   turn.announce(number);
 
-  noteRequest(conversation, turn);
+  noteRequest(conversation, turn, more?.batch && true);
   const resumeToken = resumeTokenOf(conversation, turn);
   const request: AskRequest = {
     ...claudeRequestOf(conversation, turn),
@@ -62,9 +66,14 @@ function resumeTokenOf({ transcript }: Conversation, { resumption }: Turn): stri
 }
 
 /** Records what `request()` needs to build the step's request again. */
-function noteRequest(conversation: Conversation, turn: Turn): void {
+function noteRequest(conversation: Conversation, turn: Turn, batched?: true): void {
   const { turnLog, transcript, state } = conversation;
-  const facts = { length: transcript.entries.length, maxTokens: turn.maxTokens, container: state.container?.id };
+  const facts = {
+    length: transcript.entries.length,
+    maxTokens: turn.maxTokens,
+    container: state.container?.id,
+    batched,
+  };
   turnLog.noteStep(turn.id, turn.steps + 1, {
     model: claudeRequestOf(conversation, turn).model,
     request: resumeTokenOf(conversation, turn) === undefined ? facts : 'resumed',

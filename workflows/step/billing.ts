@@ -1,6 +1,6 @@
 // Whatever a request to Claude may have cost is counted, however the request ends.
 import { CancellationScope, CancelledFailure, condition } from '@temporalio/workflow';
-import type { Activities, NoReply, Pinned, Reply, Summary } from '../../protocol/internal/activities';
+import type { Activities, Batched, NoReply, Pinned, Reply, Summary } from '../../protocol/internal/activities';
 import { DEFAULT_HEARTBEAT_TIMEOUT_MS, REQUEST_KEEP_ALIVE_MS } from '../../protocol/limits';
 import { replyText } from '../../protocol/messages';
 import type { Returned } from '../../protocol/pages';
@@ -12,7 +12,7 @@ import type { Conversation } from '../state/conversation';
 const USAGE_WAIT_MS = REQUEST_KEEP_ALIVE_MS + 1000;
 
 type Name = 'claudeAgent.ask' | 'claudeAgent.checkedAsk' | 'claudeAgent.summarize';
-type Outcome<N extends Name> = (N extends 'claudeAgent.summarize' ? Summary : Reply) | NoReply;
+type Outcome<N extends Name> = (N extends 'claudeAgent.summarize' ? Summary : Reply | Batched) | NoReply;
 type Result<N extends Name> = Returned<Outcome<N>> & { pinned?: Pinned };
 type Ended<N extends Name> = { parcel: Result<N> } | { error: unknown };
 
@@ -38,6 +38,11 @@ export async function runBilledActivity<N extends Name>(
   const count = (parcel: Result<N>): Outcome<N> => {
     if (parcel.pinned) conversation.adopt(parcel.pinned);
     const outcome = conversation.uploads.take<Outcome<N>>(parcel);
+    // Noted here, so that a batch that was made just as the turn was stopped is cancelled too.
+    if (outcome.type === 'batched') {
+      const { id, estimate } = outcome as Batched;
+      conversation.turn?.setBatch({ id, estimate, since: new Date().toISOString() });
+    }
     // 0.1.0 counted only replies and summaries.
     const wasCounted = outcome.type === 'reply' || outcome.type === 'summary';
     if ('usage' in outcome && outcome.usage && (wasCounted || hasFix('usage-of-failures')))
@@ -57,7 +62,7 @@ export async function runBilledActivity<N extends Name>(
 }
 
 /** A user may have read some of the reply before they stopped it. */
-function keepShown(conversation: Conversation, outcome: Summary | Reply | NoReply): void {
+function keepShown(conversation: Conversation, outcome: Summary | Reply | Batched | NoReply): void {
   const shown = outcome.type === 'reply' ? replyText(outcome.content) : 'shown' in outcome && outcome.shown;
   if (shown && (shown.text || shown.thinking)) conversation.keepStoppedReply(shown);
 }

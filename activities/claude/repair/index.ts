@@ -17,8 +17,13 @@ const MAX_SINGLE_FIXES = 8;
 type Send = (variables: Variables) => Promise<BetaMessage | NoReply>;
 type Outcome = { type: 'accepted'; message: BetaMessage; repair?: Repair } | NoReply;
 
-export async function sendWithRepairs(start: Variables, facts: RepairFacts | undefined, send: Send): Promise<Outcome> {
-  const first = await send(start);
+/** `first` is the API's answer to the transcript as it is. */
+export async function withRepairs(
+  start: Variables,
+  first: BetaMessage | NoReply,
+  facts: RepairFacts | undefined,
+  send: Send,
+): Promise<Outcome> {
   if (first.type === 'message') return { type: 'accepted', message: first, repair: afterRefusal(start, facts, first) };
   // A request from a 0.1.0 workflow has no facts. That workflow does its own repairs.
   if (first.type !== 'rejected' || !facts) return first;

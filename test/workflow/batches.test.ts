@@ -1,0 +1,146 @@
+import { defineAgent } from 'durable-claude';
+import { fault, reply } from 'durable-claude/testing';
+import { agentPlugin } from 'durable-claude/worker';
+import { waitBeforeCheck } from '../../dist/protocol/limits';
+import { crashStage } from '../fixtures/crashes/stage';
+import { collect, eventually, latch, resultsIn, setUp, tool } from '../support';
+
+const MODEL = 'claude-sonnet-5-6';
+const BATCH = `${MODEL} (batch)`;
+const prices = { [MODEL]: { input: 2, output: 10 } };
+const usage = { input_tokens: 1e6, output_tokens: 1e6, cache_creation_input_tokens: 0, cache_creation: null };
+const untilBatched = (chat) => eventually(async () => (await chat.state()).batch);
+
+test('each step is a batch at half price, with an hour’s cache, and tools run as usual', async () => {
+  const { chat, claude } = await setUp({
+    batch: true,
+    prices,
+    tools: [tool('read', () => 'ok')],
+    params: { betas: ['some-beta'] },
+    script: [reply.call('read', {}, { usage }), reply.text('Done', { usage })],
+  });
+  const turn = await chat.send('Go');
+  const result = await turn.result();
+  expect(result).toMatchObject({ text: 'Done', usage: { [BATCH]: { output_tokens: 2e6 } } });
+  expect(result.cost).toBeCloseTo(12);
+  expect(claude.rejections).toEqual([]);
+  expect(claude.batches).toHaveLength(2);
+  expect(claude.requests[0]).toMatchObject({
+    headers: { 'anthropic-beta': expect.stringContaining('some-beta') },
+    body: { cache_control: { ttl: '1h' } },
+  });
+  expect(resultsIn(claude.requests[1])).toMatchObject([{ content: 'ok' }]);
+  expect(await chat.request(turn.id, 2)).toEqual({ ...claude.requests[1].body, betas: ['some-beta'] });
+});
+
+test('a budget counts a batch at half', async () => {
+  const { run } = await setUp({
+    batch: true,
+    prices,
+    limits: { maxCost: 10 },
+    tools: [tool('read', () => 'ok')],
+    script: () => reply.call('read', {}, { usage }),
+  });
+  await expect(run()).rejects.toMatchObject({ code: 'cost_limit', steps: 2 });
+});
+
+test('a worker killed during the wait leaves the same batch to another', async () => {
+  const ready = latch();
+  const { agents, claude, id, spawnWorker } = await crashStage({ script: () => ready.opened });
+  const worker = await spawnWorker({ batch: true });
+  const turn = await agents.start('test', { id, message: 'Go' });
+  const batch = await untilBatched(agents.get(id));
+  await worker.kill();
+  ready.open('Done');
+  await spawnWorker({ batch: true });
+  expect(await turn.result()).toMatchObject({ text: 'Done' });
+  expect(claude.batches.map((each) => each.id)).toEqual([batch.id]);
+});
+
+test('failing calls to the API make no second batch, and the state says why', async () => {
+  const ready = latch();
+  const { chat, claude } = await setUp({ batch: true, script: () => ready.opened });
+  claude.batchFaults.push(fault.status(429));
+  const turn = await chat.send('Go');
+  await untilBatched(chat);
+  claude.batchFaults.push(fault.status(401, { message: 'The key was revoked.' }));
+  await eventually(async () => (await chat.state()).batch?.error?.includes('revoked'));
+  ready.open('Done');
+  expect(await turn.result()).toMatchObject({ text: 'Done' });
+  expect(claude.batches).toHaveLength(1);
+  expect((await chat.state()).batch).toBeUndefined();
+});
+
+test('a batch whose creation lost its answer is counted', async () => {
+  const { run, claude } = await setUp({ batch: true, script: ['Lost', reply.text('Done', { usage })] });
+  claude.batchFaults.push(fault.cut(''));
+  expect((await run()).usage[BATCH].input_tokens).toBeGreaterThan(1e6);
+});
+
+test('expired and overloaded requests are made again, unbilled, and lead to the fallback', async () => {
+  const { chat, claude } = await setUp({
+    batch: true,
+    fallbackModels: ['claude-haiku-5-5'],
+    script: [fault.expired(), fault.status(529), 'Done'],
+  });
+  const turn = await chat.send('Go');
+  expect(Object.keys((await turn.result()).usage)).toEqual(['claude-haiku-5-5 (batch)']);
+  expect((await collect(turn.events())).map(({ type }) => type).join(' ')).toBe('step retry retry fallback text');
+  expect(claude.batches).toHaveLength(3);
+});
+
+test('a rejected request fails its turn, and a billing error blocks it', async () => {
+  const { chat } = await setUp({
+    batch: true,
+    script: ({ messages }) => fault.status(JSON.stringify(messages).includes('Bad') ? 400 : 402),
+  });
+  await expect((await chat.send('Bad')).result()).rejects.toMatchObject({ code: 'rejected' });
+  await chat.send('Good');
+  await eventually(async () => (await chat.state()).blocked);
+  await chat.stop();
+});
+
+test.each([
+  ['in time', false, [MODEL], 12],
+  ['too late', true, [MODEL, BATCH], 18],
+])('after `within` the request is made live, with the cancel %s', async (_, outrunsCancel, keys, cost) => {
+  const { run, claude } = await setUp({
+    batch: { within: '1s' },
+    prices,
+    script: [reply.text('Slow', { delayMs: 600_000, outrunsCancel, usage }), reply.text('Live', { usage })],
+  });
+  const result = await run();
+  expect(result.text).toBe('Live');
+  expect(Object.keys(result.usage)).toEqual(keys);
+  expect(result.cost).toBeCloseTo(cost);
+  expect(claude.batches).toMatchObject([{ cancelled: true }]);
+  expect(claude.requests[1].body.cache_control).toEqual({ type: 'ephemeral' });
+});
+
+test('a stop cancels the batch', async () => {
+  const { chat, claude } = await setUp({ batch: true, script: [fault.silence()] });
+  const turn = await chat.send('Go');
+  await untilBatched(chat);
+  await turn.stop();
+  const error = await turn.result().catch((failure) => failure);
+  expect([error.code, error.usage]).toEqual(['stopped', {}]);
+  expect(claude.batches).toMatchObject([{ cancelled: true }]);
+});
+
+test('what cannot work is refused at start-up', () => {
+  const agent = defineAgent({ name: 'night', batch: true });
+  const anthropic = { beta: { messages: { stream: jest.fn() } } };
+  expect(() => agentPlugin({ agents: [agent], anthropic })).toThrow(
+    '"night": the Anthropic client has no beta.messages.batches',
+  );
+  expect(() => defineAgent({ name: 'a', batch: true, params: { speed: 'fast' } })).toThrow(
+    'speed cannot go with batch',
+  );
+  expect(() => defineAgent({ name: 'a', batch: { whithin: '1h' } as any })).toThrow('whithin');
+});
+
+test('an hour takes 20 checks', () => {
+  let checks = 0;
+  for (let age = 0; age < 3600_000; checks++) age += waitBeforeCheck(age);
+  expect(checks).toBe(20);
+});
