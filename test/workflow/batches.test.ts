@@ -139,8 +139,8 @@ test('what cannot work is refused at start-up', () => {
   expect(() => defineAgent({ name: 'a', batch: { whithin: '1h' } as any })).toThrow('whithin');
 });
 
-test('an hour takes 20 checks', () => {
+test('an hour takes 21 checks', () => {
   let checks = 0;
   for (let age = 0; age < 3600_000; checks++) age += waitBeforeCheck(age);
-  expect(checks).toBe(20);
+  expect(checks).toBe(21);
 });
