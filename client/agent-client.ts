@@ -5,10 +5,11 @@ import { AgentError } from '../protocol/agent-error';
 import { checkChannel, type Channel } from '../protocol/channel';
 import type { AgentInput } from '../protocol/internal/input';
 import type { Content, Message } from '../protocol/messages';
-import { AGENT_WORKFLOW, DEFAULT_TASK_QUEUE, FIRST_TURN } from '../protocol/public';
+import { AGENT_WORKFLOW, DEFAULT_TASK_QUEUE, FIRST_TURN, type Ownership } from '../protocol/public';
 import { Conversation } from './conversation';
 import { isOpen, ConversationWorkflow, memoOf } from './conversation-workflow';
 import { listConversations, type ConversationSummary, type ListOptions } from './listing';
+import { explainUnregisteredOwner } from './ownership';
 import { prepareStart } from './starting';
 import { Turn, type ResultOf } from './turn';
 import { request, REQUEST_TIMEOUT, within, type Deadline, type WaitOptions } from './waiting';
@@ -31,7 +32,8 @@ type RunOptions<A> = {
   id?: string;
   /** An earlier transcript to go on from. */
   messages?: Message[];
-} & ContextOption<A> &
+} & Ownership &
+  ContextOption<A> &
   WaitOptions;
 
 export class AgentClient {
@@ -61,17 +63,18 @@ export class AgentClient {
   }
 
   /**
-   * A handle on a conversation, which the first `send` starts. `messages` is its initial transcript, and is ignored if
-   * the conversation exists.
+   * A handle on a conversation, which the first `send` starts. `messages`, its initial transcript, and `title` are
+   * ignored if the conversation exists. With an `owner`, the handle cannot reach another owner's conversation.
    */
   conversation<A = unknown>(
     agent: NameOf<A>,
-    options: { id: string; messages?: Message[] } & ContextOption<A>,
+    options: { id: string; messages?: Message[] } & Ownership & ContextOption<A>,
   ): Conversation<OutputOf<A>> {
-    const { id, messages, context } = { ...options };
+    const { id, messages, context, owner, title } = { ...options };
     return new Conversation(new ConversationWorkflow(this.client, id), this.watches, {
-      input: { agent, conversation: true, context, messages },
+      input: { agent, conversation: true, context, messages, owner, title },
       taskQueue: this.taskQueue,
+      searchAttributes: this.searchAttributes,
     });
   }
 
@@ -87,19 +90,28 @@ export class AgentClient {
 
   private startRun<A>(agent: string, options: RunOptions<A>, watched?: true): Promise<Turn<OutputOf<A>>> {
     return request('Temporal to store the run', options, async (deadline) => {
-      const { message, messages, context, id = `${agent}-${randomUUID()}` } = { ...options };
+      const { message, messages, context, owner, title, id = `${agent}-${randomUUID()}` } = { ...options };
       const workflow = new ConversationWorkflow(this.client, id);
-      await this.startOnce(workflow, deadline, { agent, message: message ?? '', messages, context, watched });
+      await this.startOnce(workflow, deadline, {
+        agent,
+        message: message ?? '',
+        messages,
+        context,
+        owner,
+        title,
+        watched,
+      });
       return new Turn(workflow, this.watches, FIRST_TURN);
     });
   }
 
   private async startOnce(workflow: ConversationWorkflow, deadline: Deadline, input: AgentInput): Promise<void> {
-    const { options, pages, fingerprint } = prepareStart(input, workflow.id, this.taskQueue);
+    const { taskQueue, searchAttributes } = this;
+    const { options, pages, fingerprint } = prepareStart({ input, taskQueue, searchAttributes }, workflow.id);
     try {
       await workflow.call(deadline, () => this.client.workflow.start(AGENT_WORKFLOW, options));
     } catch (error) {
-      if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
+      if (!(error instanceof WorkflowExecutionAlreadyStartedError)) explainUnregisteredOwner(error);
       const existing = await workflow.describe(deadline);
       if (memoOf(existing)?.fingerprint !== fingerprint) {
         throw new AgentError({

@@ -4,14 +4,16 @@ import type { TurnRecord } from '../protocol/turns';
 import type { Content, Message } from '../protocol/messages';
 import { isOpen, memoOf, positionOf, type ConversationWorkflow } from './conversation-workflow';
 import { decide, type DecisionOptions } from './deciding';
+import { refuseOtherOwner } from './ownership';
 import { sendAnswer, type Receipt } from './resolving';
 import { describeRetry, retriesOf } from './retrying';
-import { claimOf, sendMessage, type StartRequest } from './sending';
+import { claimOf, sendMessage } from './sending';
+import type { StartRequest } from './starting';
 import { readTranscript } from './transcript';
 import { Turn } from './turn';
 import { readRequest, readTurns, type RequestBody, type TurnsOptions } from './turns';
 import { upgrade } from './upgrading';
-import { request, type WaitOptions } from './waiting';
+import { request, type Deadline, type WaitOptions } from './waiting';
 import type { Watches } from './watching/watch';
 
 interface SendOptions extends WaitOptions {
@@ -49,7 +51,7 @@ export class Conversation<Output = unknown> {
   }
 
   state(options?: WaitOptions): Promise<ConversationState> {
-    return request('a worker', options, async (deadline) => {
+    return this.asOwner('a worker', options, async (deadline) => {
       const { workflow } = this;
       const before = await workflow.describe(deadline);
       let retrying = await retriesOf(workflow, deadline, before);
@@ -58,26 +60,29 @@ export class Conversation<Output = unknown> {
       const [state] = (await workflow.read<ConversationState>(deadline, { name: 'state' }, before)) ?? [];
       const description = await workflow.describe(deadline);
       if (positionOf(description) !== positionOf(before)) retrying = await retriesOf(workflow, deadline, description);
+      // The memo has them even if the workflow has no state, or a 0.1.0 worker began it.
+      const { agent = '', owner, title } = memoOf(description) ?? {};
+      const ownership = { ...(owner !== undefined && { owner }), ...(title !== undefined && { title }) };
       if (state && isOpen(description)) {
         // A 0.1.0 worker leaves `waiting` out.
-        return { ...state, waiting: state.waiting ?? [], ...(retrying.length > 0 && { retrying }) };
+        return { ...state, ...ownership, waiting: state.waiting ?? [], ...(retrying.length > 0 && { retrying }) };
       }
       // A terminated workflow had no chance to say that it was closed.
-      const known = state ?? { agent: memoOf(description)?.agent ?? '', decisions: [], usage: {} };
-      return { ...known, status: 'closed', queued: 0, approvals: [], waiting: [], blocked: undefined };
+      const known = state ?? { agent, decisions: [], usage: {} };
+      return { ...known, ...ownership, status: 'closed', queued: 0, approvals: [], waiting: [], blocked: undefined };
     });
   }
 
   /** What people said and saw, oldest first. Queued messages come last. */
   turns(options?: TurnsOptions & WaitOptions): Promise<TurnRecord[]> {
-    return request('a worker', { timeout: '5m', ...options }, (deadline) =>
+    return this.asOwner('a worker', { timeout: '5m', ...options }, (deadline) =>
       readTurns(this.workflow, deadline, claimOf(this.startRequest), options ?? {}),
     );
   }
 
   /** The body that Claude was sent for a step, counting from 1. Throws `forgotten`, with the reason, if it is gone. */
   request(turnId: string, step: number, options?: WaitOptions): Promise<RequestBody> {
-    return request('a worker', { timeout: '5m', ...options }, (deadline) =>
+    return this.asOwner('a worker', { timeout: '5m', ...options }, (deadline) =>
       readRequest(this.workflow, deadline, claimOf(this.startRequest), { turnId, step }),
     );
   }
@@ -88,12 +93,14 @@ export class Conversation<Output = unknown> {
    */
   rewind(turnId: string, options?: WaitOptions): Promise<void> {
     const rewind = { turnId, rewindId: randomUUID(), claim: claimOf(this.startRequest) };
-    return request('a worker', options, (deadline) => this.workflow.update(deadline, UPDATES.rewind, rewind));
+    return this.asOwner('a worker', options, (deadline) => this.workflow.update(deadline, UPDATES.rewind, rewind));
   }
 
   /** The messages in the form in which they are sent to Claude. */
   transcript(options?: WaitOptions): Promise<Message[]> {
-    return request('a worker', { timeout: '5m', ...options }, (deadline) => readTranscript(this.workflow, deadline));
+    return this.asOwner('a worker', { timeout: '5m', ...options }, (deadline) =>
+      readTranscript(this.workflow, deadline),
+    );
   }
 
   /**
@@ -101,12 +108,14 @@ export class Conversation<Output = unknown> {
    * call runs with that in place of Claude's, if it fits the tool's schema.
    */
   approve(id: string, options?: DecisionOptions & { input?: unknown }): Promise<Decision> {
-    return request('a worker', options, (deadline) => decide(this.workflow, deadline, 'approve', id, options ?? {}));
+    return this.asOwner('a worker', options, (deadline) =>
+      decide(this.workflow, deadline, 'approve', id, options ?? {}),
+    );
   }
 
   /** Claude is told the `reason`. */
   deny(id: string, options?: DecisionOptions): Promise<Decision> {
-    return request('a worker', options, (deadline) => decide(this.workflow, deadline, 'deny', id, options ?? {}));
+    return this.asOwner('a worker', options, (deadline) => decide(this.workflow, deadline, 'deny', id, options ?? {}));
   }
 
   /**
@@ -114,14 +123,14 @@ export class Conversation<Output = unknown> {
    * wins. Repeating it does nothing, and giving another throws. It needs no worker.
    */
   resolve(id: string, value?: unknown, options?: WaitOptions): Promise<Receipt> {
-    return request('Temporal', options, (deadline) =>
+    return this.asOwner('Temporal', options, (deadline) =>
       sendAnswer(this.workflow, deadline, { type: 'resolve', id, value }),
     );
   }
 
   /** Like `resolve`, but fails the call. Claude is told the `message`. */
   reject(id: string, message: string, options?: WaitOptions): Promise<Receipt> {
-    return request('Temporal', options, (deadline) =>
+    return this.asOwner('Temporal', options, (deadline) =>
       sendAnswer(this.workflow, deadline, { type: 'reject', id, message }),
     );
   }
@@ -130,12 +139,12 @@ export class Conversation<Output = unknown> {
   stop(options?: WaitOptions): Promise<void> {
     // The id is the same for every try, so a stop whose answer was lost cannot reach the next turn.
     const stop = { stopId: randomUUID() };
-    return request('Temporal', options, (deadline) => this.workflow.signalIfOpen(deadline, 'stop', stop));
+    return this.asOwner('Temporal', options, (deadline) => this.workflow.signalIfOpen(deadline, 'stop', stop));
   }
 
   /** Makes a blocked turn try again now. */
   resume(options?: WaitOptions): Promise<void> {
-    return request('Temporal', options, (deadline) => this.workflow.signalIfOpen(deadline, 'resume'));
+    return this.asOwner('Temporal', options, (deadline) => this.workflow.signalIfOpen(deadline, 'resume'));
   }
 
   /**
@@ -143,7 +152,7 @@ export class Conversation<Output = unknown> {
    * replace the context, and pass the conversation to another agent.
    */
   upgrade(options?: Upgrade & WaitOptions): Promise<{ changed: boolean }> {
-    return request('a worker', options, (deadline) => upgrade(this.workflow, deadline, options ?? {}));
+    return this.asOwner('a worker', options, (deadline) => upgrade(this.workflow, deadline, options ?? {}));
   }
 
   /**
@@ -151,13 +160,26 @@ export class Conversation<Output = unknown> {
    * turn short.
    */
   async close(options?: WaitOptions): Promise<void> {
-    await request('Temporal', options, (deadline) => this.workflow.signalIfOpen(deadline, 'close'));
+    await this.asOwner('Temporal', options, (deadline) => this.workflow.signalIfOpen(deadline, 'close'));
     await request('a worker to read the close, which is stored', options, async (deadline) => {
       for (let tries = 0; ; tries++) {
         const description = await this.workflow.describe(deadline);
         if (!isOpen(description) || memoOf(description)?.closing) return;
         await deadline.backOff(tries);
       }
+    });
+  }
+
+  /** Does the work, unless the conversation belongs to someone other than this handle's owner. */
+  private asOwner<T>(
+    what: string,
+    options: WaitOptions | undefined,
+    work: (deadline: Deadline) => Promise<T>,
+  ): Promise<T> {
+    return request(what, options, async (deadline) => {
+      const owner = this.startRequest?.input.owner;
+      if (owner !== undefined) refuseOtherOwner(await this.workflow.find(deadline), owner);
+      return work(deadline);
     });
   }
 }

@@ -1,27 +1,47 @@
-import type { Client } from '@temporalio/client';
-import { AGENT_WORKFLOW, SEARCH_ATTRIBUTES, type Status } from '../protocol/public';
+// Pages through conversations, newest first. Temporal cannot sort by start time on every database, but it always
+// lists running workflows by when they began, and closed ones by when they closed.
+import { WorkflowNotFoundError, type Client, type WorkflowExecutionInfo } from '@temporalio/client';
 import { AgentError } from '../protocol/agent-error';
+import { checkOwnership } from '../protocol/input-checks';
+import { ownerKeyword } from '../protocol/owner-attribute';
+import { AGENT_WORKFLOW, SEARCH_ATTRIBUTES, type Ownership, type Status } from '../protocol/public';
 import { isOpen, memoOf } from './conversation-workflow';
+import { cursorAt, newestFirst, readCursor, type Place } from './list-cursor';
+import { explainUnregisteredOwner } from './ownership';
 import { request, type WaitOptions } from './waiting';
 
 export interface ListOptions extends WaitOptions {
   status?: Status;
   agent?: string;
+  owner?: string;
+  /** The `cursor` of a row. The list goes on after that row. */
+  cursor?: string;
   /** Default: all. */
   limit?: number;
 }
 
-export interface ConversationSummary {
+export interface ConversationSummary extends Ownership {
   id: string;
   /** For a run that `AgentClient` did not start, this is absent until a worker has loaded the run. */
   agent?: string;
   status: Status;
+  /** The workflow that started it: for a sub-agent, the conversation that called it. */
+  parentId?: string;
   /** When its latest run began. */
   startedAt: Date;
   closedAt?: Date;
+  cursor: string;
+}
+
+interface Search extends Pick<ListOptions, 'status' | 'agent' | 'owner'> {
+  taskQueue?: string;
+  searchAttributes: boolean;
+  after?: Place;
+  limit: number;
 }
 
 const STATUSES: Status[] = ['idle', 'running', 'needs_approval', 'waiting', 'blocked', 'closed'];
+const PAGE_SIZES = { least: 100, most: 1000 };
 
 /** With no `taskQueue`, lists the conversations of the whole namespace. */
 export function listConversations(
@@ -30,48 +50,109 @@ export function listConversations(
   searchAttributes: boolean,
   options: ListOptions,
 ): Promise<ConversationSummary[]> {
-  return request('Temporal', options, (deadline) =>
-    deadline.retry((signal) =>
-      client.withAbortSignal(signal, () => scan(client, taskQueue, searchAttributes, options)),
-    ),
+  return request('Temporal', options, async (deadline) => {
+    const search = { ...readOptions(options), taskQueue, searchAttributes };
+    if (search.limit === 0) return [];
+    return deadline
+      .retry((signal) => client.withAbortSignal(signal, () => scan(client, search)))
+      .catch(explainUnregisteredOwner);
+  });
+}
+
+function readOptions({
+  status,
+  agent,
+  owner,
+  cursor,
+  limit = Infinity,
+}: ListOptions): Omit<Search, 'searchAttributes'> {
+  const problem = checkOwnership({ owner });
+  if (problem) throw new AgentError(problem);
+  if (status !== undefined && !STATUSES.includes(status))
+    throw new AgentError({ code: 'invalid_input', message: `status must be one of ${STATUSES.join(', ')}.` });
+  if (!(limit >= 0)) throw new AgentError({ code: 'invalid_input', message: 'limit must be a number, 0 or more.' });
+  return { status, agent, owner, limit: Math.ceil(limit), after: cursor === undefined ? cursor : readCursor(cursor) };
+}
+
+async function scan(client: Client, search: Search): Promise<ConversationSummary[]> {
+  const { status, limit } = search;
+  const pageSize = sizeOfPages(search);
+  const rows: ConversationSummary[] = [];
+  const seen = new Set<string>();
+  // Open ones come first, so that one which closes meanwhile is seen twice, and not missed.
+  const kinds = status === undefined ? [true, false] : [status !== 'closed'];
+  for (const open of kinds) {
+    for await (const execution of client.workflow.list({ query: queryFor(search, open), pageSize })) {
+      // No run from here on began after this time, since a closed run began before it closed.
+      const latestStart = open ? execution.startTime : execution.closeTime;
+      const last = rows[limit - 1];
+      if (last && latestStart && latestStart < last.startedAt) break;
+      const row = summaryOf(execution);
+      if (seen.has(row.id) || !isWanted(row, execution, search) || (await wasReplaced(client, execution))) continue;
+      seen.add(row.id);
+      rows.splice(rows.findLastIndex((other) => newestFirst(other, row) < 0) + 1, 0, row);
+    }
+  }
+  return rows.slice(0, limit);
+}
+
+/** Small pages are quicker, unless most of their rows will be filtered out here. */
+function sizeOfPages({ searchAttributes, status, agent, owner, limit }: Search): number {
+  if (!searchAttributes && (status ?? agent ?? owner) !== undefined) return PAGE_SIZES.most;
+  return Math.min(Math.max(2 * limit, PAGE_SIZES.least), PAGE_SIZES.most);
+}
+
+/** Only text that cannot be read as syntax goes into a query. `isWanted` checks everything again. */
+function queryFor({ taskQueue, searchAttributes, status, agent, owner, after }: Search, open: boolean): string {
+  const equals = (name: string, value: string | undefined): string[] =>
+    typeof value === 'string' && /^[\w.@:|+/%-]+$/.test(value) ? [`${name} = '${value}'`] : [];
+  const attributes = [
+    ...equals(SEARCH_ATTRIBUTES.status, open ? status : undefined),
+    ...equals(SEARCH_ATTRIBUTES.agent, agent),
+    ...equals(SEARCH_ATTRIBUTES.owner, owner && ownerKeyword(owner)),
+  ].join(' AND ');
+  return [
+    `WorkflowType = '${AGENT_WORKFLOW}'`,
+    open ? "ExecutionStatus = 'Running'" : "ExecutionStatus != 'Running' AND ExecutionStatus != 'ContinuedAsNew'",
+    ...equals('TaskQueue', taskQueue),
+    // The server's times are finer than a millisecond.
+    ...(after ? [`StartTime < '${new Date(after.startedAt.getTime() + 1).toISOString()}'`] : []),
+    // A run has no attributes until a worker loads it, or if it began before they were turned on.
+    ...(searchAttributes && attributes ? [`((${attributes}) OR ${SEARCH_ATTRIBUTES.agent} IS NULL)`] : []),
+  ].join(' AND ');
+}
+
+function summaryOf(execution: WorkflowExecutionInfo): ConversationSummary {
+  const { workflowId: id, startTime: startedAt, closeTime: closedAt, parentExecution } = execution;
+  const { agent, status = 'running', owner, title } = memoOf(execution) ?? {};
+  return {
+    id,
+    agent,
+    status: isOpen(execution) ? status : 'closed',
+    owner,
+    title,
+    parentId: parentExecution?.workflowId || undefined,
+    startedAt,
+    closedAt,
+    cursor: cursorAt({ id, startedAt }),
+  };
+}
+
+function isWanted(row: ConversationSummary, { taskQueue }: WorkflowExecutionInfo, search: Search): boolean {
+  return (
+    (search.taskQueue ?? taskQueue) === taskQueue &&
+    (['status', 'agent', 'owner'] as const).every((field) => (search[field] ?? row[field]) === row[field]) &&
+    (!search.after || newestFirst(search.after, row) < 0)
   );
 }
 
-async function scan(
-  client: Client,
-  taskQueue: string | undefined,
-  searchAttributes: boolean,
-  { status, agent, limit = Infinity }: ListOptions,
-): Promise<ConversationSummary[]> {
-  if (status !== undefined && !STATUSES.includes(status)) {
-    throw new AgentError({ code: 'invalid_input', message: `status must be one of ${STATUSES.join(', ')}.` });
+/** A reset leaves an older, terminated run under the same id. So does a deletion, for a moment. */
+async function wasReplaced(client: Client, { workflowId, runId, status }: WorkflowExecutionInfo): Promise<boolean> {
+  if (status.name !== 'TERMINATED') return false;
+  try {
+    return (await client.workflow.getHandle(workflowId).describe()).runId !== runId;
+  } catch (error) {
+    if (error instanceof WorkflowNotFoundError) return true;
+    throw error;
   }
-  const clauses = [`WorkflowType = '${AGENT_WORKFLOW}'`, "ExecutionStatus != 'ContinuedAsNew'"];
-  if (status !== undefined) clauses.push(`ExecutionStatus ${status === 'closed' ? '!=' : '='} 'Running'`);
-  // A run that no worker has loaded yet has no search attributes, and counts as running.
-  if (searchAttributes && status !== undefined && status !== 'closed' && status !== 'running') {
-    clauses.push(`${SEARCH_ATTRIBUTES.status} = '${status}'`);
-  }
-  // Only text that cannot be read as syntax goes into the query. The loop below checks the rest.
-  if (/^[\w.-]+$/.test(taskQueue ?? '')) clauses.push(`TaskQueue = '${taskQueue}'`);
-
-  const found = new Map<string, ConversationSummary>();
-  for await (const execution of client.workflow.list({ query: clauses.join(' AND ') })) {
-    if (found.size >= limit) break;
-    const memo = memoOf(execution);
-    const summary: ConversationSummary = {
-      id: execution.workflowId,
-      agent: memo?.agent,
-      status: isOpen(execution) ? (memo?.status ?? 'running') : 'closed',
-      startedAt: execution.startTime,
-      closedAt: execution.closeTime,
-    };
-    const wanted =
-      (taskQueue ?? execution.taskQueue) === execution.taskQueue &&
-      (status ?? summary.status) === summary.status &&
-      (agent ?? summary.agent) === summary.agent;
-    // A reset leaves an older, terminated run under the same id.
-    if (wanted && !found.has(summary.id)) found.set(summary.id, summary);
-  }
-  return [...found.values()].sort((a, b) => b.startedAt.getTime() - a.startedAt.getTime());
 }

@@ -3,7 +3,6 @@ import { WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
 import { optionalTsToMs } from '@temporalio/common/time';
 import { AgentError } from '../protocol/agent-error';
 import { checkMessage, checkMessageId } from '../protocol/input-checks';
-import type { AgentInput } from '../protocol/internal/input';
 import type { TurnLine } from '../protocol/internal/reads';
 import type { Claim, Signals } from '../protocol/internal/signals';
 import { MAX_HISTORY_BYTES, MAX_QUEUED_BYTES } from '../protocol/limits';
@@ -12,17 +11,13 @@ import { pack } from '../protocol/pages';
 import { AGENT_WORKFLOW } from '../protocol/public';
 import { isOpen, memoOf, type ConversationWorkflow, type Description } from './conversation-workflow';
 import { readingInput } from './errors';
-import { prepareStart } from './starting';
+import { explainUnregisteredOwner, refuseOtherOwner } from './ownership';
+import { prepareStart, type StartRequest } from './starting';
 import { within, type Deadline } from './waiting';
 
-/** How to start the conversation, if it does not exist yet. */
-export interface StartRequest {
-  input: AgentInput;
-  taskQueue: string;
-}
-
 export function claimOf(startRequest: StartRequest | undefined): Claim | undefined {
-  return startRequest && { agent: startRequest.input.agent, context: startRequest.input.context };
+  const input = startRequest?.input;
+  return input && { agent: input.agent, context: input.context, owner: input.owner };
 }
 
 /**
@@ -51,6 +46,7 @@ export async function sendMessage(
   };
 
   const existing = startRequest ? await workflow.find(deadline) : await workflow.describe(deadline);
+  refuseOtherOwner(existing, send.claim?.owner);
   if (existing && (!isOpen(existing) || memoOf(existing)?.closing)) throw workflow.closed();
   if (
     existing &&
@@ -64,7 +60,7 @@ export async function sendMessage(
 
   const start =
     startRequest && (!existing || memoOf(existing)?.opening)
-      ? prepareStart(startRequest.input, workflow.id, startRequest.taskQueue, { exists: existing !== undefined })
+      ? prepareStart(startRequest, workflow.id, { exists: existing !== undefined })
       : undefined;
   const [first, ...rest] = [
     ...[...(start?.pages ?? []), ...pages].map((page) => ({ name: 'page', payload: page }) as const),
@@ -74,6 +70,7 @@ export async function sendMessage(
     const options = { ...start.options, signal: first.name, signalArgs: [first.payload] };
     await workflow
       .call(deadline, () => workflow.client.workflow.signalWithStart(AGENT_WORKFLOW, options))
+      .catch(explainUnregisteredOwner)
       .catch((error: unknown) => {
         throw error instanceof WorkflowExecutionAlreadyStartedError ? workflow.closed(error) : error;
       });

@@ -4,9 +4,17 @@ import { AgentError } from '../protocol/agent-error';
 import { checkInput, checkWorkflowId } from '../protocol/input-checks';
 import { packOpening, type AgentInput } from '../protocol/internal/input';
 import { canonicalJson } from '../protocol/messages';
+import { OWNER_KEY, ownerKeyword } from '../protocol/owner-attribute';
 import type { Page } from '../protocol/pages';
 import { MEMO_KEY, type Memo } from '../protocol/public';
 import { readingInput } from './errors';
+
+/** How to start a conversation or run, if it does not exist yet. */
+export interface StartRequest {
+  input: AgentInput;
+  taskQueue: string;
+  searchAttributes: boolean;
+}
 
 function fingerprintOf(value: unknown): string {
   return createHash('sha256').update(canonicalJson(value)).digest('base64url').slice(0, 22);
@@ -17,16 +25,15 @@ function fingerprintOf(value: unknown): string {
  * `exists` keeps its id, however long.
  */
 export function prepareStart(
-  whole: AgentInput,
+  { input: whole, taskQueue, searchAttributes }: StartRequest,
   workflowId: string,
-  taskQueue: string,
   { exists = false } = {},
 ): { options: WorkflowStartOptions; pages: Page[]; fingerprint: string } {
   const problem =
     (exists ? undefined : checkWorkflowId(workflowId)) ?? readingInput('The input', () => checkInput(whole));
   if (problem) throw new AgentError(problem);
-  // A `run` joins a `start` of the same input.
-  const fingerprint = fingerprintOf({ ...whole, watched: undefined });
+  // A `run` joins a `start` of the same input, whatever its title.
+  const fingerprint = fingerprintOf({ ...whole, watched: undefined, title: undefined });
   // The fingerprint is the pages' key, so a second try completes an upload that the first left unfinished.
   const { input, pages } = packOpening(whole, fingerprint);
   const options: WorkflowStartOptions = {
@@ -39,11 +46,16 @@ export function prepareStart(
     memo: {
       [MEMO_KEY]: {
         agent: whole.agent,
+        owner: whole.owner,
+        title: whole.title,
         status: 'running',
         fingerprint,
         ...(pages.length > 0 && { opening: true }),
       } satisfies Memo,
     },
+    // Set here, so that a server which lacks the attribute says so to the caller.
+    ...(searchAttributes &&
+      whole.owner && { typedSearchAttributes: [{ key: OWNER_KEY, value: ownerKeyword(whole.owner) }] }),
     staticSummary: `Agent ${whole.agent}`,
   };
   return { options, pages, fingerprint };

@@ -2,6 +2,7 @@ import { execFile, spawn } from 'node:child_process';
 import { closeSync, openSync } from 'node:fs';
 import { promisify } from 'node:util';
 import { MAX_WORKFLOW_ID_BYTES } from '../protocol/limits';
+import { SEARCH_ATTRIBUTES } from '../protocol/public';
 import { childEnvironment } from './child-environment';
 import { prepareDatabaseFile } from './database-file';
 import { freePort, LOOPBACK } from './ports';
@@ -23,7 +24,6 @@ const FIRST_START_CONFIG = { 'system.namespaceCacheRefreshInterval': '200ms' };
 // queues, identities and the names of workflows, activities and signals.
 const ID_LIMIT_CONFIG = { 'limit.maxIDLength': MAX_WORKFLOW_ID_BYTES };
 
-const SEARCH_ATTRIBUTES = ['ClaudeAgentName', 'ClaudeAgentStatus'];
 const NO_NEWS_FLAG = '--ui-disable-news-fetch';
 
 export interface LaunchOptions {
@@ -103,7 +103,7 @@ async function serverArguments(options: LaunchOptions, httpPort: number): Promis
     ...ui,
     ...(options.metricsPort === undefined ? [] : [`--metrics-port=${options.metricsPort}`]),
     ...(dbFile === undefined ? [] : [`--db-filename=${dbFile}`]),
-    ...SEARCH_ATTRIBUTES.map((name) => `--search-attribute=${name}=Keyword`),
+    ...Object.values(SEARCH_ATTRIBUTES).map((name) => `--search-attribute=${name}=Keyword`),
     ...Object.entries(config).map(([key, value]) => `--dynamic-config-value=${key}=${JSON.stringify(value)}`),
   ];
 }

@@ -24,6 +24,7 @@ retry ensure_namespace
 # Registering an attribute again with the same type changes nothing.
 retry temporal operator search-attribute create --namespace default \
   --name ClaudeAgentName --type Keyword \
-  --name ClaudeAgentStatus --type Keyword
+  --name ClaudeAgentStatus --type Keyword \
+  --name ClaudeAgentOwner --type Keyword
 # The server caches search attributes. Wait until it knows the new ones, so that the worker's first runs can use them.
-retry temporal workflow count --namespace default --query 'ClaudeAgentName = "none" AND ClaudeAgentStatus = "none"'
+retry temporal workflow count --namespace default --query 'ClaudeAgentName = "none" AND ClaudeAgentStatus = "none" AND ClaudeAgentOwner = "none"'

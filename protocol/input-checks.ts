@@ -8,6 +8,7 @@ import {
   MAX_CONTEXT_BYTES,
   MAX_ID_LENGTH,
   MAX_MESSAGE_BYTES,
+  MAX_TITLE_LENGTH,
   MAX_TRANSCRIPT_BYTES,
   MAX_WAIT_BYTES,
   MAX_WORKFLOW_ID_BYTES,
@@ -59,10 +60,19 @@ export function checkInput(input: unknown): Problem | undefined {
     return invalid('A conversation takes its messages as "send" signals, not in its input.');
   }
   return (
+    checkOwnership(input) ??
     checkSize('The context', context, MAX_CONTEXT_BYTES) ??
     (message === undefined ? undefined : checkMessage(message)) ??
     (messages === undefined ? undefined : checkTranscript(messages))
   );
+}
+
+export function checkOwnership({ owner, title }: { owner?: unknown; title?: unknown }): Problem | undefined {
+  if (owner !== undefined && (typeof owner !== 'string' || owner === '' || owner.length > MAX_ID_LENGTH))
+    return invalid(`An owner must be a string of 1 to ${MAX_ID_LENGTH} characters.`);
+  if (title !== undefined && (typeof title !== 'string' || title.length > MAX_TITLE_LENGTH))
+    return invalid(`A title must be a string of at most ${MAX_TITLE_LENGTH} characters.`);
+  return undefined;
 }
 
 /** A misspelt option would otherwise pass for a plain upgrade. */

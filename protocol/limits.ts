@@ -22,6 +22,7 @@ export const MAX_WAITS = 100;
 /** The input of such a call, its result, or an edited input, as JSON. */
 export const MAX_WAIT_BYTES = 200 * 1024;
 export const MAX_ID_LENGTH = 256;
+export const MAX_TITLE_LENGTH = 500;
 /** PostgreSQL and MySQL hold 255 characters. Temporal's own check counts UTF-8 bytes, which is the stricter rule. */
 export const MAX_WORKFLOW_ID_BYTES = 255;
 

@@ -6,13 +6,25 @@ import type { Usage } from './usage';
 export const AGENT_WORKFLOW = 'claudeAgent';
 export const DEFAULT_TASK_QUEUE = 'claude-agents';
 export const MEMO_KEY = 'claudeAgent';
-export const SEARCH_ATTRIBUTES = { agent: 'ClaudeAgentName', status: 'ClaudeAgentStatus' } as const;
+export const SEARCH_ATTRIBUTES = {
+  agent: 'ClaudeAgentName',
+  status: 'ClaudeAgentStatus',
+  owner: 'ClaudeAgentOwner',
+} as const;
 /** The id of the turn that answers the message in a workflow's input. */
 export const FIRST_TURN = '(run)';
 
 // Starting and ending
 
-export interface StartInput {
+/** Both are set when a conversation or run starts, and never change. */
+export interface Ownership {
+  /** Whose it is, such as a user's id: 1 to 256 characters. */
+  owner?: string;
+  /** What a list shows for it: at most 500 characters. */
+  title?: string;
+}
+
+export interface StartInput extends Ownership {
   agent: string;
   /** With a message, the workflow answers it and completes. */
   message?: Content;
@@ -204,7 +216,7 @@ export interface Waiting {
 
 export type Status = 'idle' | 'running' | 'needs_approval' | 'waiting' | 'blocked' | 'closed';
 
-export interface ConversationState {
+export interface ConversationState extends Ownership {
   agent: string;
   status: Status;
   model?: string;
@@ -224,7 +236,7 @@ export interface ConversationState {
 }
 
 /** The workflow's memo, which a client can read with no worker running and no search attributes. */
-export interface Memo {
+export interface Memo extends Ownership {
   agent: string;
   status: Status;
   /** The agents that it had before a hand-off or an upgrade, the first one first. */

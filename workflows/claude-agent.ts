@@ -12,6 +12,7 @@ import { setQueryHandlers } from './handlers/queries';
 import { Router } from './handlers/router';
 import { setUpdateHandlers } from './handlers/updates';
 import { runConversation } from './loop';
+import { hasFix } from './runtime/fixes';
 import { guardAgainstLateQueries } from './sdk/late-query';
 import { Conversation } from './state/conversation';
 import { isCancelled } from './state/life-cycle';
@@ -53,15 +54,20 @@ interface Started {
   opened?: Promise<void>;
 }
 
-function begin(input: AgentInput, router: Router): Started {
+function begin(given: AgentInput, router: Router): Started {
+  const ignoresOwnership = (given?.owner ?? given?.title) !== undefined && !hasFix('owners');
+  const input = ignoresOwnership ? { ...given, owner: undefined, title: undefined } : given;
   const problem = checkInput(input);
   if (problem) {
     setHandlers(router);
     // A problem with `messages` quotes from them, and no worker has said yet whether it has a codec.
     throw toFailure({ ...problem, text: '', usage: {}, steps: 0 }, input?.messages !== undefined);
   }
-  const { agent, context, delegation, watched } = input;
-  const state = initialState({ agent, context, delegation, oneTurn: input.conversation !== true }, watched);
+  const { agent, context, delegation, watched, owner, title } = input;
+  const state = initialState(
+    { agent, context, owner, title, delegation, oneTurn: input.conversation !== true },
+    watched,
+  );
   const conversation = new Conversation({ state, messages: [] }, publishStatus);
   const opened = takeOpening(conversation, input);
   router.deliverTo(conversation);

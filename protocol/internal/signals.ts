@@ -8,6 +8,8 @@ import type { Answer, Verdict, WaitRequest } from './waits';
 export interface Claim {
   agent: string;
   context?: unknown;
+  /** Compared only if the conversation has one too. */
+  owner?: string;
 }
 
 export interface Signals extends PublicSignals {

@@ -29,7 +29,9 @@ export async function startAgent(input: AgentInput, { id, taskQueue }: ChildOpti
     workflowId: id ?? childId(input.agent, uuid4()),
     taskQueue,
     args: [packed.input],
-    memo: { [MEMO_KEY]: { agent: input.agent, status: 'running' } satisfies Memo },
+    memo: {
+      [MEMO_KEY]: { agent: input.agent, owner: input.owner, title: input.title, status: 'running' } satisfies Memo,
+    },
     staticSummary: `Agent ${input.agent}`,
     parentClosePolicy: 'REQUEST_CANCEL',
   }).catch((error: unknown) => {

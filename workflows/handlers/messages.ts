@@ -33,7 +33,8 @@ export function checkClaim({ state }: Conversation, claim: Claim | undefined): P
   const { start, formerClaims = [], pin } = state;
   const next = pin.upgrade?.claim;
   const accepted = next ? [next, ...withFormerClaim([...formerClaims], start, next)] : [start, ...formerClaims];
-  const other = claim && mismatchOf(claim, accepted);
+  const isForeign = start.owner !== undefined && claim?.owner !== undefined && claim.owner !== start.owner;
+  const other = isForeign ? 'owner' : claim && mismatchOf(claim, accepted);
   if (!other) return undefined;
   return {
     code: 'context_mismatch',

@@ -23,6 +23,8 @@ type Fix =
   | 'upgrade-options'
   /** A short run's first request loads the definition too. */
   | 'pin-with-request'
+  /** The input's `owner` and `title` are checked, kept and published. */
+  | 'owners'
   /** A child's workflow id is cut or refused if it is over 255 bytes. */
   | 'short-ids';
 

@@ -3,7 +3,7 @@
 // since states that earlier releases saved do not have it.
 import type { Delegation } from '../../protocol/internal/input';
 import type { Claim } from '../../protocol/internal/signals';
-import type { EndedTurn } from '../../protocol/public';
+import type { EndedTurn, Ownership } from '../../protocol/public';
 import type { Usage } from '../../protocol/usage';
 import type { SavedJournal } from './journal';
 import type { LifeCycle } from './life-cycle';
@@ -18,7 +18,7 @@ import type { SavedWaits } from './waits';
 /** Raise it when an older worker would misread the new form, and migrate the old form in `snapshot.ts`. */
 export const STATE_VERSION = 1;
 
-export interface Start {
+export interface Start extends Ownership {
   agent: string;
   context: unknown;
   /** The workflow completes with its first turn. */

@@ -33,6 +33,8 @@ export function stateOf(conversation: Conversation): ConversationState {
   const blocked = blockedBy(conversation);
   return {
     agent: state.start.agent,
+    owner: state.start.owner,
+    title: state.start.title,
     status: statusOf(conversation),
     model: state.pin.definition?.request.model,
     version: state.pin.definition?.version,
@@ -49,14 +51,15 @@ export function stateOf(conversation: Conversation): ConversationState {
 /** Shows the status to `list`, the Temporal UI and a parent. It writes history only when something has changed. */
 export function publishStatus(conversation: Conversation): void {
   const { start, pin, lifeCycle, formerClaims } = conversation.state;
-  const { agent } = start;
+  const { agent, owner, title } = start;
   const status = statusOf(conversation);
   const { memo, typedSearchAttributes } = workflowInfo();
   const published = memo?.[MEMO_KEY] as Memo | undefined;
   const opening = conversation.isOpening || undefined;
   const closing = isClosing(lifeCycle) || undefined;
   const crowded = (conversation.queue.isCrowded && hasFix('crowded-queue')) || undefined;
-  const now = { status, opening, closing, crowded, ...(formerClaims && { agent }) };
+  const ownership = (owner ?? title) !== undefined && { owner, title };
+  const now = { status, opening, closing, crowded, ...ownership, ...(formerClaims && { agent }) };
   const changed = Object.entries(now).some(([field, value]) => published?.[field as keyof Memo] !== value);
   // Temporal itself tells readers that a workflow is closed, so that change is not worth an event.
   if (!published || (changed && status !== 'closed')) {
