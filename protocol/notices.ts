@@ -26,3 +26,7 @@ export function isNotice(content: Content): boolean {
 export function isOutcomeNotice(content: Content): boolean {
   return startOf(content).startsWith(OUTCOME_START);
 }
+
+/** The results of the calls that a stop cuts short. */
+export const STOPPED_BEFORE_CALL = 'The user stopped the turn before this call ran.';
+export const STOPPED_DURING_CALL = 'The user stopped this call while it ran. It may or may not have taken effect.';

@@ -66,6 +66,8 @@ export interface CallRecord {
   decision?: Decision;
   /** Also the id of its approval and of its wait. */
   idempotencyKey?: string;
+  /** It has not begun, because the agent runs its calls in order and an earlier one has not ended. */
+  queued?: true;
   /** The API ran it, as it does a web search. */
   server?: true;
   /** Set for a sub-agent. */

@@ -37,7 +37,7 @@ export interface StepFacts extends Pick<
   request?: RequestFacts | LostRequest;
 }
 
-export type CallFacts = Pick<CallRecord, 'id' | 'idempotencyKey' | 'conversationId' | 'endedAt' | 'waits'>;
+export type CallFacts = Pick<CallRecord, 'id' | 'idempotencyKey' | 'conversationId' | 'endedAt' | 'waits' | 'queued'>;
 
 export interface RequestFacts extends Pick<Variables, 'maxTokens' | 'container'> {
   /** It held this many of the transcript's messages. */

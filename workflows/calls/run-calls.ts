@@ -3,6 +3,7 @@ import { isCancellation, TemporalFailure } from '@temporalio/workflow';
 import type { Finished, ToolResult, WaitOutcome } from '../../protocol/internal/activities';
 import { jsonBytes } from '../../protocol/limits';
 import { describeContent, type CallBlock } from '../../protocol/messages';
+import { STOPPED_BEFORE_CALL, STOPPED_DURING_CALL } from '../../protocol/notices';
 import { cutText } from '../../protocol/pages';
 import { errorResult, NO_ROOM } from '../../protocol/results';
 import type { CallResult } from '../state/transcript';
@@ -76,8 +77,8 @@ async function resultWhateverHappens(job: Job): Promise<ToolResult> {
     if (isCancellation(error)) {
       return errorResult(
         job.running
-          ? 'The user stopped this call while it ran. It may or may not have taken effect.'
-          : 'The user stopped the turn before this call ran.',
+          ? STOPPED_DURING_CALL
+          : STOPPED_BEFORE_CALL,
       );
     }
     if (!(error instanceof TemporalFailure)) throw error;

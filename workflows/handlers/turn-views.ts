@@ -5,6 +5,7 @@ import type {
   LostRequest,
   Place,
   RequestHead,
+  StepFacts,
   TurnFacts,
   TurnsHead,
   ViewProblem,
@@ -51,7 +52,8 @@ export function turnsView(conversation: Conversation, view: Extract<View, { name
     if (running && facts.status === 'running') {
       const results = JSON.stringify({ role: 'user', content: conversation.earlyResults });
       const totals = conversation.withCost(running.usage);
-      chosen.push({ facts: { ...facts, ...totals }, places: [...places, {}], lines: [...lines, results] });
+      const steps = conversation.state.pin.definition?.inOrder ? facts.steps.map(withQueuedCalls) : facts.steps;
+      chosen.push({ facts: { ...facts, ...totals, steps }, places: [...places, {}], lines: [...lines, results] });
     } else chosen.push({ facts, places, lines });
   }
   chosen.reverse();
@@ -101,6 +103,13 @@ function indexesByTurn(entries: readonly Readonly<Entry>[]): Map<number, number[
     latest.push(index);
   }
   return indexes;
+}
+
+/** For an agent that runs its calls in order. */
+function withQueuedCalls(step: StepFacts): StepFacts {
+  const running = step.calls?.findIndex(({ endedAt }) => endedAt === undefined) ?? -1;
+  if (running < 0) return step;
+  return { ...step, calls: step.calls?.map((call, index) => (index > running ? { ...call, queued: true } : call)) };
 }
 
 function queuedTurn({ id, origin, content }: Readonly<Queued>): TurnFacts {

@@ -1,0 +1,59 @@
+// Chunks as server-sent events.
+import { toHttpError } from './errors';
+import type { Settings } from './options';
+import type { Chunk } from './ui-messages';
+
+const HEADERS = {
+  'content-type': 'text/event-stream',
+  // Without `no-transform`, middleware that compresses would hold the text back.
+  'cache-control': 'no-store, no-transform',
+  'x-accel-buffering': 'no',
+  'x-vercel-ai-ui-message-stream': 'v1',
+};
+/** Proxies close a connection that is silent for half a minute or so. */
+const KEEP_ALIVE_MS = 15_000;
+
+/** `chunksUntil` gets a signal that aborts when the response ends, for whatever reason. That stops no turn. */
+export function eventStream(
+  request: Request,
+  settings: Settings,
+  chunksUntil: (signal: AbortSignal) => AsyncGenerator<Chunk>,
+): Response {
+  const ended = new AbortController();
+  const events = eventsOf(chunksUntil(ended.signal), settings, ended.signal);
+  const body = new ReadableStream<Uint8Array>({
+    start(controller) {
+      const keepAlive = setInterval(() => controller.enqueue(Buffer.from(':\n\n')), KEEP_ALIVE_MS).unref();
+      // A page takes a clean end for a finished reply.
+      const breakOff = (): void => {
+        ended.abort();
+        controller.error(new Error('The stream was broken off before the reply ended.'));
+      };
+      const signals = [request.signal, settings.signal];
+      for (const signal of signals) signal?.addEventListener('abort', breakOff);
+      ended.signal.addEventListener('abort', () => {
+        clearInterval(keepAlive);
+        for (const signal of signals) signal?.removeEventListener('abort', breakOff);
+      });
+      if (signals.some((signal) => signal?.aborted)) breakOff();
+    },
+    async pull(controller) {
+      const { done, value } = await events.next();
+      if (ended.signal.aborted) return;
+      controller.enqueue(Buffer.from(`data: ${done ? '[DONE]' : value}\n\n`));
+      if (!done) return;
+      ended.abort();
+      controller.close();
+    },
+    cancel: () => ended.abort(),
+  });
+  return new Response(body, { headers: HEADERS });
+}
+
+async function* eventsOf(chunks: AsyncGenerator<Chunk>, settings: Settings, ended: AbortSignal): AsyncGenerator<string> {
+  try {
+    for await (const chunk of chunks) yield JSON.stringify(chunk);
+  } catch (error) {
+    if (!ended.aborted) yield JSON.stringify({ type: 'error', errorText: toHttpError(error, settings).message });
+  }
+}

@@ -1,0 +1,47 @@
+// A conversation as the messages that a page mounts with.
+import type { Conversation, TurnRecord, WaitOptions } from '../client';
+import { HttpError, ignoring } from './errors';
+import type { Settings } from './options';
+import { replyOf, type Reply, type ReplyStep } from './reply';
+import { snapshotOf } from './snapshot';
+import { hasEnded, isToolPart, replyIdOf, turnIdOf, type ChatMessage, type Part } from './ui-messages';
+import { partsOf } from './user-message';
+
+export async function readHistory(
+  chat: Conversation,
+  query: URLSearchParams,
+  settings: Settings,
+  wait: WaitOptions,
+): Promise<ChatMessage[]> {
+  const [limit, before] = [query.get('limit'), query.get('before')];
+  if (limit !== null && !/^[1-9]\d{0,8}$/.test(limit))
+    throw new HttpError(400, 'The limit must be a whole number above 0.');
+  const page = { limit: limit ? Number(limit) : undefined, before: before ? turnIdOf(before) : undefined };
+  const reading = chat.turns({ ...wait, ...page });
+  // A chat does not exist until its first message.
+  const turns = (await (before ? reading : reading.catch(ignoring('not_found')))) ?? [];
+  const messages: ChatMessage[] = [];
+  for (const turn of turns) {
+    const reply = replyOf(await snapshotOf(chat, turn, wait), settings);
+    const { metadata } = reply;
+    messages.push(...userMessagesOf(turn), { id: replyIdOf(turn.id), role: 'assistant', metadata, parts: flat(reply) });
+  }
+  return messages;
+}
+
+function userMessagesOf(turn: TurnRecord): ChatMessage[] {
+  return [...(turn.origin === 'user' ? [turn] : []), ...(turn.steering ?? [])]
+    .map(({ id, message }): ChatMessage => ({ id, role: 'user', parts: partsOf(message) }))
+    .filter(({ parts }) => parts.length > 0);
+}
+
+function flat({ steps, questions }: Reply): Part[] {
+  const hasOpenCard = steps.at(-1)?.parts.some((part) => isToolPart(part) && !hasEnded(part));
+  const ownStep: Part[] = questions.length > 0 && hasOpenCard ? [{ type: 'step-start' }] : [];
+  return [...steps.flatMap(stepParts), ...ownStep, ...questions];
+}
+
+function stepParts(step: ReplyStep): Part[] {
+  const texts = (['reasoning', 'text'] as const).map((type) => ({ type, text: step[type], state: 'done' as const }));
+  return [{ type: 'step-start' }, ...texts.filter(({ text }) => text !== ''), ...step.parts];
+}

@@ -1,0 +1,69 @@
+// What each route does, once the request has been authorized.
+import type { Conversation } from '../client';
+import { giveAnswers } from './answers';
+import { HttpError, ignoring } from './errors';
+import { eventStream } from './event-stream';
+import { readHistory } from './history';
+import type { Settings } from './options';
+import { replayReplies, streamReply } from './reply-stream';
+import { submissionIn } from './request-body';
+import { currentTurns, isOver, readSnapshot } from './snapshot';
+import { turnIdOf, type ChatMessage } from './ui-messages';
+
+export interface Visit {
+  request: Request;
+  body: Record<string, unknown>;
+  chat: Conversation;
+  owner?: string;
+  settings: Settings;
+}
+
+export const NO_STORE = { 'cache-control': 'no-store' };
+/** How long a stored message waits for a worker to refuse it with a status. After that, the stream would say so. */
+const REFUSAL_MS = 2000;
+
+export async function submit(visit: Visit): Promise<Response> {
+  const { request, body, chat, settings } = visit;
+  const { timeout } = settings;
+  const submission = submissionIn(body);
+  if (submission.type === 'answers') return answer(visit, submission.reply);
+
+  const { id, content, replaces } = submission;
+  if (replaces && !settings.allowRewind) throw new HttpError(403, 'Messages in this chat cannot be changed.');
+  // A page also regenerates to retry a message that never arrived.
+  if (replaces) await chat.rewind(id, { timeout }).catch(ignoring('not_found'));
+  await chat.send(content, { messageId: id, timeout });
+  const first = await readSnapshot(chat, id, { timeout: REFUSAL_MS }).catch(ignoring('timeout'));
+  return eventStream(request, settings, (signal) => streamReply({ chat, settings, signal }, id, first));
+}
+
+async function answer({ request, chat, owner, settings }: Visit, reply: ChatMessage): Promise<Response> {
+  const { timeout } = settings;
+  const turnId = turnIdOf(reply.id);
+  const before = await readSnapshot(chat, turnId, { timeout });
+  if (!before) throw new HttpError(404, 'There is no such message.');
+  await giveAnswers(chat, before.waits, reply, settings, { timeout, by: owner });
+  const after = await readSnapshot(chat, turnId, { timeout });
+  return eventStream(request, settings, (signal) => streamReply({ chat, settings, signal }, turnId, after, reply));
+}
+
+/** Replays the latest turn even if it is over, since the page may have only the half that came before it left. */
+export async function resume({ request, chat, settings }: Visit): Promise<Response> {
+  const turns = await currentTurns(chat, { timeout: settings.timeout });
+  if (turns.length === 0) return new Response(null, { status: 204, headers: NO_STORE });
+  return eventStream(request, settings, (signal) => replayReplies({ chat, settings, signal }, turns));
+}
+
+export async function history({ request, chat, settings }: Visit): Promise<Response> {
+  const messages = await readHistory(chat, new URL(request.url).searchParams, settings, { timeout: settings.timeout });
+  return Response.json({ messages }, { headers: NO_STORE });
+}
+
+/** Stops the turn of `messageId`, or else the one that runs. */
+export async function stop({ body: { messageId }, chat, settings: { timeout } }: Visit): Promise<Response> {
+  if (messageId != null && typeof messageId !== 'string') throw new HttpError(400, 'The "messageId" must be a string.');
+  const open = (await currentTurns(chat, { timeout })).filter((turn) => !isOver(turn));
+  const turn = messageId == null ? open[0] : open.find(({ id }) => id === turnIdOf(messageId));
+  if (turn) await chat.turn(turn.id).stop({ timeout });
+  return new Response(null, { status: 204 });
+}

@@ -1,0 +1,57 @@
+// Reads turns as they stand. Every route starts with `turns()`, which refuses a conversation that has another owner.
+import type { Approval, Conversation, TurnRecord, Waiting, WaitOptions } from '../client';
+import { ignoring } from './errors';
+
+export interface Snapshot {
+  turn: TurnRecord;
+  /** What holds the turn up, in its own calls or in those of its sub-agents. */
+  waits: (Approval | Waiting)[];
+  isBlocked: boolean;
+}
+
+export function isOver({ status }: TurnRecord): boolean {
+  return status !== 'queued' && status !== 'running';
+}
+
+/** That turn and the later ones, or none if it is not there. It is nearly always the latest. */
+async function turnsFrom(chat: Conversation, turnId: string, wait: WaitOptions): Promise<TurnRecord[]> {
+  for (let limit = 1; ; limit *= 4) {
+    const turns = await chat.turns({ ...wait, limit });
+    const index = turns.findLastIndex(({ id }) => id === turnId);
+    if (index >= 0) return turns.slice(index);
+    if (turns.length < limit) return [];
+  }
+}
+
+/** The running turn and those after it, or else the latest. */
+export async function currentTurns(chat: Conversation, wait: WaitOptions): Promise<TurnRecord[]> {
+  const latest = (await chat.turns({ ...wait, limit: 1 }).catch(ignoring('not_found'))) ?? [];
+  const { turnId } = latest[0] ? await chat.state(wait) : {};
+  const turns = turnId === undefined || turnId === latest[0]?.id ? [] : await turnsFrom(chat, turnId, wait);
+  return turns.length > 0 ? turns : latest;
+}
+
+export async function readSnapshot(
+  chat: Conversation,
+  turnId: string,
+  wait: WaitOptions,
+): Promise<Snapshot | undefined> {
+  const [turn] = await turnsFrom(chat, turnId, wait);
+  return turn && snapshotOf(chat, turn, wait);
+}
+
+export async function snapshotOf(chat: Conversation, turn: TurnRecord, wait: WaitOptions): Promise<Snapshot> {
+  const step = turn.status === 'running' ? turn.steps.at(-1) : undefined;
+  const open = step?.calls.filter(({ result }) => result === undefined) ?? [];
+  const hasSubAgent = open.some(({ conversationId }) => conversationId);
+  const mayBeBlocked = step?.setbacks?.some(({ type }) => type === 'blocked');
+  const mayWait = hasSubAgent || open.some(({ waits }) => waits);
+  const state = mayWait || mayBeBlocked ? await chat.state(wait) : undefined;
+  if (state?.turnId !== turn.id) return { turn, waits: [], isBlocked: false };
+
+  // The state is newer than the turn, so a call that we do not know may be the turn's own, from a later step.
+  const isKnown = ({ callId, agent }: Approval | Waiting): boolean =>
+    open.some(({ id }) => id === callId) || (hasSubAgent && agent !== state.agent);
+  const waits = [...state.approvals, ...state.waiting.filter(({ background }) => !background)];
+  return { turn, waits: waits.filter(isKnown), isBlocked: state.status === 'blocked' };
+}
