@@ -50,7 +50,11 @@ export function eventStream(
   return new Response(body, { headers: HEADERS });
 }
 
-async function* eventsOf(chunks: AsyncGenerator<Chunk>, settings: Settings, ended: AbortSignal): AsyncGenerator<string> {
+async function* eventsOf(
+  chunks: AsyncGenerator<Chunk>,
+  settings: Settings,
+  ended: AbortSignal,
+): AsyncGenerator<string> {
   try {
     for await (const chunk of chunks) yield JSON.stringify(chunk);
   } catch (error) {

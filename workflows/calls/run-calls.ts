@@ -75,11 +75,7 @@ async function resultWhateverHappens(job: Job): Promise<ToolResult> {
     return job.edited ? withEditNotice(result, job.call.input) : result;
   } catch (error) {
     if (isCancellation(error)) {
-      return errorResult(
-        job.running
-          ? STOPPED_DURING_CALL
-          : STOPPED_BEFORE_CALL,
-      );
+      return errorResult(job.running ? STOPPED_DURING_CALL : STOPPED_BEFORE_CALL);
     }
     if (!(error instanceof TemporalFailure)) throw error;
     return errorResult(`The call failed, and its outcome is unknown: ${error.cause?.message ?? error.message}`);
