@@ -12,6 +12,11 @@ export function count(text: string): number {
   return Number(text);
 }
 
+export function amount(text: string): number {
+  if (!/^\d*\.?\d+$/.test(text) || Number(text) === 0) throw new InvalidArgumentError('Give a number above 0, such as 2.50.');
+  return Number(text);
+}
+
 export function port(text: string): number {
   if (!/^[1-9]\d*$/.test(text) || Number(text) > 65_535) throw new InvalidArgumentError('Give a port from 1 to 65535.');
   return Number(text);

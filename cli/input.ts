@@ -31,16 +31,19 @@ export async function readPrompt(words: string[]): Promise<string> {
 /** Reads a transcript file. `AgentClient` validates the messages in it. */
 export async function readHistory(file: string | undefined): Promise<Message[] | undefined> {
   if (file === undefined) return undefined;
-  let parsed: unknown;
+  const parsed = await readExport(file);
+  const messages = isRecord(parsed) ? parsed.messages : parsed;
+  if (Array.isArray(messages)) return messages as Message[];
+  throw new Error(`${file} must hold { "messages": [...] } or an array of messages, as export writes.`);
+}
+
+export async function readExport(file: string): Promise<unknown> {
   try {
-    parsed = parseUnlessRounded(withoutNul(await readText(createReadStream(file), 'It', MAX_HISTORY_FILE_BYTES), 'It'));
+    return parseUnlessRounded(withoutNul(await readText(createReadStream(file), 'It', MAX_HISTORY_FILE_BYTES), 'It'));
   } catch (cause) {
     const reason = cause instanceof SyntaxError ? `It is not JSON: ${cause.message}` : messageOf(cause);
     throw new Error(`Cannot read the history in ${file}. ${reason}`, { cause });
   }
-  const messages = isRecord(parsed) ? parsed.messages : parsed;
-  if (Array.isArray(messages)) return messages as Message[];
-  throw new Error(`${file} must hold { "messages": [...] } or an array of messages, as export writes.`);
 }
 
 async function readText(stream: AsyncIterable<Buffer>, what: string, maxBytes: number): Promise<string> {

@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Command, Option } from 'commander';
 import { DEFAULT_TASK_QUEUE } from '../protocol/public';
-import { count, json, milliseconds, nonEmpty, port } from './flag-values';
+import { amount, count, json, milliseconds, nonEmpty, port } from './flag-values';
 import { loadDotEnv } from './input';
 import { note } from './terminal/output';
 
@@ -94,6 +94,16 @@ export function createProgram(): Command {
       .default('json')
       .conflicts('json'),
   );
+
+  command('replay', 'try the agents file on recorded conversations, running no tool')
+    .argument('[conversations...]', 'ids, or files that export wrote')
+    .option('--latest <n>', "the agent's latest conversations", count)
+    .option('--agent <name>', 'default: the one that was recorded', nonEmpty)
+    .option('--context <json>', 'default: the one that was recorded', json)
+    .option('--max-cost <amount>', "begin no request once this is spent, at the agent's prices", amount)
+    .option('--max-tokens <n>', 'begin no request once this many are spent', count)
+    .option('--batch', 'use the Message Batches API, at half price')
+    .option(...JSON_FLAG);
 
   program.commandsGroup('Steer:');
   deciding('approve', 'let a waiting call run').option(

@@ -26,7 +26,10 @@ export async function sourceOf({ agents }: CommonOptions): Promise<Source | unde
 }
 
 export async function existingTarget(id: string, options: CommonOptions): Promise<Target> {
-  const session = await openSession(options, await sourceOf(options));
+  return targetIn(await openSession(options, await sourceOf(options)), id);
+}
+
+export async function targetIn(session: Session, id: string): Promise<Target> {
   const workflow = new ConversationWorkflow(session.client, id);
   return found(
     session,

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { UPDATES, type ConversationState, type Decision, type Upgrade } from '../protocol/public';
+import type { Recording } from '../protocol/recording';
 import type { TurnRecord } from '../protocol/turns';
 import type { Content, Message } from '../protocol/messages';
 import { isOpen, memoOf, positionOf, type ConversationWorkflow } from './conversation-workflow';
@@ -9,7 +10,7 @@ import { sendAnswer, type Receipt } from './resolving';
 import { describeRetry, retriesOf } from './retrying';
 import { claimOf, sendMessage } from './sending';
 import type { StartRequest } from './starting';
-import { readTranscript } from './transcript';
+import { readRecording, readTranscript } from './transcript';
 import { Turn } from './turn';
 import { readRequest, readTurns, type RequestBody, type TurnsOptions } from './turns';
 import { upgrade } from './upgrading';
@@ -101,6 +102,11 @@ export class Conversation<Output = unknown> {
     return this.asOwner('a worker', { timeout: '5m', ...options }, (deadline) =>
       readTranscript(this.workflow, deadline),
     );
+  }
+
+  /** The transcript, with the agent, the context and the turns' starts. `replay` and `playBack` take it. */
+  export(options?: WaitOptions): Promise<Recording> {
+    return request('a worker', { timeout: '5m', ...options }, (deadline) => readRecording(this.workflow, deadline));
   }
 
   /**

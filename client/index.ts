@@ -2,6 +2,7 @@ export type { Approval, ConversationState, Decision, Status, TurnEvent, TurnResu
 export { AgentError } from '../protocol/agent-error';
 export type { AgentErrorCode } from '../protocol/agent-error';
 export type { Content, Message } from '../protocol/messages';
+export type { Recording } from '../protocol/recording';
 export type { CallRecord, StepRecord, TurnRecord } from '../protocol/turns';
 export type { Usage } from '../protocol/usage';
 export { AgentClient } from './agent-client';

@@ -3,6 +3,7 @@
 import { digestOf, fromOutline } from '../protocol/internal/outline';
 import type { Message } from '../protocol/messages';
 import { parseLines } from '../protocol/pages';
+import type { Recording } from '../protocol/recording';
 import { isOpen, type ConversationWorkflow, type Description } from './conversation-workflow';
 import { textsIn } from './recorded-texts';
 import { eventsOf } from './sdk/history-pages';
@@ -14,11 +15,17 @@ const LARGE_HISTORY_BYTES = 2_000_000;
 /** Keeps the query under 512 KB, where Temporal begins to warn. */
 const MAX_DIGESTS = 22_000;
 
-export async function readTranscript(workflow: ConversationWorkflow, deadline: Deadline): Promise<Message[]> {
+export async function readRecording(workflow: ConversationWorkflow, deadline: Deadline): Promise<Recording> {
+  const lines = await readTranscript(workflow, deadline, true);
+  const head = lines[0] && !('role' in (lines[0] as object)) ? (lines.shift() as object) : {};
+  return { id: workflow.id, ...head, messages: lines };
+}
+
+export async function readTranscript(workflow: ConversationWorkflow, deadline: Deadline, withHead?: true): Promise<Message[]> {
   const run = await workflow.describe(deadline);
   const texts = await knownTexts(workflow, deadline, run);
   const known = texts.size > 0 ? [...texts.keys()] : undefined;
-  const outline = await workflow.readUnparsed(deadline, { name: 'transcript', from: 0, known }, run);
+  const outline = await workflow.readUnparsed(deadline, { name: 'transcript', from: 0, known, withHead }, run);
   return outline ? parseLines<Message>({ ...outline, lines: fromOutline(outline.lines, [...texts.values()]) }) : [];
 }
 

@@ -98,6 +98,18 @@ export function wellFormed<T>(value: T): T {
   return Object.fromEntries(Object.entries(value).map(([key, item]) => [key.toWellFormed(), wellFormed(item)])) as T;
 }
 
+/** Drops thinking, which was signed for another prompt, and cache markers, of which a request may have only four. */
+export function portable(messages: Message[]): Message[] {
+  const portableContent = (content: Content): Content => {
+    if (typeof content === 'string') return content.trim() === '' ? '' : content.toWellFormed();
+    const kept = content.filter((block) => !isThinking(block) && !isBlankText(block));
+    return wellFormed(kept.map((block) => ({ ...block, cache_control: undefined }) as Block));
+  };
+  return messages
+    .map(({ role, content }) => ({ role, content: portableContent(content) }))
+    .filter(({ content }) => content.length > 0);
+}
+
 const MEDIA_TOKENS = 2000;
 export const CHARS_PER_TOKEN = 3.5;
 

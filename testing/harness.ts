@@ -7,12 +7,15 @@ import { localChannel } from '../channels/local';
 import { AgentClient } from '../client';
 import { WITHOUT_SDK_RETRIES } from '../client/sdk/retry-after-close';
 import type { WaitOptions } from '../client/waiting';
+import type { Message } from '../protocol/messages';
+import type { Recording } from '../protocol/recording';
 import { createAgentWorker, type AgentWorkerOptions } from '../worker';
 import { quietRuntime } from '../worker/quiet-runtime';
 import { startDevServer } from '../dev-server/dev-server';
 import { bypassProxyFor } from '../dev-server/proxy';
 import { createClock } from './clock';
 import { startFakeClaude, type FakeClaude, type Script } from './fake-claude';
+import { playBack, type PlayBackOptions, type PlayedBack } from './play-back';
 
 export interface HarnessOptions extends Omit<AgentWorkerOptions, 'connection'> {
   /** Your own client, or function. Only the client's key is used: every request goes to the fake Claude. */
@@ -35,6 +38,8 @@ export interface Harness extends AsyncDisposable {
    * fire in order, and it resolves once the turns that they set off have ended or wait again.
    */
   advance(this: void, duration: Duration, options?: WaitOptions): Promise<void>;
+  /** Holds a recorded conversation again. The fake Claude plays its replies, and your tools really run. */
+  playBack(this: void, recording: Recording | Message[], options?: PlayBackOptions): Promise<PlayedBack>;
   close(this: void): Promise<void>;
 }
 
@@ -80,7 +85,9 @@ export async function startHarness({ script, address, ...options }: HarnessOptio
     const interceptors = { workflow: [interceptor] };
     const client: Client = new Client({ connection: clientConnection, namespace, dataConverter, interceptors });
     const agents = new AgentClient({ client, taskQueue, searchAttributes, channel });
-    return { agents, claude, client, taskQueue, address, advance, close, [Symbol.asyncDispose]: close };
+    const stage = { agents, claude, advance, defaultAgent: options.agents[0]?.name ?? '' };
+    const play: Harness['playBack'] = (recording, overrides) => playBack(stage, recording, overrides);
+    return { agents, claude, client, taskQueue, address, advance, playBack: play, close, [Symbol.asyncDispose]: close };
   } catch (error) {
     await close();
     throw error;

@@ -6,8 +6,9 @@ import { createJiti } from 'jiti';
 import type { ClaudeClient, ClientFor } from '../activities/claude/client';
 import { isAgent } from '../agent/agent';
 import type { Agent } from '../agent/types';
+import type { ReplaySettings } from './replay/report';
 
-export interface AgentsFile {
+export interface AgentsFile extends Pick<ReplaySettings, 'sameCall' | 'sameAnswer'> {
   agents: Agent[];
   dataConverter?: DataConverter;
   anthropic?: ClaudeClient | ClientFor;
@@ -32,7 +33,8 @@ export async function loadAgents(file: string): Promise<AgentsFile> {
   const exported = { ...loaded?.default, ...loaded } as Omit<AgentsFile, 'agents'>;
   const agents = [...new Set([loaded, ...Object.values<unknown>(exported)].flat().filter(isAgent))];
   if (agents.length === 0) throw new Error(`${file} exports no agent. Export what defineAgent returns.`);
-  return { agents, dataConverter: exported.dataConverter, anthropic: exported.anthropic };
+  const { dataConverter, anthropic, sameCall, sameAnswer } = exported;
+  return { agents, dataConverter, anthropic, sameCall, sameAnswer };
 }
 
 function isOwnSource(path: string): boolean {

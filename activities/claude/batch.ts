@@ -18,7 +18,7 @@ export function hasBatches(client: ClaudeClient): boolean {
   return typeof batchesOf(client)?.create === 'function';
 }
 
-function batchesOf(client: ClaudeClient): Batches {
+export function batchesOf(client: ClaudeClient): Batches {
   return (client.beta.messages as { batches?: Batches }).batches as Batches;
 }
 
@@ -42,7 +42,7 @@ export async function readBatch(
 }
 
 /** The SDK has already parsed each call's input, so a number in it may have been rounded. */
-function asChecked(message: BetaMessage): BetaMessage {
+export function asChecked(message: BetaMessage): BetaMessage {
   const content = message.content.map((block) =>
     block.type === 'tool_use' ? { ...block, input: inputFromValue(block.input) } : block,
   );

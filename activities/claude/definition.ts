@@ -16,7 +16,7 @@ const HOOKS: Hook[] = ['onApprovalRequest', 'onCompact', 'onMessage', 'onReply',
 
 /** The agent as plain data. Throws, naming the agent or tool, if a schema cannot be made strict. */
 export function definitionOf(
-  { rollover, searchAttributes, sealed, clientFor }: WorkerState,
+  { rollover, searchAttributes, sealed, clientFor }: Pick<WorkerState, 'rollover' | 'searchAttributes' | 'sealed' | 'clientFor'>,
   agent: Agent,
   listed: { tool: Tool; source?: string }[] = [],
 ): Definition {

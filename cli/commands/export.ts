@@ -7,7 +7,7 @@ import { print, printJson } from '../terminal/output';
 export async function exportCommand(id: string, options: CommonOptions & { format: string }): Promise<void> {
   const target = await existingTarget(id, options);
   makeReadable(target);
-  const messages = await target.conversation.transcript();
-  if (options.format === 'markdown') print(toMarkdown(messages));
-  else printJson({ messages }, 2);
+  const recording = await target.conversation.export();
+  if (options.format === 'markdown') print(toMarkdown(recording.messages));
+  else printJson(recording, 2);
 }

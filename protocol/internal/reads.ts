@@ -8,8 +8,10 @@ export const INTERNAL_QUERIES = { read: 'read', admitted: 'admitted' } as const;
 /** A part of the state that the `read` query serves, as lines of JSON. */
 export type View =
   | { name: 'state' }
-  /** With `known`, the digests of texts that the reader has, it is an outline. A 0.1.0 worker ignores that. */
-  | { name: 'transcript'; from: number; known?: string[] }
+  /** With `known`, the digests of texts that the reader has, it is an outline. `withHead` puts
+   * what an export has besides messages in a first line. A 0.1.0 worker ignores both.
+   */
+  | { name: 'transcript'; from: number; known?: string[]; withHead?: true }
   | { name: 'definition' }
   | { name: 'context' }
   | { name: 'turn'; id: string; claim?: Claim; eventsAfter?: number }

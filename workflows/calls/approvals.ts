@@ -3,6 +3,7 @@ import { CancellationScope, isCancellation, log } from '@temporalio/workflow';
 import type { ToolResult } from '../../protocol/internal/activities';
 import type { ApprovalRequest } from '../../protocol/internal/waits';
 import { blocksOf, type ResultContent } from '../../protocol/messages';
+import { DENIAL_STARTS } from '../../protocol/notices';
 import type { Approval, Decision } from '../../protocol/public';
 import { runActivity } from '../runtime/activities';
 import { hasFix } from '../runtime/fixes';
@@ -73,9 +74,10 @@ async function notify(
 }
 
 export function describeDenial({ verdict, reason }: Decision): string {
+  const [denied, expired] = DENIAL_STARTS;
   if (verdict === 'expired')
-    return 'This call needed approval and nobody gave it in time, so it was denied and did not run.';
-  return `A person denied this call, so it did not run.${reason ? ` Their reason: ${reason}` : ''}`;
+    return `${expired}, so it was denied and did not run.`;
+  return `${denied}, so it did not run.${reason ? ` Their reason: ${reason}` : ''}`;
 }
 
 /** Claude would otherwise tell the user that it did what it asked for. */

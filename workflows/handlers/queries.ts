@@ -1,6 +1,6 @@
 // The queries. They change nothing and add no history.
 import { workflowInfo } from '@temporalio/workflow';
-import { toOutline } from '../../protocol/internal/outline';
+import { digestOf, toOutline } from '../../protocol/internal/outline';
 import { INTERNAL_QUERIES, type ReadRequest, type View } from '../../protocol/internal/reads';
 import { formatBytes } from '../../protocol/limits';
 import type { Message } from '../../protocol/messages';
@@ -12,6 +12,7 @@ import { unanswered } from '../state/journal';
 import { stateOf } from '../state/status';
 import { checkedLength } from '../step/check-messages';
 import { checkClaim } from './messages';
+import { recordingHead } from './recording-view';
 import { Router } from './router';
 import { requestView, turnsView } from './turn-views';
 
@@ -50,6 +51,11 @@ function readView(conversation: Conversation, view: Exclude<View, { name: 'snaps
   switch (view.name) {
     case 'transcript': {
       const end = checkedLength(conversation);
+      if (view.withHead) {
+        const lines = transcript.lines(0, end);
+        const head = JSON.stringify(recordingHead(conversation, end));
+        return { lines: [head, ...(view.known ? toOutline(lines, view.known) : lines)], version: digestOf(transcript.revision + head) };
+      }
       if (!view.known) return { lines: transcript.lines(view.from, end), version: transcript.revision };
       // An outline has versions of its own, so that a reader never joins its pages to those from an older worker.
       return { lines: toOutline(transcript.lines(view.from, end), view.known), version: -1 - transcript.revision };

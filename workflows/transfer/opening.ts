@@ -1,7 +1,7 @@
 import { condition } from '@temporalio/workflow';
 import { checkInput } from '../../protocol/input-checks';
 import type { AgentInput, Opening } from '../../protocol/internal/input';
-import { blocksOf, isBlankText, isThinking, wellFormed, type Block, type Message } from '../../protocol/messages';
+import { portable } from '../../protocol/messages';
 import { FIRST_TURN } from '../../protocol/public';
 import type { Conversation } from '../state/conversation';
 import { isCancelled } from '../state/life-cycle';
@@ -30,13 +30,6 @@ function accept(conversation: Conversation, { message, messages }: Opening, stop
   const problem = checkInput({ agent: state.start.agent, conversation: !state.start.oneTurn, message, messages });
   if (problem) conversation.fail(problem);
   if (state.lifeCycle.phase === 'ending') return;
-  if (messages) conversation.importMessages(messages.map(portable).filter(({ content }) => content.length > 0));
+  if (messages) conversation.importMessages(portable(messages));
   if (message !== undefined) queue.addFirst({ id: FIRST_TURN, content: message, stopped });
-}
-
-/** Drops thinking, which was signed for another prompt, and cache markers, of which a request may have only four. */
-function portable({ role, content }: Message): Message {
-  if (typeof content === 'string') return { role, content: content.trim() === '' ? '' : content.toWellFormed() };
-  const kept = blocksOf(content).filter((block) => !isThinking(block) && !isBlankText(block));
-  return { role, content: wellFormed(kept.map((block) => ({ ...block, cache_control: undefined }) as Block)) };
 }

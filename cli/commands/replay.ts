@@ -1,0 +1,82 @@
+import { statSync } from 'node:fs';
+import type { Agent } from '../../agent/types';
+import { listConversations } from '../../client/listing';
+import { checkRecording, turnsOf, type Recording } from '../../protocol/recording';
+import type { ReplayReport } from '../../worker/replay/report';
+import { messageOf, UsageError } from '../errors';
+import { readExport } from '../input';
+import { releaseOnExit } from '../lifetime';
+import type { CommonOptions } from '../options';
+import { makeReadable } from '../serving';
+import { openSession, type Session } from '../session';
+import { chooseAgent, fileSource, type Source } from '../source';
+import { targetIn } from '../target';
+import { printJson } from '../terminal/output';
+import { printReplays, showProgress } from '../terminal/replay-printer';
+
+interface ReplayOptions extends CommonOptions {
+  agent?: string;
+  context?: unknown;
+  latest?: number;
+  maxCost?: number;
+  maxTokens?: number;
+  batch?: boolean;
+}
+
+export async function replayCommand(given: string[], options: ReplayOptions): Promise<void> {
+  if (options.agents === undefined) throw new UsageError('Give --agents, with the file that has the changed agent.');
+  if (given.length === 0 && !options.latest) throw new UsageError('Give conversation ids, export files or --latest.');
+  const source = await fileSource(options.agents);
+  const recordings = await readAll(given, source, options);
+  if (!recordings.some(({ recording }) => turnsOf(recording).length > 0))
+    throw new Error('There is no turn to replay: Claude has answered none.');
+
+  const { familyOf } = await import('../../agent/agent.js');
+  const { replayAll } = await import('../../worker/replay/index.js');
+  const { agents, anthropic, sameCall, sameAnswer } = source;
+  const cases = [];
+  for (const { recording } of recordings) {
+    const name = await chooseAgent(source, options.agent ?? recording.turns?.[0]?.agent ?? recording.agent);
+    cases.push({ recording, agents, agent: agents.flatMap(familyOf).find((each) => each.name === name) as Agent });
+  }
+  const { context, maxCost, maxTokens, batch } = options;
+  const interrupted = new AbortController();
+  const settings = { anthropic, sameCall, sameAnswer, context, maxCost, maxTokens, batch, signal: interrupted.signal };
+  const replaying = replayAll(cases, { ...settings, onProgress: showProgress });
+  // After Ctrl-C a batch must be cancelled, or it would still be billed.
+  await releaseOnExit(Promise.resolve(), async () => {
+    interrupted.abort();
+    await replaying.catch(() => undefined);
+  });
+  const reports = (await replaying).map((report: ReplayReport, index) => ({ source: recordings[index]?.name ?? '', ...report }));
+
+  const turns = reports.flatMap((report) => report.turns);
+  const others = turns.filter(({ same }) => !same);
+  if (options.json) printJson({ same: others.length === 0, conversations: reports }, 2);
+  else printReplays(reports);
+  if (others.length > 0) throw new Error(`${others.length} of ${turns.length} turns are not the same.`);
+}
+
+async function readAll(given: string[], source: Source, options: ReplayOptions): Promise<{ name: string; recording: Recording }[]> {
+  let opened: Promise<Session> | undefined;
+  const session = (): Promise<Session> => (opened ??= openSession(options, source));
+  const isFile = (name: string): boolean => name.endsWith('.json') || !!statSync(name, { throwIfNoEntry: false })?.isFile();
+  const names = given.map((name) => ({ name, isFile: isFile(name) }));
+  if (options.latest) {
+    const filter = { agent: await chooseAgent(source, options.agent), limit: options.latest };
+    const rows = await listConversations((await session()).client, options.taskQueue, false, filter);
+    names.push(...rows.filter(({ id }) => !given.includes(id)).map(({ id }) => ({ name: id, isFile: false })));
+  }
+  const all = [];
+  for (const { name, isFile: fromFile } of names) {
+    const target = fromFile ? undefined : await targetIn(await session(), name);
+    if (target) makeReadable(target);
+    const read = await (target?.conversation.export() ?? readExport(name));
+    try {
+      all.push({ name, recording: checkRecording(read) });
+    } catch (cause) {
+      throw new Error(`Cannot replay ${name}. ${messageOf(cause)}`, { cause });
+    }
+  }
+  return all;
+}

@@ -1,0 +1,124 @@
+// Tries a changed agent on recorded conversations. It needs no Temporal, and changes nothing that is stored.
+import { EventEmitter, once } from 'node:events';
+import { familyOf, isAgent } from '../../agent/agent';
+import { assertNoUnknownKeys } from '../../agent/definition-checks';
+import type { Agent } from '../../agent/types';
+import { portable, type Message } from '../../protocol/messages';
+import { checkRecording, turnsOf, type Recording } from '../../protocol/recording';
+import { addUsage, type Usage } from '../../protocol/usage';
+import { askingLive, BatchAsker } from './asking';
+import { replayTurn, type Subject, type TurnJob } from './replay-turn';
+import type { ReplayedTurn, ReplayReport, ReplaySettings } from './report';
+import { loadSubject } from './subjects';
+
+export interface Case {
+  agent: Agent;
+  /** What `export` writes. */
+  recording: Recording | Message[];
+  /** Agents that `agent` hands off to by name. */
+  agents?: readonly Agent[];
+}
+
+/** Puts each recorded turn to `agent`, on top of the recorded turns before it. No tool runs. */
+export async function replay({ agent, recording, agents, ...settings }: Case & ReplaySettings): Promise<ReplayReport> {
+  return (await replayAll([{ agent, recording, agents }], settings))[0] as ReplayReport;
+}
+
+/** The cases share one spending limit, and one batch for each step. */
+export async function replayAll(cases: Case[], settings: ReplaySettings): Promise<ReplayReport[]> {
+  checkSettings(settings);
+  const used = new Set<Agent>();
+  try {
+    const jobsByCase = cases.map((each) => jobsOf(each, settings, used));
+    const jobs = jobsByCase.flat();
+    // Every agent and context is checked before anything is spent.
+    for (const { subjectOf, turn } of jobs) await subjectOf(turn.agent);
+    let done = 0;
+    const progress = (): void => settings.onProgress?.({ done: done++, total: jobs.length });
+    progress();
+    const turns = await (settings.batch ? inBatches : oneByOne)(jobs, settings, progress);
+    return jobsByCase.map(({ length }) => reportOf(turns.splice(0, length)));
+  } finally {
+    await Promise.allSettled([...used].flatMap(({ sources }) => sources.map((source) => source.close())));
+  }
+}
+
+/** A limit that was misspelt or is not a number would be no limit. */
+function checkSettings(settings: ReplaySettings): void {
+  const known = ['anthropic', 'context', 'sameCall', 'sameAnswer', 'maxCost', 'maxTokens', 'batch', 'onProgress', 'signal'];
+  assertNoUnknownKeys(Object.fromEntries(Object.entries(settings).filter(([key]) => !known.includes(key))), 'the option');
+  for (const limit of ['maxCost', 'maxTokens'] as const)
+    if (!((settings[limit] ?? 1) > 0)) throw new Error(`${limit} must be a number above 0.`);
+}
+
+function jobsOf({ agent, recording: given, agents = [] }: Case, settings: ReplaySettings, used: Set<Agent>): TurnJob[] {
+  if (!isAgent(agent)) throw new Error('agent must be made with defineAgent.');
+  const recording = checkRecording(given);
+  const turns = turnsOf(recording);
+  const family = [agent, ...agents].flatMap(familyOf);
+  const subjects = new Map<Agent, Promise<Subject>>();
+  const subjectOf = (name?: string): Promise<Subject> => {
+    // The given agent takes the first one's place, whatever its name.
+    const found = (name !== turns[0]?.agent && family.find((each) => each.name === name)) || agent;
+    used.add(found);
+    if (!subjects.has(found)) subjects.set(found, loadSubject(found, recording, settings));
+    return subjects.get(found) as Promise<Subject>;
+  };
+  const { messages } = recording;
+  const sendable = messages.map((message) => portable([message]));
+  return turns.map((turn) => ({
+    turn,
+    opening: messages[turn.from] as Message,
+    prefix: () => sendable.slice(0, turn.firstReply).flat(),
+    subjectOf,
+  }));
+}
+
+/** In order, so that each turn reads the last one's prefix from the prompt cache. */
+async function oneByOne(jobs: TurnJob[], settings: ReplaySettings, progress: () => void): Promise<ReplayedTurn[]> {
+  const ask = askingLive(settings);
+  const turns: ReplayedTurn[] = [];
+  for (const job of jobs) {
+    turns.push(await replayTurn(job, ask, settings));
+    progress();
+  }
+  return turns;
+}
+
+async function inBatches(jobs: TurnJob[], settings: ReplaySettings, progress: () => void): Promise<ReplayedTurn[]> {
+  const asker = new BatchAsker(settings);
+  const changes = new EventEmitter();
+  let running = jobs.length;
+  const ask: BatchAsker['ask'] = (request) => {
+    const reply = asker.ask(request);
+    changes.emit('change');
+    return reply;
+  };
+  const turns = Promise.all(
+    jobs.map(async (job) => {
+      const turn = await replayTurn(job, ask, settings);
+      running--;
+      progress();
+      changes.emit('change');
+      return turn;
+    }),
+  );
+  let hasFailed = false;
+  turns.catch(() => {
+    hasFailed = true;
+    changes.emit('change');
+  });
+  const isOver = (): boolean => hasFailed || running === 0;
+  while (!isOver()) await (asker.length < running ? once(changes, 'change') : asker.flush());
+  return turns;
+}
+
+function reportOf(turns: ReplayedTurn[]): ReplayReport {
+  const costs = turns.flatMap(({ cost }) => cost ?? []);
+  return {
+    same: turns.every(({ same }) => same),
+    turns,
+    usage: turns.reduce<Usage>((sum, { usage }) => addUsage(sum, usage), {}),
+    cost: costs.length > 0 ? costs.reduce((sum, cost) => sum + cost) : undefined,
+  };
+}

@@ -1,0 +1,54 @@
+// What a replay is asked, and what it finds.
+import type { ClaudeClient, ClientFor } from '../../activities/claude/client';
+import type { Usage } from '../../protocol/usage';
+
+export interface ReplaySettings {
+  /** The replay's requests are real, and billed. Default: `new Anthropic()`. */
+  anthropic?: ClaudeClient | ClientFor;
+  /** For a recording that has none, or to replace it. */
+  context?: unknown;
+  /** Whether two calls to one tool mean the same. It is asked only if their inputs differ. */
+  sameCall?(this: void, recorded: ReplayCall, replayed: ReplayCall): boolean | Promise<boolean>;
+  /** Whether two final answers mean the same. Default: answers are not compared. */
+  sameAnswer?(this: void, recorded: string, replayed: string): boolean | Promise<boolean>;
+  /** No request begins once this much is spent. It needs the agent's `prices`. */
+  maxCost?: number;
+  /** No request begins once this many tokens are spent. */
+  maxTokens?: number;
+  /** Uses the Message Batches API, at half price. All turns take each step together. */
+  batch?: boolean;
+  /** Called at the start, and after each turn. */
+  onProgress?(this: void, progress: { done: number; total: number }): void;
+  signal?: AbortSignal;
+}
+
+export interface ReplayCall {
+  step: number;
+  tool: string;
+  input: unknown;
+}
+
+interface Spent {
+  usage: Usage;
+  cost?: number;
+}
+
+export interface ReplayedTurn extends Spent {
+  id: string;
+  /** The text of the message that began it. */
+  message: string;
+  /** Each step made the recorded step's calls, in any order, and `sameAnswer` agreed. */
+  same: boolean;
+  /** A recording from 0.1.0 has no usage. */
+  recorded: { calls: ReplayCall[]; text: string } & Partial<Spent>;
+  /** It ends at the first call that the recording does not have. */
+  replayed: { calls: ReplayCall[]; text: string };
+  /** Why it was not replayed to its end: the spending limit, an error from the API, or a reply that was cut off. */
+  error?: string;
+}
+
+export interface ReplayReport extends Spent {
+  /** Every turn was the same. */
+  same: boolean;
+  turns: ReplayedTurn[];
+}

@@ -1,0 +1,39 @@
+// Builds the definition that an agent would pin for a recorded conversation. `prepare` runs, and MCP servers list
+// their tools, since both decide what Claude is sent. No other code of the agent's does.
+import Anthropic from '@anthropic-ai/sdk';
+import type { ClaudeClient } from '../../activities/claude/client';
+import { definitionOf } from '../../activities/claude/definition';
+import { parseContext } from '../../activities/hooks/context';
+import { withPrepared } from '../../agent/prepared';
+import type { Agent } from '../../agent/types';
+import { DEFAULT_ROLLOVER } from '../../protocol/limits';
+import type { Recording } from '../../protocol/recording';
+import type { Subject } from './replay-turn';
+import type { ReplaySettings } from './report';
+
+const NO_WORKER = { rollover: DEFAULT_ROLLOVER, searchAttributes: false, sealed: false };
+
+let defaultClient: ClaudeClient | undefined;
+
+export async function loadSubject(declared: Agent, recording: Recording, settings: ReplaySettings): Promise<Subject> {
+  const { anthropic, maxCost, batch, signal = new AbortController().signal } = settings;
+  const parsed = await parseContext(declared, settings.context ?? recording.context);
+  if ('error' in parsed) throw new Error(`${parsed.error}. Give the replay a context that fits.`);
+  const context = parsed.value;
+  const chosen = await declared.prepare?.({ context, conversationId: recording.id ?? 'replay' });
+  const agent = chosen ? withPrepared(declared, chosen) : declared;
+  if (agent.params.mcp_servers?.length)
+    throw new Error(`The agent "${agent.name}" has params.mcp_servers, whose tools the API would really run.`);
+  if (maxCost !== undefined && !agent.prices)
+    throw new Error(`A limit on cost needs prices, and the agent "${agent.name}" has none. Limit the tokens instead.`);
+
+  const lists = agent.sources.map(async (source) =>
+    (await source.list(signal, context)).map((tool) => ({ tool, source: source.name })),
+  );
+  const definition = definitionOf(NO_WORKER, { ...agent, batch: batch ? {} : undefined }, (await Promise.all(lists)).flat());
+  const client =
+    typeof anthropic === 'function'
+      ? await anthropic({ context, agent: agent.name })
+      : (anthropic ?? (defaultClient ??= new Anthropic()));
+  return { agent, definition, client };
+}
