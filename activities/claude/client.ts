@@ -7,10 +7,11 @@ export interface ClaudeClient {
 }
 
 /** Picks the client for one request. `agent` is the agent's name. */
-export type ClientFor = {
-  // As a method, it accepts a function that states its own type of context.
-  choose(request: { context: unknown; agent: string }): ClaudeClient | Promise<ClaudeClient>;
-}['choose'];
+export type ClientFor = (request: {
+  // oxlint-disable-next-line typescript/no-explicit-any -- Agents differ in their contexts, so the function states its own.
+  context: any;
+  agent: string;
+}) => ClaudeClient | Promise<ClaudeClient>;
 
 export interface ClaudeStream {
   readonly currentMessage: { content: unknown[] } | undefined;
