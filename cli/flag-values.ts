@@ -23,9 +23,16 @@ export function milliseconds(text: string): number {
   return value;
 }
 
+/** Commander turns a flag's `null` into an empty string, so this stands for it until `restoreNulls`. */
+const NULL = Symbol('null');
+
+export function restoreNulls(options: Record<string, unknown>): void {
+  for (const [name, value] of Object.entries(options)) if (value === NULL) options[name] = null;
+}
+
 export function json(text: string): unknown {
   try {
-    return parseUnlessRounded(text);
+    return parseUnlessRounded(text) ?? NULL;
   } catch (error) {
     const { message } = error as Error;
     throw new InvalidArgumentError(error instanceof SyntaxError ? `It is not JSON: ${message}.` : message);

@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Command, Option } from 'commander';
 import { DEFAULT_TASK_QUEUE } from '../protocol/public';
-import { count, json, milliseconds, nonEmpty, port } from './flag-values';
+import { count, json, milliseconds, nonEmpty, port, restoreNulls } from './flag-values';
 import { loadDotEnv } from './input';
 import { note } from './terminal/output';
 
@@ -19,6 +19,7 @@ export function createProgram(): Command {
     .exitOverride()
     .hook('preAction', async (_, action) => {
       await loadDotEnv();
+      restoreNulls(action.opts());
       action.opts().agents ??= process.env.DURABLE_CLAUDE_AGENTS || undefined;
     });
 

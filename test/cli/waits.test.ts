@@ -26,11 +26,11 @@ test('a run says how to answer its calls, and other commands do', async () => {
 
   const [ambiguous, unfit, badEdit] = await Promise.all([
     cli(['resolve', id]),
-    cli(['resolve', id, sign, '--value', '{"by":7}']),
+    cli(['resolve', id, sign, '--value', 'null']),
     cli(['approve', id, '--input', '{"euros":"all"}']),
   ]);
   expect(ambiguous).toEqual(oneLineError(2, /Several calls wait/));
-  expect(unfit).toEqual(oneLineError(1, /by/));
+  expect(unfit).toEqual(oneLineError(1, /expected object, received null/));
   expect(badEdit).toEqual(oneLineError(1, /euros/));
   expect(await json(['approve', id, '--input', '{"euros":90}'])).toMatchObject({ input: { euros: 90 } });
   await eventually(async () => (await agents.list({ status: 'waiting' })).length === 1);
