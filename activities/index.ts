@@ -21,6 +21,7 @@ export function createActivities(worker: WorkerState): Activities {
     'claudeAgent.tool': (request) => runTool(worker, request),
     'claudeAgent.notify': (request) => notify(worker, request),
     'claudeAgent.summarize': (request) => summarize(worker, request),
+    'claudeAgent.checkedSummarize': (request) => summarize(worker, request),
     'claudeAgent.archive': (request) => archive(worker, request),
     'claudeAgent.copy': (request) => copyPage(worker, request),
   };

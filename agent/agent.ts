@@ -16,7 +16,7 @@ export function defineAgent<Context = unknown, ContextInput = unknown, Output = 
     const {
       name,
       model = 'claude-sonnet-5-6',
-      fallbackModels = [],
+      fallbackModels,
       system,
       tools = [],
       parallelCalls = true,
@@ -40,7 +40,8 @@ export function defineAgent<Context = unknown, ContextInput = unknown, Output = 
     assertNoUnknownKeys(unknown, 'the option');
     assertSchema(context, 'context');
     assertSchema(output, 'output');
-    assertList(fallbackModels, 'fallbackModels');
+    // `enabled && [...]` gives false.
+    assertList(fallbackModels || [], 'fallbackModels');
     const hooks = { prepare, onMessage, onReply, wrapCall, onTurnEnd, onApprovalRequest, onCompact };
     for (const [option, hook] of Object.entries(hooks)) assertHook(hook, option);
 
@@ -48,7 +49,7 @@ export function defineAgent<Context = unknown, ContextInput = unknown, Output = 
       kind: 'agent',
       name,
       model,
-      fallbackModels,
+      fallbackModels: [...new Set(fallbackModels || [])],
       system,
       ...groupTools(tools),
       parallelCalls,
@@ -69,6 +70,8 @@ export function defineAgent<Context = unknown, ContextInput = unknown, Output = 
 }
 
 export function checkAgent(agent: Agent): void {
+  if (agent.fallbackModels.some((model) => typeof model !== 'string' || model.trim() === ''))
+    throw new Error("fallbackModels must be a list of models' ids.");
   for (const model of modelsOf(agent)) checkRequest({ ...agent, model });
   checkStrictSchemas(agent);
   checkContext(agent);

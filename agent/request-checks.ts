@@ -25,6 +25,8 @@ export function checkRequest(agent: Agent): void {
   checkParams(agent);
   checkThinking(agent);
   checkToolChoice(agent);
+  if (agent.onReply && agent.params.context_management?.edits?.some(({ type }) => type.startsWith('compact')))
+    throw new Error("onReply cannot check the API's own summaries, so params.context_management cannot compact.");
 }
 
 function checkSystem(system: unknown): void {

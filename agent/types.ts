@@ -41,7 +41,10 @@ export interface Hooks<Context = unknown> {
     event: In<Context, { message: Content; turnId: string }>,
   ): Changes<{ message?: Content; note?: string }>;
   /** Runs before a reply's text is stored or shown, so nothing streams. Throw `Decline` to withhold the reply. */
-  onReply?(this: void, event: In<Context, { text: string; turnId: string }>): Changes<{ text?: string }>;
+  onReply?(
+    this: void,
+    event: In<Context, { text: string; turnId: string; isSummary?: true }>,
+  ): Changes<{ text?: string }>;
   /**
    * Runs around every call. Throw `ToolError` to refuse it, return a value to answer it, or change what `next` gives.
    * A call that waits leaves this hook at `next`, and enters it again from the top when the wait is over.

@@ -22,6 +22,7 @@ const ACTIVITIES: Record<string, string> = {
   'claudeAgent.tool': 'a tool call',
   'claudeAgent.notify': 'onApprovalRequest',
   'claudeAgent.summarize': 'a summary',
+  'claudeAgent.checkedSummarize': 'a summary',
   'claudeAgent.archive': 'onCompact',
   'claudeAgent.copy': 'copying the state',
 } satisfies Partial<Record<keyof Activities, string>>;

@@ -6,20 +6,32 @@ import {
   TemporalFailure,
   workflowInfo,
 } from '@temporalio/workflow';
+import type { TurnReport } from '../protocol/internal/activities';
 import { INTERNAL_QUERIES, type ReadRequest } from '../protocol/internal/reads';
 import { CARRIER_SIGNALS, type CarrierProbe } from '../protocol/internal/signals';
 import { pageOfLines } from '../protocol/pages';
+import { runReport } from './runtime/run-report';
 import { guardAgainstLateQueries, setQueryHandler } from './sdk/late-query';
 import { copyView } from './transfer/copy-view';
 
 const PROBE_INTERVAL = '30s';
+
+interface Source {
+  workflowId: string;
+  runId: string;
+}
+
+/** Carries what must outlive a conversation's run: its state, or a turn that `onTurnEnd` has yet to take. */
+export function claudeAgentCarrier(input: Source | { report: TurnReport }): Promise<void> {
+  return 'report' in input ? runReport(input.report) : carryState(input);
+}
 
 /**
  * Holds a conversation's state during a rollover, when that state is too large for the next run's input.
  * The next run then needs nothing from the closed one. A carrier has no timeout, since workers may be
  * down for days in the middle. Instead it keeps asking the conversation whether it is still needed.
  */
-export async function claudeAgentCarrier(source: { workflowId: string; runId: string }): Promise<void> {
+async function carryState(source: Source): Promise<void> {
   guardAgainstLateQueries();
   let lines: string[] | undefined;
   let released = false;

@@ -17,7 +17,7 @@ import { Conversation } from './state/conversation';
 import { isCancelled } from './state/life-cycle';
 import { initialState } from './state/saved-state';
 import { publishStatus } from './state/status';
-import { deliverReport, unreportedCount, untilReported } from './step/reports';
+import { deliverReport, finishReports, unreportedCount } from './step/reports';
 import { takeOpening } from './transfer/opening';
 import { loadHandover, Rollover } from './transfer/rollover';
 
@@ -40,9 +40,7 @@ export async function claudeAgent(given: AgentInput): Promise<TurnResult | { usa
     await opened;
     await runConversation(conversation, rollover);
     for (const { id } of conversation.waits.waiting) conversation.waits.settle({ id, verdict: 'withdrawn' });
-    if (unreportedCount(conversation) > 0) {
-      await untilReported(conversation, 0);
-    }
+    if (unreportedCount(conversation) > 0) await finishReports(conversation);
     return finish(conversation);
   });
 }

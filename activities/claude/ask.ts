@@ -1,13 +1,12 @@
 import { log } from '@temporalio/activity';
-import type { AskRequest, Blocked, Failed, NoReply, Reply } from '../../protocol/internal/activities';
-import type { Definition } from '../../protocol/internal/definition';
+import type { AskRequest, Failed, NoReply, Reply } from '../../protocol/internal/activities';
 import { formatBytes, jsonBytes, MAX_MESSAGE_BYTES, tooLarge } from '../../protocol/limits';
 import { isCall, type Message } from '../../protocol/messages';
 import type { Parcel } from '../../protocol/pages';
 import type { FailureCode } from '../../protocol/public';
 import { failed } from '../../protocol/results';
-import { checkReply } from '../hooks/check-reply';
-import { lacks, leaveToAnotherWorker } from '../hooks/guard';
+import { checkReply, whyUncheckable } from '../hooks/check-reply';
+import { lacks, waitForWorker } from '../hooks/guard';
 import { countStep } from '../runtime/metrics';
 import { isOrphaned, ORPHANED } from '../runtime/parent';
 import { describeError } from '../runtime/retry';
@@ -34,9 +33,9 @@ export function askClaude(
     const transcript = known ?? (await worker.cache.load(request));
     const { definition, messages } = transcript;
     if (definition.typedOutput && !agent?.output)
-      return { value: cannotCheck(worker, lacks(request.agent, 'an output schema'), definition) };
-    if (definition.hooks?.includes('onReply') && !agent?.onReply)
-      return { value: cannotCheck(worker, lacks(request.agent, 'onReply'), definition) };
+      return { value: waitForWorker(worker, lacks(request.agent, 'an output schema'), definition) };
+    const uncheckable = await whyUncheckable(worker, request, definition);
+    if (uncheckable) return { value: uncheckable };
     const model = request.model ?? definition.request.model;
     const resumeToken = resumeKey === undefined ? undefined : await readValue<string>({ name: 'held', key: resumeKey });
 
@@ -49,12 +48,6 @@ export function askClaude(
     return reply.type === 'failed' ? { value: reply } : finishReply(worker, request, transcript, reply);
   };
   return withClaude(worker, request, work, agent?.onReply ? undefined : new LivePublisher(worker, request));
-}
-
-/** An answer that this worker could not check is not worth buying. */
-function cannotCheck(worker: WorkerState, reason: string, { limits }: Definition): Blocked {
-  leaveToAnotherWorker(worker, reason, limits.missingToolGraceMs);
-  return { type: 'blocked', reason, limitMs: limits.blockedForMs };
 }
 
 async function finishReply(

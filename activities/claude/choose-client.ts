@@ -6,7 +6,7 @@ import { DEFAULT_BLOCKED_FOR_MS } from '../../protocol/limits';
 import { contextOf, parseContext, UPGRADE_CONTEXT } from '../hooks/context';
 import { declined, inTime } from '../hooks/guard';
 import type { WorkerState } from '../runtime/worker-state';
-import type { ClaudeClient } from './client';
+import { headersOf, type ClaudeClient } from './client';
 
 const TIMEOUT_MS = 30_000;
 const identities = new WeakMap<ClaudeClient, string>();
@@ -42,12 +42,12 @@ export async function chooseClient(
   }
 }
 
-/** The function may make a new client for each request, so one that has a key is known by that. */
+/** The function may make a new client for each request, so one that has a key is known by that and its headers. */
 function accountOf(client: ClaudeClient): string {
   const { baseURL, apiKey, authToken } = client as { baseURL?: unknown; apiKey?: unknown; authToken?: unknown };
   if ([apiKey, authToken].some((key) => typeof key === 'string'))
     return createHash('sha256')
-      .update(JSON.stringify([baseURL, apiKey, authToken]))
+      .update(JSON.stringify([baseURL, apiKey, authToken, headersOf(client)]))
       .digest('base64');
   if (!identities.has(client)) identities.set(client, randomUUID());
   return identities.get(client) as string;

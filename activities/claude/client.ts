@@ -19,10 +19,21 @@ export interface ClaudeStream {
   on?(event: never, listener: never): unknown;
 }
 
+/** The `defaultHeaders` of one of the SDK's clients, where a gateway's key or a tenant's id may be. */
+export function headersOf(client: ClaudeClient): [string, unknown][] {
+  const headers = (client as { _options?: { defaultHeaders?: object } })._options?.defaultHeaders ?? {};
+  return Symbol.iterator in headers ? [...(headers as Iterable<[string, unknown]>)] : Object.entries(headers);
+}
+
 /** Redacts the client's keys from an error message. The SDK's errors can quote a header, and so can a gateway's. */
 export function withoutKeys(text: string, client: ClaudeClient): string {
   const { apiKey, authToken } = client as { apiKey?: unknown; authToken?: unknown };
-  const keys = [apiKey, authToken].filter((key): key is string => typeof key === 'string' && key.trim().length >= 8);
+  const inHeaders = headersOf(client).flatMap(([name, value]) =>
+    /auth|key|token|secret/i.test(name) ? String(value).replace(/^\w+ /, '') : [],
+  );
+  const keys = [apiKey, authToken, ...inHeaders].filter(
+    (key): key is string => typeof key === 'string' && key.trim().length >= 8,
+  );
   // An error from AWS can quote the signed request.
   const unsigned = text.replace(/(x-amz-security-token:)[^\s\\]+/gi, '$1[redacted]');
   return keys.reduce((safe, key) => safe.replaceAll(key.trim(), '[redacted]'), unsigned);

@@ -5,14 +5,12 @@ import { defining } from '../../agent/definition-checks';
 import { resolvePrices } from '../../agent/prices';
 import { toJsonSchema } from '../../agent/schema';
 import type { Agent, Tool } from '../../agent/types';
-import type { Definition, Hook, PinnedTool } from '../../protocol/internal/definition';
+import { HOOKS, type Definition, type PinnedTool } from '../../protocol/internal/definition';
 import { MAX_MESSAGE_BYTES, MAX_TRANSCRIPT_BYTES } from '../../protocol/limits';
 import { wellFormed } from '../../protocol/messages';
 import type { WorkerState } from '../runtime/worker-state';
 import { transformJSONSchema } from '../sdk/transform-json-schema';
 import { assumedWindow, defaultMaxTokens } from './models';
-
-const HOOKS: Hook[] = ['onApprovalRequest', 'onCompact', 'onMessage', 'onReply', 'wrapCall', 'onTurnEnd'];
 
 /** The agent as plain data. Throws, naming the agent or tool, if a schema cannot be made strict. */
 export function definitionOf(

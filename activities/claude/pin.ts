@@ -45,6 +45,7 @@ export async function pin(
 async function load(worker: WorkerState, declared: Agent, given: unknown, signal: AbortSignal): Promise<Loaded> {
   const context = await parseContext(declared, given);
   if ('error' in context) return failed('invalid_context', context.error);
+  const reportForMs = declared.onTurnEnd ? declared.limits.blockedForMs : undefined;
   let agent = declared;
   const listed: { tool: Tool; source: string }[] = [];
   try {
@@ -58,8 +59,8 @@ async function load(worker: WorkerState, declared: Agent, given: unknown, signal
     assertDistinctNames([...agent.tools, ...agent.serverTools, ...listed.map(({ tool }) => tool)], 'tools');
   } catch (error) {
     signal.throwIfAborted();
-    if (isDecline(error)) return declined(error);
-    return { type: 'blocked', reason: describeError(error), limitMs: agent.limits.blockedForMs };
+    if (isDecline(error)) return { ...declined(error), reportForMs };
+    return { type: 'blocked', reason: describeError(error), limitMs: agent.limits.blockedForMs, reportForMs };
   }
   const definition = definitionOf(worker, agent, listed);
   return { type: 'pinned', definition, mark: worker.cache.save(emptyTranscript(definition)) };

@@ -6,6 +6,7 @@ import type { Definition } from '../../protocol/internal/definition';
 import { CHARS_PER_TOKEN, textOf, type Block } from '../../protocol/messages';
 import { cutText, type Parcel } from '../../protocol/pages';
 import { failed } from '../../protocol/results';
+import { checkText, whyUncheckable } from '../hooks/check-reply';
 import type { WorkerState } from '../runtime/worker-state';
 import { readMessages, readValue, toParcel } from '../runtime/workflow-access';
 import { defaultMaxTokens } from './models';
@@ -23,7 +24,10 @@ const SMALLEST_PART_CHARS = 1000;
 
 export function summarize(worker: WorkerState, request: SummaryRequest): Promise<Parcel<Summary | NoReply>> {
   return withClaude<Summary>(worker, request, async (claude, signal) => {
-    const { request: agentParams, limits } = await readValue<Definition>({ name: 'definition' });
+    const definition = await readValue<Definition>({ name: 'definition' });
+    const uncheckable = await whyUncheckable(worker, request, definition);
+    if (uncheckable) return { value: uncheckable };
+    const { request: agentParams, limits } = definition;
     const model = request.model ?? agentParams.model;
     const messages = await readMessages(0, request);
     const whole = messages.map(renderMessage).join('\n\n');
@@ -54,7 +58,15 @@ export function summarize(worker: WorkerState, request: SummaryRequest): Promise
       const written = textOf(withBlanksJoined(answer.content as Block[])).toWellFormed();
       if (answer.stop_reason !== 'end_turn' || written === '')
         return deliver(noSummary(`Claude gave no summary, or did not finish it (${answer.stop_reason}).`));
-      text = written;
+      const checked = await checkText(
+        worker.agents.get(request.agent),
+        request,
+        { text: written, isSummary: true },
+        signal,
+      );
+      if (typeof checked !== 'string' || checked.trim() === '')
+        return deliver(noSummary('onReply did not pass the summary.'));
+      text = checked;
       offset += part.length;
       const next = offset < whole.length ? offset : undefined;
       if (next === undefined || request.part)

@@ -1,7 +1,7 @@
 // `onMessage`.
 import { assertNoUnknownKeys } from '../../agent/definition-checks';
 import { checkMessage as problemWith } from '../../protocol/input-checks';
-import type { Activities, MessageCheck } from '../../protocol/internal/activities';
+import type { Activities, CheckedMessage, Failed, MessageCheck } from '../../protocol/internal/activities';
 import { blocksOf, isBlankText, isRecord, wellFormed, type Content } from '../../protocol/messages';
 import { failed } from '../../protocol/results';
 import { withHeartbeats } from '../runtime/heartbeat';
@@ -27,20 +27,22 @@ export async function checkMessage(worker: WorkerState, request: MessageCheck): 
     );
     if (guarded.type === 'failed') return { value: guarded };
     const noRoom = failed('too_large', "The workflow's history has no room for what onMessage returned.");
-    return toParcel({ type: 'checked', content: guarded.value } as const, noRoom as never);
+    return toParcel<CheckedMessage | Failed>({ type: 'checked', ...guarded.value }, noRoom);
   });
 }
 
 /** Throws for anything that it does not understand, because a guard that returns `false` may have meant "no". */
-function changedMessage(original: Content, returned: unknown): Content | undefined {
+function changedMessage(original: Content, returned: unknown): Omit<CheckedMessage, 'type'> | undefined {
   if (returned === undefined) return undefined;
   if (!isRecord(returned)) throw new Error('onMessage must return { message, note } or nothing, or throw Decline.');
-  const { message = original, note = '', ...unknown } = returned as { message?: Content; note?: unknown };
+  // `{ message: undefined }` is more likely a redaction that failed than a wish to keep the original.
+  const { message, note = '', ...unknown } = { message: original, ...returned } as { message: Content; note?: unknown };
   assertNoUnknownKeys(unknown, 'the field');
   if (typeof note !== 'string') throw new Error('note must be a string.');
   if (note.trim() === '' && JSON.stringify(message) === JSON.stringify(original)) return undefined;
   const problem = problemWith(message);
   if (problem) throw new Error(problem.message);
-  if (note.trim() === '' && typeof message === 'string') return message.toWellFormed();
-  return wellFormed([...blocksOf(message), ...blocksOf(note)].filter((block) => !isBlankText(block)));
+  if (note.trim() === '' && typeof message === 'string') return { content: message.toWellFormed() };
+  const content = wellFormed([...blocksOf(message), ...blocksOf(note)].filter((block) => !isBlankText(block)));
+  return { content, noted: note.trim() === '' ? undefined : true };
 }

@@ -1,12 +1,29 @@
 // `onReply`. It runs in the activity that asked Claude, because whatever that activity returns enters the history.
 import { assertNoUnknownKeys } from '../../agent/definition-checks';
 import type { Agent } from '../../agent/types';
-import type { AskRequest, Failed, Reply } from '../../protocol/internal/activities';
+import type { AskRequest, Blocked, ClaudeRequest, Failed, Reply } from '../../protocol/internal/activities';
+import type { Definition } from '../../protocol/internal/definition';
 import { blocksOf, isBlankText, isRecord, isThinking, textOf, type Block } from '../../protocol/messages';
-import { contextOf } from './context';
-import { runGuard } from './guard';
+import type { WorkerState } from '../runtime/worker-state';
+import { contextOf, parseContext } from './context';
+import { contextMisfit, lacks, runGuard, waitForWorker } from './guard';
 
 type Unrecorded = Omit<Reply, 'mark'>;
+
+/** An answer that this worker could not check is not worth buying. */
+export async function whyUncheckable(
+  worker: WorkerState,
+  request: ClaudeRequest,
+  definition: Definition,
+): Promise<Blocked | Failed | undefined> {
+  const agent = worker.agents.get(request.agent);
+  if (!agent?.onReply)
+    return definition.hooks?.includes('onReply')
+      ? waitForWorker(worker, lacks(request.agent, 'onReply'), definition)
+      : undefined;
+  const context = await parseContext(agent, await contextOf(request));
+  return 'error' in context ? contextMisfit(context.error) : undefined;
+}
 
 export async function checkReply(
   agent: Agent,
@@ -14,12 +31,22 @@ export async function checkReply(
   reply: Unrecorded,
   signal: AbortSignal,
 ): Promise<Unrecorded | Failed> {
-  const original = textOf(reply.content);
-  if (original === '') return withText(reply, original);
+  const checked = await checkText(agent, request, { text: textOf(reply.content) }, signal);
+  return typeof checked === 'string' ? withText(reply, checked) : { ...checked, usage: reply.usage };
+}
+
+export async function checkText(
+  agent: Agent | undefined,
+  request: ClaudeRequest & { turnId?: string },
+  written: { text: string; isSummary?: true },
+  signal: AbortSignal,
+): Promise<string | Failed> {
+  const onReply = agent?.onReply;
+  if (!onReply || written.text === '') return written.text;
   const guarded = await runGuard({ agent, context: await contextOf(request), signal }, 'onReply', async (common) =>
-    changedText(original, await agent.onReply?.({ text: original, turnId: request.turnId, ...common })),
+    changedText(written.text, await onReply({ ...written, turnId: request.turnId ?? '', ...common })),
   );
-  return guarded.type === 'failed' ? { ...guarded, usage: reply.usage } : withText(reply, guarded.value);
+  return guarded.type === 'failed' ? guarded : guarded.value;
 }
 
 /** Throws for anything that it does not understand, because a guard that returns `false` may have meant "no". */

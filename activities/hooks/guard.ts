@@ -3,7 +3,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Context, log } from '@temporalio/activity';
 import { isDecline } from '../../agent/decline';
 import type { Agent } from '../../agent/types';
-import type { Failed } from '../../protocol/internal/activities';
+import type { Blocked, Failed } from '../../protocol/internal/activities';
+import type { Definition } from '../../protocol/internal/definition';
 import { failed } from '../../protocol/results';
 import { backoffMs, describeError, retryAfter } from '../runtime/retry';
 import type { WorkerState } from '../runtime/worker-state';
@@ -22,7 +23,7 @@ export async function runGuard<T>(
   hook: (common: { context: unknown; conversationId: string }) => Promise<T>,
 ): Promise<{ type: 'passed'; value: T } | Failed> {
   const parsed = await parseContext(agent, context);
-  if ('error' in parsed) return failed('invalid_context', `${parsed.error}. ${UPGRADE_CONTEXT}`);
+  if ('error' in parsed) return contextMisfit(parsed.error);
   const common = { context: parsed.value, conversationId: conversationId() };
   for (let tries = 1; tries <= TRIES; tries++) {
     if (tries > 1) await sleep(backoffMs(tries - 1, FIRST_RETRY_MS), undefined, { signal });
@@ -36,6 +37,10 @@ export async function runGuard<T>(
   }
   // The error may quote the text that it was checking, so it stays out of the history.
   return failed('hook_failed', `${name} threw or timed out ${TRIES} times. The worker's log has the errors.`);
+}
+
+export function contextMisfit(reason: string): Failed {
+  return failed('invalid_context', `${reason}. ${UPGRADE_CONTEXT}`);
 }
 
 export function declined(error: unknown): Failed {
@@ -57,6 +62,11 @@ export function leaveToAnotherWorker(worker: WorkerState, reason: string, graceM
   const { scheduledTimestampMs, attempt } = Context.current().info;
   if (Date.now() - scheduledTimestampMs >= graceMs) return;
   throw retryAfter(worker, 'Missing', reason, backoffMs(attempt, 500, SLOWEST_HANDOVER_MS));
+}
+
+export function waitForWorker(worker: WorkerState, reason: string, { limits }: Definition): Blocked {
+  leaveToAnotherWorker(worker, reason, limits.missingToolGraceMs);
+  return { type: 'blocked', reason, limitMs: limits.blockedForMs };
 }
 
 export function lacks(agent: string, what: string): string {

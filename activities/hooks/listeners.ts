@@ -47,7 +47,7 @@ export async function archive(
 
 export async function turnEnded(
   worker: WorkerState,
-  { agent: name, context, turn, retryForMs }: Request<'claudeAgent.turnEnded'>,
+  { agent: name, context, conversationId, turn, retryForMs }: Request<'claudeAgent.turnEnded'>,
 ): Promise<void> {
   const { attempt, scheduledTimestampMs } = Context.current().info;
   // The attempts count too, because the time may have passed while no worker ran.
@@ -56,7 +56,7 @@ export async function turnEnded(
   requireHook(worker, name, 'onTurnEnd');
   const agent = worker.agents.get(name) as Agent;
   await runHook(worker, 'onTurnEnd', async () => {
-    await agent.onTurnEnd?.({ turn, ...(await commonArguments(agent, context)) });
+    await agent.onTurnEnd?.({ turn, ...(await commonArguments(agent, context)), conversationId });
   });
 }
 

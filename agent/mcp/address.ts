@@ -12,10 +12,17 @@ export interface StdioAddress {
   cwd?: string;
 }
 
-export interface HttpAddress {
+type HeaderValues = Readonly<Record<string, string>>;
+
+/** Gives one conversation's headers. It runs before each listing and each call. */
+export type HeadersFor<Context = unknown> = (conversation: {
+  context: Context;
+}) => HeaderValues | Promise<HeaderValues>;
+
+export interface HttpAddress<Context = unknown> {
   /** A Streamable HTTP endpoint. */
   url: string | URL;
-  headers?: Readonly<Record<string, string>>;
+  headers?: HeaderValues | HeadersFor<Context>;
 }
 
 export type Address =
@@ -40,7 +47,11 @@ export function resolveAddress(options: Partial<StdioAddress & HttpAddress>): Ad
   }
   if (url && !command) {
     if (args || env || cwd) throw new Error('args, env and cwd go with command, not with url.');
-    return { type: 'http', url: checkUrl(String(url)), headers: checkHeaders(headers || {}) };
+    return {
+      type: 'http',
+      url: checkUrl(String(url)),
+      headers: typeof headers === 'function' ? {} : checkHeaders(headers || {}),
+    };
   }
   throw new Error('give either command (stdio) or url (Streamable HTTP).');
 }
@@ -52,7 +63,7 @@ function checkUrl(text: string): URL {
   return url;
 }
 
-function checkHeaders(given: Record<string, string> | Iterable<[string, string]>): Record<string, string> {
+export function checkHeaders(given: Record<string, string> | Iterable<[string, string]>): Record<string, string> {
   if (typeof given !== 'object') throw new Error('headers must be an object.');
   // Spreading a `Headers` or a `Map` would give no headers at all.
   const headers = Symbol.iterator in given ? Object.fromEntries(given as Iterable<[string, string]>) : { ...given };

@@ -1,11 +1,13 @@
 import { defining } from '../definition-checks';
 import { toMilliseconds, type Duration } from '../duration';
 import type { ToolSource } from '../types';
-import { resolveAddress, type HttpAddress, type StdioAddress } from './address';
+import { resolveAddress, type Address, type HttpAddress, type StdioAddress } from './address';
 import { Connection } from './connection';
 import { assertServerName } from './names';
+import { ConnectionPool } from './pool';
 import { resolveSelection, type SelectionOptions } from './selection';
 import { toTools } from './tools';
+import type { Session } from './wire';
 
 interface CommonOptions extends SelectionOptions {
   /** The prefix of each tool's name for Claude: `files` gives `files__read_file`. */
@@ -17,26 +19,34 @@ interface CommonOptions extends SelectionOptions {
 const MAX_LIST_TIMEOUT_MS = toMilliseconds('1h', 'listTimeout');
 
 /** An MCP server's tools, for an agent's `tools`. Nothing is started until a worker needs them. */
-export function mcpServer(options: CommonOptions & (StdioAddress | HttpAddress)): ToolSource {
+export function mcpServer<Context = unknown>(
+  options: CommonOptions & (StdioAddress | HttpAddress<Context>),
+): ToolSource {
   return defining('MCP server', options.name, () => {
-    const all: CommonOptions & Partial<StdioAddress & HttpAddress> = options;
+    const all = options as CommonOptions & Partial<StdioAddress & HttpAddress>;
     const { name, command, args, env, cwd, url, headers, listTimeout = '30s', ...settings } = all;
     assertServerName(name);
     const selection = resolveSelection(settings);
     const listTimeoutMs = toMilliseconds(listTimeout, 'listTimeout');
     if (listTimeoutMs > MAX_LIST_TIMEOUT_MS) throw new Error('listTimeout can be at most 1 hour.');
-    const connection: Connection = new Connection({
-      name,
-      address: resolveAddress({ command, args, env, cwd, url, headers }),
-      listTimeoutMs,
-      toTools: (listed) => toTools({ name, selection, call: (...call) => connection.call(...call) }, listed),
-    });
+    const address = resolveAddress({ command, args, env, cwd, url, headers });
+    const connectTo = (address: Address, call: Session['call']): Connection =>
+      new Connection({ name, address, listTimeoutMs, toTools: (listed) => toTools({ name, selection, call }, listed) });
+    const connections: Connection | ConnectionPool =
+      typeof headers === 'function'
+        ? new ConnectionPool({
+            name,
+            headersFor: headers,
+            timeoutMs: listTimeoutMs,
+            connect: (own, call) => connectTo({ ...address, headers: own } as Address, call),
+          })
+        : connectTo(address, (...call) => (connections as Connection).call(...call));
     return {
       kind: 'source',
       name,
       allDeferred: selection.allDeferred,
-      list: () => connection.list(),
-      close: () => connection.close(),
+      list: (_, context) => connections.list(context),
+      close: () => connections.close(),
     };
   });
 }

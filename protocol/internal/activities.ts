@@ -14,6 +14,8 @@ export interface Blocked {
   reason: string;
   /** How long the turn may stay blocked. */
   limitMs: number;
+  /** Set if there is no definition yet to say that the agent has `onTurnEnd`: how long to retry that hook. */
+  reportForMs?: number;
 }
 
 /** The request may have been billed, and gave no whole reply. The workflow counts it before it asks again. */
@@ -39,6 +41,8 @@ export interface Failed {
   usage?: Usage;
   /** Whether the worker has a codec. Only set when there is no definition yet to say so. */
   sealed?: boolean;
+  /** As in `Blocked`. */
+  reportForMs?: number;
 }
 
 /** The API rejected something in the request. */
@@ -246,6 +250,8 @@ export interface SummaryRequest extends TranscriptRange, ClaudeRequest {
   part?: { offset: number; key: string };
   /** The conversation cannot go on otherwise, so if Claude gives no summary, a notice must stand in for it. */
   lastResort?: true;
+  /** For `onReply`, which checks a summary too. */
+  turnId?: string;
 }
 
 export interface Summary {
@@ -272,6 +278,20 @@ export interface MessageCheck extends Claim {
   graceMs: number;
 }
 
+export interface CheckedMessage {
+  type: 'checked';
+  /** Absent if the message stays as it is. */
+  content?: Content;
+  /** The last block of `content` is a note for Claude, and not the user's words. */
+  noted?: true;
+}
+
+export interface TurnReport extends Claim {
+  conversationId: string;
+  turn: EndedTurn;
+  retryForMs: number;
+}
+
 /** A value from outside, for a call of that tool. */
 export interface AnswerCheck extends Claim {
   tool: string;
@@ -286,13 +306,14 @@ export interface Activities {
   'claudeAgent.ask'(request: AskRequest): Promise<Returned<Reply | NoReply | Pinned> & { pinned?: Pinned }>;
   /** For a definition with `onReply`. A 0.1.0 worker does not have it, and so cannot return an unchecked reply. */
   'claudeAgent.checkedAsk'(request: AskRequest): Promise<Parcel<Reply | NoReply>>;
-  /** Returns no `content` if the message stays as it is. */
-  'claudeAgent.checkMessage'(request: MessageCheck): Promise<Parcel<{ type: 'checked'; content?: Content } | Failed>>;
+  'claudeAgent.checkMessage'(request: MessageCheck): Promise<Parcel<CheckedMessage | Failed>>;
   'claudeAgent.checkAnswer'(request: AnswerCheck): Promise<Partial<Finished> | { error: string }>;
-  'claudeAgent.turnEnded'(request: Claim & { turn: EndedTurn; retryForMs: number }): Promise<void>;
+  'claudeAgent.turnEnded'(request: TurnReport): Promise<void>;
   'claudeAgent.tool'(request: ToolRequest): Promise<Returned<ToolOutcome>>;
   'claudeAgent.notify'(request: HookRequest & { agents: string[] }): Promise<void>;
   'claudeAgent.summarize'(request: SummaryRequest): Promise<Parcel<Summary | NoReply>>;
+  /** As `claudeAgent.checkedAsk` is to `claudeAgent.ask`. */
+  'claudeAgent.checkedSummarize'(request: SummaryRequest): Promise<Parcel<Summary | NoReply>>;
   'claudeAgent.archive'(request: HookRequest & TranscriptRange & { agent: string; from?: number }): Promise<void>;
   'claudeAgent.copy'(request: ReadRequest & { workflowId: string; runId?: string }): Promise<ViewPage>;
 }

@@ -26,7 +26,17 @@ export interface PinnedTool {
   waits?: true;
 }
 
-export type Hook = 'onApprovalRequest' | 'onCompact' | 'onMessage' | 'onReply' | 'wrapCall' | 'onTurnEnd';
+export const HOOKS = [
+  'onApprovalRequest',
+  'onCompact',
+  'prepare',
+  'onMessage',
+  'onReply',
+  'wrapCall',
+  'onTurnEnd',
+] as const;
+
+export type Hook = (typeof HOOKS)[number];
 
 export interface Definition {
   /** Everything in a request but its messages. */

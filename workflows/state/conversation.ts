@@ -1,8 +1,8 @@
 import type { CancellationScope } from '@temporalio/workflow';
-import type { Reply } from '../../protocol/internal/activities';
+import type { Reply, TurnReport } from '../../protocol/internal/activities';
 import type { Outcome } from '../../protocol/internal/reads';
 import { citationsOf, describeContent, replyText, type Content } from '../../protocol/messages';
-import { FIRST_TURN, type Problem } from '../../protocol/public';
+import { FIRST_TURN, type EndedTurn, type Problem } from '../../protocol/public';
 import { addUsage, costOf, type Prices, type Usage } from '../../protocol/usage';
 import { hasFix } from '../runtime/fixes';
 import { withFormerClaim } from './claims';
@@ -13,7 +13,7 @@ import { signedPrefix, type Change } from './pin';
 import { Queue, type Incoming, type Queued } from './queue';
 import type { ReadOnly } from './read-only';
 import { ResultAllowance } from './result-allowance';
-import type { BlockedTurn, SavedState, Unreported } from './saved-state';
+import type { BlockedTurn, SavedState } from './saved-state';
 import { writeSnapshot, type Snapshot } from './snapshot';
 import { SubAgents } from './sub-agents';
 import { Transcript } from './transcript';
@@ -258,11 +258,19 @@ export class Conversation {
     Object.assign(this.saved, { turn: undefined, blocked: undefined, lastTurnId: turn.id });
   }
 
-  addUnreported(report: Unreported): void {
+  setReportFor(ms: number): void {
+    this.saved.pin.reportForMs = ms;
+  }
+
+  setEndedEarly(turns: EndedTurn[] | undefined): void {
+    this.saved.endedEarly = turns;
+  }
+
+  addUnreported(report: TurnReport): void {
     (this.saved.unreported ??= []).push(report);
   }
 
-  removeUnreported(report: Unreported): void {
+  removeUnreported(report: TurnReport): void {
     this.saved.unreported = this.saved.unreported?.filter((each) => each !== report);
   }
 

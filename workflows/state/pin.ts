@@ -18,6 +18,8 @@ export interface Pin {
   fallback?: string;
   /** The prices of the agents that had the conversation before, whose models are in its usage. */
   formerPrices?: Prices;
+  /** Set if the agent has `onTurnEnd`, but no definition could be loaded to say so. */
+  reportForMs?: number;
   /** Claude has replied at least once. Until then nothing depends on the definition, and it can be replaced. */
   answered: boolean;
   /** The next step loads the definition again, in case a deploy has corrected it. */

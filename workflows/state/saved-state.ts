@@ -1,6 +1,7 @@
 // Everything that outlives a rollover, as one object. `Conversation` and its parts change this very
 // object, and a rollover writes it out whole, so no field can be forgotten. Make a new field optional,
 // since states that earlier releases saved do not have it.
+import type { TurnReport } from '../../protocol/internal/activities';
 import type { Delegation } from '../../protocol/internal/input';
 import type { Claim } from '../../protocol/internal/signals';
 import type { EndedTurn } from '../../protocol/public';
@@ -35,8 +36,6 @@ export interface BlockedTurn {
   resumed?: boolean;
 }
 
-export type Unreported = Claim & { turn: EndedTurn; retryForMs: number };
-
 /** The start of the latest message, and of Claude's answer to it. The Temporal UI shows them. */
 export interface Exchange {
   user: string;
@@ -67,7 +66,9 @@ export interface SavedState extends SavedWaits {
   /** Turns in a row that no user's message began. */
   unpromptedTurns?: number;
   /** The ended turns that `onTurnEnd` has yet to take. */
-  unreported?: Unreported[];
+  unreported?: TurnReport[];
+  /** Turns that ended before any worker had said whether the agent has that hook. */
+  endedEarly?: EndedTurn[];
   transcript: SavedTranscript;
   queue: Queued[];
   journal: SavedJournal;

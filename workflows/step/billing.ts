@@ -10,8 +10,9 @@ import type { Conversation } from '../state/conversation';
 /** A live worker hears of a stop at its next heartbeat. A stop does not wait longer than this for a lost one. */
 const USAGE_WAIT_MS = REQUEST_KEEP_ALIVE_MS + 1000;
 
-type Name = 'claudeAgent.ask' | 'claudeAgent.checkedAsk' | 'claudeAgent.summarize';
-type Outcome<N extends Name> = (N extends 'claudeAgent.summarize' ? Summary : Reply) | NoReply;
+type Summarize = 'claudeAgent.summarize' | 'claudeAgent.checkedSummarize';
+type Name = 'claudeAgent.ask' | 'claudeAgent.checkedAsk' | Summarize;
+type Outcome<N extends Name> = (N extends Summarize ? Summary : Reply) | NoReply;
 type Result<N extends Name> = Returned<Outcome<N>> & { pinned?: Pinned };
 type Ended<N extends Name> = { parcel: Result<N> } | { error: unknown };
 

@@ -1,6 +1,10 @@
 // `onMessage`. A user's message enters the transcript unchecked, and no request is made until the hook has passed it.
+import { isCancellation, TemporalFailure } from '@temporalio/workflow';
+import type { Failed } from '../../protocol/internal/activities';
+import { blocksOf } from '../../protocol/messages';
 import { MAX_INLINE_BYTES } from '../../protocol/pages';
 import type { Problem } from '../../protocol/public';
+import { failed } from '../../protocol/results';
 import { runActivity } from '../runtime/activities';
 import type { Conversation } from '../state/conversation';
 import { isUnchecked, type Entry } from '../state/transcript';
@@ -37,12 +41,12 @@ export async function checkMessages({ conversation, definition, turn }: Step): P
           heartbeatTimeout: definition.heartbeatTimeoutMs,
           retry: { maximumAttempts: MAX_ATTEMPTS },
         },
-      ),
+      ).catch(asHookFailure),
     );
     const outcome = conversation.uploads.take(parcel);
     if (outcome.type === 'checked') {
       transcript.markChecked(index, outcome.content);
-      conversation.showMessage(outcome.content ?? content);
+      conversation.showMessage(outcome.noted ? blocksOf(outcome.content).slice(0, -1) : (outcome.content ?? content));
       continue;
     }
     if (messageId === turn.id) return outcome.problem;
@@ -50,6 +54,11 @@ export async function checkMessages({ conversation, definition, turn }: Step): P
     if (turn.messageIds.includes(messageId)) journal.failMessage(messageId, outcome.problem);
   }
   return undefined;
+}
+
+function asHookFailure(error: unknown): { value: Failed } {
+  if (isCancellation(error) || !(error instanceof TemporalFailure)) throw error;
+  return { value: failed('hook_failed', `No worker ran onMessage to its end in ${MAX_ATTEMPTS} attempts.`) };
 }
 
 /** For a turn that ends before the hook has passed its messages. */

@@ -71,14 +71,16 @@ export async function compact(step: Step): Promise<NoReply | 'more' | undefined>
   const inParts = hasFix('summary-in-parts');
   const request: SummaryRequest = {
     ...claudeRequestOf(conversation, step.turn),
+    turnId: step.turn.id,
     revision,
     to: cut,
     contextWindow: windowOf(step),
     part: inParts ? { offset: soFar.offset, key: SUMMARY_SO_FAR_KEY } : undefined,
     lastResort: (isNeeded && transcript.rejections > 0) || undefined,
   };
+  const name = step.definition.hooks?.includes('onReply') ? 'claudeAgent.checkedSummarize' : 'claudeAgent.summarize';
   const summary = await conversation.holding(SUMMARY_SO_FAR_KEY, soFar.text, () =>
-    runBilledActivity(conversation, 'claudeAgent.summarize', request, `Summarise ${cut} messages`),
+    runBilledActivity(conversation, name, request, `Summarise ${cut} messages`),
   );
   if (summary.type === 'failed' && !isNeeded) {
     step.turn.postponeCompaction();

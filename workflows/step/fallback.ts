@@ -20,11 +20,13 @@ export function claudeRequestOf(conversation: Conversation, turn: Turn): ClaudeR
   };
 }
 
-export function fallBack({ conversation, definition, turn, number }: Step, reason: string): void {
+/** Says whether there was another model. */
+export function fallBack({ conversation, definition, turn, number }: Step, reason: string): boolean {
   const to = nextModel(conversation, turn);
-  if (to === undefined) return;
+  if (to === undefined) return false;
   const from = turn.fallback ?? definition.request.model;
   turn.setFallback(to);
   conversation.journal.log(turn.id, { type: 'fallback', step: number, from, to, reason });
   log.warn('Falling back to another model', { turnId: turn.id, from, to });
+  return true;
 }

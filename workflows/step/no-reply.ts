@@ -51,6 +51,7 @@ export function handleNoDefinition(
   turn: Turn,
   noReply: Blocked | Failed,
 ): Problem | undefined {
+  if (noReply.reportForMs !== undefined) conversation.setReportFor(noReply.reportForMs);
   if (noReply.type === 'blocked') return block(conversation, turn, noReply);
   // An agent or a context that is wrong for one message is wrong for them all.
   conversation.setSealed(noReply.sealed === true);
@@ -87,7 +88,11 @@ async function handleInterruption(step: Step, { reason, overloaded }: Interrupte
   conversation.journal.log(turn.id, { type: 'retry', step: step.number, reason });
   const exceeded = overBudget(step);
   if (exceeded) return exceeded;
-  if (overloaded && inARow >= INTERRUPTIONS_BEFORE_FALLBACK) fallBack(step, reason);
+  // A turn that is blocked keeps its count, or going round the models would buy requests without end.
+  if (overloaded && inARow >= INTERRUPTIONS_BEFORE_FALLBACK && fallBack(step, reason) && !conversation.state.blocked) {
+    turn.resetInterruptions();
+    return undefined;
+  }
   if (inARow >= BLOCKING_INTERRUPTIONS) {
     const blocked = {
       reason: `${BLOCKING_INTERRUPTIONS} or more requests in a row broke off, and may have been billed: ${reason}`,

@@ -2,6 +2,7 @@
 // thinking signatures and the prompt cache, so it happens only on an upgrade.
 import { toFailure } from '../../protocol/agent-error';
 import type { Blocked, Failed, NoReply, Pinned, Reply } from '../../protocol/internal/activities';
+import type { Definition } from '../../protocol/internal/definition';
 import type { Claim } from '../../protocol/internal/signals';
 import type { Upgrade } from '../../protocol/public';
 import { runActivity } from '../runtime/activities';
@@ -25,8 +26,23 @@ export async function ensurePinned(conversation: Conversation): Promise<Loaded |
   const { oneTurn, delegation } = conversation.state.start;
   const waitForAgent = !oneTurn || delegation ? true : undefined;
   const pinned = upgrade ?? (await loadDefinition(conversation, conversation.state.start, waitForAgent));
-  if (pinned.type === 'pinned') conversation.adopt(pinned);
+  if (pinned.type !== 'pinned') return pinned;
+  if (definition && !upgrade && losesHook(definition, pinned.definition)) return { type: 'pinned', definition };
+  conversation.adopt(pinned);
   return pinned;
+}
+
+/** Only an upgrade may take these away. Otherwise a worker that lacks a guard could lift it by loading the agent again. */
+function losesHook({ hooks = [] }: ReadOnly<Definition>, next: ReadOnly<Definition>): boolean {
+  return hooks.some((hook) => hook !== 'onApprovalRequest' && hook !== 'onCompact' && !next.hooks?.includes(hook));
+}
+
+/** A change of agent or context that came in a turn's last step must not wait for the next turn to show. */
+export function adoptPendingClaim(conversation: Conversation): void {
+  const { upgrade } = conversation.state.pin;
+  if (!upgrade?.claim) return;
+  conversation.setUpgrade(undefined);
+  conversation.adopt(upgrade);
 }
 
 /** Takes the definition that workers now have. A running turn adopts it at its next step. */

@@ -1,21 +1,40 @@
 // `onTurnEnd`. It runs beside the next turn, so that a slow meter does not slow the conversation.
-import { CancellationScope, condition, log, TemporalFailure } from '@temporalio/workflow';
+import { CancellationScope, condition, startChild, workflowInfo } from '@temporalio/workflow';
+import type { TurnReport } from '../../protocol/internal/activities';
 import type { Outcome } from '../../protocol/internal/reads';
+import { CARRIER_WORKFLOW } from '../../protocol/internal/signals';
 import type { EndedTurn } from '../../protocol/public';
-import { runActivity } from '../runtime/activities';
+import type { claudeAgentCarrier } from '../carrier';
+import { childId } from '../runtime/child-id';
+import { runReport } from '../runtime/run-report';
 import type { Conversation } from '../state/conversation';
-import type { Unreported } from '../state/saved-state';
 import type { Turn } from '../state/turn';
 
 /** With this many turns that the hook has not taken, the next one waits. */
 export const MAX_UNREPORTED = 100;
+/** A run's caller, or a sub-agent's parent, waits no longer than this for the hook. */
+const LAST_WAIT_MS = 5000;
 
-export function reportTurn(conversation: Conversation, { id, origin = 'user' }: Turn, outcome: Outcome): void {
-  const { start, pin } = conversation.state;
-  if (!pin.definition?.hooks?.includes('onTurnEnd')) return;
+export function reportTurn(conversation: Conversation, turn: Turn, outcome: Outcome): void {
+  const { start, pin, endedEarly = [] } = conversation.state;
+  const { definition, reportForMs } = pin;
+  const turns = [...endedEarly, endedTurn(turn, outcome)];
+  const isKnown = definition !== undefined || reportForMs !== undefined;
+  conversation.setEndedEarly(isKnown ? undefined : turns.slice(-MAX_UNREPORTED));
+  if (definition && !definition.hooks?.includes('onTurnEnd')) return;
+  const retryForMs = definition?.limits.blockedForMs ?? reportForMs;
+  if (retryForMs === undefined) return;
+  const common = { agent: start.agent, context: start.context, conversationId: workflowInfo().workflowId, retryForMs };
+  for (const report of turns.map((ended) => ({ ...common, turn: ended }))) {
+    conversation.addUnreported(report);
+    deliverReport(conversation, report);
+  }
+}
+
+function endedTurn({ id, origin = 'user' }: Turn, outcome: Outcome): EndedTurn {
   const { usage, cost } = outcome.type === 'result' ? outcome.result : outcome.failure;
   const error = outcome.type === 'failure' ? outcome.failure : undefined;
-  const turn: EndedTurn = {
+  return {
     id,
     origin,
     status: error ? (error.code === 'stopped' ? 'stopped' : 'failed') : 'done',
@@ -23,22 +42,27 @@ export function reportTurn(conversation: Conversation, { id, origin = 'user' }: 
     cost,
     error: error && { code: error.code, message: error.message, requestId: error.requestId },
   };
-  const report = { agent: start.agent, context: start.context, turn, retryForMs: pin.definition.limits.blockedForMs };
-  conversation.addUnreported(report);
-  deliverReport(conversation, report);
 }
 
 /** The report stays in the saved state until the hook has returned, so the run after a rollover calls this again. */
-export function deliverReport(conversation: Conversation, report: Unreported): void {
+export function deliverReport(conversation: Conversation, report: TurnReport): void {
   void CancellationScope.nonCancellable(async () => {
-    try {
-      await runActivity('claudeAgent.turnEnded', report, { summary: 'onTurnEnd' });
-    } catch (error) {
-      if (!(error instanceof TemporalFailure)) throw error;
-      log.error('onTurnEnd failed for good', { turnId: report.turn.id, usage: report.turn.usage });
-    }
+    await runReport(report);
     conversation.removeUnreported(report);
   });
+}
+
+/** For a workflow that is about to end. Each report that the hook does not take soon goes on in a carrier. */
+export async function finishReports(conversation: Conversation): Promise<void> {
+  await condition(() => unreportedCount(conversation) === 0, LAST_WAIT_MS, { summary: 'Waiting for onTurnEnd' });
+  for (const [index, report] of (conversation.state.unreported ?? []).entries()) {
+    await startChild<typeof claudeAgentCarrier>(CARRIER_WORKFLOW, {
+      workflowId: childId('carrier', `${workflowInfo().runId}-report-${index}`),
+      args: [{ report }],
+      parentClosePolicy: 'ABANDON',
+      staticSummary: 'Carries an ended turn to onTurnEnd',
+    });
+  }
 }
 
 export function unreportedCount({ state }: Conversation): number {

@@ -6,6 +6,7 @@ import { forgetSender } from '../sdk/async-context';
 import type { Conversation } from '../state/conversation';
 import type { Turn } from '../state/turn';
 import { dropUncheckedMessages } from './check-messages';
+import { adoptPendingClaim } from './pinning';
 import { undoGuesses } from './release-0.1.0-repair';
 import { closeServerCalls, withdrawMessages } from './repair';
 import { reportTurn } from './reports';
@@ -48,6 +49,7 @@ export function endTurn(conversation: Conversation, turn: Turn, end: TurnEnd): v
     transcript.append({ message: { role: 'user', content: STOP_NOTICE }, fresh: true });
   conversation.endTurn(turn, outcome);
   reportTurn(conversation, turn, outcome);
+  adoptPendingClaim(conversation);
   forgetSender(turn.id);
   log.info('Turn ended', { turnId: turn.id, steps: turn.steps, ending: code });
 }

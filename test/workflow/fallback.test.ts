@@ -1,0 +1,105 @@
+import { fault, reply } from 'durable-claude/testing';
+import { answer, callsThenDone, collect, newId, setUp, shown, tool, untilStatus } from '../support';
+
+const [FIRST, SECOND, THIRD] = ['claude-sonnet-5-6', 'claude-haiku-5-5', 'claude-opus-5-6'];
+const soon = (status) => fault.status(status, { headers: { 'retry-after-ms': '1' } });
+const RETIRED = fault.status(404, { message: 'model: gone' });
+const modelsAsked = (claude) => claude.requests.map(({ body }) => body.model);
+const thoughtsIn = ({ body }) => JSON.stringify(body.messages).match(/Thought \d/g) ?? [];
+
+test('takes over after three overloads, 5xx or 429s, and at once from a retired model or a long wait', async () => {
+  const { agents, claude } = await setUp({
+    fallbackModels: [SECOND],
+    prices: { [FIRST]: { input: 9, output: 9 }, [SECOND]: { input: 0, output: 2 } },
+  });
+  for (const [failure, tries] of [
+    [soon(529), 3],
+    [soon(500), 3],
+    [soon(429), 3],
+    [RETIRED, 1],
+    [fault.status(429, { headers: { 'retry-after': '50' } }), 1],
+    // The worker is now holding back requests to the first model.
+    [undefined, 0],
+  ] as const) {
+    claude.requests.length = 0;
+    claude.play(({ model }) => (model === FIRST ? failure : reply.text('Here', { usage: { output_tokens: 500 } })));
+    const turn = await agents.start('test', { message: 'Go' });
+    const events = await collect(turn.events());
+    expect(events.filter(({ type }) => type === 'fallback')).toEqual([
+      { type: 'fallback', step: 1, from: FIRST, to: SECOND, reason: expect.any(String) },
+    ]);
+    expect(shown(events)).toEqual(['Here']);
+    const { usage, cost } = await turn.result();
+    expect([Object.keys(usage), cost]).toEqual([[SECOND], 0.001]);
+    expect(modelsAsked(claude)).toEqual([...Array(tries).fill(FIRST), SECOND]);
+  }
+});
+
+test('keeps the rest of the turn, gives the next turn back, and sends neither model the other’s thinking', async () => {
+  const { chat, claude } = await setUp({
+    fallbackModels: [SECOND],
+    tools: [tool('t', () => 'ok')],
+    worker: { rollover: { events: 20 } },
+    script: [
+      reply.call('t', {}, { thinking: 'Thought 1' }),
+      RETIRED,
+      reply.call('t', {}, { thinking: 'Thought 2' }),
+      reply.text('Done', { thinking: 'Thought 3' }),
+      reply.call('t', {}, { thinking: 'Thought 4' }),
+      'Back',
+    ],
+  });
+  expect(Object.keys((await answer(chat, 'Go')).usage)).toEqual([FIRST, SECOND]);
+  expect(Object.keys((await answer(chat, 'Again')).usage)).toEqual([FIRST]);
+  expect(modelsAsked(claude)).toEqual([FIRST, FIRST, SECOND, SECOND, FIRST, FIRST]);
+  expect(claude.requests.map(thoughtsIn)).toEqual([[], ['Thought 1'], [], ['Thought 2'], [], ['Thought 4']]);
+  expect(claude.rejections).toEqual([]);
+});
+
+test('counts replies that an overload broke off, and gives each model its own tries', async () => {
+  const broken = fault.errorEvent('Half');
+  const { chat, claude } = await setUp({
+    fallbackModels: [SECOND, THIRD],
+    script: [broken, broken, broken, broken, 'Whole'],
+  });
+  const turn = await chat.send('Go');
+  const events = await collect(turn.events());
+  expect(shown(events)).toEqual(['Whole']);
+  expect(events.filter(({ type }) => type === 'blocked')).toEqual([]);
+  expect(modelsAsked(claude)).toEqual([FIRST, FIRST, SECOND, SECOND, THIRD]);
+  expect(Object.keys((await turn.result()).usage)).toEqual([FIRST, SECOND, THIRD]);
+});
+
+test('goes down the list, blocks when no model is left, and starts from the top again', async () => {
+  const { chat, claude } = await setUp({ fallbackModels: [SECOND, THIRD], script: () => RETIRED });
+  const turn = await chat.send('Go');
+  await untilStatus(chat, 'blocked');
+  expect(modelsAsked(claude).slice(0, 3)).toEqual([FIRST, SECOND, THIRD]);
+  claude.play(['Back']);
+  await chat.resume();
+  expect(Object.keys((await turn.result()).usage)).toEqual([FIRST]);
+});
+
+test('is not used for a bad key, a bad request or a passing overload', async () => {
+  const { agents, run, claude } = await setUp({ fallbackModels: [SECOND], script: [soon(529), soon(529), 'Fine'] });
+  await run();
+  claude.play(() => fault.status(400, { message: 'temperature: not allowed' }));
+  await expect(agents.run('test', { message: 'Go' })).rejects.toMatchObject({ code: 'rejected' });
+  claude.play(() => fault.status(401));
+  const other = agents.conversation('test', { id: newId() });
+  await other.send('Go');
+  await untilStatus(other, 'blocked');
+  expect(modelsAsked(claude)).not.toContain(SECOND);
+});
+
+test('also writes a summary that the first model cannot', async () => {
+  const script = callsThenDone('read', 6);
+  const { chat } = await setUp({
+    fallbackModels: [SECOND],
+    tools: [tool('read', () => 'x'.repeat(4000))],
+    contextWindow: 5000,
+    script: ({ system, model }) => (system ? (model === FIRST ? RETIRED : `Summary by ${model}`) : script.shift()),
+  });
+  await answer(chat, 'Read');
+  expect((await chat.transcript())[0].content).toContain(`Summary by ${SECOND}`);
+});
