@@ -88,11 +88,9 @@ async function handleInterruption(step: Step, { reason, overloaded }: Interrupte
   conversation.journal.log(turn.id, { type: 'retry', step: step.number, reason });
   const exceeded = overBudget(step);
   if (exceeded) return exceeded;
-  // A turn that is blocked keeps its count, or going round the models would buy requests without end.
-  if (overloaded && inARow >= INTERRUPTIONS_BEFORE_FALLBACK && fallBack(step, reason) && !conversation.state.blocked) {
-    turn.resetInterruptions();
-    return undefined;
-  }
+  const hasSwitched = overloaded && inARow % INTERRUPTIONS_BEFORE_FALLBACK === 0 && fallBack(step, reason);
+  // Each model is tried at once the first time only, or going round them would buy requests without end.
+  if (hasSwitched && inARow <= INTERRUPTIONS_BEFORE_FALLBACK * (definition.fallbackModels?.length ?? 0)) return undefined;
   if (inARow >= BLOCKING_INTERRUPTIONS) {
     const blocked = {
       reason: `${BLOCKING_INTERRUPTIONS} or more requests in a row broke off, and may have been billed: ${reason}`,

@@ -1,0 +1,70 @@
+import { defineAgent, mcpServer } from 'durable-claude';
+import { handWritten } from '../fixtures/mcp/http';
+import { ConnectionPool } from '../../dist/agent/mcp/pool';
+import { latch } from '../support/basics';
+
+const { signal } = new AbortController();
+
+test.each([false, null, undefined, []])('fallbackModels: %p means none', (fallbackModels: any) => {
+  expect(defineAgent({ name: 'a', fallbackModels }).fallbackModels).toEqual([]);
+});
+
+test.each([
+  [{ fallbackModels: 'claude-haiku-5-5' }, 'fallbackModels must be a list'],
+  [{ fallbackModels: [undefined] }, 'fallbackModels must be a list'],
+  [{ fallbackModels: ['claude-haiku-4-5'], params: { thinking: { type: 'adaptive' } } }, 'haiku-4-5 does not take'],
+  [{ fallbackModels: ['b'], model: 'a', prices: { a: { input: 1, output: 1 } }, limits: { maxCost: 1 } }, 'prices for b'],
+  [{ onReply() {}, params: { thinking: { type: 'adaptive', display: 'summarized' } } }, 'cannot check thinking'],
+  [{ onReply() {}, params: { context_management: { edits: [{ type: 'compact_20260112' }] } } }, 'cannot compact'],
+  [{ onMessage: 'check' }, 'onMessage must be a function'],
+])('defineAgent refuses %j', (options: any, message) => {
+  expect(() => defineAgent({ name: 'a', ...options })).toThrow(message);
+});
+
+describe('headers as a function', () => {
+  test('share a session, and its tool list, only where they are the same', async () => {
+    const listedFor = [];
+    const onList = (_, __, request) => void listedFor.push(request.headers['x-key']);
+    const source = await handWritten({ onList }, { headers: ({ context }) => ({ 'x-key': context.key }) });
+    for (const [user, key] of ['1a', '2b', '3a']) await source.list(signal, { user, key });
+    expect(listedFor).toEqual(['a', 'b']);
+  });
+
+  test.each([
+    ['nothing', () => undefined],
+    ['a key that was not found', () => ({ authorization: undefined })],
+    ['a key as a name', () => ({ 'Bearer canary': 'authorization' })],
+    ['no answer', () => new Promise(() => {})],
+  ])('send no request when the function gives %s', async (_, headers) => {
+    const onList = jest.fn();
+    const source = await handWritten({ onList }, { headers, listTimeout: 50 });
+    await expect(source.list(signal, {})).rejects.toThrow(/^(?!.*canary).*headers function threw/);
+    expect(onList).not.toHaveBeenCalled();
+  });
+
+  test('do not go with a command', () => {
+    expect(() => mcpServer({ name: 'a', command: 'x', headers: () => ({}) } as any)).toThrow('headers go with url');
+  });
+
+  test('keep 100 connections, close the least used that is idle, and count one that a late call reopens', async () => {
+    const open = new Set();
+    const held = latch();
+    const pool = new ConnectionPool({
+      name: 'a',
+      timeoutMs: 1000,
+      headersFor: ({ context }) => ({ key: String(context) }),
+      connect: ({ key }, call): any => {
+        open.add(key);
+        return { list: async () => call, call: () => held.opened.then(() => ({ key })), close: async () => open.delete(key) };
+      },
+    });
+    const busy = ((await pool.list('busy')) as any)();
+    const late: any = await pool.list('late');
+    for (let tenant = 0; tenant < 150; tenant++) await Promise.all([pool.list(tenant), pool.list('often')]);
+    expect([open.size, open.has('busy'), open.has('often'), open.has('late')]).toEqual([100, true, true, false]);
+    held.open();
+    expect([await busy, await late(), open.size]).toEqual([{ key: 'busy' }, { key: 'late' }, 100]);
+    await pool.close();
+    expect(open.size).toBe(0);
+  });
+});
