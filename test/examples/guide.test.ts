@@ -4,10 +4,13 @@ import { promisify } from 'node:util';
 import { fault, reply } from 'durable-claude/testing';
 import { answerOrExcuse, approveSmallRefunds, ask, follow } from '../../examples/guide/conversation';
 import { testWeather } from '../../examples/guide/harness';
+import { clerk, costs, steady } from '../../examples/guide/hooks';
 import { byHand, counter, goOn } from '../../examples/guide/migrating';
 import { canBeOutdoors, planner } from '../../examples/guide/planner';
+import { accounts, addRegion, crmAt, reception, workerOptions } from '../../examples/guide/tenants';
 import { support } from '../../examples/support-bot/agent';
-import { address, afterTest, eventually, newId, setUp, stage, tool } from '../support';
+import { handWritten } from '../fixtures/mcp/http';
+import { address, afterTest, answer, eventually, newId, resultsIn, setUp, stage, tool } from '../support';
 
 test('a worker and a client, each in its own process, need only their environment', async () => {
   const { claude } = await stage({ script: ['Mild.'] });
@@ -54,6 +57,29 @@ test('the events, errors and approvals code', async () => {
   expect(show).toHaveBeenLastCalledWith('Refunding.');
   expect(refund.mock.calls.map(([input]) => input)).toEqual([{ amount: 1 }]);
   expect(await answerOrExcuse(turn)).toBe('I got this far: Refunding.');
+});
+
+test('the tenants, hooks and hand-off code', async () => {
+  const { agents, claude, startWorker } = await stage({ script: ['Hello.'] });
+  await startWorker([...workerOptions.agents, clerk, steady, reception], { anthropic: (request) => request.agent === 'assistant' ? (workerOptions.anthropic as any)(request) : claude.client() });
+  accounts.set('acme', { name: 'Acme', plan: 'free', claude: { apiKey: claude.apiKey, baseURL: claude.url }, crmToken: 'acme-token' });
+  const chat = agents.conversation('assistant', { id: newId(), context: { tenant: 'acme' } });
+  await answer(chat, 'Hi');
+  expect(claude.requests[0].body).toMatchObject({ model: 'claude-haiku-5-5', system: [{ text: 'You are the assistant of Acme.' }] });
+  await addRegion(agents, chat.id, 'acme');
+
+  claude.play([reply.call('void_invoice', { id: '7' }), 'Card 4242424242424242']);
+  const { text, cost } = await agents.run('clerk', { message: 'Void 7', context: { role: 'viewer' } });
+  expect(resultsIn(claude.requests.at(-1))).toMatchObject([{ content: 'Only an admin may do that.' }]);
+  expect([text, ...costs.values()]).toEqual(['Card …4242', cost]);
+
+  claude.play([fault.status(404), 'Here.', reply.call('hand_off_to_billing', {}), 'Paid.']);
+  expect((await agents.run('steady', { message: 'Hi' })).usage).toHaveProperty(['claude-haiku-5-5']);
+  expect((await agents.run('reception', { message: 'Is 7 paid?' })).text).toBe('Paid.');
+
+  const onList = jest.fn();
+  await handWritten({ onList }, crmAt).then((crm) => crm.list(new AbortController().signal, { tenant: 'acme' }));
+  expect(onList.mock.calls[0][2].headers.authorization).toBe('Bearer acme-token');
 });
 
 test('the harness code, which asserts for itself', () => expect(testWeather()).resolves.toBeUndefined());
