@@ -70,7 +70,7 @@ export interface AgentOptions<Context = unknown, ContextInput = Context, Output 
   fallbackModels?: readonly string[];
   system?: BetaMessageStreamParams['system'];
   /** Tools, MCP servers, and the API's own server tools such as web search. */
-  tools?: readonly (Tool<NoInfer<Context>> | ToolSource | BetaToolUnion)[];
+  tools?: readonly (Tool<NoInfer<Context>> | ToolSource<NoInfer<Context>> | BetaToolUnion)[];
   /** With `false`, a reply's calls run one after another. */
   parallelCalls?: boolean;
   /**
@@ -183,7 +183,7 @@ export interface Tool<_Context = unknown, _ContextInput = unknown> {
 }
 
 /** Tools that must be listed at run time, such as an MCP server's. */
-export interface ToolSource {
+export interface ToolSource<_Context = unknown> {
   readonly kind: 'source';
   readonly name: string;
   /** Whether every tool that it lists will have `defer_loading`. */

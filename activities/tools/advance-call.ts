@@ -59,7 +59,7 @@ export async function advanceCall(ready: ReadyCall, signal: AbortSignal): Promis
 }
 
 /** The reason may quote the context, which Claude must not see. */
-function cannotUse({ name }: Tool, reason: string): ToolOutcome {
+export function cannotUse({ name }: { name: string }, reason: string): ToolOutcome {
   log.error("The conversation's context does not fit a tool. See upgrade({ context })", { tool: name, reason });
   return errorResult(`${name} cannot be used in this conversation.`);
 }

@@ -16,7 +16,7 @@ import { backoffMs, describeError, describeWithCauses, retryAfter } from '../run
 import { untilAborted } from '../runtime/until-aborted';
 import type { WorkerState } from '../runtime/worker-state';
 import { toParcel, readValue } from '../runtime/workflow-access';
-import { advanceCall, maxCharsOf, type ReadyCall } from './advance-call';
+import { advanceCall, cannotUse, maxCharsOf, type ReadyCall } from './advance-call';
 import {
   countingCrashes,
   mayHaveCrashedLocally,
@@ -77,10 +77,11 @@ async function reachOutcome(
   let unreachable: string | undefined;
   try {
     if (source) {
-      // A context that does not fit is reported below, once the tool is found.
-      const parsed = await parseContext(agent, request.context);
-      const context = 'value' in parsed ? parsed.value : request.context;
-      const listed = await untilAborted(control.signal, () => source.list(control.signal, context));
+      // The server's headers may depend on the context, so one that does not fit must not reach them.
+      const context = await parseContext(agent, request.context);
+      if ('error' in context && attempt === 1) return cannotUse(pinned, context.error);
+      if ('error' in context) return errorResult(`${pinned.name} can no longer be used. ${OUTCOME_UNKNOWN}`);
+      const listed = await untilAborted(control.signal, () => source.list(control.signal, context.value));
       tool = listed.find(({ name }) => name === pinned.name);
     }
   } catch (error) {

@@ -1,5 +1,6 @@
 import { defining } from '../definition-checks';
 import { toMilliseconds, type Duration } from '../duration';
+import type { InferLast } from '../inference';
 import type { ToolSource } from '../types';
 import { resolveAddress, type Address, type HttpAddress, type StdioAddress } from './address';
 import { Connection } from './connection';
@@ -18,13 +19,16 @@ interface CommonOptions extends SelectionOptions {
 
 const MAX_LIST_TIMEOUT_MS = toMilliseconds('1h', 'listTimeout');
 
+/** Not for calling. See `InferLast`. */
+export function mcpServer<T>(this: never): InferLast<T>;
 /** An MCP server's tools, for an agent's `tools`. Nothing is started until a worker needs them. */
 export function mcpServer<Context = unknown>(
   options: CommonOptions & (StdioAddress | HttpAddress<Context>),
-): ToolSource {
-  return defining('MCP server', options.name, () => {
-    const all = options as CommonOptions & Partial<StdioAddress & HttpAddress>;
-    const { name, command, args, env, cwd, url, headers, listTimeout = '30s', ...settings } = all;
+): ToolSource<Context>;
+export function mcpServer(given?: object): ToolSource | InferLast<unknown> {
+  const options = given as CommonOptions & Partial<StdioAddress & HttpAddress>;
+  return defining('MCP server', options.name, (): ToolSource => {
+    const { name, command, args, env, cwd, url, headers, listTimeout = '30s', ...settings } = options;
     assertServerName(name);
     const selection = resolveSelection(settings);
     const listTimeoutMs = toMilliseconds(listTimeout, 'listTimeout');

@@ -1,5 +1,5 @@
 import Anthropic from '@anthropic-ai/sdk';
-import { Decline, defineAgent, handOff, mcpServer } from 'durable-claude';
+import { Decline, defineAgent, handOff, mcpServer, type Agent } from 'durable-claude';
 import type { AgentClient } from 'durable-claude/client';
 import type { AgentWorkerOptions } from 'durable-claude/worker';
 import { z } from 'zod';
@@ -44,18 +44,21 @@ export const workerOptions: AgentWorkerOptions = {
 };
 // #endregion
 
-export function crmAt(url: string): ReturnType<typeof mcpServer> {
-  // #region headers
-  const crm = mcpServer({
-    name: 'crm',
-    url,
-    async headers({ context }: { context: Tenant }) {
-      return { authorization: `Bearer ${(await accountOf(context.tenant)).crmToken}` };
-    },
+// #region headers
+export function createSeller(url: string): Agent<Tenant> {
+  return defineAgent({
+    name: 'seller',
+    context: Tenant,
+    tools: [
+      mcpServer({
+        name: 'crm',
+        url,
+        headers: async ({ context }) => ({ authorization: `Bearer ${(await accountOf(context.tenant)).crmToken}` }),
+      }),
+    ],
   });
-  // #endregion
-  return crm;
 }
+// #endregion
 
 // #region upgrade
 export async function addRegion(agents: AgentClient, id: string, tenant: string): Promise<void> {

@@ -7,7 +7,7 @@ import { testWeather } from '../../examples/guide/harness';
 import { clerk, costs, steady } from '../../examples/guide/hooks';
 import { byHand, counter, goOn } from '../../examples/guide/migrating';
 import { canBeOutdoors, planner } from '../../examples/guide/planner';
-import { accounts, addRegion, crmAt, reception, workerOptions } from '../../examples/guide/tenants';
+import { accounts, addRegion, createSeller, reception, workerOptions } from '../../examples/guide/tenants';
 import { support } from '../../examples/support-bot/agent';
 import { handWritten } from '../fixtures/mcp/http';
 import { address, afterTest, answer, eventually, newId, resultsIn, setUp, stage, tool } from '../support';
@@ -61,11 +61,22 @@ test('the events, errors and approvals code', async () => {
 
 test('the tenants, hooks and hand-off code', async () => {
   const { agents, claude, startWorker } = await stage({ script: ['Hello.'] });
-  await startWorker([...workerOptions.agents, clerk, steady, reception], { anthropic: (request) => request.agent === 'assistant' ? (workerOptions.anthropic as any)(request) : claude.client() });
-  accounts.set('acme', { name: 'Acme', plan: 'free', claude: { apiKey: claude.apiKey, baseURL: claude.url }, crmToken: 'acme-token' });
+  await startWorker([...workerOptions.agents, clerk, steady, reception], {
+    anthropic: (request) =>
+      request.agent === 'assistant' ? (workerOptions.anthropic as any)(request) : claude.client(),
+  });
+  accounts.set('acme', {
+    name: 'Acme',
+    plan: 'free',
+    claude: { apiKey: claude.apiKey, baseURL: claude.url },
+    crmToken: 'acme-token',
+  });
   const chat = agents.conversation('assistant', { id: newId(), context: { tenant: 'acme' } });
   await answer(chat, 'Hi');
-  expect(claude.requests[0].body).toMatchObject({ model: 'claude-haiku-5-5', system: [{ text: 'You are the assistant of Acme.' }] });
+  expect(claude.requests[0].body).toMatchObject({
+    model: 'claude-haiku-5-5',
+    system: [{ text: 'You are the assistant of Acme.' }],
+  });
   await addRegion(agents, chat.id, 'acme');
 
   claude.play([reply.call('void_invoice', { id: '7' }), 'Card 4242424242424242']);
@@ -78,7 +89,9 @@ test('the tenants, hooks and hand-off code', async () => {
   expect((await agents.run('reception', { message: 'Is 7 paid?' })).text).toBe('Paid.');
 
   const onList = jest.fn();
-  await handWritten({ onList }, crmAt).then((crm) => crm.list(new AbortController().signal, { tenant: 'acme' }));
+  await handWritten({ onList }, (url) => createSeller(url).sources[0]).then((crm) =>
+    crm.list(new AbortController().signal, { tenant: 'acme' }),
+  );
   expect(onList.mock.calls[0][2].headers.authorization).toBe('Bearer acme-token');
 });
 

@@ -13,7 +13,10 @@ test.each([
   [{ fallbackModels: 'claude-haiku-5-5' }, 'fallbackModels must be a list'],
   [{ fallbackModels: [undefined] }, 'fallbackModels must be a list'],
   [{ fallbackModels: ['claude-haiku-4-5'], params: { thinking: { type: 'adaptive' } } }, 'haiku-4-5 does not take'],
-  [{ fallbackModels: ['b'], model: 'a', prices: { a: { input: 1, output: 1 } }, limits: { maxCost: 1 } }, 'prices for b'],
+  [
+    { fallbackModels: ['b'], model: 'a', prices: { a: { input: 1, output: 1 } }, limits: { maxCost: 1 } },
+    'prices for b',
+  ],
   [{ onReply() {}, params: { thinking: { type: 'adaptive', display: 'summarized' } } }, 'cannot check thinking'],
   [{ onReply() {}, params: { context_management: { edits: [{ type: 'compact_20260112' }] } } }, 'cannot compact'],
   [{ onMessage: 'check' }, 'onMessage must be a function'],
@@ -55,7 +58,11 @@ describe('headers as a function', () => {
       headersFor: ({ context }) => ({ key: String(context) }),
       connect: ({ key }, call): any => {
         open.add(key);
-        return { list: async () => call, call: () => held.opened.then(() => ({ key })), close: async () => open.delete(key) };
+        return {
+          list: async () => call,
+          call: () => held.opened.then(() => ({ key })),
+          close: async () => open.delete(key),
+        };
       },
     });
     const busy = ((await pool.list('busy')) as any)();

@@ -10,11 +10,17 @@ const toBilling = (options?) => reply.call('hand_off_to_billing', {}, options);
 describe('upgrade', () => {
   test('gives a conversation the context field that a deploy has added, and old handles go on', async () => {
     const tools = [tool('whoami', (_, { context }) => context)];
-    const { agents, claude, worker, startWorker, id } = await setUp({ context: z.object({ user: z.string() }), tools, script: ['Hi'] });
+    const { agents, claude, worker, startWorker, id } = await setUp({
+      context: z.object({ user: z.string() }),
+      tools,
+      script: ['Hi'],
+    });
     const old = agents.conversation('test', { id, context: { user: 'ann' } });
     await answer(old, 'Hi');
     await worker.stop();
-    await startWorker(defineAgent({ name: 'test', context: z.object({ user: z.string(), region: z.string() }), tools }));
+    await startWorker(
+      defineAgent({ name: 'test', context: z.object({ user: z.string(), region: z.string() }), tools }),
+    );
     await expect(old.upgrade()).rejects.toMatchObject({ code: 'invalid_context' });
 
     const context = { user: 'ann', region: 'eu' };
@@ -28,14 +34,18 @@ describe('upgrade', () => {
 
     // A context that has been replaced, and not added to, no longer opens the conversation.
     await old.upgrade({ context: { ...context, user: 'bob' } });
-    for (const chat of [old, fresh]) await expect(answer(chat, 'Hi')).rejects.toMatchObject({ code: 'context_mismatch' });
+    for (const chat of [old, fresh])
+      await expect(answer(chat, 'Hi')).rejects.toMatchObject({ code: 'context_mismatch' });
   });
 
   test('changes the agent at a running turn’s next step or at its end, and a bad one changes nothing', async () => {
     let [started, held] = [latch(), latch()];
     const hold = () => (started.open(), held.opened);
     const { agents, claude, startWorker } = await stage();
-    await startWorker([defineAgent({ name: 'front', system: 'Front', tools: [tool('t', hold)] }), defineAgent({ name: 'billing', system: 'Billing' })]);
+    await startWorker([
+      defineAgent({ name: 'front', system: 'Front', tools: [tool('t', hold)] }),
+      defineAgent({ name: 'billing', system: 'Billing' }),
+    ]);
     const chat = agents.conversation('front', { id: newId() });
     claude.play([reply.call('t', {}, { thinking: 'Hm' }), 'Done']);
     let turn = await chat.send('Go');
@@ -77,7 +87,13 @@ describe('handOff', () => {
       tools: [tool('search', search), handOff(billing, { description })],
       prices: { 'claude-sonnet-5-6': { input: 0, output: 4 } },
       worker: { rollover: { events: 20 } },
-      script: [toBilling({ thinking: 'Not mine.', usage }), reply.text('Billing here', { usage }), reply.call('search', {}), 'Two', 'Three'],
+      script: [
+        toBilling({ thinking: 'Not mine.', usage }),
+        reply.text('Billing here', { usage }),
+        reply.call('search', {}),
+        'Two',
+        'Three',
+      ],
     });
     const handle = (agent, user = 'ann') => agents.conversation(agent, { id, context: { user } });
     const turn = await handle('test').send('My bill');
@@ -113,15 +129,21 @@ describe('handOff', () => {
       tools: [handOff(defineAgent({ name: 'billing', tools: [tool('t', () => 'ok')] }), { description })],
       script: [toBilling(), reply.call('t', {}, { usage: { output_tokens: 5000 } })],
     });
-    for (let times = 0; times < 2; times++) await expect(run()).rejects.toMatchObject({ code: 'token_limit', steps: 2 });
+    for (let times = 0; times < 2; times++)
+      await expect(run()).rejects.toMatchObject({ code: 'token_limit', steps: 2 });
     expect(claude.requests).toHaveLength(2);
   });
 
   test('leaves the conversation where it is if the other agent cannot take it', async () => {
     const billing = defineAgent({ name: 'billing', context: z.object({ account: z.string() }) });
-    const { chat, claude } = await setUp({ tools: [handOff(billing, { description })], script: [toBilling(), 'Still me'] });
+    const { chat, claude } = await setUp({
+      tools: [handOff(billing, { description })],
+      script: [toBilling(), 'Still me'],
+    });
     await answer(chat, 'Go');
-    expect(resultsIn(claude.requests[1])).toMatchObject([{ is_error: true, content: expect.stringContaining('stays with you') }]);
+    expect(resultsIn(claude.requests[1])).toMatchObject([
+      { is_error: true, content: expect.stringContaining('stays with you') },
+    ]);
     expect((await chat.state()).agent).toBe('test');
   });
 
@@ -131,7 +153,11 @@ describe('handOff', () => {
     const calls = ['hand_off_to_billing', 'hand_off_to_sales', 't'].map((name) => ({ name, input: {} }));
     const { run, claude } = await setUp({
       parallelCalls: false,
-      tools: [handOff(billing, { description }), handOff(defineAgent({ name: 'sales' }), { description }), tool('t', () => 'ok')],
+      tools: [
+        handOff(billing, { description }),
+        handOff(defineAgent({ name: 'sales' }), { description }),
+        tool('t', () => 'ok'),
+      ],
       script: [reply.calls(calls), 'Unchecked'],
     });
     const { text, usage } = await run();

@@ -29,7 +29,13 @@ describe('prepare', () => {
   test('picks the model, prompt, tools, params and limits once, and what it leaves out cannot run', async () => {
     const pay = jest.fn(() => 'paid');
     const server = fixture({ tools: ['read', 'write'].map((name) => ({ name, inputSchema: { type: 'object' } })) });
-    const small = { model: 'claude-haiku-5-5', system: 'Be cheap.', tools: ['search', 'fix__read'], params: { max_tokens: 500 }, limits: { maxSteps: 2, maxResultChars: 100 } };
+    const small = {
+      model: 'claude-haiku-5-5',
+      system: 'Be cheap.',
+      tools: ['search', 'fix__read'],
+      params: { max_tokens: 500 },
+      limits: { maxSteps: 2, maxResultChars: 100 },
+    };
     const prepare = jest.fn(({ context }) => (context.tenant === 'small' ? small : undefined));
     const calls = reply.calls(['pay', 'fix__write', 'search'].map((name) => ({ name, input: {} })));
     const { agents, claude } = await setUp({
@@ -44,7 +50,12 @@ describe('prepare', () => {
     await expect(answer(chat, 'Go')).rejects.toMatchObject({ code: 'step_limit' });
     await answer(chat, 'Again');
     expect(prepare.mock.calls).toEqual([[{ context: { tenant: 'small', plan: 'free' }, conversationId: chat.id }]]);
-    expect(claude.requests[2].body).toMatchObject({ model: small.model, system: [{ text: 'Be cheap.' }], max_tokens: 500, metadata: { user_id: 'us' } });
+    expect(claude.requests[2].body).toMatchObject({
+      model: small.model,
+      system: [{ text: 'Be cheap.' }],
+      max_tokens: 500,
+      metadata: { user_id: 'us' },
+    });
     expect(toolNamesIn(claude.requests[2])).toEqual(small.tools);
     const results = resultsIn(claude.requests[1]);
     expect(results.map((result) => result.is_error)).toEqual([true, true, undefined]);
@@ -72,7 +83,7 @@ describe('prepare', () => {
 
   test('blocks the turn until it works, and can decline it', async () => {
     const faults = {
-      'Down': () => fail(new Error('Down')),
+      Down: () => fail(new Error('Down')),
       'timed out': () => new Promise(() => {}),
       'names the tool "serach"': () => ({ tools: ['serach'] }),
       'tools must be a list': () => ({ tools: null }),
@@ -80,7 +91,8 @@ describe('prepare', () => {
       'needs prices': () => ({ limits: { maxCost: 1 } }),
     };
     let isMended = false;
-    const prepare = ({ context: { tenant } }) => (isMended ? {} : tenant === 'unpaid' ? fail(new Decline('Pay first.')) : faults[tenant]());
+    const prepare = ({ context: { tenant } }) =>
+      isMended ? {} : tenant === 'unpaid' ? fail(new Decline('Pay first.')) : faults[tenant]();
     const { agents, claude } = await setUp({ context: Tenant, prepare, hookTimeout: '300ms', script: () => 'Hi' });
     const blocked = await Promise.all(
       Object.keys(faults).map(async (reason) => {
@@ -103,7 +115,11 @@ describe('prepare', () => {
 describe('anthropic as a function', () => {
   test('picks the client for each request, a sub-agent’s too, and in conversations that began without it', async () => {
     const helper = defineAgent({ name: 'helper' });
-    const { agents, agent, claude, worker, startWorker } = await setUp({ context: Tenant, tools: [subAgent(helper, { description: 'Helps.' })], script: ['Old', 'For b'] });
+    const { agents, agent, claude, worker, startWorker } = await setUp({
+      context: Tenant,
+      tools: [subAgent(helper, { description: 'Helps.' })],
+      script: ['Old', 'For b'],
+    });
     const own = await startFakeClaude({ script: [reply.call('helper', { task: 'Help' }), 'Helped', 'For a'] });
     afterTest(() => own.close());
     const chat = chatOf(agents, 'a');
@@ -118,7 +134,9 @@ describe('anthropic as a function', () => {
   });
 
   test('lets a 429 pause only the account that got it', async () => {
-    const { agents, claude, client, startWorker } = await stage({ script: [fault.status(429, { headers: { 'retry-after': '50' } }), 'For b'] });
+    const { agents, claude, client, startWorker } = await stage({
+      script: [fault.status(429, { headers: { 'retry-after': '50' } }), 'For b'],
+    });
     const anthropic = ({ context }) => claude.client().withOptions({ defaultHeaders: { 'x-account': context.tenant } });
     await startWorker(defineAgent({ name: 'test', context: Tenant }), { anthropic });
     const failureOf = async (chat) => {
@@ -135,7 +153,9 @@ describe('anthropic as a function', () => {
   });
 
   test('keeps keys out of the history, the log and errors, whatever goes wrong', async () => {
-    const { agents, claude, client, startWorker } = await stage({ script: () => fault.status(403, { message: `Not ${claude.apiKey} with canary-gateway` }) });
+    const { agents, claude, client, startWorker } = await stage({
+      script: () => fault.status(403, { message: `Not ${claude.apiKey} with canary-gateway` }),
+    });
     const withKey = (apiKey, more?) => new Anthropic({ baseURL: claude.url, apiKey, authToken: null, ...more });
     const ways = {
       throws: () => fail(new Error('No such key: canary-thrown')),
@@ -145,7 +165,9 @@ describe('anthropic as a function', () => {
       echoed: () => withKey(claude.apiKey, { defaultHeaders: { 'x-gateway-key': 'Bearer canary-gateway' } }),
       unpaid: () => fail(new Decline('Add a key first.')),
     };
-    await startWorker(defineAgent({ name: 'test', context: Tenant }), { anthropic: ({ context }) => ways[context.tenant]() });
+    await startWorker(defineAgent({ name: 'test', context: Tenant }), {
+      anthropic: ({ context }) => ways[context.tenant](),
+    });
     const chats = Object.keys(ways).map((way) => chatOf(agents, way));
     const turns = await Promise.all(chats.map((chat) => chat.send('Go')));
     await Promise.all(chats.slice(0, -1).map((chat) => untilStatus(chat, 'blocked')));
@@ -157,27 +179,35 @@ describe('anthropic as a function', () => {
 });
 
 test('an MCP server gets each tenant’s own headers, which are in no history, log or error', async () => {
-  const send = (response, message) => response.writeHead(200, { 'content-type': 'application/json' }).end(JSON.stringify({ jsonrpc: '2.0', ...message }));
+  const send = (response, message) =>
+    response.writeHead(200, { 'content-type': 'application/json' }).end(JSON.stringify({ jsonrpc: '2.0', ...message }));
   const keyOf = (request) => request.headers.authorization.slice('Bearer '.length);
   const source = await handWritten(
     {
-      onList: (response, id, request) => keyOf(request) === 'canary-unlisted' && send(response, { id, error: { code: 1, message: `Bad ${keyOf(request)}` } }),
+      onList: (response, id, request) =>
+        keyOf(request) === 'canary-unlisted' &&
+        send(response, { id, error: { code: 1, message: `Bad ${keyOf(request)}` } }),
       onCall(response, id, request) {
         const key = keyOf(request);
         if (key === 'canary-fails') return send(response, { id, error: { code: 1, message: `Bad ${key}` } });
         const isError = key === 'canary-refused';
-        send(response, { id, result: { isError, content: [{ type: 'text', text: isError ? `Bad ${key}` : `Paid for ${key.at(-1)}` }] } });
+        send(response, {
+          id,
+          result: { isError, content: [{ type: 'text', text: isError ? `Bad ${key}` : `Paid for ${key.at(-1)}` }] },
+        });
       },
     },
     {
       retry: { maximumAttempts: 2, initialInterval: 1 },
-      headers: async ({ context: { tenant } }) => (tenant === 'throws' ? fail(new Error('canary-thrown')) : { authorization: `Bearer canary-${tenant}` }),
+      headers: async ({ context: { tenant } }) =>
+        tenant === 'throws' ? fail(new Error('canary-thrown')) : { authorization: `Bearer canary-${tenant}` },
     },
   );
   const { agents, client } = await setUp({
     context: Tenant,
     tools: [source],
-    script: ({ messages }) => (messages.length === 1 ? reply.call('web__pay', {}) : JSON.stringify(messages.at(-1).content[0].content)),
+    script: ({ messages }) =>
+      messages.length === 1 ? reply.call('web__pay', {}) : JSON.stringify(messages.at(-1).content[0].content),
   });
   const chats = ['a', 'b', 'refused', 'fails', 'unlisted', 'throws'].map((tenant) => chatOf(agents, tenant));
   const turns = await Promise.all(chats.map((chat) => chat.send('Go')));
@@ -185,6 +215,10 @@ test('an MCP server gets each tenant’s own headers, which are in no history, l
     ...turns.slice(0, 4).map(async (turn) => (await turn.result()).text),
     ...chats.slice(4).map(async (chat) => (await untilStatus(chat, 'blocked')).blocked.reason),
   ]);
-  expect(said).toEqual(['Paid for a', 'Paid for b', 'Bad [redacted]', 'Bad [redacted]', 'Bad [redacted]', 'headers function threw'].map((text) => expect.stringContaining(text)));
+  expect(said).toEqual(
+    ['Paid for a', 'Paid for b', 'Bad [redacted]', 'Bad [redacted]', 'Bad [redacted]', 'headers function threw'].map(
+      (text) => expect.stringContaining(text),
+    ),
+  );
   expect((await tracesOf(client, chats)).match(/.{0,80}canary-.{0,20}/g)).toBeNull();
 });

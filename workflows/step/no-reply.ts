@@ -90,7 +90,8 @@ async function handleInterruption(step: Step, { reason, overloaded }: Interrupte
   if (exceeded) return exceeded;
   const hasSwitched = overloaded && inARow % INTERRUPTIONS_BEFORE_FALLBACK === 0 && fallBack(step, reason);
   // Each model is tried at once the first time only, or going round them would buy requests without end.
-  if (hasSwitched && inARow <= INTERRUPTIONS_BEFORE_FALLBACK * (definition.fallbackModels?.length ?? 0)) return undefined;
+  if (hasSwitched && inARow <= INTERRUPTIONS_BEFORE_FALLBACK * (definition.fallbackModels?.length ?? 0))
+    return undefined;
   if (inARow >= BLOCKING_INTERRUPTIONS) {
     const blocked = {
       reason: `${BLOCKING_INTERRUPTIONS} or more requests in a row broke off, and may have been billed: ${reason}`,
