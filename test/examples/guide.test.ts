@@ -5,6 +5,7 @@ import { fault, reply } from 'durable-claude/testing';
 import { answerOrExcuse, approveSmallRefunds, ask, follow } from '../../examples/guide/conversation';
 import { testWeather } from '../../examples/guide/harness';
 import { clerk, costs, steady } from '../../examples/guide/hooks';
+import { testKeys, testReminder, testWeather } from '../../examples/guide/harness';
 import { byHand, counter, goOn } from '../../examples/guide/migrating';
 import { canBeOutdoors, planner } from '../../examples/guide/planner';
 import { accounts, addRegion, createSeller, reception, workerOptions } from '../../examples/guide/tenants';
@@ -96,3 +97,5 @@ test('the tenants, hooks and hand-off code', async () => {
 });
 
 test('the harness code, which asserts for itself', () => expect(testWeather()).resolves.toBeUndefined());
+
+test.each([testReminder, testKeys])('the harness code in %p', (run) => expect(run(address)).resolves.toBeUndefined());
