@@ -3,7 +3,6 @@ import { once } from 'node:events';
 import { promisify } from 'node:util';
 import { fault, reply } from 'durable-claude/testing';
 import { answerOrExcuse, approveSmallRefunds, ask, follow } from '../../examples/guide/conversation';
-import { testWeather } from '../../examples/guide/harness';
 import { clerk, costs, steady } from '../../examples/guide/hooks';
 import { testKeys, testReminder, testWeather } from '../../examples/guide/harness';
 import { byHand, counter, goOn } from '../../examples/guide/migrating';
