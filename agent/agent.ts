@@ -33,7 +33,7 @@ export function defineAgent<
     const {
       name,
       model = 'claude-sonnet-5-6',
-      fallbackModels = [],
+      fallbackModels,
       system,
       tools = [],
       parallelCalls = true,
@@ -58,8 +58,9 @@ export function defineAgent<
     assertNoUnknownKeys(unknown, 'the option');
     assertSchema(context, 'context');
     assertSchema(output, 'output');
+    // `enabled && [...]` gives false.
+    assertList(fallbackModels || [], 'fallbackModels');
     assertFlag(strictTypes, 'strictTypes');
-    assertList(fallbackModels, 'fallbackModels');
     const hooks = { prepare, onMessage, onReply, wrapCall, onTurnEnd, onApprovalRequest, onCompact };
     for (const [option, hook] of Object.entries(hooks)) assertHook(hook, option);
 
@@ -67,7 +68,7 @@ export function defineAgent<
       kind: 'agent',
       name,
       model,
-      fallbackModels,
+      fallbackModels: [...new Set(fallbackModels || [])],
       system,
       ...groupTools(tools),
       parallelCalls,
@@ -88,6 +89,8 @@ export function defineAgent<
 }
 
 export function checkAgent(agent: Agent): void {
+  if (agent.fallbackModels.some((model) => typeof model !== 'string' || model.trim() === ''))
+    throw new Error("fallbackModels must be a list of models' ids.");
   for (const model of modelsOf(agent)) checkRequest({ ...agent, model });
   checkStrictSchemas(agent);
   checkContext(agent);
