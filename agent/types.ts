@@ -135,7 +135,7 @@ export interface ToolCall<Context = unknown> {
 
 /** The call that a worker gives to a tool. */
 export interface RunningCall<Context = unknown> extends ToolCall<Context> {
-  /** Gives readers a `progress` event with this JSON value, of up to 16 KB. A later value may replace it unseen. */
+  /** Gives readers a `progress` event with this JSON value, of up to 8 KB. A later value may replace it unseen. */
   progress: (data: unknown) => void;
 }
 

@@ -1,17 +1,25 @@
+import { setMaxListeners } from 'node:events';
 import { WorkflowFailedError } from '@temporalio/client';
 import { AgentError, fromFailure } from '../protocol/agent-error';
 import { checkMessageId } from '../protocol/input-checks';
 import type { TurnLine } from '../protocol/internal/reads';
 import type { Claim } from '../protocol/internal/signals';
 import { FIRST_TURN, type TurnEvent, type TurnResult } from '../protocol/public';
-import type { ConversationWorkflow } from './conversation-workflow';
+import { ConversationWorkflow } from './conversation-workflow';
 import { Deadline, request, within, type WaitOptions } from './waiting';
 import { LiveText } from './watching/live-text';
+import { OpenCalls } from './watching/open-calls';
 import { Pacer } from './watching/pacer';
+import { withSubAgents } from './watching/sub-agent-events';
 import { TurnReader } from './watching/turn-reader';
 import type { Watches } from './watching/watch';
 
 export type ResultOf<Output> = TurnResult<Output> & { output: Output };
+
+export interface EventOptions extends WaitOptions {
+  /** Adds the events of sub-agents at any depth, each marked with `subAgent`. */
+  subAgents?: boolean;
+}
 
 type LastLine = Exclude<TurnLine, { type: 'turn' | 'event' }>;
 
@@ -55,25 +63,19 @@ export class Turn<Output = unknown> {
   }
 
   /** Yields the turn's events from its start, even if called later. It ends when the turn ends, for whatever reason. */
-  async *events(options?: WaitOptions): AsyncGenerator<TurnEvent, void> {
+  async *events(options?: EventOptions): AsyncGenerator<TurnEvent, void> {
     const deadline = new Deadline('the turn', options);
-    const text = new LiveText();
-    const pacer = new Pacer();
-    let turnId = this.id;
     try {
-      const reader = this.reader(deadline, true);
-      for (;;) {
-        const lines = await deadline.guard(() => reader.next(text.seq, pacer.waitMs));
-        for (const line of lines) {
-          if (line.type === 'turn') turnId = line.turnId;
-          else if (line.type === 'event') pacer.add([...text.committed(line.seq, line.event)], 0);
-          else this.ending = line;
-        }
-        if (lines.some(isOutcome) || reader.isFinished) return yield* pacer.due(Infinity);
-        const { live } = reader;
-        if (live?.reply.turnId === turnId) pacer.add([...text.streamed(live.reply)], live.paceMs);
-        yield* pacer.due();
-      }
+      const own = this.ownEvents(deadline);
+      if (options?.subAgents) {
+        // Each running sub-agent listens to this signal.
+        setMaxListeners(0, deadline.signal);
+        const open = (id: string): AsyncGenerator<TurnEvent, void> => {
+          const turn = new Turn(new ConversationWorkflow(this.workflow.client, id), this.watches, FIRST_TURN);
+          return turn.events({ subAgents: true, signal: deadline.signal });
+        };
+        yield* withSubAgents(this.conversationId, own, open);
+      } else for await (const event of own) if (event.type !== 'sub_agent') yield event;
     } finally {
       deadline.end();
     }
@@ -93,6 +95,28 @@ export class Turn<Output = unknown> {
     });
   }
 
+  private async *ownEvents(deadline: Deadline): AsyncGenerator<TurnEvent, void> {
+    const reader = this.reader(deadline, true);
+    const text = new LiveText();
+    const calls = new OpenCalls();
+    const pacer = new Pacer();
+    for (let turnId = this.id; ;) {
+      const lines = await deadline.guard(() => reader.next(text.seq, pacer.waitMs));
+      for (const line of lines) {
+        if (line.type === 'turn') turnId = line.turnId;
+        else if (line.type === 'event') {
+          calls.committed(line.event);
+          pacer.add([...text.committed(line.seq, line.event)], 0);
+        } else this.ending = line;
+      }
+      if (lines.some(isOutcome) || reader.isFinished) return yield* pacer.due(Infinity);
+      const { live } = reader;
+      if (live?.reply.turnId === turnId) pacer.add([...text.streamed(live.reply)], live.paceMs);
+      pacer.add([...calls.reported(reader.progress)], 0);
+      yield* pacer.due();
+    }
+  }
+
   /** Returns nothing if the workflow ended without an outcome for this message. */
   private async outcome(deadline: Deadline): Promise<LastLine | undefined> {
     const reader = this.reader(deadline, false);
@@ -105,7 +129,7 @@ export class Turn<Output = unknown> {
   }
 
   private reader(deadline: Deadline, wantsText: boolean): TurnReader {
-    const view = { name: 'turn', id: this.id, claim: this.claim } as const;
+    const view = { name: 'turn', id: this.id, claim: this.claim, subAgents: true } as const;
     return new TurnReader(this.watches, this.workflow, deadline, view, wantsText);
   }
 

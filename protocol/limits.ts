@@ -15,6 +15,10 @@ export const DEFAULT_BLOCKED_FOR_MS = 24 * 60 * 60_000;
 export const DEFAULT_HEARTBEAT_TIMEOUT_MS = 10_000;
 /** A request to Claude sends a heartbeat at least this often by default, and so hears of a stop within this time. */
 export const REQUEST_KEEP_ALIVE_MS = 4000;
+/** New text or progress gets a heartbeat this often by default, while someone may watch and no channel works. */
+export const HEARTBEAT_NEWS_MS = 1000;
+/** One value of `call.progress`, as JSON. */
+export const MAX_PROGRESS_BYTES = 8 * 1024;
 export const MAX_DEPTH = 5;
 export const MAX_HAND_OFFS = 5;
 /** How many calls of one conversation can wait at once, apart from approvals. */

@@ -231,13 +231,30 @@ export interface Memo {
 
 // Events
 
-export type TurnEvent =
+/** The sub-agent that an event comes from. */
+export interface SubAgentSource {
+  agent: string;
+  conversationId: string;
+  /** The `id` of the call that started it. */
+  callId: string;
+  /** The id of the conversation that made that call. */
+  parentId: string;
+}
+
+/** Only `events({ subAgents: true })` yields events with `subAgent`. Their `step` is the sub-agent's own. */
+export type TurnEvent = OwnEvent & { subAgent?: SubAgentSource };
+
+type OwnEvent =
   | { type: 'step'; step: number }
   | { type: 'text'; step: number; text: string }
   | { type: 'thinking'; step: number; text: string }
   /** Discard the text and thinking of this step: they will come again. */
   | { type: 'retry'; step: number; reason: string }
   | { type: 'call'; step: number; id: string; tool: string; input: unknown }
+  /** The latest value that the call with this `id` gave to `call.progress`. It is not stored. */
+  | { type: 'progress'; step: number; id: string; tool: string; data: unknown }
+  /** The call with this `id` has started a sub-agent. Only with `subAgents: true`. */
+  | { type: 'sub_agent'; step: number; id: string; tool: string; agent: string; conversationId: string }
   /** `text` is the start of the result. The transcript has all of it. */
   | { type: 'result'; step: number; id: string; tool: string; isError: boolean; text: string }
   | ({ type: 'approval'; step: number } & Approval)

@@ -1,24 +1,18 @@
 // Publishes a reply's text while Claude writes it: to the channel as it comes, or else in heartbeats.
 import { Context, log } from '@temporalio/activity';
-import { streamKey } from '../../protocol/channel';
 import type { AskRequest } from '../../protocol/internal/activities';
 import type { LiveReply, Tail } from '../../protocol/internal/reads';
+import { HEARTBEAT_NEWS_MS } from '../../protocol/limits';
 import { replyText, type Block, type ReplyText } from '../../protocol/messages';
-import { encodeEntry } from '../../protocol/sdk/entry-codec';
 import type { AttemptControl } from '../runtime/heartbeat';
+import { appendToOwnStream, CHANNEL_PATIENCE_MS } from '../runtime/own-stream';
 import { describeError } from '../runtime/retry';
 import type { RetryState } from '../runtime/retry-state';
-import { currentRun } from '../runtime/stop-hints';
 import type { WorkerState } from '../runtime/worker-state';
-import { activityClient } from '../sdk/context-client';
-import { activityContext } from '../sdk/heartbeat-throttle';
 import { withBlanksJoined } from './read-reply';
 
 /** Each heartbeat carries this much of the latest text. That is many seconds' worth, so a reader misses none. */
 const TAIL_CHARS = 8000;
-const TEXT_INTERVAL_MS = 1000;
-/** A channel that takes this long counts as down. One that has failed is tried again after the same time. */
-const CHANNEL_PATIENCE_MS = 1000;
 
 interface Source {
   content: Block[];
@@ -61,17 +55,15 @@ export class LivePublisher {
     const { channel, heartbeatIntervalMs } = this.worker;
     const isStalled = Date.now() - (this.appendingSince ?? Infinity) >= CHANNEL_PATIENCE_MS;
     const channelWorks = channel && this.failedAt === undefined && !isStalled;
-    return heartbeatIntervalMs ?? (this.request.unwatched || channelWorks ? undefined : TEXT_INTERVAL_MS);
+    return heartbeatIntervalMs ?? (this.request.unwatched || channelWorks ? undefined : HEARTBEAT_NEWS_MS);
   }
 
   private async append(source: Source, written: ReplyText): Promise<void> {
-    const { channel } = this.worker;
-    if (!channel) return;
+    if (!this.worker.channel) return;
     const piece = this.piece(source, written, (kind) => this.appended?.[kind].length ?? 0);
     this.appendingSince = Date.now();
     try {
-      const entry = await encodeEntry(activityClient().options.loadedDataConverter, piece, activityContext());
-      await channel.append(streamKey(currentRun(), Context.current().info.activityId), entry);
+      await appendToOwnStream(this.worker, piece);
       [this.appended, this.failedAt] = [written, undefined];
     } catch (error) {
       if (this.failedAt === undefined)

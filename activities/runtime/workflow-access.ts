@@ -54,6 +54,10 @@ async function query<T>(workflow: WorkflowHandle, name: string, argument: unknow
   }
 }
 
+export function signalProgress(): Promise<void> {
+  return abortWithAttempt(() => ownWorkflow().signal('progress'));
+}
+
 /** For a check that the activity can do without if the server is slow. */
 export function describeQuickly(workflowId: string): Promise<WorkflowExecutionDescription> {
   const client = activityClient();

@@ -13,6 +13,7 @@ import { describeError } from '../runtime/retry';
 import { isPlainJson, strictJson } from '../runtime/strict-json';
 import { conversationId } from '../runtime/workflow-access';
 import { approvalNeeded } from './approval-rule';
+import type { ProgressPublisher } from './progress';
 import { toResult } from './tool-result';
 import { wrapped, type Progress } from './wrap-call';
 
@@ -21,6 +22,7 @@ export interface ReadyCall {
   agent: Agent;
   tool: Tool;
   call: Call;
+  publisher: ProgressPublisher;
 }
 
 export function maxCharsOf({ request, agent }: ReadyCall): number {
@@ -45,7 +47,7 @@ export async function advanceCall(ready: ReadyCall, signal: AbortSignal): Promis
     conversationId: conversationId(),
     callId: call.id,
     attempt: Context.current().info.attempt,
-    progress: () => undefined,
+    progress: (data) => ready.publisher.report(call.id, data),
   };
   let next = (): Promise<Progress> => proceed(ready, input, details);
   // A call whose wait has begun has just been through the hook.

@@ -24,6 +24,7 @@ import {
   tooManyLost,
   type ToolRetries,
 } from './lost-attempts';
+import { ProgressPublisher } from './progress';
 import { toErrorResult } from './tool-result';
 import { runUserCode, UncaughtError } from './user-code';
 
@@ -49,12 +50,15 @@ export function runTool(worker: WorkerState, request: ToolRequest): Promise<Retu
     if (bytes > Math.max(request.room ?? Infinity, jsonBytes(NO_ROOM) * 4)) return { value: NO_ROOM };
     return toParcel({ ...outcome, mark: worker.cache.saveResult(outcome.content, bytes) }, NO_ROOM, request.key);
   };
+  let publisher: ProgressPublisher | undefined;
+  const report = (): unknown => ({ ...retries, progress: publisher?.details });
   const work = async (control: AttemptControl): Promise<Returned<ToolOutcome>> => {
-    const outcome = await reachOutcome(worker, request, retries, control);
+    publisher = new ProgressPublisher(worker, request, control, report);
+    const outcome = await reachOutcome(worker, request, retries, control, publisher).finally(() => publisher?.end());
     const parcel = await pack(outcome);
     return isBeyond010(outcome) ? hiddenFrom010(parcel) : parcel;
   };
-  return withHeartbeats(worker, work, { report: () => retries });
+  return withHeartbeats(worker, work, { report });
 }
 
 function isBeyond010(outcome: ToolOutcome): boolean {
@@ -67,6 +71,7 @@ async function reachOutcome(
   request: ToolRequest,
   retries: ToolRetries,
   control: AttemptControl,
+  publisher: ProgressPublisher,
 ): Promise<ToolOutcome> {
   const { attempt, isLocal } = Context.current().info;
   const pinned = request.tool;
@@ -103,7 +108,7 @@ async function reachOutcome(
     return errorResult(`The worker was lost during ${lost} attempts at this call. ${OUTCOME_UNKNOWN}`);
   }
   if (pinned.atMostOnce || tool.policy.atMostOnce) control.outliveShutdown();
-  const ready = { worker, request, agent, tool, call, retries };
+  const ready = { worker, request, agent, tool, call, retries, publisher };
   return countingCrashes(retries, control.signal, () => runWithTimeout(ready, control.signal));
 }
 

@@ -70,6 +70,10 @@ function describe(event: Exclude<TurnEvent, { type: 'text' | 'thinking' }>): str
       return `step ${event.step}`;
     case 'call':
       return `  call ${event.tool} ${oneLine(JSON.stringify(event.input), PREVIEW_CHARS)}`;
+    case 'progress':
+      return `  progress ${event.tool}: ${oneLine(JSON.stringify(event.data), PREVIEW_CHARS)}`;
+    case 'sub_agent':
+      return `  started ${event.agent}`;
     case 'result':
       return `  ${event.isError ? 'failed' : 'result'} ${event.tool}: ${oneLine(event.text, PREVIEW_CHARS)}`;
     case 'retry':

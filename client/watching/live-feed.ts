@@ -1,12 +1,12 @@
 // Follows the text of one request to Claude: on the channel if there is one, and in its heartbeats whenever that is silent.
-import { followStream, streamKey, type Channel } from '../../protocol/channel';
+import type { Channel } from '../../protocol/channel';
 import { ASK_ACTIVITY } from '../../protocol/internal/activities';
 import type { LiveReply, Tail } from '../../protocol/internal/reads';
 import { REQUEST_KEEP_ALIVE_MS } from '../../protocol/limits';
-import { decodeEntry } from '../../protocol/sdk/entry-codec';
 import type { ConversationWorkflow, Description } from '../conversation-workflow';
-import { contextOf, decodeHeartbeatDetails, type PendingActivity } from '../sdk/raw-heartbeat-details';
+import { decodeHeartbeatDetails, type PendingActivity } from '../sdk/raw-heartbeat-details';
 import { Deadline, jittered } from '../waiting';
+import { followActivity } from './activity-stream';
 
 const FASTEST_POLL_MS = 75;
 /** For a worker that does not say how often it sends text. */
@@ -87,13 +87,8 @@ export class LiveFeed {
   }
 
   private followChannel(channel: Channel): Promise<void> {
-    const { deadline, request, description } = this;
-    const { client, id } = this.workflow;
-    const { namespace, loadedDataConverter } = client.options;
-    const key = streamKey({ namespace, workflowId: id, runId: description.runId }, request.activityId ?? '');
-    return followStream(channel, key, { signal: deadline.signal, pause: () => deadline.sleep(1000) }, async (entry) =>
-      this.takeEntry(await decodeEntry<LiveReply>(loadedDataConverter, entry, contextOf(client, id, request))),
-    );
+    const source = { workflow: this.workflow, runId: this.description.runId, activity: this.request };
+    return followActivity<LiveReply>(channel, source, this.deadline, (piece) => this.take(piece, 'channel'));
   }
 
   private takeEntry(piece: LiveReply): void {

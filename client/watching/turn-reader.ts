@@ -1,5 +1,5 @@
 import { AgentError } from '../../protocol/agent-error';
-import type { LiveReply, TurnLine } from '../../protocol/internal/reads';
+import type { LiveProgress, LiveReply, TurnLine } from '../../protocol/internal/reads';
 import type { HistoryPosition } from '../../protocol/sdk/late-query';
 import { isOpen, type ConversationWorkflow } from '../conversation-workflow';
 import type { Deadline } from '../waiting';
@@ -33,6 +33,11 @@ export class TurnReader {
   get live(): { reply: LiveReply; paceMs: number } | undefined {
     const { commit, feed } = this.watch;
     return commit === this.commit && feed?.reply ? { reply: feed.reply, paceMs: feed.paceMs } : undefined;
+  }
+
+  /** What the running calls have reported, on the same terms. */
+  get progress(): LiveProgress[] {
+    return this.watch.commit === this.commit ? this.watch.progress.latest : [];
   }
 
   /** Waits for any change, for `ms` at most, and returns the turn's lines if they may have changed. */

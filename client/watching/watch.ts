@@ -7,7 +7,8 @@ import { canonicalJson } from '../../protocol/messages';
 import { isOpen, type ConversationWorkflow, type Read } from '../conversation-workflow';
 import { Deadline } from '../waiting';
 import { commitsOf, type Commit } from './commits';
-import { LiveFeed, requestIn } from './live-feed';
+import { LiveFeed, requestIn, type FeedOwner } from './live-feed';
+import { ProgressFeed } from './progress-feed';
 
 /** Temporal serves polls for text before workers, so a client must not send so many that it starves them. */
 const POLLS_A_SECOND = 40;
@@ -46,8 +47,10 @@ export class Watch {
   readonly deadline = new Deadline('the turn');
   commit?: Commit;
   feed?: LiveFeed;
-  /** Counts the changes to `commit` and to the feed's text. */
+  readonly progress: ProgressFeed;
+  /** Counts the changes to `commit` and to the feeds. */
   version = 0;
+  private readonly feedOwner: FeedOwner;
   private failure?: { error: unknown };
   private readers = 0;
   private textReaders = 0;
@@ -61,18 +64,21 @@ export class Watch {
     private readonly watches: Watches,
     private readonly forget: () => void,
   ) {
+    const mayPoll = (): Promise<void> => this.someoneWaits().then(() => watches.pollingSlot());
+    this.feedOwner = { channel: watches.channel, mayPoll, changed: () => this.notify() };
+    this.progress = new ProgressFeed(workflow, { ...this.feedOwner, fail: this.fail });
     this.followCommits().catch(this.fail);
   }
 
   enter(wantsText: boolean): void {
     this.readers++;
     if (wantsText) this.textReaders++;
-    this.followRequest();
+    this.followActivities();
   }
 
   leave(wantedText: boolean): void {
     if (wantedText) this.textReaders--;
-    this.followRequest();
+    this.followActivities();
     if (--this.readers > 0) return;
     this.forget();
     this.deadline.end();
@@ -121,23 +127,22 @@ export class Watch {
         if (!isOpen(commit.description)) this.forget();
         this.commit = commit;
         this.reads = new Map();
-        this.followRequest();
+        this.followActivities();
         this.notify();
       }
       await this.someoneWaits();
     }
   }
 
-  private followRequest(): void {
+  private followActivities(): void {
     const description = this.textReaders > 0 ? this.commit?.description : undefined;
+    this.progress.follow(description);
     if (description && this.feed?.isCurrent(description)) return;
     this.feed?.end();
     this.feed = undefined;
     const request = description && requestIn(description);
     if (!request) return;
-    const mayPoll = (): Promise<void> => this.someoneWaits().then(() => this.watches.pollingSlot());
-    const owner = { channel: this.watches.channel, mayPoll, changed: () => this.notify() };
-    this.feed = new LiveFeed(this.workflow, description, request, owner);
+    this.feed = new LiveFeed(this.workflow, description, request, this.feedOwner);
     this.feed.run().catch(this.fail);
   }
 

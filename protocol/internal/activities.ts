@@ -177,6 +177,8 @@ export interface ToolRequest {
   context?: unknown;
   /** How many bytes of results the step can still take. Only set once that is less than half a message. */
   room?: number;
+  /** Nobody reads this run's events, so its progress is not worth a heartbeat. */
+  unwatched?: true;
   /** The workflow id of a sub-agent's parent. */
   parentId?: string;
   /** The agent, if its pinned definition has `wrapCall`. `agent` is then empty, so a 0.1.0 worker finds no tool to run. */
@@ -297,4 +299,5 @@ export interface Activities {
   'claudeAgent.copy'(request: ReadRequest & { workflowId: string; runId?: string }): Promise<ViewPage>;
 }
 
+export const TOOL_ACTIVITY: keyof Activities = 'claudeAgent.tool';
 export const ASK_ACTIVITY: keyof Activities = 'claudeAgent.ask';

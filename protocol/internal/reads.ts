@@ -12,7 +12,8 @@ export type View =
   | { name: 'transcript'; from: number; known?: string[] }
   | { name: 'definition' }
   | { name: 'context' }
-  | { name: 'turn'; id: string; claim?: Claim; eventsAfter?: number }
+  /** Only with `subAgents` does it have `sub_agent` events, which a 0.1.0 client would pass on to its program. */
+  | { name: 'turn'; id: string; claim?: Claim; eventsAfter?: number; subAgents?: true }
   /** A value that is too large for an activity's input. The workflow holds it while that activity runs. */
   | { name: 'held'; key: string }
   /** The saved state, during a rollover. */
@@ -28,7 +29,7 @@ export type Outcome = { type: 'result'; result: TurnResult } | { type: 'failure'
 
 /** The journal keeps a reply as one event. The client turns it into `text` and `thinking` events. */
 export type JournalEvent =
-  Exclude<TurnEvent, { type: 'text' | 'thinking' }> | ({ type: 'reply'; step: number } & ReplyText);
+  Exclude<TurnEvent, { type: 'text' | 'thinking' | 'progress' }> | ({ type: 'reply'; step: number } & ReplyText);
 
 /** The lines of the `turn` view. The view of an unknown message id has none. */
 export type TurnLine =
@@ -58,5 +59,16 @@ export interface LiveReply {
   text?: Tail;
   thinking?: Tail;
   /** How often new text gets a heartbeat. Absent if it only goes with those that keep the request alive. */
+  intervalMs?: number;
+}
+
+/** An entry in a call's stream on a channel, or the field `progress` of its heartbeat details. */
+export interface LiveProgress {
+  callId: string;
+  attempt: number;
+  /** How many values the attempt has reported. */
+  count: number;
+  data: unknown;
+  /** How often a new value gets a heartbeat. Absent if it only goes with those that keep the call alive. */
   intervalMs?: number;
 }

@@ -14,6 +14,8 @@ export interface Signals extends PublicSignals {
   /** `parcel` replaces `message` when the message is too large for one payload. */
   send: Send & { parcel?: Parcel<Content>; claim?: Claim };
   page: Page;
+  /** From a call that has begun to put progress in its heartbeats. It only makes a commit, which wakes readers. */
+  progress: undefined;
   /** From a sub-agent, which leaves its waiting calls to the top-level conversation. */
   escalate: { childId: string; request: Parcel<WaitRequest> };
   /** The parent's answer to `escalate`. */

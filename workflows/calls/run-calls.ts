@@ -110,7 +110,7 @@ async function driveToResult(job: Job): Promise<ToolResult | undefined> {
         break;
       }
       case 'delegate': {
-        const result = await job.slots.use(() => runSubAgent(step, key, outcome, job.shares));
+        const result = await job.slots.use(() => runSubAgent(job, outcome));
         return outcome.wrapped ? wrap(job, { result }) : result;
       }
       case 'wait':

@@ -6,18 +6,15 @@ import { MAX_DEPTH } from '../../protocol/limits';
 import { cutResultText, errorResult } from '../../protocol/results';
 import { childId } from '../runtime/child-id';
 import { signalIfOpen } from '../runtime/signals';
-import type { Step } from '../step/step';
 import { obtainDecision } from './approvals';
-import { BudgetShares } from './budget-shares';
 import { resultOf, startAgent } from './child-agent';
 import { obtainResult } from './outside-work';
+import type { Job } from './tool-activity';
 
 /** The sub-agent gets the context, a share of the budget and any stop. It sends back its usage and its waits. */
 export async function runSubAgent(
-  step: Step,
-  key: string,
+  { step, key, call, tool, shares }: Job,
   task: { agent: string; message: string; maxChars: number },
-  shares: BudgetShares,
 ): Promise<ToolResult> {
   const { subAgents } = step.conversation;
   const { start } = step.conversation.state;
@@ -44,6 +41,7 @@ export async function runSubAgent(
         { agent, message, context: start.context, delegation: { depth, ...share } },
         { id },
       );
+      step.conversation.journal.logSubAgent(step.turn.id, { type: 'sub_agent', step: step.number, id: call.id, tool: tool.name, agent, conversationId: id });
       turnScope.cancelRequested.catch(() => (subAgents.get(id) ? signalIfOpen(id, 'stop') : undefined));
 
       const { text, usage } = await resultOf(child);

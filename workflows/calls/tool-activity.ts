@@ -30,13 +30,14 @@ export interface Job {
 
 export function toolRequestOf({ step: { conversation, definition }, tool, key }: Job): ToolRequest {
   const { room } = conversation.resultAllowance;
-  const { agent, context } = conversation.state.start;
+  const { agent, context, oneTurn, delegation } = conversation.state.start;
   return {
     ...(definition.hooks?.includes('wrapCall') ? { agent: '', hookOwner: agent } : { agent }),
     context,
     tool,
     key,
     parentId: parentIdOf(conversation),
+    unwatched: (oneTurn && !delegation && !conversation.state.watched) || undefined,
     room: room < MAX_MESSAGE_BYTES / 2 ? room : undefined,
     maxResultChars: definition.maxResultChars,
   };

@@ -66,7 +66,7 @@ function readView(conversation: Conversation, view: Exclude<View, { name: 'snaps
     case 'turn': {
       const mismatch = checkClaim(conversation, view.claim);
       if (mismatch) return { lines: [JSON.stringify(unanswered(mismatch))], version: 0 };
-      return journal.view(view.id, view.eventsAfter);
+      return journal.view(view.id, view.eventsAfter, view.subAgents);
     }
   }
 }

@@ -23,6 +23,7 @@ export const SIGNAL_DESCRIPTIONS: Record<keyof Signals, string> = {
   resolve: 'Store the result of a waiting call: { "id": "...", "value": ... }',
   reject: 'Store the failure of a waiting call: { "id": "...", "message": "..." }',
   page: 'Internal: part of a large value',
+  progress: 'Internal: a call has begun to report progress',
   escalate: "Internal: a sub-agent's call waits",
   finish: "Internal: the work of a sub-agent's waiting call has ended",
   blocked: 'Internal: a sub-agent is blocked, or no longer is',
@@ -45,6 +46,8 @@ export function applySignal(conversation: Conversation, { name, payload }: Signa
       return storeAnswer(conversation, toAnswer(name, payload));
     case 'finish':
       if (isRecord(payload) && isRecord(payload.result)) receiveFinish(conversation, payload);
+      return;
+    case 'progress':
       return;
     case 'page':
       if (isRecord(payload)) receivePage(conversation, payload);

@@ -15,6 +15,8 @@ interface Logged {
   step: number;
   seq: number;
   line: string;
+  /** See `logSubAgent`. */
+  aside?: true;
 }
 
 export interface SavedJournal {
@@ -30,6 +32,8 @@ export interface SavedJournal {
 const KEPT_IDS = 10_000;
 const KEPT_OUTCOME_CHARS = 2_000_000;
 const KEPT_EVENT_CHARS = 500_000;
+/** Small enough for all the sub-agents that one reply can start. */
+const ASIDE_SEQ = 2 ** -16;
 
 /** What readers see: each message's outcome and each turn's events. Queries serve it, so it adds no history. */
 export class Journal {
@@ -40,7 +44,7 @@ export class Journal {
   constructor(private readonly saved: SavedJournal) {
     this.byId = new Map(saved.records.map((record) => [record.id, record]));
     for (const { outcome } of saved.records) this.outcomeChars += outcome?.length ?? 0;
-    for (const { line } of saved.events) this.eventChars += line.length;
+    for (const logged of saved.events) this.eventChars += charsOf(logged);
   }
 
   knows(id: string): boolean {
@@ -101,17 +105,28 @@ export class Journal {
     // The last two steps always stay, so that a reader who keeps up misses nothing.
     const isRecent = (logged: Logged): boolean => logged.turnId === turnId && logged.step >= event.step - 1;
     while (this.eventChars > KEPT_EVENT_CHARS && !isRecent(events[0] as Logged)) {
-      this.eventChars -= (events.shift() as Logged).line.length;
+      this.eventChars -= charsOf(events.shift() as Logged);
     }
   }
 
+  /**
+   * 0.1.0 ran sub-agents without this event, and replaying its histories needs the exact size that its journal had. So
+   * this one takes a place between two sequence numbers, and does not count toward the limit.
+   */
+  logSubAgent(turnId: string, event: Extract<JournalEvent, { type: 'sub_agent' }>): void {
+    const { events } = this.saved;
+    const seq = Math.max(this.saved.seq, events.at(-1)?.seq ?? 0) + ASIDE_SEQ;
+    const line = JSON.stringify({ type: 'event', seq, event } satisfies TurnLine);
+    events.push({ turnId, step: event.step, seq, line, aside: true });
+  }
+
   /** The `turn` view. Without `eventsAfter` it has no events. */
-  view(id: string, eventsAfter = Infinity): Lines {
+  view(id: string, eventsAfter = Infinity, withSubAgents = false): Lines {
     const record = this.byId.get(id);
     if (!record) return { lines: [], version: 0 };
     const turnId = record.joined ?? id;
     const outcome = this.outcomeJson(record);
-    const events = this.saved.events.filter((logged) => logged.seq > eventsAfter && logged.turnId === turnId);
+    const events = this.saved.events.filter((logged) => logged.seq > eventsAfter && logged.turnId === turnId && (withSubAgents || !logged.aside));
     const lines = [JSON.stringify({ type: 'turn', turnId } satisfies TurnLine), ...events.map(({ line }) => line)];
     if (outcome !== undefined) lines.push(outcome ?? JSON.stringify({ type: 'forgotten' } satisfies TurnLine));
     return { lines, version: events[0]?.seq ?? 0 };
@@ -130,6 +145,10 @@ export class Journal {
     if (joined === undefined) return outcome;
     return this.byId.has(joined) ? this.byId.get(joined)?.outcome : null;
   }
+}
+
+function charsOf({ line, aside }: Logged): number {
+  return aside ? 0 : line.length;
 }
 
 export function unanswered(problem: Problem): Outcome {

@@ -68,7 +68,8 @@ export function writeAsRelease010({ state, messages }: { state: SavedState; mess
     },
     inbox: state.queue,
     journal: {
-      ...pick(journal, 'seq', 'settled', 'events'),
+      ...pick(journal, 'seq', 'settled'),
+      events: journal.events.filter(({ aside }) => !aside),
       records: journal.records.map(({ id, joined, outcome }) => [id, { joined, outcome }]),
     },
     uploads: state.uploads.map(({ key, text, size, touchedAt }) => [key, { text, size, touchedAt }]),
