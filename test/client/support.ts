@@ -1,4 +1,4 @@
-import { afterTest } from '../support';
+import { afterTest, eventually } from '../support';
 
 export const grpcError = (code, details) =>
   Object.assign(new Error(details), { code, details, metadata: { get: () => [] } });
@@ -24,4 +24,14 @@ export function loseNextAnswer(client, method, meanwhile?) {
     await meanwhile?.();
     throw grpcError(14, 'Connection dropped');
   });
+}
+
+/** Reads events in the background, and lets the test look at those that have come. */
+export function follow(turn, options?) {
+  const events = [];
+  const ended = (async () => {
+    for await (const event of turn.events(options)) events.push(event);
+    return events;
+  })();
+  return { events, ended, until: (type) => eventually(() => events.some((event) => event.type === type), 15_000) };
 }

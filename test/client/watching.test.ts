@@ -17,17 +17,7 @@ import {
   tool,
   untilStatus,
 } from '../support';
-import { grpcError, watchRequests } from './support';
-
-/** Reads events in the background, and lets the test look at those that have come. */
-function follow(turn, options?) {
-  const events = [];
-  const ended = (async () => {
-    for await (const event of turn.events(options)) events.push(event);
-    return events;
-  })();
-  return { events, ended, until: (type) => eventually(() => events.some((event) => event.type === type), 15_000) };
-}
+import { follow, grpcError, watchRequests } from './support';
 
 /** A turn that waits for approval of a call, which then runs until `done` opens. */
 async function atApproval() {
