@@ -73,6 +73,18 @@ describe('a snapshot', () => {
     expect(() => readSnapshot([JSON.stringify({ version: 99, state: {} })])).toThrow(/version 99.*newer/);
   });
 
+  test('in the form of 0.1.0 is the same whether or not sub-agents were logged', () => {
+    const [logged, plain] = [fresh(), fresh()];
+    for (let step = 1; step <= 600; step++) {
+      const call = { step, id: `call-${step}`, tool: 'ask' };
+      for (const { journal } of [logged, plain]) journal.log('a', { type: 'call', ...call, input: 'x'.repeat(1000) });
+      logged.journal.logSubAgent('a', { type: 'sub_agent', ...call, agent: 'helper', conversationId: 'child' });
+    }
+    expect(logged.snapshot(writeAsRelease010)).toEqual(plain.snapshot(writeAsRelease010));
+    // They are dropped with the events around them.
+    expect(['"call-1"', '"call-600"'].map((id) => saved(logged)[0].includes(JSON.stringify(id).slice(1, -1)))).toEqual([false, true]);
+  });
+
   test('from 0.1.0 loses none of its fields', () => {
     const blocked = { reason: 'No key', since: 1, retries: 2, delayMs: 3, resumed: true };
     const resume = { token: 'token', revision: 1 };
