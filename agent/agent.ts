@@ -34,7 +34,7 @@ export function defineAgent<
     const {
       name,
       model = 'claude-sonnet-5-6',
-      fallbackModels = [],
+      fallbackModels,
       batch,
       system,
       tools = [],
@@ -60,8 +60,9 @@ export function defineAgent<
     assertNoUnknownKeys(unknown, 'the option');
     assertSchema(context, 'context');
     assertSchema(output, 'output');
+    // `enabled && [...]` gives false.
+    assertList(fallbackModels || [], 'fallbackModels');
     assertFlag(strictTypes, 'strictTypes');
-    assertList(fallbackModels, 'fallbackModels');
     const hooks = { prepare, onMessage, onReply, wrapCall, onTurnEnd, onApprovalRequest, onCompact };
     for (const [option, hook] of Object.entries(hooks)) assertHook(hook, option);
 
@@ -69,7 +70,7 @@ export function defineAgent<
       kind: 'agent',
       name,
       model,
-      fallbackModels,
+      fallbackModels: [...new Set(fallbackModels || [])],
       batch: resolveBatch(batch),
       system,
       ...groupTools(tools),
@@ -99,6 +100,8 @@ function resolveBatch(batch: AgentOptions['batch']): Agent['batch'] {
 }
 
 export function checkAgent(agent: Agent): void {
+  if (agent.fallbackModels.some((model) => typeof model !== 'string' || model.trim() === ''))
+    throw new Error("fallbackModels must be a list of models' ids.");
   for (const model of modelsOf(agent)) checkRequest({ ...agent, model });
   if (agent.batch && agent.params.speed) throw new Error('params.speed cannot go with batch.');
   checkStrictSchemas(agent);

@@ -41,7 +41,10 @@ export interface Hooks<Context = unknown> {
     event: In<Context, { message: Content; turnId: string }>,
   ): Changes<{ message?: Content; note?: string }>;
   /** Runs before a reply's text is stored or shown, so nothing streams. Throw `Decline` to withhold the reply. */
-  onReply?(this: void, event: In<Context, { text: string; turnId: string }>): Changes<{ text?: string }>;
+  onReply?(
+    this: void,
+    event: In<Context, { text: string; turnId: string; isSummary?: true }>,
+  ): Changes<{ text?: string }>;
   /**
    * Runs around every call. Throw `ToolError` to refuse it, return a value to answer it, or change what `next` gives.
    * A call that waits leaves this hook at `next`, and enters it again from the top when the wait is over.
@@ -69,7 +72,7 @@ export interface AgentOptions<Context = unknown, ContextInput = Context, Output 
   batch?: boolean | { within?: Duration };
   system?: BetaMessageStreamParams['system'];
   /** Tools, MCP servers, and the API's own server tools such as web search. */
-  tools?: readonly (Tool<NoInfer<Context>> | ToolSource | BetaToolUnion)[];
+  tools?: readonly (Tool<NoInfer<Context>> | ToolSource<NoInfer<Context>> | BetaToolUnion)[];
   /** With `false`, a reply's calls run one after another. */
   parallelCalls?: boolean;
   /**
@@ -138,7 +141,7 @@ export interface ToolCall<Context = unknown> {
 
 /** The call that a worker gives to a tool. */
 export interface RunningCall<Context = unknown> extends ToolCall<Context> {
-  /** Gives readers a `progress` event with this JSON value, of up to 16 KB. A later value may replace it unseen. */
+  /** Gives readers a `progress` event with this JSON value, of up to 8 KB. A later value may replace it unseen. */
   progress: (data: unknown) => void;
 }
 
@@ -183,7 +186,7 @@ export interface Tool<_Context = unknown, _ContextInput = unknown> {
 }
 
 /** Tools that must be listed at run time, such as an MCP server's. */
-export interface ToolSource {
+export interface ToolSource<_Context = unknown> {
   readonly kind: 'source';
   readonly name: string;
   /** Whether every tool that it lists will have `defer_loading`. */

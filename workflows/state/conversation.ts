@@ -1,5 +1,5 @@
 import type { CancellationScope } from '@temporalio/workflow';
-import type { Reply } from '../../protocol/internal/activities';
+import type { Reply, TurnReport } from '../../protocol/internal/activities';
 import type { Outcome } from '../../protocol/internal/reads';
 import type { StepFacts } from '../../protocol/internal/turn-facts';
 import {
@@ -11,7 +11,7 @@ import {
   type ReplyText,
   type ResultBlock,
 } from '../../protocol/messages';
-import { FIRST_TURN, type Problem } from '../../protocol/public';
+import { FIRST_TURN, type EndedTurn, type Problem } from '../../protocol/public';
 import { addUsage, costOf, type Prices, type Usage } from '../../protocol/usage';
 import { hasFix } from '../runtime/fixes';
 import { withFormerClaim } from './claims';
@@ -23,7 +23,7 @@ import { requestsOf, signedPrefix, type Change } from './pin';
 import { Queue, type Incoming, type Queued } from './queue';
 import type { ReadOnly } from './read-only';
 import { ResultAllowance } from './result-allowance';
-import type { BlockedTurn, SavedState, Unreported } from './saved-state';
+import type { BlockedTurn, SavedState } from './saved-state';
 import { writeSnapshot, type Snapshot } from './snapshot';
 import { SubAgents } from './sub-agents';
 import { Transcript } from './transcript';
@@ -332,11 +332,19 @@ export class Conversation {
     Object.assign(this.saved, { turn: undefined, blocked: undefined, lastTurnId: turn.id });
   }
 
-  addUnreported(report: Unreported): void {
+  setReportFor(ms: number): void {
+    this.saved.pin.reportForMs = ms;
+  }
+
+  setEndedEarly(turns: EndedTurn[] | undefined): void {
+    this.saved.endedEarly = turns;
+  }
+
+  addUnreported(report: TurnReport): void {
     (this.saved.unreported ??= []).push(report);
   }
 
-  removeUnreported(report: Unreported): void {
+  removeUnreported(report: TurnReport): void {
     this.saved.unreported = this.saved.unreported?.filter((each) => each !== report);
   }
 
