@@ -26,6 +26,8 @@ export function workflowTool<Input = Record<string, unknown>, Context = unknown>
     if (typeof workflowType !== 'string' || workflowType === '')
       throw new Error("workflowType must be a workflow's name.");
     if (taskQueue !== undefined && typeof taskQueue !== 'string') throw new Error('taskQueue must be a string.');
+    const foreign = ['run', 'external', 'local', 'retry', 'atMostOnce'].find((option) => option in rest);
+    if (foreign) throw new Error(`${foreign} cannot go with a workflow.`);
     assertHook(args, 'args');
     const timeoutMs = timeout === undefined ? undefined : toMilliseconds(timeout, 'timeout');
     return { kind: 'workflow', timeoutMs: () => timeoutMs, workflow: { type: workflowType, taskQueue, args } };

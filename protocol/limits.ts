@@ -21,6 +21,8 @@ export const MAX_HAND_OFFS = 5;
 export const MAX_WAITS = 100;
 /** The input of such a call, its result, or an edited input, as JSON. */
 export const MAX_WAIT_BYTES = 200 * 1024;
+/** The inputs of all the calls that wait. The `state` query and every rollover carry them. */
+export const MAX_WAITING_BYTES = MB;
 export const MAX_ID_LENGTH = 256;
 /** PostgreSQL and MySQL hold 255 characters. Temporal's own check counts UTF-8 bytes, which is the stricter rule. */
 export const MAX_WORKFLOW_ID_BYTES = 255;

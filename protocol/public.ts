@@ -140,7 +140,7 @@ export interface Decision extends DecisionInput {
   verdict: 'approved' | 'denied' | 'expired';
   tool: string;
   at: string;
-  /** Set if the person edited the input. The call ran with this. */
+  /** Set if the person edited the input. It took the place of Claude's. */
   input?: unknown;
 }
 

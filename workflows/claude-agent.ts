@@ -7,7 +7,7 @@ import { jsonBytes } from '../protocol/limits';
 import { cutText } from '../protocol/pages';
 import { FIRST_TURN, type Problem, type TurnResult } from '../protocol/public';
 import type { Usage } from '../protocol/usage';
-import { followInBackground } from './calls/background';
+import { resumeWaits } from './calls/background';
 import { setQueryHandlers } from './handlers/queries';
 import { Router } from './handlers/router';
 import { setUpdateHandlers } from './handlers/updates';
@@ -72,7 +72,7 @@ function begin(input: AgentInput, router: Router): Started {
 async function takeOver(handover: Handover, router: Router): Promise<Started> {
   setHandlers(router);
   const conversation = new Conversation(await loadHandover(handover), publishStatus);
-  for (const wait of conversation.waits.all.slice()) followInBackground(conversation, wait);
+  resumeWaits(conversation);
   for (const report of conversation.state.unreported ?? []) deliverReport(conversation, report);
   router.deliverTo(conversation);
   return { conversation };

@@ -3,6 +3,7 @@ import { parse } from '../../agent/schema';
 import type { Agent, Tool } from '../../agent/types';
 import type { Activities, AnswerCheck } from '../../protocol/internal/activities';
 import { jsonBytes, MAX_WAIT_BYTES, tooLarge } from '../../protocol/limits';
+import { isRecord } from '../../protocol/messages';
 import { parseContext } from '../hooks/context';
 import { inTime, lacks, leaveToAnotherWorker } from '../hooks/guard';
 import { withHeartbeats } from '../runtime/heartbeat';
@@ -38,13 +39,29 @@ async function check(agent: Agent, tool: Tool, { as, value, maxChars = Infinity 
   const schema = 'wait' in tool.body ? tool.body.wait.result : undefined;
   const parsed = as === 'input' ? await tool.parse(value) : schema ? await parse(schema, value) : { value };
   if ('error' in parsed) return { error: `The ${as} does not fit ${tool.name}: ${describeError(parsed.error)}` };
-  if (as === 'input') return {};
+  if (as === 'input') {
+    const changed = isPlainJson(parsed.value) && changedNumber(value, parsed.value);
+    return changed ? { error: `The edit is ambiguous, because the schema of ${tool.name} turns ${changed}.` } : {};
+  }
   const result = toResult(parsed.value ?? undefined, maxChars);
   // A transform can make a value larger.
   const bytes = jsonBytes(result);
   if (bytes > 2 * MAX_WAIT_BYTES) return { error: tooLarge('The result', bytes, 2 * MAX_WAIT_BYTES) };
   const keepsValue = agent.wrapCall && isPlainJson(parsed.value) && jsonBytes(parsed.value) <= MAX_WAIT_BYTES;
   return { result, value: keepsValue ? parsed.value : undefined };
+}
+
+/**
+ * An approval shows the input after its transforms, and an edit goes through them again. With one from dollars to
+ * cents, a person who changed 500 to 400 would pay 40,000.
+ */
+function changedNumber(given: unknown, parsed: unknown): string | undefined {
+  if (typeof given === 'number' && typeof parsed === 'number')
+    return given === parsed ? undefined : `${given} into ${parsed}`;
+  if (![given, parsed].every((each) => isRecord(each) || Array.isArray(each))) return undefined;
+  return Object.entries(given as object)
+    .map(([field, item]) => changedNumber(item, (parsed as Record<string, unknown>)[field]))
+    .find(Boolean);
 }
 
 async function findTool(agent: Agent, request: AnswerCheck, signal: AbortSignal): Promise<Tool | undefined> {

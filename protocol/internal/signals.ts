@@ -18,6 +18,8 @@ export interface Signals extends PublicSignals {
   escalate: { childId: string; request: Parcel<WaitRequest> };
   /** The parent's answer to `escalate`. */
   verdict: Verdict;
+  /** To a sub-agent: the conversation at the top now takes answers to this call. */
+  listed: { id: string };
   /** From a sub-agent that has the result of one of its own waiting calls. */
   finish: Extract<Answer, { type: 'finish' }>;
   /** From a sub-agent. Without a reason, it is no longer blocked. */

@@ -1,9 +1,9 @@
 // A call that waits for an outside result, a timer or a child workflow.
-import { CancellationScope, isCancellation, TemporalFailure } from '@temporalio/workflow';
+import { CancellationScope, condition, isCancellation, TemporalFailure } from '@temporalio/workflow';
 import type { Finished, ToolResult, WaitOutcome } from '../../protocol/internal/activities';
 import type { Signals } from '../../protocol/internal/signals';
 import type { ResultRequest, Settlement } from '../../protocol/internal/waits';
-import { MAX_WAITS } from '../../protocol/limits';
+import { formatBytes, MAX_WAITING_BYTES, MAX_WAITS } from '../../protocol/limits';
 import type { Waiting } from '../../protocol/public';
 import { errorResult } from '../../protocol/results';
 import { signalIfOpen } from '../runtime/signals';
@@ -13,15 +13,14 @@ import { runChildWorkflow } from './child-workflow';
 import { toolRequestOf, type Job } from './tool-activity';
 import { escalate, untilVerdict, verdictFromParent } from './waits';
 
-const TOO_MANY = errorResult(`The call did not run: ${MAX_WAITS} calls are waiting already, which is the limit.`);
+const TOO_MANY = errorResult(
+  `The call did not run: at most ${MAX_WAITS} calls can wait at once, with ${formatBytes(MAX_WAITING_BYTES)} of input in all.`,
+);
 
 /** Runs the tool's `run`, and returns a result only if that failed. */
 type Start = () => Promise<ToolResult | undefined>;
 
-/**
- * The wait begins before the work does, so that no answer can come too early. A one-turn run has no later turn, so
- * there every call waits in the foreground.
- */
+/** A one-turn run has no later turn, so there every call waits in the foreground. */
 export function runsInBackground({ conversation }: Step, { background }: WaitOutcome): boolean {
   return background === true && !conversation.state.start.oneTurn;
 }
@@ -29,13 +28,15 @@ export function runsInBackground({ conversation }: Step, { background }: WaitOut
 export async function startInBackground(job: Job, outcome: WaitOutcome, start: Start): Promise<ToolResult> {
   const { conversation, turn, number } = job.step;
   const { waits, journal, state } = conversation;
-  if (waits.waiting.length >= MAX_WAITS) return TOO_MANY;
+  const request = requestOf(job, outcome, true);
+  if (!waits.hasRoomFor(request.waiting)) return TOO_MANY;
   if ((state.unpromptedTurns ?? 0) >= (outcome.maxInARow ?? Infinity))
     return errorResult(
       `You have been woken ${state.unpromptedTurns} times since the user last wrote, which is the limit.`,
     );
 
-  const request = requestOf(job, outcome, true);
+  // Readers can wait for the outcome's turn from now on, and no message can take its id.
+  journal.open(job.key);
   journal.log(turn.id, { type: 'waiting', step: number, ...request.waiting });
   const wait = waits.begin(request, outcome.wrapped && { ...toolRequestOf(job), call: job.call, room: undefined });
   followInBackground(conversation, wait);
@@ -46,6 +47,8 @@ export async function startInBackground(job: Job, outcome: WaitOutcome, start: S
   };
   try {
     const failure = outcome.starts && (await start());
+    // An answer that came before the failure stands, if it fits.
+    if (failure) await condition(() => wait.answers.length === 0);
     if (failure && withdraw()) return failure;
   } catch (error) {
     if (withdraw()) throw error;
@@ -55,46 +58,51 @@ export async function startInBackground(job: Job, outcome: WaitOutcome, start: S
 
 export async function awaitResult(job: Job, outcome: WaitOutcome, start: Start): Promise<Finished> {
   const { step, key } = job;
-  const { conversation } = step;
   const request = requestOf(job, outcome);
-  const parentId = parentIdOf(conversation);
-  if (parentId) await escalate(parentId, request);
-  else if (conversation.waits.waiting.length >= MAX_WAITS) return { result: TOO_MANY };
-
+  const parentId = parentIdOf(step.conversation);
   // The work's own end is one more answer, so that whichever answer came first wins.
   const finish = (finished: Finished): void => {
     const answer: Signals['finish'] = { type: 'finish', id: key, ...finished };
     if (parentId) void signalIfOpen(parentId, 'finish', answer);
-    else conversation.waits.addAnswer(answer);
+    else step.conversation.waits.addAnswer(answer);
   };
-  const settling = parentId ? verdictFromParent(conversation, key) : obtainResult(step, request);
-  settling.catch(() => undefined);
   const child = new CancellationScope();
-  try {
+  const work = async (): Promise<void> => {
     const failure = outcome.starts && (await start().catch(asResult));
-    if (failure) finish({ result: failure });
-    job.running ||= outcome.kind !== 'timer';
-    if (outcome.workflow) void child.run(() => runChildWorkflow(job, outcome)).then(finish, ignoreCancellation);
-    const settlement = (await settling) as Settlement;
+    if (failure) return finish({ result: failure });
+    job.running = outcome.kind !== 'timer';
+    if (outcome.workflow) finish(await child.run(() => runChildWorkflow(job, outcome)));
+  };
+  let working: Promise<void> | undefined;
+  try {
+    const settlement = await obtainResult(step, request, () => (working = work().catch(ignoreCancellation)));
     return 'result' in settlement ? settlement : { result: describeExpiry(request.waiting) };
   } finally {
     child.cancel();
+    // An answer can come while `run` is still busy. It is left to finish.
+    await working;
   }
 }
 
-/** For this agent's own call, or a sub-agent's. */
-export async function obtainResult(step: Step, request: ResultRequest): Promise<Settlement> {
+/**
+ * For this agent's own call, or a sub-agent's. The work must not start before `onListed`, which is called once the
+ * conversation at the top takes answers to the call. That way no answer can come too early.
+ */
+export async function obtainResult(step: Step, request: ResultRequest, onListed: () => unknown): Promise<Settlement> {
   const { conversation, turn, number } = step;
   const { waits, journal } = conversation;
   const { id, tool } = request.waiting;
   const parentId = parentIdOf(conversation);
   if (parentId) {
     await escalate(parentId, request);
+    await condition(() => waits.isListedAbove(id) || waits.hasFromParent(id));
+    if (!waits.hasFromParent(id)) onListed();
     return (await verdictFromParent(conversation, id)) as Settlement;
   }
-  if (waits.waiting.length >= MAX_WAITS) return { id, verdict: 'rejected', result: TOO_MANY };
+  if (!waits.hasRoomFor(request.waiting)) return { id, verdict: 'rejected', result: TOO_MANY };
   journal.log(turn.id, { type: 'waiting', step: number, ...request.waiting });
   const wait = waits.begin(request);
+  onListed();
   try {
     const settlement = (await untilVerdict(conversation, wait)) as Settlement;
     const { verdict } = settlement;

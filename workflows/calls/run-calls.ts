@@ -42,7 +42,7 @@ async function runCall(
   const { conversation, definition, turn } = step;
   const tool = definition.tools.find((pinned) => pinned.name === name);
   const result = tool
-    ? await resultWhateverHappens({ ...shared, tool, key, call: { id, input }, running: false })
+    ? await resultWithNotices({ ...shared, tool, key, call: { id, input }, running: false })
     : errorResult(
         `There is no tool named "${name}". The tools are: ${definition.tools.map((each) => each.name).join(', ') || 'none'}.`,
       );
@@ -61,11 +61,15 @@ async function runCall(
   return { block: { type: 'tool_result', tool_use_id: id, content, is_error: isError, toolset_name }, mark };
 }
 
+async function resultWithNotices(job: Job): Promise<ToolResult> {
+  const result = await resultWhateverHappens(job);
+  return job.edited ? withEditNotice(result, job.call.input) : result;
+}
+
 async function resultWhateverHappens(job: Job): Promise<ToolResult> {
   if (job.step.turn.declined) return AFTER_DECLINE;
   try {
-    const result = (await driveToResult(job)) as ToolResult;
-    return job.edited ? withEditNotice(result, job.call.input) : result;
+    return (await driveToResult(job)) as ToolResult;
   } catch (error) {
     if (isCancellation(error)) {
       return errorResult(

@@ -34,9 +34,13 @@ export async function runSubAgent(
   try {
     // A stop reaches the child as a signal, because a cancelled child could not report its usage.
     return await CancellationScope.nonCancellable(async () => {
+      const obtain = (request: WaitRequest): Promise<Verdict> =>
+        'waiting' in request
+          ? obtainResult(step, request, () => signalIfOpen(id, 'listed', { id: request.waiting.id }))
+          : obtainDecision(step, request);
       const escalate = (request: WaitRequest): void =>
         void waiting
-          .run<Verdict>(() => ('waiting' in request ? obtainResult(step, request) : obtainDecision(step, request)))
+          .run(() => obtain(request))
           .then((verdict) => signalIfOpen(id, 'verdict', forSubAgent(verdict)), ignoreClosed);
       // Added first. After a lost worker, the child's signals can arrive before the event that says it has started.
       subAgents.add(id, escalate);

@@ -10,7 +10,6 @@ import { signalPages } from '../runtime/signals';
 import type { Conversation } from '../state/conversation';
 import { callOf, type Wait } from '../state/waits';
 
-/** Once this resolves, the parent's history has the request, and so has it before any answer. */
 export async function escalate(parentId: string, request: WaitRequest): Promise<void> {
   const parent = getExternalWorkflowHandle(parentId);
   const escalation: Signals['escalate'] = {

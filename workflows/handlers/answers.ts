@@ -1,8 +1,9 @@
 // Answers to calls that wait: `approve`, `approveEdited`, `deny`, `resolve` and `reject`.
-import { condition, log } from '@temporalio/workflow';
+import { condition, log, workflowInfo } from '@temporalio/workflow';
 import { toFailure } from '../../protocol/agent-error';
 import { checkAnswerShape } from '../../protocol/input-checks';
 import type { Answer } from '../../protocol/internal/waits';
+import { jsonBytes, MAX_HISTORY_BYTES } from '../../protocol/limits';
 import { canonicalJson, isRecord } from '../../protocol/messages';
 import { cutText } from '../../protocol/pages';
 import type { Decision, DecisionErrorCode, DecisionInput } from '../../protocol/public';
@@ -12,6 +13,7 @@ import { digestOfAnswer } from '../state/waits';
 const MAX_FIELD_CHARS = 2000;
 /** For one call. They pile up only while no worker runs. */
 const MAX_UNCHECKED_ANSWERS = 20;
+const SMALL_ANSWER_BYTES = 1024;
 const EXPIRED = 'That approval has expired.';
 
 type Refusal = { code: DecisionErrorCode; message: string };
@@ -47,6 +49,31 @@ export async function submitAnswer(
   throwIfRefused(check());
 }
 
+/** A decision must not overtake an edit that came first and is being checked: it would run the unedited input. */
+export function submitDecision(
+  conversation: Conversation,
+  given: DecisionInput,
+  verdict: Decision['verdict'],
+): Decision | Promise<Decision> {
+  const { waits } = conversation;
+  const earlier = waits.find(given.id)?.answers.at(-1);
+  if (!earlier) return waits.decide(given, verdict);
+  return condition(() => !waits.isPending(earlier)).then(() => {
+    throwIfRefused(checkDecision(conversation, given, verdict));
+    return waits.decide(given, verdict);
+  });
+}
+
+/**
+ * A step cannot roll over while it waits, and Temporal terminates a run whose history grows too large. For validators
+ * only, which are not replayed.
+ */
+export function checkHistoryRoom(payload: unknown): Refusal | undefined {
+  if (workflowInfo().historySize < MAX_HISTORY_BYTES || jsonBytes(payload) <= SMALL_ANSWER_BYTES) return undefined;
+  const message = 'The answers to this step have filled its history. Send at most 1 KB, or stop the turn.';
+  return { code: 'too_large', message };
+}
+
 export function throwIfRefused(refusal: Refusal | undefined): void {
   if (refusal) throw toFailure(refusal, false);
 }
@@ -62,6 +89,10 @@ export function checkResult({ waits, turn }: Conversation, answer: ResultAnswer)
     const hint = wait && !turn?.stopped ? ' It waits for approve or deny.' : '';
     return { code: 'unknown_call', message: `No call with that id waits for a result here.${hint}` };
   }
+  // These have no schema for a result, so Claude would take any value for the timer's or the workflow's own.
+  const { kind } = wait.request.waiting;
+  if (answer.type === 'resolve' && kind !== 'external')
+    return { code: 'invalid_input', message: `That call waits for a ${kind}. It can be rejected, but not resolved.` };
   return checkRoom(wait.answers);
 }
 

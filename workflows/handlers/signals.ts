@@ -26,6 +26,7 @@ export const SIGNAL_DESCRIPTIONS: Record<keyof Signals, string> = {
   escalate: "Internal: a sub-agent's call waits",
   finish: "Internal: the work of a sub-agent's waiting call has ended",
   blocked: 'Internal: a sub-agent is blocked, or no longer is',
+  listed: "Internal: a sub-agent's wait has begun",
   verdict: "Internal: how a sub-agent's wait has ended",
 };
 
@@ -44,7 +45,7 @@ export function applySignal(conversation: Conversation, { name, payload }: Signa
     case 'reject':
       return storeAnswer(conversation, toAnswer(name, payload));
     case 'finish':
-      if (isRecord(payload) && isRecord(payload.result)) receiveFinish(conversation, payload);
+      if (isRecord(payload) && isResult(payload.result)) receiveFinish(conversation, payload);
       return;
     case 'page':
       if (isRecord(payload)) receivePage(conversation, payload);
@@ -60,6 +61,9 @@ export function applySignal(conversation: Conversation, { name, payload }: Signa
     }
     case 'blocked':
       if (isRecord(payload)) noteBlockedSubAgent(conversation, payload);
+      return;
+    case 'listed':
+      if (isRecord(payload) && conversation.state.start.delegation) conversation.waits.noteListedAbove(payload.id);
       return;
     case 'verdict':
       if (isRecord(payload) && conversation.state.start.delegation) conversation.waits.receiveFromParent(payload);
@@ -82,6 +86,11 @@ function receivePage({ uploads, resultAllowance }: Conversation, page: Page): vo
     if (call !== undefined && !resultAllowance.admit(call, bytes)) return;
   }
   uploads.addPage(page);
+}
+
+function isResult(result: unknown): boolean {
+  const content = isRecord(result) && result.content;
+  return typeof content === 'string' || (Array.isArray(content) && content.every(isRecord));
 }
 
 function receiveFinish(conversation: Conversation, answer: Signals['finish']): void {

@@ -17,6 +17,9 @@ export function receiveStop(conversation: Conversation, { messageId, stopId, cla
   const meansCurrentTurn = !isIgnored && (messageId === undefined || conversation.isCurrentMessage(messageId));
   if (meansCurrentTurn || !hasFix('named-stops')) return conversation.stopTurn();
   if (isIgnored) return;
+  // The turn that a call in the background would start has that call's id.
+  if (conversation.waits.waiting.some(({ id, background }) => background && id === messageId))
+    return conversation.waits.settle({ id: messageId as string, verdict: 'withdrawn' });
   // A queued message has not reached the transcript, so Claude never sees it.
   for (const { id } of conversation.queue.take((queued) => queued.id === messageId)) {
     conversation.journal.failMessage(id, STOPPED);

@@ -7,7 +7,7 @@ import { UPDATES, type Decision, type DecisionInput, type Upgrade } from '../../
 import type { Conversation } from '../state/conversation';
 import { callOf } from '../state/waits';
 import { upgrade } from '../step/pinning';
-import { checkDecision, checkResult, submitAnswer, throwIfRefused, toAnswer } from './answers';
+import { checkDecision, checkHistoryRoom, checkResult, submitAnswer, submitDecision, throwIfRefused, toAnswer } from './answers';
 import type { Router } from './router';
 
 type Handler<Payload> = (conversation: Conversation, payload: Payload) => unknown;
@@ -31,13 +31,13 @@ export function setUpdateHandlers(router: Router): void {
       name,
       `Mark a waiting call as ${verdict}: { "id": "...", "by"?: "...", "reason"?: "..." }`,
       (conversation, decision) => throwIfRefused(checkDecision(conversation, decision, verdict)),
-      ({ waits }, decision) => waits.decide(decision, verdict),
+      (conversation, decision) => submitDecision(conversation, decision, verdict),
     );
   }
   on<DecisionInput & { input: unknown }>(
     UPDATES.approveEdited,
     'Approve a waiting call with another input: { "id": "...", "input": { ... }, "by"?: "...", "reason"?: "..." }',
-    (conversation, edit) => throwIfRefused(checkDecision(conversation, edit, 'approved', true)),
+    (conversation, edit) => throwIfRefused(checkDecision(conversation, edit, 'approved', true) ?? checkHistoryRoom(edit)),
     async (conversation, edit): Promise<Decision | undefined> => {
       const check = (): ReturnType<typeof checkDecision> => checkDecision(conversation, edit, 'approved', true);
       await submitAnswer(conversation, { type: 'edit', ...edit }, check);
@@ -51,7 +51,7 @@ export function setUpdateHandlers(router: Router): void {
     on<unknown>(
       name,
       description,
-      (conversation, payload) => throwIfRefused(checkResult(conversation, toAnswer(name, payload))),
+      (conversation, payload) => throwIfRefused(checkResult(conversation, toAnswer(name, payload)) ?? checkHistoryRoom(payload)),
       (conversation, payload) => {
         const answer = toAnswer(name, payload);
         return submitAnswer(conversation, answer, () => checkResult(conversation, answer));

@@ -132,7 +132,6 @@ export class Conversation {
   }
 
   enqueueOutcome(outcome: Incoming): void {
-    this.journal.open(outcome.id);
     if (this.saved.lifeCycle.phase !== 'closed') this.queue.addOutcome(outcome);
   }
 

@@ -8,6 +8,7 @@ const EXCERPT_CHARS = 1000;
 const SHOWN_APPROVALS = 10;
 /** The UI clips long lines in a code block. In a window 1,280 pixels wide it has room for 56 characters. */
 const LINE = /.{1,56}$|.{1,55} |.{56}/gmu;
+const HOW_TO_RESOLVE = 'Send the update `resolve` with `{"id":"…","value":…}`, or `reject` with `{"id":"…","message":"…"}`';
 
 export function renderDetails(state: ConversationState, exchange: Exchange | undefined): string {
   const { status, queued, blocked, approvals, waiting, decisions } = state;
@@ -18,6 +19,7 @@ export function renderDetails(state: ConversationState, exchange: Exchange | und
     ...approvals.slice(0, SHOWN_APPROVALS).flatMap(renderApproval),
     ...(approvals.length > SHOWN_APPROVALS ? [`The query \`state\` has all ${approvals.length} waiting calls.`] : []),
     ...section('Waiting for', waiting.map(describeWaiting).join('\n')),
+    ...(waiting.some(({ kind }) => kind === 'external') ? [HOW_TO_RESOLVE] : []),
     ...section('User', exchange?.user),
     ...section('Claude', exchange?.claude),
     ...section('Latest decision', decision && describeDecision(decision)),

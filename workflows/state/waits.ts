@@ -1,10 +1,13 @@
 import type { ToolRequest } from '../../protocol/internal/activities';
 import { digestOf } from '../../protocol/internal/outline';
 import { idOf, type Answer, type Settlement, type Verdict, type WaitRequest } from '../../protocol/internal/waits';
+import { jsonBytes, MAX_WAITING_BYTES, MAX_WAITS } from '../../protocol/limits';
 import { canonicalJson } from '../../protocol/messages';
 import type { Approval, Decision, DecisionInput, Waiting } from '../../protocol/public';
 
 const KEPT_VERDICTS = 1000;
+/** Of the edited inputs in the kept decisions, which the `state` query and every rollover carry. */
+const KEPT_EDIT_BYTES = 512 * 1024;
 
 /** A call that waits. Only one in the background outlives its step, and so crosses a rollover. */
 export interface Wait {
@@ -44,6 +47,7 @@ export class Waits {
   private readonly refusals = new WeakMap<Answer, string>();
   /** In a sub-agent: the verdicts that its parent has sent down. */
   private readonly fromParent = new Map<string, Verdict>();
+  private readonly listedAbove = new Set<string>();
 
   constructor(
     private readonly saved: SavedWaits,
@@ -73,6 +77,11 @@ export class Waits {
   /** Whether something has come for a call that has not yet taken effect. */
   get hasNews(): boolean {
     return this.open.some(({ answers, verdict }) => answers.length > 0 || verdict);
+  }
+
+  hasRoomFor(call: Waiting): boolean {
+    const calls = [...this.waiting, call];
+    return calls.length <= MAX_WAITS && inputBytes(calls) <= MAX_WAITING_BYTES;
   }
 
   /** A wait that has no verdict yet. */
@@ -136,7 +145,10 @@ export class Waits {
       input,
     };
     wait.verdict = decision;
-    keep(this.saved.decisions, decision);
+    const { decisions } = this.saved;
+    keep(decisions, decision);
+    for (let bytes = input === undefined ? 0 : inputBytes(decisions); bytes > KEPT_EDIT_BYTES;)
+      bytes -= inputBytes(decisions.splice(0, 1));
     return decision;
   }
 
@@ -161,6 +173,14 @@ export class Waits {
       call.expiresAt &&= new Date(Date.parse(call.expiresAt) - ms).toISOString();
   }
 
+  noteListedAbove(id: string): void {
+    this.listedAbove.add(id);
+  }
+
+  isListedAbove(id: string): boolean {
+    return this.listedAbove.has(id);
+  }
+
   receiveFromParent(verdict: Verdict): void {
     this.fromParent.set(verdict.id, verdict);
   }
@@ -172,12 +192,17 @@ export class Waits {
   takeFromParent(id: string): Verdict {
     const verdict = this.fromParent.get(id) as Verdict;
     this.fromParent.delete(id);
+    this.listedAbove.delete(id);
     return verdict;
   }
 
   private undecided(id: string): Wait | undefined {
     return this.open.find(({ request, verdict }) => !verdict && idOf(request) === id);
   }
+}
+
+function inputBytes(calls: readonly { input?: unknown }[]): number {
+  return calls.reduce((sum, { input }) => sum + jsonBytes(input), 0);
 }
 
 function keep<T>(latest: T[], item: T): void {
