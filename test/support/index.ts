@@ -98,6 +98,12 @@ export const untilStatus = (chat, status) =>
     return state.status === status && state;
   });
 
+export const untilWaiting = (chat, count) =>
+  eventually(async () => {
+    const { waiting } = await chat.state();
+    return waiting.length === count && waiting;
+  });
+
 export const answer = async (chat, message, options?) => (await chat.send(message, options)).result();
 
 /** The tool results in a request's last message. */

@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
-import { defineTool } from 'durable-claude';
+import { defineAgent, defineTool, subAgent } from 'durable-claude';
 import { reply } from 'durable-claude/testing';
 import { z } from 'zod';
-import { collect, eventually, resultsIn, setUp, sleep, tool, untilStatus } from '../support';
+import { collect, eventually, historiesOf, latch, resultsIn, setUp, sleep, tool, untilStatus } from '../support';
 
 function refundTool(approval: any = true, input: any = z.object({ amount: z.number() })) {
   const run = jest.fn((_input) => 'refunded');
@@ -150,4 +150,90 @@ test('twelve idle readers add no history, and do not keep an approval out', asyn
       (event) => event.workflowExecutionSignaledEventAttributes ?? event.workflowExecutionUpdateAcceptedEventAttributes,
     ),
   ).toHaveLength(2);
+});
+
+describe('an edited input', () => {
+  test('is validated again, runs in place of the first, is kept in the decision and is told to Claude', async () => {
+    const { run, refund } = refundTool(true, z.object({ amount: z.number().max(100), currency: z.string().default('EUR') }));
+    const { chat, claude, client } = await setUp({ tools: [refund], script: [refunds(90), 'Done'] });
+    const turn = await chat.send('Go');
+    const [{ id }] = await waiting(chat, 1);
+    for (const input of [{ amount: 101 }, {}, null, 'less'])
+      await expect(chat.approve(id, { input })).rejects.toMatchObject({ code: 'invalid_input' });
+    await expect(chat.deny(id, { input: { amount: 1 } } as never)).rejects.toMatchObject({ code: 'invalid_input' });
+    const plain = client.workflow.getHandle(chat.id).executeUpdate('approve', { args: [{ id, input: { amount: 1 } }] });
+    await expect(plain).rejects.toMatchObject({ cause: { message: expect.stringContaining('approveEdited') } });
+
+    const decision = await chat.approve(id, { by: 'finance', input: { amount: 40 } });
+    expect(decision).toMatchObject({ verdict: 'approved', by: 'finance', input: { amount: 40 } });
+    expect(await chat.approve(id, { input: { amount: 40 } })).toEqual(decision);
+    for (const other of [{}, { input: { amount: 41 } }])
+      await expect(chat.approve(id, other)).rejects.toMatchObject({ code: 'already_decided' });
+
+    expect(await collect(turn.events())).toContainEqual({ type: 'decision', step: 1, ...decision });
+    expect((await chat.state()).decisions).toEqual([decision]);
+    expect(run.mock.calls.map(([input]) => input)).toEqual([{ amount: 40, currency: 'EUR' }]);
+    expect(resultsIn(claude.requests[1])[0].content).toMatch(/^\[A person changed.*{"amount":40}\]\n\nrefunded$/);
+  });
+
+  test('is not overtaken by a plain approval while it is checked', async () => {
+    const [checking, checked] = [latch(), latch()];
+    const isAllowed = async (amount) => amount !== 40 || (checking.open(), checked.opened);
+    const { run, refund } = refundTool(true, z.object({ amount: z.number().refine(isAllowed) }));
+    const { chat, client } = await setUp({ tools: [refund], script: [refunds(90), 'Done'] });
+    const turn = await chat.send('Go');
+    const [{ id }] = await waiting(chat, 1);
+    const edited = chat.approve(id, { input: { amount: 40 } });
+    await checking.opened;
+    const plain = await client.workflow.getHandle(chat.id).startUpdate('approve', { args: [{ id }], waitForStage: 'ACCEPTED' });
+    checked.open(true);
+    await expect(plain.result()).rejects.toMatchObject({ cause: { type: 'already_decided' } });
+    await Promise.all([edited, turn.result()]);
+    expect(run.mock.calls.map(([input]) => input)).toEqual([{ amount: 40 }]);
+  });
+
+  test('is refused where the schema would change its numbers a second time', async () => {
+    const { run, refund } = refundTool(true, z.object({ amount: z.number().transform((dollars) => dollars * 100) }));
+    const { chat } = await setUp({ tools: [refund], script: [refunds(5)] });
+    await chat.send('Go');
+    const [{ id, input }] = await waiting(chat, 1);
+    expect(input).toEqual({ amount: 500 });
+    await expect(chat.approve(id, { input: { amount: 400 } })).rejects.toThrow('turns 400 into 40000');
+    expect(run).not.toHaveBeenCalled();
+  });
+
+  test('large ones push older decisions out, so that the state stays small', async () => {
+    const { chat } = await setUp({ tools: [refundTool().refund], script: [refunds(1, 2, 3), 'Done'] });
+    await chat.send('Go');
+    const ids = (await waiting(chat, 3)).map(({ id }) => id);
+    for (const id of ids) await chat.approve(id, { input: { amount: 1, note: 'x'.repeat(200_000) } });
+    expect((await chat.state()).decisions.map(({ id }) => id)).toEqual(ids.slice(1));
+  });
+
+  // Version 0.1.0 ignores an `input` in `approve`, and in a verdict that says "approved". Its activity runs `call.input`
+  // unless `call.approved` has an input.
+  test('reaches a sub-agent’s call, and is recorded in no form from which 0.1.0 would run the first input', async () => {
+    const { run, refund } = refundTool();
+    const clerk = defineAgent({ name: 'clerk', tools: [refund] });
+    const { chat, client } = await setUp({
+      tools: [subAgent(clerk, { description: 'Refunds.' })],
+      script: [reply.call('clerk', { task: 'Refund' }), refunds(90), 'Refunded', 'Done'],
+    });
+    const turn = await chat.send('Go');
+    const [{ id }] = await waiting(chat, 1);
+    await expect(chat.approve(id, { input: { amount: 'less' } })).rejects.toMatchObject({ code: 'invalid_input' });
+    await chat.approve(id, { input: { amount: 40 } });
+    await turn.result();
+    expect(run.mock.calls.map(([input]) => input)).toEqual([{ amount: 40 }]);
+
+    const recorded = async (workflowId, kind) =>
+      (await historiesOf(client, workflowId))[0].events.flatMap((event) => event[`${kind}EventAttributes`] ?? []);
+    const payloadOf = ({ input }) => JSON.parse(Buffer.from(input.payloads[0].data).toString());
+    const updates = await recorded(chat.id, 'workflowExecutionUpdateAccepted');
+    expect(updates.map(({ acceptedRequest }) => acceptedRequest.input.name)).toEqual(['approveEdited', 'approveEdited']);
+    const [{ workflowId }] = await recorded(chat.id, 'startChildWorkflowExecutionInitiated');
+    expect((await recorded(workflowId, 'workflowExecutionSignaled')).map(payloadOf)).toMatchObject([{ verdict: 'edited' }]);
+    const calls = (await recorded(workflowId, 'activityTaskScheduled')).flatMap((each) => payloadOf(each).call ?? []);
+    expect(calls.at(-1)).toEqual({ id: expect.any(String), input: { amount: 40 }, approved: {} });
+  });
 });
