@@ -1,13 +1,15 @@
 import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { promisify } from 'node:util';
+import { defineAgent } from 'durable-claude';
 import { fault, reply } from 'durable-claude/testing';
 import { answerOrExcuse, approveSmallRefunds, ask, follow } from '../../examples/guide/conversation';
 import { testWeather } from '../../examples/guide/harness';
 import { byHand, counter, goOn } from '../../examples/guide/migrating';
 import { canBeOutdoors, planner } from '../../examples/guide/planner';
+import { approveLess, contracts, converse, esign, onSigned } from '../../examples/guide/waiting';
 import { support } from '../../examples/support-bot/agent';
-import { address, afterTest, eventually, newId, setUp, stage, tool } from '../support';
+import { address, afterTest, eventually, newId, setUp, stage, tool, untilStatus } from '../support';
 
 test('a worker and a client, each in its own process, need only their environment', async () => {
   const { claude } = await stage({ script: ['Mild.'] });
@@ -54,6 +56,25 @@ test('the events, errors and approvals code', async () => {
   expect(show).toHaveBeenLastCalledWith('Refunding.');
   expect(refund.mock.calls.map(([input]) => input)).toEqual([{ amount: 1 }]);
   expect(await answerOrExcuse(turn)).toBe('I got this far: Refunding.');
+});
+
+test('the code for calls that wait', async () => {
+  const refund = jest.fn((_input) => 'paid');
+  const { agents, claude, startWorker } = await stage();
+  await startWorker([contracts, defineAgent({ name: 'refunds', tools: [tool('refund', refund, { approval: true })] })]);
+  claude.play([reply.call('ask_user', { question: 'Which?' }), reply.call('sign', { contract: 'L-7' }), 'Sent', 'Signed']);
+  const id = newId();
+  expect((await converse(agents, id, async () => 'L-7')).text).toBe('Sent');
+  const [envelope] = esign.sent.values();
+  await onSigned(agents, envelope, 'tenant');
+  expect((await agents.get(id).turn(envelope.reference).result()).text).toBe('Signed');
+
+  claude.play([reply.call('refund', { orderId: 'A-1001', cents: 9000 }), 'Done']);
+  const turn = await agents.start('refunds', { message: 'Go' });
+  const [approval] = (await untilStatus(agents.get(turn.conversationId), 'needs_approval')).approvals;
+  await approveLess(agents, turn.conversationId, approval.id);
+  await turn.result();
+  expect(refund.mock.calls[0][0]).toMatchObject({ cents: 4000 });
 });
 
 test('the harness code, which asserts for itself', () => expect(testWeather()).resolves.toBeUndefined());
