@@ -62,7 +62,12 @@ test('the code for calls that wait', async () => {
   const refund = jest.fn((_input) => 'paid');
   const { agents, claude, startWorker } = await stage();
   await startWorker([contracts, defineAgent({ name: 'refunds', tools: [tool('refund', refund, { approval: true })] })]);
-  claude.play([reply.call('ask_user', { question: 'Which?' }), reply.call('sign', { contract: 'L-7' }), 'Sent', 'Signed']);
+  claude.play([
+    reply.call('ask_user', { question: 'Which?' }),
+    reply.call('sign', { contract: 'L-7' }),
+    'Sent',
+    'Signed',
+  ]);
   const id = newId();
   expect((await converse(agents, id, async () => 'L-7')).text).toBe('Sent');
   const [envelope] = esign.sent.values();

@@ -154,7 +154,10 @@ test('twelve idle readers add no history, and do not keep an approval out', asyn
 
 describe('an edited input', () => {
   test('is validated again, runs in place of the first, is kept in the decision and is told to Claude', async () => {
-    const { run, refund } = refundTool(true, z.object({ amount: z.number().max(100), currency: z.string().default('EUR') }));
+    const { run, refund } = refundTool(
+      true,
+      z.object({ amount: z.number().max(100), currency: z.string().default('EUR') }),
+    );
     const { chat, claude, client } = await setUp({ tools: [refund], script: [refunds(90), 'Done'] });
     const turn = await chat.send('Go');
     const [{ id }] = await waiting(chat, 1);
@@ -185,7 +188,9 @@ describe('an edited input', () => {
     const [{ id }] = await waiting(chat, 1);
     const edited = chat.approve(id, { input: { amount: 40 } });
     await checking.opened;
-    const plain = await client.workflow.getHandle(chat.id).startUpdate('approve', { args: [{ id }], waitForStage: 'ACCEPTED' });
+    const plain = await client.workflow
+      .getHandle(chat.id)
+      .startUpdate('approve', { args: [{ id }], waitForStage: 'ACCEPTED' });
     checked.open(true);
     await expect(plain.result()).rejects.toMatchObject({ cause: { type: 'already_decided' } });
     await Promise.all([edited, turn.result()]);
@@ -230,9 +235,14 @@ describe('an edited input', () => {
       (await historiesOf(client, workflowId))[0].events.flatMap((event) => event[`${kind}EventAttributes`] ?? []);
     const payloadOf = ({ input }) => JSON.parse(Buffer.from(input.payloads[0].data).toString());
     const updates = await recorded(chat.id, 'workflowExecutionUpdateAccepted');
-    expect(updates.map(({ acceptedRequest }) => acceptedRequest.input.name)).toEqual(['approveEdited', 'approveEdited']);
+    expect(updates.map(({ acceptedRequest }) => acceptedRequest.input.name)).toEqual([
+      'approveEdited',
+      'approveEdited',
+    ]);
     const [{ workflowId }] = await recorded(chat.id, 'startChildWorkflowExecutionInitiated');
-    expect((await recorded(workflowId, 'workflowExecutionSignaled')).map(payloadOf)).toMatchObject([{ verdict: 'edited' }]);
+    expect((await recorded(workflowId, 'workflowExecutionSignaled')).map(payloadOf)).toMatchObject([
+      { verdict: 'edited' },
+    ]);
     const calls = (await recorded(workflowId, 'activityTaskScheduled')).flatMap((each) => payloadOf(each).call ?? []);
     expect(calls.at(-1)).toEqual({ id: expect.any(String), input: { amount: 40 }, approved: {} });
   });

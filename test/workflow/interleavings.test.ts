@@ -152,13 +152,18 @@ test('under any interleaving, the API accepts every request, and each message an
       expect(transcript).not.toContain(lost);
       // An outcome is withdrawn, as a message is, if the API rejects its turn.
       const isKept = background
-        ? await chat.turn(id).result().then(() => true, ({ code }) => (expect(code).toMatch(FAILURES), false))
+        ? await chat
+            .turn(id)
+            .result()
+            .then(
+              () => true,
+              ({ code }) => (expect(code).toMatch(FAILURES), false),
+            )
         : agent !== 'clerk';
       expect(isKept ? [1] : [0, 1]).toContain(transcript.split(won).length - 1);
       seen.add(background ? 'outcome' : agent === 'clerk' ? 'result of a sub-agent' : 'result');
     }
-    for (const turn of turns)
-      for await (const { type } of turn.events()) if (type === 'hand_off') seen.add(type);
+    for (const turn of turns) for await (const { type } of turn.events()) if (type === 'hand_off') seen.add(type);
     // The API has to see a corrupt image to refuse it. Anything else is ours to get right.
     expect(claude.rejections.filter((message) => !message.includes('corrupt'))).toEqual([]);
     const approved = decisions.filter(({ verdict }) => verdict === 'approved').map(({ id }) => id);
@@ -179,5 +184,7 @@ test('under any interleaving, the API accepts every request, and each message an
     numRuns: Number(process.env.PROPERTY_RUNS ?? 12),
     endOnFailure: true,
   });
-  expect([...seen]).toEqual(expect.arrayContaining(['end_turn', 'stopped', 'edited payment', 'result', 'outcome', 'hand_off']));
+  expect([...seen]).toEqual(
+    expect.arrayContaining(['end_turn', 'stopped', 'edited payment', 'result', 'outcome', 'hand_off']),
+  );
 }, 600_000);

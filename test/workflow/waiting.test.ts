@@ -121,7 +121,8 @@ describe('an external tool', () => {
     await advance(client, id, Date.parse(first.expiresAt) - Date.now() - 4000);
     await worker.stop();
     const handle = client.workflow.getHandle(id);
-    for (const junk of [null, 'text', { id: 7 }, { id: first.id, value: { by: 7 } }]) await handle.signal('resolve', junk);
+    for (const junk of [null, 'text', { id: 7 }, { id: first.id, value: { by: 7 } }])
+      await handle.signal('resolve', junk);
     await handle.signal('finish', { id: first.id, result: {} });
     const receipts = await Promise.all([chat.resolve(first.id, { by: 'buyer' }), chat.reject(second.id, 'No')]);
     expect(receipts).toEqual([{ status: 'stored' }, { status: 'stored' }]);
@@ -209,11 +210,13 @@ describe('a sub-agent’s call', () => {
   }
   const levelOf = ({ system }) => /upper|lower/.exec(JSON.stringify(system) ?? '')?.[0] ?? 'top';
   /** Each agent makes its calls, and then answers with their results. */
-  const script = (lower, top = reply.call('upper', { task: 'Sign' })) => (request) => {
-    const { content } = request.messages.at(-1);
-    if (typeof content !== 'string') return content.map((block) => block.content).join(' | ');
-    return { top, upper: reply.call('lower', { task: 'Sign' }), lower }[levelOf(request)];
-  };
+  const script =
+    (lower, top = reply.call('upper', { task: 'Sign' })) =>
+    (request) => {
+      const { content } = request.messages.at(-1);
+      if (typeof content !== 'string') return content.map((block) => block.content).join(' | ');
+      return { top, upper: reply.call('lower', { task: 'Sign' }), lower }[levelOf(request)];
+    };
 
   test('waits at the top, is resolved under any of the ids, and expires there', async () => {
     const run = jest.fn((_input, _call) => undefined);
@@ -223,14 +226,18 @@ describe('a sub-agent’s call', () => {
     });
     const turn = await chat.send('Go');
     await eventually(() => run.mock.calls.length === 3);
-    const calls = run.mock.calls.map(([, call]) => call).toSorted((a, b) => a.idempotencyKey.localeCompare(b.idempotencyKey));
+    const calls = run.mock.calls
+      .map(([, call]) => call)
+      .toSorted((a, b) => a.idempotencyKey.localeCompare(b.idempotencyKey));
     const { status, waiting } = await chat.state();
     expect([status, ...waiting.map(({ agent }) => agent)]).toEqual(['waiting', 'lower', 'lower', 'lower']);
     await expect(chat.resolve(calls[0].idempotencyKey, {})).rejects.toMatchObject({ code: 'invalid_input' });
     await chat.resolve(calls[0].idempotencyKey, { by: 'buyer' });
     await agents.get(calls[1].conversationId).reject(calls[1].idempotencyKey, 'No');
     await advance(client, id, DAY);
-    expect((await turn.result()).text).toMatch(/^{"by":"buyer","copies":1} \| The call was rejected: No \| No result came/);
+    expect((await turn.result()).text).toMatch(
+      /^{"by":"buyer","copies":1} \| The call was rejected: No \| No result came/,
+    );
   });
 
   test('starts its work only once the top takes answers, and passes a failure of it up', async () => {
@@ -310,7 +317,12 @@ describe('a call in the background', () => {
     for (const message of ['Four', 'Five']) await answer(chat, message);
     expect(await chat.resolve(signed.id, { by: 'buyer' })).toEqual(ACCEPTED);
 
-    await eventually(() => advance(client, id, 30 * DAY).then(() => true, () => false));
+    await eventually(() =>
+      advance(client, id, 30 * DAY).then(
+        () => true,
+        () => false,
+      ),
+    );
     await forgotten.result();
     expect(lastSent(claude)).toMatch(/has failed.*expired/);
     expect((await chat.state()).status).toBe('idle');
@@ -361,12 +373,15 @@ describe('a call in the background', () => {
     const [inRun] = await untilWaiting(once, 1);
     await once.resolve(inRun.id, { by: 'seller' });
     expect((await turn.result()).text).toBe('Done');
-    expect(resultsIn(claude.requests.at(-1))).toMatchObject([{ type: 'tool_result', content: expect.stringContaining("seller") }]);
+    expect(resultsIn(claude.requests.at(-1))).toMatchObject([
+      { type: 'tool_result', content: expect.stringContaining('seller') },
+    ]);
   });
 });
 
 describe('wakeUp', () => {
-  const wake = (...delays) => reply.calls(delays.map((after) => ({ name: 'wake_up', input: { after, note: 'Chase c-1' } })));
+  const wake = (...delays) =>
+    reply.calls(delays.map((after) => ({ name: 'wake_up', input: { after, note: 'Chase c-1' } })));
 
   test('wakes Claude with its note, even if no worker ran when the time came', async () => {
     const { chat, claude, worker, startWorker, agent } = await setUp({
@@ -413,7 +428,9 @@ describe('sizes', () => {
     });
     await answer(chat, 'Go');
     expect(resultsIn(claude.requests[1])[0].content).toContain('the limit is 200 KB');
-    expect(resultsIn(claude.requests[2]).filter(({ is_error }) => is_error)).toMatchObject([{ content: expect.stringContaining("1 MB") }]);
+    expect(resultsIn(claude.requests[2]).filter(({ is_error }) => is_error)).toMatchObject([
+      { content: expect.stringContaining('1 MB') },
+    ]);
     expect((await chat.state()).waiting).toHaveLength(5);
   });
 

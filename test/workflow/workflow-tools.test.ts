@@ -47,7 +47,10 @@ test('a stop, an expiry or a rejection cancels it, and no value can stand in for
   const { agents, client } = await host([fulfil({ timeout: '1 hour' })], script);
   const endings = [
     ['stopped this call while it ran', (chat) => chat.stop()],
-    ['did not finish in time', (chat) => client.workflow.getHandle(chat.id).executeUpdate('advance', { args: [3600_000] })],
+    [
+      'did not finish in time',
+      (chat) => client.workflow.getHandle(chat.id).executeUpdate('advance', { args: [3600_000] }),
+    ],
     ['rejected: Not needed', (chat, id) => chat.reject(id, 'Not needed')],
     ['did not finish, and may have', (_chat, _id, child) => child.cancel()],
   ] as const;

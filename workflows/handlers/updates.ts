@@ -7,7 +7,15 @@ import { UPDATES, type Decision, type DecisionInput, type Upgrade } from '../../
 import type { Conversation } from '../state/conversation';
 import { callOf } from '../state/waits';
 import { upgrade } from '../step/pinning';
-import { checkDecision, checkHistoryRoom, checkResult, submitAnswer, submitDecision, throwIfRefused, toAnswer } from './answers';
+import {
+  checkDecision,
+  checkHistoryRoom,
+  checkResult,
+  submitAnswer,
+  submitDecision,
+  throwIfRefused,
+  toAnswer,
+} from './answers';
 import type { Router } from './router';
 
 type Handler<Payload> = (conversation: Conversation, payload: Payload) => unknown;
@@ -37,7 +45,8 @@ export function setUpdateHandlers(router: Router): void {
   on<DecisionInput & { input: unknown }>(
     UPDATES.approveEdited,
     'Approve a waiting call with another input: { "id": "...", "input": { ... }, "by"?: "...", "reason"?: "..." }',
-    (conversation, edit) => throwIfRefused(checkDecision(conversation, edit, 'approved', true) ?? checkHistoryRoom(edit)),
+    (conversation, edit) =>
+      throwIfRefused(checkDecision(conversation, edit, 'approved', true) ?? checkHistoryRoom(edit)),
     async (conversation, edit): Promise<Decision | undefined> => {
       const check = (): ReturnType<typeof checkDecision> => checkDecision(conversation, edit, 'approved', true);
       await submitAnswer(conversation, { type: 'edit', ...edit }, check);
@@ -51,7 +60,8 @@ export function setUpdateHandlers(router: Router): void {
     on<unknown>(
       name,
       description,
-      (conversation, payload) => throwIfRefused(checkResult(conversation, toAnswer(name, payload)) ?? checkHistoryRoom(payload)),
+      (conversation, payload) =>
+        throwIfRefused(checkResult(conversation, toAnswer(name, payload)) ?? checkHistoryRoom(payload)),
       (conversation, payload) => {
         const answer = toAnswer(name, payload);
         return submitAnswer(conversation, answer, () => checkResult(conversation, answer));

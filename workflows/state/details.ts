@@ -8,7 +8,8 @@ const EXCERPT_CHARS = 1000;
 const SHOWN_APPROVALS = 10;
 /** The UI clips long lines in a code block. In a window 1,280 pixels wide it has room for 56 characters. */
 const LINE = /.{1,56}$|.{1,55} |.{56}/gmu;
-const HOW_TO_RESOLVE = 'Send the update `resolve` with `{"id":"…","value":…}`, or `reject` with `{"id":"…","message":"…"}`';
+const HOW_TO_RESOLVE =
+  'Send the update `resolve` with `{"id":"…","value":…}`, or `reject` with `{"id":"…","message":"…"}`';
 
 export function renderDetails(state: ConversationState, exchange: Exchange | undefined): string {
   const { status, queued, blocked, approvals, waiting, decisions } = state;
