@@ -37,13 +37,17 @@ const askUser = defineTool({
   external: { result: z.string(), timeout: '1 hour' },
 });
 
-export async function converse(agents: AgentClient, id: string, prompt: (input: unknown) => Promise<string>) {
+export async function converse(
+  agents: AgentClient,
+  id: string,
+  prompt: (input: unknown) => Promise<string>,
+): Promise<string> {
   const chat = agents.conversation('contracts', { id });
   const turn = await chat.send('Send the lease out for signature.');
   for await (const event of turn.events()) {
     if (event.type === 'waiting' && event.tool === 'ask_user') await chat.resolve(event.id, await prompt(event.input));
   }
-  return turn.result();
+  return (await turn.result()).text;
 }
 // #endregion
 

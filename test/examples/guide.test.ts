@@ -69,7 +69,7 @@ test('the code for calls that wait', async () => {
     'Signed',
   ]);
   const id = newId();
-  expect((await converse(agents, id, async () => 'L-7')).text).toBe('Sent');
+  expect(await converse(agents, id, async () => 'L-7')).toBe('Sent');
   const [envelope] = esign.sent.values();
   await onSigned(agents, envelope, 'tenant');
   expect((await agents.get(id).turn(envelope.reference).result()).text).toBe('Signed');

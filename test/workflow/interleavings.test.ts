@@ -91,7 +91,7 @@ test('under any interleaving, the API accepts every request, and each message an
       return results;
     }
     async function decide(kind, { id }) {
-      if (kind !== 'edit') return void (await chat[kind](id).catch(isLate));
+      if (kind !== 'edit') return chat[kind](id).catch(isLate);
       const input = { amount: edits.size };
       const [won] = await race(chat.approve(id, { input }), chat.approve(id));
       if (won) edits.set(id, input);
