@@ -4,7 +4,7 @@ import { promisify } from 'node:util';
 import { defineAgent } from 'durable-claude';
 import { fault, reply } from 'durable-claude/testing';
 import { answerOrExcuse, approveSmallRefunds, ask, follow } from '../../examples/guide/conversation';
-import { testWeather } from '../../examples/guide/harness';
+import { testKeys, testReminder, testWeather } from '../../examples/guide/harness';
 import { byHand, counter, goOn } from '../../examples/guide/migrating';
 import { canBeOutdoors, planner } from '../../examples/guide/planner';
 import { approveLess, contracts, converse, esign, onSigned } from '../../examples/guide/waiting';
@@ -83,3 +83,5 @@ test('the code for calls that wait', async () => {
 });
 
 test('the harness code, which asserts for itself', () => expect(testWeather()).resolves.toBeUndefined());
+
+test.each([testReminder, testKeys])('the harness code in %p', (run) => expect(run(address)).resolves.toBeUndefined());
