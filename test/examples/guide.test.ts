@@ -1,17 +1,19 @@
 import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { promisify } from 'node:util';
+import { defineAgent } from 'durable-claude';
 import { fault, reply } from 'durable-claude/testing';
 import { answerOrExcuse, approveSmallRefunds, ask, follow } from '../../examples/guide/conversation';
 import { clerk, costs, steady } from '../../examples/guide/hooks';
 import { testKeys, testReminder, testWeather } from '../../examples/guide/harness';
 import { byHand, counter, goOn } from '../../examples/guide/migrating';
 import { canBeOutdoors, planner } from '../../examples/guide/planner';
+import { approveLess, contracts, converse, esign, onSigned } from '../../examples/guide/waiting';
 import { accounts, addRegion, createSeller, reception, workerOptions } from '../../examples/guide/tenants';
 import { edit, lengthOfFirstRequest, showChat } from '../../examples/guide/turns';
 import { support } from '../../examples/support-bot/agent';
 import { handWritten } from '../fixtures/mcp/http';
-import { address, afterTest, answer, eventually, newId, resultsIn, setUp, stage, tool } from '../support';
+import { address, afterTest, answer, eventually, newId, resultsIn, setUp, stage, tool, untilStatus } from '../support';
 
 test('a worker and a client, each in its own process, need only their environment', async () => {
   const { claude } = await stage({ script: ['Mild.'] });
@@ -108,6 +110,30 @@ test('the tenants, hooks and hand-off code', async () => {
     crm.list(new AbortController().signal, { tenant: 'acme' }),
   );
   expect(onList.mock.calls[0][2].headers.authorization).toBe('Bearer acme-token');
+});
+
+test('the code for calls that wait', async () => {
+  const refund = jest.fn((_input) => 'paid');
+  const { agents, claude, startWorker } = await stage();
+  await startWorker([contracts, defineAgent({ name: 'refunds', tools: [tool('refund', refund, { approval: true })] })]);
+  claude.play([
+    reply.call('ask_user', { question: 'Which?' }),
+    reply.call('sign', { contract: 'L-7' }),
+    'Sent',
+    'Signed',
+  ]);
+  const id = newId();
+  expect(await converse(agents, id, async () => 'L-7')).toBe('Sent');
+  const [envelope] = esign.sent.values();
+  await onSigned(agents, envelope, 'tenant');
+  expect((await agents.get(id).turn(envelope.reference).result()).text).toBe('Signed');
+
+  claude.play([reply.call('refund', { orderId: 'A-1001', cents: 9000 }), 'Done']);
+  const turn = await agents.start('refunds', { message: 'Go' });
+  const [approval] = (await untilStatus(agents.get(turn.conversationId), 'needs_approval')).approvals;
+  await approveLess(agents, turn.conversationId, approval.id);
+  await turn.result();
+  expect(refund.mock.calls[0][0]).toMatchObject({ cents: 4000 });
 });
 
 test('the harness code, which asserts for itself', () => expect(testWeather()).resolves.toBeUndefined());
