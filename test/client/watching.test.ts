@@ -199,7 +199,7 @@ describe('on a channel', () => {
       if (!atob(JSON.parse(entry).data).includes('two ')) await local.append(key, entry);
       entries++;
     };
-    const channel = { append, read: local.read };
+    const channel = { ...local, append };
     const { claude, client, taskQueue, startWorker } = await stage({
       script: [reply.text('one two six ten ', { chunkChars: 4 })],
     });
@@ -245,7 +245,7 @@ describe('on a channel', () => {
       if (count === 3) await local.append(key, entry);
       if (count === 6) throw new Error('Down');
     };
-    const channel = { append, read: local.read };
+    const channel = { ...local, append };
     const whole = Array.from({ length: 60 }, (_, index) => `${index} `).join('');
     const script = [reply.text(whole, { chunkChars: 3, chunkDelayMs: 30 })];
     const { client, taskQueue, id } = await setUp({ script, worker: { channel } });
