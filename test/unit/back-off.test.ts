@@ -1,4 +1,5 @@
 import { asyncLocalStorage } from '@temporalio/activity';
+import { noopMetricMeter } from '@temporalio/common';
 import { withClaude } from '../../dist/activities/claude/request';
 import { Deadline } from '../../dist/client/waiting';
 import { LiveFeed } from '../../dist/client/watching/live-feed';
@@ -50,6 +51,7 @@ test('a request that is held back again and again waits ever longer', async () =
       cancellationSignal: new AbortController().signal,
       heartbeat: (details) => (heartbeatDetails = details),
       client: { withAbortSignal: (_, work) => work() },
+      metricMeter: noopMetricMeter,
     };
     const error = await asyncLocalStorage
       .run(context, () => withClaude(worker, { agent: 'test' }, jest.fn()))
