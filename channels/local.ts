@@ -19,6 +19,12 @@ export function localChannel(): Channel {
       stream.expiry.refresh();
       appended.emit(`stream ${key}`);
     },
+    async delete(keys) {
+      for (const key of keys) {
+        clearTimeout(streams.get(key)?.expiry);
+        streams.delete(key);
+      }
+    },
     async *read(key, { after, signal }) {
       for (let last = Number(after ?? 0); !signal.aborted;) {
         const entries = streams.get(key)?.entries ?? [];

@@ -6,6 +6,7 @@ import { redisConnector } from './redis-connector';
 
 const KEY_PREFIX = 'durable-claude:';
 const ENTRIES_PER_READ = 200;
+const KEYS_PER_DELETE = 500;
 
 export interface RedisChannelOptions {
   /** `redis[s]://[[username][:password]@]host[:port][/database]` */
@@ -65,6 +66,13 @@ export function redisChannel(options: string | RedisChannelOptions): RedisChanne
       } finally {
         signal.removeEventListener('abort', wake);
         connection.unsubscribe(name, wake);
+      }
+    },
+
+    async delete(keys) {
+      for (let from = 0; from < keys.length; from += KEYS_PER_DELETE) {
+        const names = keys.slice(from, from + KEYS_PER_DELETE).map((key) => KEY_PREFIX + key);
+        await connector.connection().run((redis) => redis.del(names));
       }
     },
 

@@ -4,6 +4,7 @@ import type { TurnRecord } from '../protocol/turns';
 import type { Content, Message } from '../protocol/messages';
 import { isOpen, memoOf, positionOf, type ConversationWorkflow } from './conversation-workflow';
 import { decide, type DecisionOptions } from './deciding';
+import { Deletion } from './deleting/deletion';
 import { refuseOtherOwner } from './ownership';
 import { sendAnswer, type Receipt } from './resolving';
 import { describeRetry, retriesOf } from './retrying';
@@ -168,6 +169,16 @@ export class Conversation<Output = unknown> {
         await deadline.backOff(tries);
       }
     });
+  }
+
+  /**
+   * Ends the conversation, and erases every run, sub-agent and carrier, and what the channel holds. It needs no worker,
+   * and is safe to repeat. Resolves once Temporal has none of them, which can take a minute.
+   */
+  delete(options?: WaitOptions): Promise<void> {
+    return request('Temporal to delete the conversation', { timeout: '5m', ...options }, (deadline) =>
+      new Deletion(deadline, this.watches.channel).run(this.workflow, this.startRequest?.input.owner),
+    );
   }
 
   /** Does the work, unless the conversation belongs to someone other than this handle's owner. */

@@ -10,6 +10,8 @@ export interface Channel {
    * The stream need not exist yet. If this throws or ends early, the caller reads again from the last position.
    */
   read(key: string, options: { after?: string; signal: AbortSignal }): AsyncIterable<ChannelEntry>;
+  /** Removes those of these streams that exist. Without it, a deleted conversation's streams stay until they expire. */
+  delete?(keys: string[]): Promise<void>;
 }
 
 export interface ChannelEntry {

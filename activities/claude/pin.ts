@@ -3,6 +3,7 @@ import { withPrepared } from '../../agent/prepared';
 import { assertDistinctNames } from '../../agent/toolbox';
 import type { Agent, Tool } from '../../agent/types';
 import type { Activities, Blocked, Failed, Pinned } from '../../protocol/internal/activities';
+import type { Claim } from '../../protocol/internal/signals';
 import { DEFAULT_BLOCKED_FOR_MS } from '../../protocol/limits';
 import { hiddenFrom010, type Returned } from '../../protocol/pages';
 import { failed } from '../../protocol/results';
@@ -15,13 +16,14 @@ import { untilAborted } from '../runtime/until-aborted';
 import type { WorkerState } from '../runtime/worker-state';
 import { conversationId, toParcel } from '../runtime/workflow-access';
 import { definitionOf } from './definition';
+import { canIndexOwners } from './owner-attribute';
 
 type Loaded = Pinned | Blocked | Failed;
 
 /** Reads the agent's definition for the workflow to record, and checks the context against it. */
 export async function pin(
   worker: WorkerState,
-  { agent: name, context, waitForAgent }: Parameters<Activities['claudeAgent.pin']>[0],
+  { agent: name, context, owner, waitForAgent }: Parameters<Activities['claudeAgent.pin']>[0],
 ): Promise<Returned<Loaded>> {
   const { sealed } = worker;
   const agent = worker.agents.get(name);
@@ -35,15 +37,20 @@ export async function pin(
   }
 
   return withHeartbeats(worker, async ({ signal }) => {
-    const loaded = await load(worker, agent, context, signal);
+    const loaded = await load(worker, agent, { context, owner }, signal);
     const noRoom = { ...failed('too_large', "The workflow's history has no room for the agent's definition."), sealed };
     const parcel = await toParcel<Loaded>(loaded.type === 'failed' ? { ...loaded, sealed } : loaded, noRoom);
     return isBeyond010(agent) ? hiddenFrom010(parcel) : parcel;
   });
 }
 
-async function load(worker: WorkerState, declared: Agent, given: unknown, signal: AbortSignal): Promise<Loaded> {
-  const context = await parseContext(declared, given);
+async function load(
+  worker: WorkerState,
+  declared: Agent,
+  given: Omit<Claim, 'agent'>,
+  signal: AbortSignal,
+): Promise<Loaded> {
+  const context = await parseContext(declared, given.context);
   if ('error' in context) return failed('invalid_context', context.error);
   let agent = declared;
   const listed: { tool: Tool; source: string }[] = [];
@@ -62,6 +69,7 @@ async function load(worker: WorkerState, declared: Agent, given: unknown, signal
     return { type: 'blocked', reason: describeError(error), limitMs: agent.limits.blockedForMs };
   }
   const definition = definitionOf(worker, agent, listed);
+  if (given.owner !== undefined && (await canIndexOwners(worker))) definition.indexesOwner = true;
   return { type: 'pinned', definition, mark: worker.cache.save(emptyTranscript(definition)) };
 }
 

@@ -20,7 +20,7 @@ const LAST_TRY_MS = 15_000;
 export async function* eventsOf(
   workflow: ConversationWorkflow,
   deadline: Deadline,
-  { runId, historyLength }: Description,
+  { runId, historyLength }: Pick<Description, 'runId' | 'historyLength'>,
 ): AsyncGenerator<HistoryEvent> {
   const { client, id } = workflow;
   const run = { namespace: client.options.namespace, execution: { workflowId: id, runId } };

@@ -104,7 +104,7 @@ export interface ClaudeRequest {
   /** There is another model to try. */
   canFallBack?: true;
   /** If this is absent, a worker that needs the context queries it. */
-  tenant?: { context?: unknown };
+  tenant?: { context?: unknown; owner?: string };
 }
 
 export interface AskRequest extends ClaudeRequest {

@@ -51,6 +51,8 @@ export interface Definition {
   compaction: { contextWindow: number; maxBytes: number };
   rollover: { events: number; bytes: number };
   searchAttributes: boolean;
+  /** The conversation has an owner, and the server knows that attribute. */
+  indexesOwner?: true;
   /** The worker has a codec. Codecs do not cover a failure's message, so reasons go only in its details. */
   sealed: boolean;
 }

@@ -6,13 +6,7 @@ module.exports = async () => {
   cleanEnvironment();
   // Temporal's servers then trade some memory for less time spent collecting it.
   process.env.GOGC ??= '400';
-  globalThis.temporalServer = await startDevServer({
-    // Otherwise deleting a closed run takes a minute.
-    dynamicConfig: {
-      'history.transferProcessorUpdateAckInterval': '1s',
-      'history.visibilityProcessorUpdateAckInterval': '1s',
-    },
-  });
+  globalThis.temporalServer = await startDevServer();
   // Every child process would spend a quarter of a second on these, and none leaves loopback.
   delete process.env.NODE_EXTRA_CA_CERTS;
   process.env.TEST_TEMPORAL_ADDRESS = globalThis.temporalServer.address;

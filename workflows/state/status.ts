@@ -2,6 +2,7 @@
 import { defineSearchAttributeKey } from '@temporalio/common';
 import { setCurrentDetails, upsertMemo, upsertSearchAttributes, workflowInfo } from '@temporalio/workflow';
 import type { Signals } from '../../protocol/internal/signals';
+import { OWNER_KEY, ownerKeyword } from '../../protocol/owner-attribute';
 import { MEMO_KEY, SEARCH_ATTRIBUTES, type ConversationState, type Memo, type Status } from '../../protocol/public';
 import { hasFix } from '../runtime/fixes';
 import { signalIfOpen } from '../runtime/signals';
@@ -67,10 +68,13 @@ export function publishStatus(conversation: Conversation): void {
     upsertMemo({ [MEMO_KEY]: { ...published, agent, ...now, formerAgents } satisfies Memo });
   }
   const isRenamed = formerClaims && typedSearchAttributes.get(AGENT_KEY) !== agent;
-  if (pin.definition?.searchAttributes && (typedSearchAttributes.get(STATUS_KEY) !== status || isRenamed)) {
+  // An owned conversation has all of the attributes or none, because `list` reads the memo of those that have none.
+  const isIndexed = owner === undefined ? pin.definition?.searchAttributes : pin.definition?.indexesOwner;
+  if (isIndexed && (typedSearchAttributes.get(STATUS_KEY) !== status || isRenamed)) {
     upsertSearchAttributes([
       { key: AGENT_KEY, value: agent },
       { key: STATUS_KEY, value: status },
+      ...(owner === undefined ? [] : [{ key: OWNER_KEY, value: ownerKeyword(owner) }]),
     ]);
   }
   showDetails(conversation);

@@ -18,7 +18,8 @@ export function mayAskWhilePinning({ state, transcript, queue }: Conversation): 
 
 export async function askWhilePinning(conversation: Conversation, turn: Turn): Promise<Loaded | Blocked | Failed> {
   const { state, transcript } = conversation;
-  const more = { pin: true as const, tenant: { context: state.start.context }, added: [transcript.at(0)] };
+  const { context, owner } = state.start;
+  const more = { pin: true as const, tenant: { context, owner }, added: [transcript.at(0)] };
   const outcome = (await sendRequest(conversation, turn, more)) as Reply | NoReply | Pinned;
   if (outcome.type === 'pinned') {
     conversation.adopt(outcome);

@@ -66,11 +66,15 @@ function isSameClaim(one: Claim, other: Claim): boolean {
 }
 
 async function loadDefinition(
-  { uploads }: Conversation,
+  { uploads, state }: Conversation,
   { agent, context }: Claim,
   waitForAgent?: true,
 ): Promise<Pinned | Blocked | Failed> {
   return uploads.take(
-    await runActivity('claudeAgent.pin', { agent, context, waitForAgent }, { summary: 'Load the agent' }),
+    await runActivity(
+      'claudeAgent.pin',
+      { agent, context, owner: state.start.owner, waitForAgent },
+      { summary: 'Load the agent' },
+    ),
   );
 }
