@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events';
+import type { Conversation } from '../client';
 import { MAX_ID_LENGTH } from '../protocol/limits';
-import { HttpError, toHttpError } from './errors';
+import { HttpError, ignoring, NOT_YOURS, toHttpError } from './errors';
 import { settingsOf, type ChatHandlerOptions, type Settings } from './options';
 import { readJson } from './request-body';
 import { history, NO_STORE, resume, stop, submit, type Visit } from './routes';
@@ -40,15 +41,23 @@ async function handle(request: Request, settings: Settings): Promise<Response> {
   if (request.method !== route.method) return refusal(405, `Use ${route.method}.`, { allow: route.method });
 
   const body = route.method === 'POST' ? await readJson(request, maxBodyBytes) : {};
-  const access = await authorize(request, chatIdOf(route.path.exec(path)?.[1], body));
+  const chatId = chatIdOf(route.path.exec(path)?.[1], body);
+  const access = await authorize(request, chatId);
   if (!access) return refusal(401, 'Please sign in.');
   const { id, context, owner, title } = access;
   if (typeof id !== 'string' || id === '') throw new TypeError('authorize must return { id }, or nothing to refuse.');
   // A session that lacks its user's id would otherwise get a handle that no owner's conversation refuses.
   if ('owner' in access && (typeof owner !== 'string' || owner === ''))
     throw new TypeError('authorize returned an owner that is not a string, or is empty.');
-  const handleOptions = { id, context, owner, title };
-  return route.serve({ request, body, chat: agents.conversation(agent, handleOptions), owner, settings });
+  const chat = agents.conversation(agent, { id, context, owner, title });
+  if (owner !== undefined && id === chatId) await refuseOwnerless(chat, settings);
+  return route.serve({ request, body, chat, owner, settings });
+}
+
+/** A conversation with no owner accepts any handle. A browser that chooses the whole id could name one, such as a job's. */
+async function refuseOwnerless(chat: Conversation, { timeout }: Settings): Promise<void> {
+  const state = await chat.state({ timeout }).catch(ignoring('not_found'));
+  if (state && state.owner === undefined) throw new HttpError(403, NOT_YOURS);
 }
 
 function chatIdOf(inPath: string | undefined, body: Record<string, unknown>): string {

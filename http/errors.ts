@@ -14,12 +14,14 @@ export class HttpError extends Error {
 
 type Told = readonly [status: number, message: string];
 
+export const NOT_YOURS = 'You cannot use this chat.';
 const UNKNOWN: Told = [500, 'Something went wrong. Please try again.'];
 const UNAVAILABLE: Told = [503, 'The assistant is not available right now. Please try again in a moment.'];
 const OVER_LIMIT: Told = [500, 'The assistant reached its limit before it could finish.'];
 const TOLD: Partial<Record<AgentErrorCode, Told>> = {
   invalid_input: [400, 'That could not be accepted.'],
-  context_mismatch: [403, 'You cannot use this chat.'],
+  context_mismatch: [403, NOT_YOURS],
+  id_in_use: [403, NOT_YOURS],
   not_found: [404, 'There is no such chat or message.'],
   closed: [409, 'This chat has ended.'],
   forgotten: [409, 'That message is too old to change.'],

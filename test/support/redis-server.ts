@@ -1,37 +1,23 @@
 // A real Redis or Valkey on loopback. It is taken from PATH, or else installed from conda-forge in the user's cache.
 // The benchmark uses it too, so it is type-checked, and imports nothing from the build.
-import { execFile, spawn, type ChildProcessByStdio } from 'node:child_process';
+import { spawn, type ChildProcessByStdio } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
 import type { Readable } from 'node:stream';
-import { promisify } from 'node:util';
 import { childEnvironment } from '../../dev-server/child-environment';
-import { withFileLock } from '../../dev-server/file-lock';
 import { freePort } from '../../dev-server/ports';
-import { findOnPath, userCacheFolder } from '../../dev-server/temporal-binary';
+import { findOnPath } from '../../dev-server/temporal-binary';
+import { installFromCondaForge, micromamba } from './conda-forge';
 
 const onPath = findOnPath('valkey-server') ?? findOnPath('redis-server');
-const micromamba = findOnPath('micromamba');
 
 export const canRunRedis = Boolean(onPath ?? micromamba);
 
 export async function findRedisBinary() {
   if (onPath) return onPath;
   if (!micromamba) throw new Error('Put valkey-server, redis-server or micromamba on PATH.');
-  // The program needs the libraries beside it, so the whole environment is kept. A file marks it as complete.
-  const prefix = join(userCacheFolder(), 'durable-claude', 'valkey');
-  const installed = join(prefix, 'installed');
-  mkdirSync(dirname(prefix), { recursive: true });
-  await withFileLock(prefix, async () => {
-    if (existsSync(installed)) return;
-    rmSync(prefix, { recursive: true, force: true });
-    const args = ['create', '--yes', '--quiet', '--prefix', prefix, '--override-channels', '--channel', 'conda-forge'];
-    await promisify(execFile)(micromamba, [...args, 'valkey-server'], { env: childEnvironment() });
-    writeFileSync(installed, '');
-  });
-  return join(prefix, 'bin', 'valkey-server');
+  return join(await installFromCondaForge('valkey', 'valkey-server'), 'valkey-server');
 }
 
 /** It keeps nothing on disk, so after `kill` and `start` it is empty, on the same port. */
