@@ -13,7 +13,8 @@ export function count(text: string): number {
 }
 
 export function amount(text: string): number {
-  if (!/^\d*\.?\d+$/.test(text) || Number(text) === 0) throw new InvalidArgumentError('Give a number above 0, such as 2.50.');
+  if (!/^\d*\.?\d+$/.test(text) || Number(text) === 0)
+    throw new InvalidArgumentError('Give a number above 0, such as 2.50.');
   return Number(text);
 }
 

@@ -71,7 +71,16 @@ export class Conversation<Output = unknown> {
       }
       // A terminated workflow had no chance to say that it was closed.
       const known = state ?? { agent, decisions: [], usage: {} };
-      return { ...known, ...ownership, status: 'closed', queued: 0, approvals: [], waiting: [], blocked: undefined, batch: undefined };
+      return {
+        ...known,
+        ...ownership,
+        status: 'closed',
+        queued: 0,
+        approvals: [],
+        waiting: [],
+        blocked: undefined,
+        batch: undefined,
+      };
     });
   }
 

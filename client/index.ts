@@ -1,4 +1,13 @@
-export type { Approval, ConversationState, Decision, Status, SubAgentSource, TurnEvent, TurnResult, Waiting } from '../protocol/public';
+export type {
+  Approval,
+  ConversationState,
+  Decision,
+  Status,
+  SubAgentSource,
+  TurnEvent,
+  TurnResult,
+  Waiting,
+} from '../protocol/public';
 export { AgentError } from '../protocol/agent-error';
 export type { AgentErrorCode } from '../protocol/agent-error';
 export type { Content, Message } from '../protocol/messages';

@@ -21,7 +21,11 @@ export async function readRecording(workflow: ConversationWorkflow, deadline: De
   return { id: workflow.id, ...head, messages: lines };
 }
 
-export async function readTranscript(workflow: ConversationWorkflow, deadline: Deadline, withHead?: true): Promise<Message[]> {
+export async function readTranscript(
+  workflow: ConversationWorkflow,
+  deadline: Deadline,
+  withHead?: true,
+): Promise<Message[]> {
   const run = await workflow.describe(deadline);
   const texts = await knownTexts(workflow, deadline, run);
   const known = texts.size > 0 ? [...texts.keys()] : undefined;

@@ -72,7 +72,9 @@ export function turnsOf({ messages, turns = inferStarts(messages) }: Recording):
   return turns.flatMap((turn, index) => {
     const own = messages.slice(turn.from, turns[index + 1]?.from);
     const firstReply = own.findIndex(({ role }) => role === 'assistant');
-    return firstReply < 0 ? [] : [{ ...turn, firstReply: turn.from + firstReply, steps: stepsOf(own.slice(firstReply)) }];
+    return firstReply < 0
+      ? []
+      : [{ ...turn, firstReply: turn.from + firstReply, steps: stepsOf(own.slice(firstReply)) }];
   });
 }
 
@@ -84,7 +86,9 @@ function stepsOf(messages: Message[]): RecordedStep[] {
     if (message.role === 'assistant')
       steps.push({ reply: message, calls: blocks.filter(isCall).map((call) => ({ call })), steering: [] });
     else if (isUsers(message)) step.steering.push(message);
-    else for (const each of step.calls) each.result ??= blocks.filter(isResult).find(({ tool_use_id: id }) => id === each.call.id);
+    else
+      for (const each of step.calls)
+        each.result ??= blocks.filter(isResult).find(({ tool_use_id: id }) => id === each.call.id);
   }
   return steps;
 }
@@ -93,7 +97,11 @@ function stepsOf(messages: Message[]): RecordedStep[] {
 function inferStarts(messages: Message[]): TurnStart[] {
   return [...messages.entries()]
     .filter(([, message]) => isUsers(message))
-    .map(([from, { content }], index) => ({ id: `${index + 1}`, from, origin: isOutcomeNotice(content) ? 'tool' : 'user' }));
+    .map(([from, { content }], index) => ({
+      id: `${index + 1}`,
+      from,
+      origin: isOutcomeNotice(content) ? 'tool' : 'user',
+    }));
 }
 
 function isUsers({ role, content }: Message): boolean {

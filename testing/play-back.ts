@@ -36,10 +36,16 @@ interface Stage {
 
 type Calls = Map<string, RecordedStep['calls'][number]>;
 
-export async function playBack(stage: Stage, given: Recording | Message[], options: PlayBackOptions = {}): Promise<PlayedBack> {
+export async function playBack(
+  stage: Stage,
+  given: Recording | Message[],
+  options: PlayBackOptions = {},
+): Promise<PlayedBack> {
   const recording = checkRecording(given);
   const turns = turnsOf(recording);
-  const calls: Calls = new Map(turns.flatMap(({ steps }) => steps.flatMap((step) => step.calls)).map((each) => [each.call.id, each]));
+  const calls: Calls = new Map(
+    turns.flatMap(({ steps }) => steps.flatMap((step) => step.calls)).map((each) => [each.call.id, each]),
+  );
   const { agent = turns[0]?.agent ?? recording.agent ?? stage.defaultAgent, context = recording.context } = options;
   const messages = recording.messages.slice(0, turns[0]?.from);
   const chat = stage.agents.conversation(agent, { id: `play-back-${randomUUID()}`, context, messages });
@@ -55,7 +61,10 @@ export async function playBack(stage: Stage, given: Recording | Message[], optio
       return other ?? (step ? replyOf(step) : fault.silence());
     });
     const id = await begin(stage, chat, turn, (recording.messages[turn.from] as Message).content);
-    for (let latest; (latest = (await chat.turns({ limit: 5 })).find((each) => each.id === id))?.endedAt === undefined; ) {
+    for (
+      let latest;
+      (latest = (await chat.turns({ limit: 5 })).find((each) => each.id === id))?.endedAt === undefined;
+    ) {
       // The recorded turn was stopped or failed here.
       if (ranOut) await chat.turn(id).stop();
       if (latest) await answerWaits(chat, await chat.state(), turn, calls);
@@ -94,7 +103,12 @@ async function begin(stage: Stage, chat: Conversation, turn: RecordedTurn, conte
   return waiting.id;
 }
 
-async function answerWaits(chat: Conversation, state: ConversationState, turn: RecordedTurn, calls: Calls): Promise<void> {
+async function answerWaits(
+  chat: Conversation,
+  state: ConversationState,
+  turn: RecordedTurn,
+  calls: Calls,
+): Promise<void> {
   for (const { id, callId } of state.approvals) {
     const { verdict, by, reason, input } = turn.decisions?.[callId] ?? {};
     const result = calls.get(callId)?.result;
@@ -103,7 +117,9 @@ async function answerWaits(chat: Conversation, state: ConversationState, turn: R
     else await chat.deny(id, { by, reason });
   }
   for (const { id, callId, background } of state.waiting) {
-    const { content = 'The recording ends here.', is_error: isError = false } = calls.get(callId)?.result ?? { is_error: true };
+    const { content = 'The recording ends here.', is_error: isError = false } = calls.get(callId)?.result ?? {
+      is_error: true,
+    };
     if (!background) await settle(chat, id, content, isError);
   }
 }
@@ -120,7 +136,9 @@ function changedCalls(turns: TurnRecord[], calls: Calls): PlayedBack['changed'] 
     .flatMap(({ steps }) => steps.flatMap((step) => step.calls))
     .flatMap(({ id, tool, input, result, isError }) => {
       const recorded = calls.get(id)?.result;
-      const isSame = canonicalJson(blocksOf(result)) === canonicalJson(blocksOf(recorded?.content)) && isError === !!recorded?.is_error;
+      const isSame =
+        canonicalJson(blocksOf(result)) === canonicalJson(blocksOf(recorded?.content)) &&
+        isError === !!recorded?.is_error;
       return !recorded || isSame ? [] : [{ tool, input, result, isError, recorded: recorded.content }];
     });
 }

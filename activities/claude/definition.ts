@@ -14,7 +14,12 @@ import { assumedWindow, defaultMaxTokens } from './models';
 
 /** The agent as plain data. Throws, naming the agent or tool, if a schema cannot be made strict. */
 export function definitionOf(
-  { rollover, searchAttributes, sealed, clientFor }: Pick<WorkerState, 'rollover' | 'searchAttributes' | 'sealed' | 'clientFor'>,
+  {
+    rollover,
+    searchAttributes,
+    sealed,
+    clientFor,
+  }: Pick<WorkerState, 'rollover' | 'searchAttributes' | 'sealed' | 'clientFor'>,
   agent: Agent,
   listed: { tool: Tool; source?: string }[] = [],
 ): Definition {

@@ -48,7 +48,10 @@ export async function replayCommand(given: string[], options: ReplayOptions): Pr
     interrupted.abort();
     await replaying.catch(() => undefined);
   });
-  const reports = (await replaying).map((report: ReplayReport, index) => ({ source: recordings[index]?.name ?? '', ...report }));
+  const reports = (await replaying).map((report: ReplayReport, index) => ({
+    source: recordings[index]?.name ?? '',
+    ...report,
+  }));
 
   const turns = reports.flatMap((report) => report.turns);
   const others = turns.filter(({ same }) => !same);
@@ -57,10 +60,15 @@ export async function replayCommand(given: string[], options: ReplayOptions): Pr
   if (others.length > 0) throw new Error(`${others.length} of ${turns.length} turns are not the same.`);
 }
 
-async function readAll(given: string[], source: Source, options: ReplayOptions): Promise<{ name: string; recording: Recording }[]> {
+async function readAll(
+  given: string[],
+  source: Source,
+  options: ReplayOptions,
+): Promise<{ name: string; recording: Recording }[]> {
   let opened: Promise<Session> | undefined;
   const session = (): Promise<Session> => (opened ??= openSession(options, source));
-  const isFile = (name: string): boolean => name.endsWith('.json') || !!statSync(name, { throwIfNoEntry: false })?.isFile();
+  const isFile = (name: string): boolean =>
+    name.endsWith('.json') || !!statSync(name, { throwIfNoEntry: false })?.isFile();
   const names = given.map((name) => ({ name, isFile: isFile(name) }));
   if (options.latest) {
     const filter = { agent: await chooseAgent(source, options.agent), limit: options.latest };

@@ -42,7 +42,9 @@ function printDifference(turn: ReplayedTurn): void {
 function printRow(left: string[], right: string[]): void {
   const width = Math.max(Math.floor(((process.stdout.columns || 120) - 6) / 2), 20);
   const wrap = (texts: string[]): string[] =>
-    texts.flatMap((text) => printable(oneLine(text)).match(new RegExp(`.{1,${width}}(?=\\s|$)|.{${width}}`, 'gu')) ?? []);
+    texts.flatMap(
+      (text) => printable(oneLine(text)).match(new RegExp(`.{1,${width}}(?=\\s|$)|.{${width}}`, 'gu')) ?? [],
+    );
   const [lefts, rights] = [wrap(left), wrap(right)];
   for (let line = 0; line < Math.max(lefts.length, rights.length); line++)
     print(`  ${(lefts[line] ?? '').trim().padEnd(width)} | ${(rights[line] ?? '').trim()}`.trimEnd());

@@ -76,23 +76,26 @@ test('calls that report nothing make a reader ask Temporal nothing, and add no s
   expect(await signalsIn(client, id)).toEqual([]);
 });
 
-test.each(['heartbeats', 'a channel'])('in %s, each call has its own values, and the codec covers them', async (way) => {
-  const local = localChannel();
-  const entries = [];
-  const append = (key, entry) => (entries.push(JSON.parse(entry)), local.append(key, entry));
-  const channel = way === 'a channel' ? { append, read: local.read } : undefined;
-  const { client, id, calls, reader, finish } = await working({ channel, dataConverter: { payloadCodecs: [codec] } });
-  calls.a.progress('secret a');
-  calls.b.progress('secret b');
-  await Promise.all([untilData(reader, 'secret a', 'a'), untilData(reader, 'secret b', 'b')]);
-  const { pendingActivities } = (await client.workflow.getHandle(id).describe()).raw;
-  const carried = channel
-    ? entries.map(({ data }) => ({ data: Buffer.from(data, 'base64') }))
-    : pendingActivities.map(({ heartbeatDetails }) => heartbeatDetails.payloads[0]);
-  const secretsIn = (payloads) => payloads.filter(({ data }) => Buffer.from(data).includes('secret')).length;
-  expect([secretsIn(carried), secretsIn(carried.map(scramble))]).toEqual([0, 2]);
-  await finish();
-});
+test.each(['heartbeats', 'a channel'])(
+  'in %s, each call has its own values, and the codec covers them',
+  async (way) => {
+    const local = localChannel();
+    const entries = [];
+    const append = (key, entry) => (entries.push(JSON.parse(entry)), local.append(key, entry));
+    const channel = way === 'a channel' ? { append, read: local.read } : undefined;
+    const { client, id, calls, reader, finish } = await working({ channel, dataConverter: { payloadCodecs: [codec] } });
+    calls.a.progress('secret a');
+    calls.b.progress('secret b');
+    await Promise.all([untilData(reader, 'secret a', 'a'), untilData(reader, 'secret b', 'b')]);
+    const { pendingActivities } = (await client.workflow.getHandle(id).describe()).raw;
+    const carried = channel
+      ? entries.map(({ data }) => ({ data: Buffer.from(data, 'base64') }))
+      : pendingActivities.map(({ heartbeatDetails }) => heartbeatDetails.payloads[0]);
+    const secretsIn = (payloads) => payloads.filter(({ data }) => Buffer.from(data).includes('secret')).length;
+    expect([secretsIn(carried), secretsIn(carried.map(scramble))]).toEqual([0, 2]);
+    await finish();
+  },
+);
 
 test('a value that is too large or is not JSON is dropped, and the call goes on', async () => {
   const { calls, reader, finish } = await working({ channel: localChannel() });

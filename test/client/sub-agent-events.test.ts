@@ -81,7 +81,11 @@ test('sub-agents at any depth are seen as they work, and again after a rollover'
     asked.execution.workflowId === start.conversationId ? Promise.reject(grpcError(5, 'not found')) : describe(asked),
   );
   const rest = await collect(turn.events(ALL));
-  expect([outline(rest), outline(rest, 'm1'), outline(rest, 'm2')]).toEqual([outline(events), outline(events, 'm1'), '']);
+  expect([outline(rest), outline(rest, 'm1'), outline(rest, 'm2')]).toEqual([
+    outline(events),
+    outline(events, 'm1'),
+    '',
+  ]);
 });
 
 test("a sub-agent's approval comes once, and a stop ends the events", async () => {

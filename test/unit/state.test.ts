@@ -82,7 +82,10 @@ describe('a snapshot', () => {
     }
     expect(logged.snapshot(writeAsRelease010)).toEqual(plain.snapshot(writeAsRelease010));
     // They are dropped with the events around them.
-    expect(['"call-1"', '"call-600"'].map((id) => saved(logged)[0].includes(JSON.stringify(id).slice(1, -1)))).toEqual([false, true]);
+    expect(['"call-1"', '"call-600"'].map((id) => saved(logged)[0].includes(JSON.stringify(id).slice(1, -1)))).toEqual([
+      false,
+      true,
+    ]);
   });
 
   test('from 0.1.0 loses none of its fields', () => {

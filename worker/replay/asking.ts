@@ -94,7 +94,9 @@ export class BatchAsker {
       const byBetas = groups.get(client) ?? new Map<string, Waiting[]>();
       groups.set(client, byBetas.set(String(params.betas), [...(byBetas.get(String(params.betas)) ?? []), each]));
     }
-    await Promise.all([...groups.values()].flatMap((byBetas) => [...byBetas.values()].map((group) => this.send(group))));
+    await Promise.all(
+      [...groups.values()].flatMap((byBetas) => [...byBetas.values()].map((group) => this.send(group))),
+    );
   }
 
   /** A batch cannot be stopped halfway, so it takes only as many requests as the limit would cover at their longest. */

@@ -45,8 +45,21 @@ export async function replayAll(cases: Case[], settings: ReplaySettings): Promis
 
 /** A limit that was misspelt or is not a number would be no limit. */
 function checkSettings(settings: ReplaySettings): void {
-  const known = ['anthropic', 'context', 'sameCall', 'sameAnswer', 'maxCost', 'maxTokens', 'batch', 'onProgress', 'signal'];
-  assertNoUnknownKeys(Object.fromEntries(Object.entries(settings).filter(([key]) => !known.includes(key))), 'the option');
+  const known = [
+    'anthropic',
+    'context',
+    'sameCall',
+    'sameAnswer',
+    'maxCost',
+    'maxTokens',
+    'batch',
+    'onProgress',
+    'signal',
+  ];
+  assertNoUnknownKeys(
+    Object.fromEntries(Object.entries(settings).filter(([key]) => !known.includes(key))),
+    'the option',
+  );
   for (const limit of ['maxCost', 'maxTokens'] as const)
     if (!((settings[limit] ?? 1) > 0)) throw new Error(`${limit} must be a number above 0.`);
 }

@@ -6,7 +6,15 @@ import { describeError } from '../../activities/runtime/retry';
 import { agentName } from '../../agent/hand-off';
 import type { Agent } from '../../agent/types';
 import type { Definition } from '../../protocol/internal/definition';
-import { blocksOf, describeContent, isCall, portable, textOf, type Message, type ResultBlock } from '../../protocol/messages';
+import {
+  blocksOf,
+  describeContent,
+  isCall,
+  portable,
+  textOf,
+  type Message,
+  type ResultBlock,
+} from '../../protocol/messages';
 import type { RecordedTurn } from '../../protocol/recording';
 import { paramsOf } from '../../protocol/request-params';
 import { addUsage, costOf, type Prices } from '../../protocol/usage';
@@ -63,7 +71,7 @@ export async function replayTurn(
   let messages = prefix();
   let inStep = true;
 
-  for (let number = 1, pauses = 0; ; ) {
+  for (let number = 1, pauses = 0; ;) {
     const { definition, client } = subject;
     const { prices } = definition;
     let message: BetaMessage;

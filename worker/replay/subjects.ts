@@ -30,7 +30,11 @@ export async function loadSubject(declared: Agent, recording: Recording, setting
   const lists = agent.sources.map(async (source) =>
     (await source.list(signal, context)).map((tool) => ({ tool, source: source.name })),
   );
-  const definition = definitionOf(NO_WORKER, { ...agent, batch: batch ? {} : undefined }, (await Promise.all(lists)).flat());
+  const definition = definitionOf(
+    NO_WORKER,
+    { ...agent, batch: batch ? {} : undefined },
+    (await Promise.all(lists)).flat(),
+  );
   const client =
     typeof anthropic === 'function'
       ? await anthropic({ context, agent: agent.name })

@@ -75,8 +75,7 @@ async function notify(
 
 export function describeDenial({ verdict, reason }: Decision): string {
   const [denied, expired] = DENIAL_STARTS;
-  if (verdict === 'expired')
-    return `${expired}, so it was denied and did not run.`;
+  if (verdict === 'expired') return `${expired}, so it was denied and did not run.`;
   return `${denied}, so it did not run.${reason ? ` Their reason: ${reason}` : ''}`;
 }
 

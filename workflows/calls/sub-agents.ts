@@ -46,7 +46,14 @@ export async function runSubAgent(
         { id },
       );
       step.conversation.turnLog.noteSubAgent(step.turn.id, step.number, key, id);
-      step.conversation.journal.logSubAgent(step.turn.id, { type: 'sub_agent', step: step.number, id: call.id, tool: tool.name, agent, conversationId: id });
+      step.conversation.journal.logSubAgent(step.turn.id, {
+        type: 'sub_agent',
+        step: step.number,
+        id: call.id,
+        tool: tool.name,
+        agent,
+        conversationId: id,
+      });
       turnScope.cancelRequested.catch(() => (subAgents.get(id) ? signalIfOpen(id, 'stop') : undefined));
 
       const { text, usage } = await resultOf(child);

@@ -54,7 +54,10 @@ function readView(conversation: Conversation, view: Exclude<View, { name: 'snaps
       if (view.withHead) {
         const lines = transcript.lines(0, end);
         const head = JSON.stringify(recordingHead(conversation, end));
-        return { lines: [head, ...(view.known ? toOutline(lines, view.known) : lines)], version: digestOf(transcript.revision + head) };
+        return {
+          lines: [head, ...(view.known ? toOutline(lines, view.known) : lines)],
+          version: digestOf(transcript.revision + head),
+        };
       }
       if (!view.known) return { lines: transcript.lines(view.from, end), version: transcript.revision };
       // An outline has versions of its own, so that a reader never joins its pages to those from an older worker.

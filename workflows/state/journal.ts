@@ -141,7 +141,9 @@ export class Journal {
     if (!record) return { lines: [], version: 0 };
     const turnId = record.joined ?? id;
     const outcome = this.outcomeJson(record);
-    const events = this.saved.events.filter((logged) => logged.seq > eventsAfter && logged.turnId === turnId && (withSubAgents || !logged.aside));
+    const events = this.saved.events.filter(
+      (logged) => logged.seq > eventsAfter && logged.turnId === turnId && (withSubAgents || !logged.aside),
+    );
     const { freed, reuses } = record;
     const lines = [
       JSON.stringify({ type: 'turn', turnId, freed, reuses } satisfies TurnLine),
