@@ -12,19 +12,17 @@ type IsStrict<Given> = Given extends { [Option in StrictOption]: Record<Option, 
 /** The empty tuple makes TypeScript keep each tool's own type. */
 export type ToolList = readonly [] | readonly unknown[];
 
-/**
- * Constrains nothing, and is where TypeScript infers these three from. It infers from a branch that is never taken, too.
- * The field `0` has it read a list that starts with a spread as a tuple.
- */
-export type Inferred<Name, Given, Tools> = { name: Name; tools?: Tools & { 0?: unknown } } & ([Given] extends [unknown]
+/** It constrains nothing, since its second branch is never taken. But TypeScript infers from both branches. */
+export type Inferred<Name, Given, Tools> = { name: Name } & ([Given] extends [unknown]
   ? unknown
-  : { [Option in keyof Given]: unknown });
+  : { [Option in keyof Given]: unknown } & { tools?: Tools });
 
 export type CheckedName<Given, Name extends string> = IsStrict<Given> extends true ? Name : string;
 
+/** The field `0` has TypeScript read a list that starts with a spread as a tuple too. */
 export type ToolChecks<Given, Tools, Context, ContextInput> = {
   tools?: IsStrict<Given> extends true
-    ? { [Index in keyof Tools]: ToolCheck<Tools[Index], Context, ContextInput> }
+    ? { [Index in keyof Tools]: ToolCheck<Tools[Index], Context, ContextInput> } & { 0?: unknown }
     : unknown;
 };
 

@@ -3,7 +3,7 @@ import { WorkflowFailedError } from '@temporalio/client';
 import { AgentError, fromFailure } from '../protocol/agent-error';
 import { checkMessageId } from '../protocol/input-checks';
 import type { TurnLine } from '../protocol/internal/reads';
-import type { Claim } from '../protocol/internal/signals';
+import type { Claim } from '../protocol/internal/claim';
 import { FIRST_TURN, type TurnEvent, type TurnResult } from '../protocol/public';
 import { ConversationWorkflow } from './conversation-workflow';
 import { Deadline, request, within, type WaitOptions } from './waiting';

@@ -2,7 +2,7 @@
 import type { BetaMessageStreamParams } from '@anthropic-ai/sdk/resources/beta/messages/messages';
 import { AgentError } from '../protocol/agent-error';
 import { fromOutline } from '../protocol/internal/outline';
-import type { Claim } from '../protocol/internal/signals';
+import type { Claim } from '../protocol/internal/claim';
 import type { RequestHead, TurnsHead, ViewProblem } from '../protocol/internal/turn-facts';
 import type { Message } from '../protocol/messages';
 import { parseLines } from '../protocol/pages';

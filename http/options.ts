@@ -58,7 +58,7 @@ const isFunction = (value: unknown): boolean => typeof value === 'function';
 const isNames = (value: unknown): boolean => Array.isArray(value) && value.every((name) => typeof name === 'string');
 
 const RULES: Record<keyof ChatHandlerOptions, [string, (value: unknown) => boolean]> = {
-  agents: ['an AgentClient', (value) => isFunction((value as AgentClient | undefined)?.conversation)],
+  agents: ['an AgentClient', (value) => isFunction((value as { conversation?: unknown } | undefined)?.conversation)],
   agent: ["an agent's name", (value) => typeof value === 'string' && value !== ''],
   authorize: ['a function that says which conversation a request may use', isFunction],
   basePath: ['a path that starts with "/"', (value) => typeof value === 'string' && value.startsWith('/')],

@@ -1,6 +1,5 @@
 import { log } from '@temporalio/activity';
-import type { AskRequest, Batched, Blocked, Failed, NoReply, Reply } from '../../protocol/internal/activities';
-import type { Definition } from '../../protocol/internal/definition';
+import type { AskRequest, Batched, Failed, NoReply, Reply } from '../../protocol/internal/activities';
 import { formatBytes, jsonBytes, MAX_MESSAGE_BYTES, tooLarge } from '../../protocol/limits';
 import { isCall, type Message } from '../../protocol/messages';
 import type { Parcel } from '../../protocol/pages';

@@ -2,12 +2,9 @@
 import { Context, log } from '@temporalio/activity';
 import type { AskRequest } from '../../protocol/internal/activities';
 import type { LiveReply, Tail } from '../../protocol/internal/reads';
-import { LONGEST_ASIDE_CHARS } from '../../protocol/limits';
+import { HEARTBEAT_NEWS_MS, LONGEST_ASIDE_CHARS } from '../../protocol/limits';
 import { replyText, wellFormed, type Block, type ReplyText } from '../../protocol/messages';
 import { cutText } from '../../protocol/pages';
-import { encodeEntry } from '../../protocol/sdk/entry-codec';
-import { HEARTBEAT_NEWS_MS } from '../../protocol/limits';
-import { replyText, type Block, type ReplyText } from '../../protocol/messages';
 import type { AttemptControl } from '../runtime/heartbeat';
 import { appendToOwnStream, CHANNEL_PATIENCE_MS } from '../runtime/own-stream';
 import { describeError } from '../runtime/retry';

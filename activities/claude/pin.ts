@@ -3,7 +3,7 @@ import { withPrepared } from '../../agent/prepared';
 import { assertDistinctNames } from '../../agent/toolbox';
 import type { Agent, Tool } from '../../agent/types';
 import type { Activities, Blocked, Failed, Pinned } from '../../protocol/internal/activities';
-import type { Claim } from '../../protocol/internal/signals';
+import type { Claim } from '../../protocol/internal/claim';
 import { DEFAULT_BLOCKED_FOR_MS } from '../../protocol/limits';
 import { hiddenFrom010, type Returned } from '../../protocol/pages';
 import { failed } from '../../protocol/results';

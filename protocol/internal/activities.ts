@@ -6,7 +6,7 @@ import type { EndedTurn, Problem, Waiting } from '../public';
 import type { Usage } from '../usage';
 import type { Definition, PinnedTool } from './definition';
 import type { ReadRequest } from './reads';
-import type { Claim } from './signals';
+import type { Claim } from './claim';
 
 /** Nothing can go on until a person fixes something, such as a key. */
 export interface Blocked {

@@ -1,7 +1,7 @@
 // How clients and activities read a conversation: by paged queries, and from a request's heartbeats.
 import type { ReplyText } from '../messages';
 import type { TurnEvent, TurnFailure, TurnResult } from '../public';
-import type { Claim } from './signals';
+import type { Claim } from './claim';
 
 export const INTERNAL_QUERIES = { read: 'read', admitted: 'admitted' } as const;
 

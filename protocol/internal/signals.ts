@@ -2,15 +2,8 @@
 import type { Content } from '../messages';
 import type { Page, Parcel } from '../pages';
 import type { PublicSignals, Send } from '../public';
+import type { Claim } from './claim';
 import type { Answer, Verdict, WaitRequest } from './waits';
-
-/** The agent and context that a sender expects. A conversation that has others ignores the sender. */
-export interface Claim {
-  agent: string;
-  context?: unknown;
-  /** Compared only if the conversation has one too. */
-  owner?: string;
-}
 
 export interface Signals extends PublicSignals {
   /** `parcel` replaces `message` when the message is too large for one payload. */

@@ -275,7 +275,9 @@ test('request gives the body that Claude got, until an upgrade changes it', asyn
   await answer(chat, 'First', { messageId: 'one' });
   await answer(chat, 'Second', { messageId: 'two' });
   const bodies = [await chat.request('one', 1), await chat.request('one', 2), await chat.request('two', 1)];
-  expect(bodies.map(({ betas: _, ...body }) => body)).toEqual(claude.requests.slice(1).map(({ body }) => body));
+  expect(bodies.map((body) => ({ ...body, betas: undefined }))).toEqual(
+    claude.requests.slice(1).map(({ body }) => body),
+  );
   await expect(chat.request('two', 2)).rejects.toMatchObject({ code: 'not_found' });
 
   await worker.stop();

@@ -119,7 +119,7 @@ async function resultOf(request: FakeRequest, play: Play, signal: AbortSignal): 
         return errored(500, {});
     }
   } catch (error) {
-    const { status = 400, message, details } = error as Rejection;
+    const { status = 400, message, details } = error as Partial<Rejection>;
     return errored(status, { message, details });
   }
 }

@@ -1,7 +1,8 @@
 // The `send` signal: a message is queued, or gets a failure as its outcome.
 import { log, uuid4 } from '@temporalio/workflow';
 import { checkMessage, checkMessageId } from '../../protocol/input-checks';
-import type { Claim, Signals } from '../../protocol/internal/signals';
+import type { Claim } from '../../protocol/internal/claim';
+import type { Signals } from '../../protocol/internal/signals';
 import { isRecord, type Content } from '../../protocol/messages';
 import type { Problem } from '../../protocol/public';
 import { rememberSender } from '../sdk/async-context';

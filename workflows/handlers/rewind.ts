@@ -1,7 +1,7 @@
 // The `rewind` update. It drops a turn and the later ones, as if their messages had never been sent.
 import { condition, log, TemporalFailure } from '@temporalio/workflow';
 import { toFailure } from '../../protocol/agent-error';
-import type { Claim } from '../../protocol/internal/signals';
+import type { Claim } from '../../protocol/internal/claim';
 import type { ViewProblem } from '../../protocol/internal/turn-facts';
 import { MAX_ID_LENGTH } from '../../protocol/limits';
 import type { Rewind } from '../../protocol/public';

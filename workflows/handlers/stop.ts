@@ -1,5 +1,5 @@
 // The `stop` signal.
-import type { Claim } from '../../protocol/internal/signals';
+import type { Claim } from '../../protocol/internal/claim';
 import { MAX_ID_LENGTH } from '../../protocol/limits';
 import type { Stop } from '../../protocol/public';
 import { hasFix } from '../runtime/fixes';

@@ -1,5 +1,5 @@
 // Which senders a conversation still answers once its agent or its context has changed.
-import type { Claim } from '../../protocol/internal/signals';
+import type { Claim } from '../../protocol/internal/claim';
 import { canonicalJson, isRecord } from '../../protocol/messages';
 
 const KEPT_CLAIMS = 20;

@@ -1,6 +1,6 @@
 import type { Pinned } from '../../protocol/internal/activities';
 import type { Definition } from '../../protocol/internal/definition';
-import type { Claim } from '../../protocol/internal/signals';
+import type { Claim } from '../../protocol/internal/claim';
 import type { Prices } from '../../protocol/usage';
 import type { ReadOnly } from './read-only';
 

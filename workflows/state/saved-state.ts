@@ -3,7 +3,7 @@
 // since states that earlier releases saved do not have it.
 import type { TurnReport } from '../../protocol/internal/activities';
 import type { Delegation } from '../../protocol/internal/input';
-import type { Claim } from '../../protocol/internal/signals';
+import type { Claim } from '../../protocol/internal/claim';
 import type { EndedTurn, Ownership } from '../../protocol/public';
 import type { Usage } from '../../protocol/usage';
 import type { SavedJournal } from './journal';

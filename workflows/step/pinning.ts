@@ -3,7 +3,7 @@
 import { toFailure } from '../../protocol/agent-error';
 import type { Blocked, Failed, NoReply, Pinned, Reply } from '../../protocol/internal/activities';
 import type { Definition } from '../../protocol/internal/definition';
-import type { Claim } from '../../protocol/internal/signals';
+import type { Claim } from '../../protocol/internal/claim';
 import type { Upgrade } from '../../protocol/public';
 import { runActivity } from '../runtime/activities';
 import { hasFix } from '../runtime/fixes';

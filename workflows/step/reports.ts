@@ -18,7 +18,7 @@ const LAST_WAIT_MS = 5000;
 export function reportTurn(conversation: Conversation, turn: Turn, outcome: Outcome): void {
   const { start, pin, endedEarly = [] } = conversation.state;
   const { definition, reportForMs } = pin;
-  const turns = [...endedEarly, endedTurn(turn, outcome)];
+  const turns = [...endedEarly, endedTurn(turn, conversation.turnLog.of(turn.id)?.number ?? 0, outcome)];
   const isKnown = definition !== undefined || reportForMs !== undefined;
   conversation.setEndedEarly(isKnown ? undefined : turns.slice(-MAX_UNREPORTED));
   if (definition && !definition.hooks?.includes('onTurnEnd')) return;
@@ -31,12 +31,12 @@ export function reportTurn(conversation: Conversation, turn: Turn, outcome: Outc
   }
 }
 
-function endedTurn({ id, origin = 'user' }: Turn, outcome: Outcome): EndedTurn {
+function endedTurn({ id, origin = 'user' }: Turn, number: number, outcome: Outcome): EndedTurn {
   const { usage, cost } = outcome.type === 'result' ? outcome.result : outcome.failure;
   const error = outcome.type === 'failure' ? outcome.failure : undefined;
   return {
     id,
-    number: conversation.turnLog.of(id)?.number ?? 0,
+    number,
     origin,
     status: error ? (error.code === 'stopped' ? 'stopped' : 'failed') : 'done',
     usage,
