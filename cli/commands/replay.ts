@@ -76,9 +76,13 @@ async function readAll(
     names.push(...rows.filter(({ id }) => !given.includes(id)).map(({ id }) => ({ name: id, isFile: false })));
   }
   const all = [];
+  const readableQueues = new Set<string>();
   for (const { name, isFile: fromFile } of names) {
     const target = fromFile ? undefined : await targetIn(await session(), name);
-    if (target) makeReadable(target);
+    if (target && !readableQueues.has(target.taskQueue)) {
+      readableQueues.add(target.taskQueue);
+      makeReadable(target);
+    }
     const read = await (target?.conversation.export() ?? readExport(name));
     try {
       all.push({ name, recording: checkRecording(read) });

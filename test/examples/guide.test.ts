@@ -1,5 +1,8 @@
 import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { defineAgent } from 'durable-claude';
 import { fault, reply } from 'durable-claude/testing';
@@ -9,9 +12,11 @@ import { testKeys, testReminder, testWeather } from '../../examples/guide/harnes
 import { byHand, counter, goOn } from '../../examples/guide/migrating';
 import { canBeOutdoors, planner } from '../../examples/guide/planner';
 import { approveLess, contracts, converse, esign, onSigned } from '../../examples/guide/waiting';
+import { testChange, testIncident } from '../../examples/guide/replay';
 import { accounts, addRegion, createSeller, reception, workerOptions } from '../../examples/guide/tenants';
 import { edit, lengthOfFirstRequest, showChat } from '../../examples/guide/turns';
 import { support } from '../../examples/support-bot/agent';
+import { weather } from '../../examples/weather/agent';
 import { handWritten } from '../fixtures/mcp/http';
 import { address, afterTest, answer, eventually, newId, resultsIn, setUp, stage, tool, untilStatus } from '../support';
 
@@ -134,6 +139,22 @@ test('the code for calls that wait', async () => {
   await approveLess(agents, turn.conversationId, approval.id);
   await turn.result();
   expect(refund.mock.calls[0][0]).toMatchObject({ cents: 4000 });
+});
+
+test('the replay code', async () => {
+  const script = (city) => [reply.call('get_weather', { city }), 'Cloudy.'];
+  const { agents, claude, startWorker } = await stage({ script: [...script('Paris'), ...script('paris')] });
+  await startWorker(weather);
+  const chat = agents.conversation('weather', { id: newId() });
+  await answer(chat, 'How is Paris?');
+  const file = join(tmpdir(), `${chat.id}.json`);
+  afterTest(() => rmSync(file));
+  writeFileSync(file, JSON.stringify(await chat.export()));
+  await testChange(file, claude.client());
+  await testIncident(file);
+
+  claude.play(script('Rome'));
+  await expect(testChange(file, claude.client())).rejects.toThrow('Rome');
 });
 
 test('the harness code, which asserts for itself', () => expect(testWeather()).resolves.toBeUndefined());

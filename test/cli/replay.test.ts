@@ -1,0 +1,31 @@
+import { newId } from '../support';
+import { cliFolder, obedient, oneLineError, SHOP } from '../support/cli';
+
+test('replay takes ids, files and the latest, shows differences side by side, and runs no tool', async () => {
+  const { cli, json, start, read, write, claude, taskQueue } = await cliFolder();
+  const id = newId();
+  const flags = ['--agents', SHOP, '--task-queue', taskQueue];
+  await cli(['chat', '--id', id, '--context', '{"customer":"c1"}', ...flags], { input: 'call echo {"n":1}\nHi\n' });
+  const exported = await json(['export', id, ...flags]);
+  expect(exported).toMatchObject({ id, agent: 'shop', context: { customer: 'c1' } });
+  write('old.json', JSON.stringify({ messages: exported.messages }));
+
+  expect(await json(['replay', 'old.json', '--latest', '5', ...flags])).toMatchObject({
+    same: true,
+    conversations: [
+      { source: 'old.json', turns: [{}, {}] },
+      { source: id, turns: [{}, {}] },
+    ],
+  });
+
+  claude.play((body) => obedient(JSON.parse(JSON.stringify(body).replace('{\\"n\\":1}', '{\\"n\\":\\"\\\\u001b\\"}'))));
+  const { code, stdout } = await start(['replay', id, ...flags], { terminal: true }).exited;
+  expect(code).toBe(1);
+  expect(stdout).toMatch(/\[#+\] 2 of 2 turns/);
+  expect(stdout).toMatch(/1\. echo {"n":1} +\| 1\. echo {"n":"\\u001b"}/);
+  expect(stdout).toMatch(/Recorded: \d+ tokens\s+Replayed: \d+ tokens/);
+  expect(read('ledger')).toBe('echo\n');
+
+  write('empty.json', '{}');
+  expect(await cli(['replay', 'empty.json', ...flags])).toEqual(oneLineError(1, /empty.json.*no list of messages/));
+});

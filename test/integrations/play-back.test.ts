@@ -1,0 +1,85 @@
+import { defineAgent, defineTool, subAgent, wakeUp } from 'durable-claude';
+import { fault, reply, startHarness } from 'durable-claude/testing';
+import { z } from 'zod';
+import { address, afterTest, answer, eventually, newId, tool, untilStatus, untilWaiting } from '../support';
+
+async function harnessFor(options) {
+  const harness = await startHarness({ agents: [defineAgent({ name: 'test', ...options })], address });
+  afterTest(() => harness.close());
+  return { ...harness, chat: harness.agents.conversation('test', { id: newId() }) };
+}
+
+const exported = async (chat) => JSON.parse(JSON.stringify(await chat.export()));
+const textsOf = (turns) => turns.map(({ status, steps }) => `${status}: ${steps.at(-1)?.text ?? ''}`);
+
+test('real tools run on the recorded calls, people decide as they did, and changed results are listed', async () => {
+  let price = 5;
+  const pay = jest.fn((_input) => 'paid');
+  const { chat, claude, playBack } = await harnessFor({
+    tools: [tool('price', () => ({ price })), tool('pay', pay, { approval: true })],
+  });
+  claude.play([
+    reply.call('price', {}, { thinking: 'First the price.' }),
+    reply.calls([1, 2].map((n) => ({ name: 'pay', input: { n } }))),
+    'One paid.',
+    'Bye.',
+  ]);
+  const turn = await chat.send('Pay both');
+  const approvals = await eventually(async () => (await chat.state()).approvals.length === 2 && chat.state());
+  for (const { id, input } of approvals.approvals)
+    await (input.n === 1 ? chat.approve(id, { input: { n: 10 } }) : chat.deny(id, { reason: 'Twice' }));
+  await turn.result();
+  await answer(chat, 'Thanks');
+  const recording = await exported(chat);
+
+  pay.mockClear();
+  expect((await playBack(recording)).changed).toEqual([]);
+  expect(pay.mock.calls.map(([input]) => input)).toEqual([{ n: 10 }]);
+
+  price = 6;
+  const { turns, changed } = await playBack(recording);
+  expect(textsOf(turns)).toEqual(['done: One paid.', 'done: Bye.']);
+  expect(changed).toMatchObject([{ tool: 'price', recorded: '{"price":5}', result: '{"price":6}' }]);
+
+  // 0.1.0 exported no decisions, so a denial is known by its result.
+  pay.mockClear();
+  await playBack({ messages: recording.messages });
+  expect(pay).toHaveBeenCalledTimes(1);
+  expect(claude.rejections).toEqual([]);
+});
+
+test('outside results, wake-ups, sub-agents and stops happen again', async () => {
+  const outside = (name, background) =>
+    defineTool({ name, description: 'Waits.', input: z.object({}), external: { result: z.number(), background } });
+  const helper = subAgent(defineAgent({ name: 'helper' }), { description: 'Helps.' });
+  const { chat, claude, advance, playBack } = await harnessFor({
+    tools: [outside('ask', false), outside('sign', true), wakeUp({ max: '9 days' }), helper],
+  });
+  claude.play([
+    reply.call('ask', {}),
+    reply.call('helper', { task: 'Count' }),
+    'Three',
+    reply.calls([
+      { name: 'sign', input: {} },
+      { name: 'wake_up', input: { after: '2 days', note: 'Check' } },
+    ]),
+    'Sent.',
+    'Signed.',
+    'Awake.',
+    reply.call('helper', { task: 'Wait' }),
+    fault.silence(),
+  ]);
+  const first = await chat.send('Go');
+  await chat.resolve((await untilWaiting(chat, 1))[0].id, 1);
+  await first.result();
+  await chat.resolve((await chat.state()).waiting.find(({ tool: name }) => name === 'sign').id, 2);
+  await advance('2 days');
+  const last = await chat.send('Again');
+  await eventually(() => claude.requests.length === 9);
+  await last.stop();
+  await untilStatus(chat, 'idle');
+
+  const { turns, changed } = await playBack(await exported(chat));
+  expect(textsOf(turns)).toEqual(['done: Sent.', 'done: Signed.', 'done: Awake.', 'stopped: ']);
+  expect(changed).toEqual([]);
+});

@@ -1,0 +1,146 @@
+import { defineAgent, handOff } from 'durable-claude';
+import { fault, replay, reply, startFakeClaude } from 'durable-claude/testing';
+import { z } from 'zod';
+import { afterTest, answer, newId, resultsIn, setUp, stage, tool } from '../support';
+
+const prices = { 'claude-sonnet-5-6': { input: 2, output: 10 } };
+const usage = { input_tokens: 1e6, output_tokens: 0, cache_creation_input_tokens: 0, cache_creation: null };
+const ran = jest.fn();
+const tools = ['find', 'pay'].map((name) => tool(name, ran));
+const changed = defineAgent({ name: 'test', system: 'Be brief.', tools, prices, onMessage: ran, onTurnEnd: ran });
+const find = (id) => ({ name: 'find', input: { id } });
+
+/** As 0.1.0 exported it: two turns, of which the first has two steps with calls. */
+const use = (id, { name, input }) => ({ type: 'tool_use', id, name, input });
+const result = (id, content) => ({ type: 'tool_result', tool_use_id: id, content });
+const messages = [
+  { role: 'user', content: 'Refund 1' },
+  { role: 'assistant', content: [use('a', find(1)), use('b', find(2))] },
+  { role: 'user', content: [result('a', 'one'), result('b', 'two')] },
+  { role: 'assistant', content: [use('c', { name: 'pay', input: { id: 1, why: 'broken' } })] },
+  { role: 'user', content: [result('c', 'paid')] },
+  { role: 'assistant', content: 'Paid.' },
+  { role: 'user', content: 'Thanks' },
+  { role: 'assistant', content: 'Welcome.' },
+];
+const finds = reply.calls([find(2), find(1)]);
+const pays = (why) => reply.call('pay', { why, id: 1 });
+
+async function replayWith(script, options = {}) {
+  const claude = await startFakeClaude({ script });
+  afterTest(() => claude.close());
+  const settings = { agent: changed, recording: { messages }, anthropic: claude.client(), ...options };
+  const report = await replay(settings as any);
+  expect(claude.rejections).toEqual([]);
+  return { claude, report, verdicts: report.turns.map(({ same }) => same) };
+}
+
+afterEach(() => expect(ran).not.toHaveBeenCalled());
+
+test('matching calls get their recorded results in any order, and each turn stands on the recorded ones', async () => {
+  const onProgress = jest.fn();
+  const { claude, report } = await replayWith([finds, pays('broken'), 'Done.', 'Bye.'], { onProgress });
+  expect(report).toMatchObject({
+    same: true,
+    turns: [
+      { message: 'Refund 1', recorded: { text: 'Paid.' }, replayed: { text: 'Done.' } },
+      { message: 'Thanks', recorded: { calls: [] }, replayed: { text: 'Bye.' } },
+    ],
+  });
+  expect(JSON.stringify(claude.requests[0].body.system)).toContain('Be brief.');
+  expect(resultsIn(claude.requests[1])).toMatchObject([{ content: 'two' }, { content: 'one' }]);
+  expect(JSON.stringify(claude.requests[3].body.messages)).toContain('Paid.');
+  expect(JSON.stringify(claude.requests[3].body.messages)).not.toContain('Done.');
+  expect(onProgress.mock.calls.map(([{ done, total }]) => `${done}/${total}`)).toEqual(['0/2', '1/2', '2/2']);
+});
+
+test.each([
+  ['another input', [finds, pays('late')], 3],
+  ['a call too few', [finds, 'No refund.'], 2],
+  ['a repeated call', [reply.calls([find(1), find(2), find(1)])], 3],
+  ['calls in other steps', [reply.calls([find(1)]), reply.calls([find(2)]), pays('broken'), 'Done.'], 3],
+])('%s is a difference, which leaves the next turn alone', async (_, first, calls) => {
+  const { report, verdicts } = await replayWith([...first, 'Bye.']);
+  expect(verdicts).toEqual([false, true]);
+  expect(report.turns[0].replayed.calls).toHaveLength(calls);
+});
+
+test("the user's comparisons judge free text and answers", async () => {
+  const { verdicts } = await replayWith([finds, pays('it broke'), 'Paid!', 'Go away.'], {
+    sameCall: async (recorded, replayed) => recorded.input.id === replayed.input.id,
+    sameAnswer: (recorded, replayed) => recorded.slice(0, 4) === replayed.slice(0, 4),
+  });
+  expect(verdicts).toEqual([true, false]);
+});
+
+test.each([{ maxCost: 3 }, { maxTokens: 1.5e6 }])('no request begins past the limit %o', async (limit) => {
+  const script = [reply.calls([find(1), find(2)], { usage }), reply.call('pay', { id: 1, why: 'broken' }, { usage })];
+  const { claude, report } = await replayWith(script, limit);
+  expect(claude.requests).toHaveLength(2);
+  expect(report.cost).toBeCloseTo(4);
+  expect(report.turns).toMatchObject(Array(2).fill({ same: false, error: 'The spending limit was reached.' }));
+});
+
+test('a rejected request ends its turn, and a bad key ends the replay', async () => {
+  const { report } = await replayWith([fault.status(400, { message: 'No such thing.' }), 'Bye.']);
+  expect(report.turns).toMatchObject([{ same: false, error: expect.stringContaining('No such') }, { same: true }]);
+  await expect(replayWith(() => fault.status(401))).rejects.toThrow(/key|credentials/);
+});
+
+test('in batches, the turns take each step together at half price', async () => {
+  const script = ({ messages: sent }) => (sent.length === 1 ? finds : reply.text('Bye.', { usage }));
+  const { claude, report, verdicts } = await replayWith(script, { batch: true });
+  expect(verdicts).toEqual([false, true]);
+  expect([claude.batches.length, claude.requests.length]).toEqual([2, 3]);
+  expect(report.turns[1].cost).toBeCloseTo(1);
+});
+
+test.each([
+  [{ recording: { turns: [] } }, 'no list of messages'],
+  [{ recording: { messages, turns: [{ id: 'x', from: 1 }] } }, 'delete "turns"'],
+  [{ maxCosts: 1 }, 'maxCosts'],
+  [{ maxTokens: NaN }, 'above 0'],
+  [{ agent: defineAgent({ name: 'a' }), maxCost: 1 }, 'needs prices'],
+  [{ agent: defineAgent({ name: 'a', context: z.object({ tenant: z.string() }) }) }, 'a context that fits'],
+])('what cannot be replayed is refused (%#)', (options, message) =>
+  expect(replayWith([], options)).rejects.toThrow(message),
+);
+
+test('an export brings its context, its costs and its hand-offs, and the conversation does not change', async () => {
+  const context = z.object({ plan: z.string() });
+  const billing = defineAgent({ name: 'billing', system: 'You bill.', context, prices });
+  const front = defineAgent({
+    name: 'front',
+    context,
+    prices,
+    prepare: ({ context: { plan } }) => ({ system: `Plan ${plan}` }),
+    tools: [handOff(billing, { description: 'For bills.' })],
+  });
+  const script = [reply.call('hand_off_to_billing', {}), 'Billing here.', reply.text('Paid.', { usage })];
+  const { agents, claude, startWorker } = await stage({ script });
+  await startWorker(front);
+  const chat = agents.conversation('front', { id: newId(), context: { plan: 'gold' } });
+  await answer(chat, 'A bill');
+  await answer(chat, 'Is it paid?', { messageId: 'two' });
+  const recording = JSON.parse(JSON.stringify(await chat.export()));
+  expect(recording).toMatchObject({ agent: 'billing', context: { plan: 'gold' }, messages: await chat.transcript() });
+
+  const { claude: second, report } = await replayWith(script, { agent: front, recording });
+  expect(report).toMatchObject({ same: true, turns: [{}, { id: 'two', recorded: { cost: expect.closeTo(2) } }] });
+  const prompts = ({ requests }) => requests.map(({ body }) => body.system[0].text);
+  expect(prompts(second)).toEqual(['Plan gold', 'You bill.', 'You bill.']);
+  expect(prompts(claude)).toEqual(prompts(second));
+  expect(await chat.export()).toEqual(recording);
+});
+
+test('a turn that was stopped is compared as far as it went', async () => {
+  const script = [reply.calls([find(1)]), fault.silence(), 'Hello.'];
+  const { chat, claude } = await setUp({ script, tools: [tool('find', () => 'one')] });
+  const turn = await chat.send('Find 1');
+  for await (const event of turn.events()) if (event.type === 'step' && event.step === 2) break;
+  while (claude.requests.length < 2) await chat.state();
+  await turn.stop();
+  await answer(chat, 'Hi');
+  const { verdicts } = await replayWith([reply.calls([find(1)]), 'Hi.'], { recording: await chat.export() });
+  expect(verdicts).toEqual([true, true]);
+});
