@@ -8,6 +8,7 @@ export const STOP_NOTICE =
 export const SUMMARY_START = 'The earlier part of this conversation was replaced by this summary:';
 export const WRONG_OUTPUT_START = 'That answer does not match the required schema:';
 export const OUTCOME_START = '[Not from the user.';
+export const WAKE_UP_START = 'You will be woken at';
 export const DENIAL_STARTS = [
   'A person denied this call',
   'This call needed approval and nobody gave it in time',

@@ -5,7 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { AgentClient, CallRecord, Conversation, ConversationState, TurnRecord } from '../client';
 import { blocksOf, canonicalJson, describeContent, isThinking, textOf } from '../protocol/messages';
 import type { Content, Message, ResultContent } from '../protocol/messages';
-import { DENIAL_STARTS } from '../protocol/notices';
+import { DENIAL_STARTS, WAKE_UP_START } from '../protocol/notices';
 import { checkRecording, turnsOf, type RecordedStep, type RecordedTurn, type Recording } from '../protocol/recording';
 import { fault, reply, type FakeClaude, type FakeRequest } from './fake-claude';
 import type { Scripted, ScriptedBlock } from './fake-claude/script';
@@ -131,9 +131,15 @@ async function settle(chat: Conversation, id: string, content: ResultContent, is
   return chat.resolve(id, text).catch(() => chat.resolve(id, JSON.parse(text)));
 }
 
+/** A sub-agent's answer comes from the recording, and a wake-up's result holds today's date. */
+function isFromUsersTool({ conversationId, result }: CallRecord): boolean {
+  return conversationId === undefined && !describeContent(result).startsWith(WAKE_UP_START);
+}
+
 function changedCalls(turns: TurnRecord[], calls: Calls): PlayedBack['changed'] {
   return turns
     .flatMap(({ steps }) => steps.flatMap((step) => step.calls))
+    .filter(isFromUsersTool)
     .flatMap(({ id, tool, input, result, isError }) => {
       const recorded = calls.get(id)?.result;
       const isSame =

@@ -88,7 +88,7 @@ export class LiveFeed {
 
   private followChannel(channel: Channel): Promise<void> {
     const source = { workflow: this.workflow, runId: this.description.runId, activity: this.request };
-    return followActivity<LiveReply>(channel, source, this.deadline, (piece) => this.take(piece, 'channel'));
+    return followActivity<LiveReply>(channel, source, this.deadline, (piece) => this.takeEntry(piece));
   }
 
   private takeEntry(piece: LiveReply): void {

@@ -84,7 +84,7 @@ test.each([{ maxCost: 3 }, { maxTokens: 1.5e6 }])('no request begins past the li
 test('a rejected request ends its turn, and a bad key ends the replay', async () => {
   const { report } = await replayWith([fault.status(400, { message: 'No such thing.' }), 'Bye.']);
   expect(report.turns).toMatchObject([{ same: false, error: expect.stringContaining('No such') }, { same: true }]);
-  await expect(replayWith(() => fault.status(401))).rejects.toThrow(/key|credentials/);
+  await expect(replayWith(() => fault.status(401))).rejects.toThrow('401 authentication_error');
 });
 
 test('in batches, the turns take each step together at half price', async () => {

@@ -205,15 +205,15 @@ describe('onReply', () => {
 
   test('checks summaries too, and one that it declines drops nothing', async () => {
     const script = callsThenDone('read', 5);
-    const summaries = ['SECRET to refuse', 'SECRET so far'];
+    const summaries = ['SECRET to refuse'];
     const { chat, client, claude, id } = await setUp({
       tools: [tool('read', () => 'x'.repeat(4000))],
       contextWindow: 5000,
       onReply: (event) => (event.isSummary && event.text.includes('refuse') ? fail(new Decline()) : redact(event)),
-      script: ({ system }) => (system ? summaries.shift() : (script.shift() ?? 'Done')),
+      script: ({ system }) => (system ? (summaries.shift() ?? 'SECRET so far') : (script.shift() ?? 'Done')),
     });
     await answer(chat, 'Read');
-    expect(summaries).toHaveLength(1);
+    expect(summaries).toEqual([]);
     expect(await chat.transcript()).toHaveLength(12);
     await answer(chat, 'Again');
     expect((await chat.transcript())[0].content).toContain('### so far');

@@ -3,7 +3,7 @@ import { CancellationScope, TemporalFailure } from '@temporalio/workflow';
 import type { ToolResult } from '../../protocol/internal/activities';
 import type { Settlement } from '../../protocol/internal/waits';
 import { blocksOf, type Content } from '../../protocol/messages';
-import { OUTCOME_START } from '../../protocol/notices';
+import { OUTCOME_START, WAKE_UP_START } from '../../protocol/notices';
 import { cutText } from '../../protocol/pages';
 import type { Problem, Waiting } from '../../protocol/public';
 import { errorResult } from '../../protocol/results';
@@ -54,7 +54,7 @@ function notChecked(error: unknown): ToolResult {
 export function begunNotice({ kind, expiresAt }: Waiting): ToolResult {
   const content =
     kind === 'timer'
-      ? `You will be woken at ${expiresAt}, by a message with your note. Do not wait for it now.`
+      ? `${WAKE_UP_START} ${expiresAt}, by a message with your note. Do not wait for it now.`
       : 'The work has begun in the background. A later message will bring its outcome. Do not wait for it or start it again.';
   return { type: 'result', content };
 }

@@ -102,7 +102,7 @@ export class Conversation {
   /** Whether the workflow should complete instead of beginning another turn. */
   get isOver(): boolean {
     const { start, lifeCycle, lastTurnId } = this.saved;
-    if (lifeCycle.phase === 'ending') return true;
+    if (lifeCycle.phase === 'ending' || lifeCycle.phase === 'closed') return true;
     if (start.oneTurn) return lastTurnId !== undefined;
     return lifeCycle.phase === 'closing' && this.queue.length === 0 && !this.waits.hasNews;
   }
