@@ -1,4 +1,4 @@
-# Temporal on PostgreSQL, its UI, Valkey and a worker, for use on one machine. See docs/docker.md.
+# Temporal on PostgreSQL, its UI, Valkey and a worker, for use on one machine. See docs/deploying.md.
 name: durable-claude
 
 x-admin-tools: &admin-tools

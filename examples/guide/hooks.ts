@@ -26,10 +26,6 @@ export const clerk = defineAgent({
     if (tool === 'void_invoice' && context.role !== 'admin') throw new ToolError('Only an admin may do that.');
     return next();
   },
-  onTurnEnd: ({ conversationId, turn }) => costs.set(`${conversationId}/${turn.id}`, turn.cost),
+  onTurnEnd: ({ conversationId, turn }) => costs.set(`${conversationId}/${turn.number}`, turn.cost),
 });
-// #endregion
-
-// #region fallback
-export const steady = defineAgent({ name: 'steady', model: 'claude-sonnet-5-6', fallbackModels: ['claude-haiku-5-5'] });
 // #endregion

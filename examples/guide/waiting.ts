@@ -14,6 +14,21 @@ export const esign = {
   send: (envelope: Envelope): void => void esign.sent.set(envelope.reference, envelope),
 };
 
+/** Stands in for a payment provider. */
+export const payments = {
+  refund: (payment: { orderId: string; cents: number; idempotencyKey: string }): string => `Paid ${payment.cents}.`,
+};
+
+// #region approval
+export const refund = defineTool({
+  name: 'refund',
+  description: 'Refunds a part of an order.',
+  input: z.object({ orderId: z.string(), cents: z.int() }),
+  approval: { when: ({ cents }) => cents > 5000, timeout: '7 days' },
+  run: ({ orderId, cents }, { idempotencyKey }) => payments.refund({ orderId, cents, idempotencyKey }),
+});
+// #endregion
+
 // #region external
 const sign = defineTool({
   name: 'sign',

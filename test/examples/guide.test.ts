@@ -7,11 +7,12 @@ import { promisify } from 'node:util';
 import { defineAgent } from 'durable-claude';
 import { fault, reply } from 'durable-claude/testing';
 import { answerOrExcuse, approveSmallRefunds, ask, follow } from '../../examples/guide/conversation';
-import { clerk, costs, steady } from '../../examples/guide/hooks';
+import { clerk, costs } from '../../examples/guide/hooks';
 import { testKeys, testReminder, testWeather } from '../../examples/guide/harness';
 import { byHand, counter, goOn } from '../../examples/guide/migrating';
+import { steady } from '../../examples/guide/models';
 import { canBeOutdoors, planner } from '../../examples/guide/planner';
-import { approveLess, contracts, converse, esign, onSigned } from '../../examples/guide/waiting';
+import { approveLess, contracts, converse, esign, onSigned, payments, refund } from '../../examples/guide/waiting';
 import { testChange, testIncident } from '../../examples/guide/replay';
 import { accounts, addRegion, createSeller, reception, workerOptions } from '../../examples/guide/tenants';
 import { edit, lengthOfFirstRequest, showChat } from '../../examples/guide/turns';
@@ -48,10 +49,10 @@ test('the conversation, output and migration code', async () => {
 });
 
 test('the events, errors and approvals code', async () => {
-  const refund = jest.fn((_input) => 'paid');
+  const pay = jest.fn((_input) => 'paid');
   const refunds = [1, 100].map((amount) => ({ name: 'refund', input: { amount } }));
   const { agents, chat } = await setUp({
-    tools: [tool('refund', refund, { approval: true })],
+    tools: [tool('refund', pay, { approval: true })],
     limits: { maxSteps: 1 },
     script: [fault.cut('Half of', { holdMs: 300 }), reply.calls(refunds, { text: 'Refunding.' })],
   });
@@ -63,7 +64,7 @@ test('the events, errors and approvals code', async () => {
   await approveSmallRefunds(agents, ({ amount }: any) => amount < 10);
   await following;
   expect(show).toHaveBeenLastCalledWith('Refunding.');
-  expect(refund.mock.calls.map(([input]) => input)).toEqual([{ amount: 1 }]);
+  expect(pay.mock.calls.map(([input]) => input)).toEqual([{ amount: 1 }]);
   expect(await answerOrExcuse(turn)).toBe('I got this far: Refunding.');
 });
 
@@ -118,9 +119,9 @@ test('the tenants, hooks and hand-off code', async () => {
 });
 
 test('the code for calls that wait', async () => {
-  const refund = jest.fn((_input) => 'paid');
+  const pay = jest.spyOn(payments, 'refund');
   const { agents, claude, startWorker } = await stage();
-  await startWorker([contracts, defineAgent({ name: 'refunds', tools: [tool('refund', refund, { approval: true })] })]);
+  await startWorker([contracts, defineAgent({ name: 'refunds', tools: [refund] })]);
   claude.play([
     reply.call('ask_user', { question: 'Which?' }),
     reply.call('sign', { contract: 'L-7' }),
@@ -138,7 +139,7 @@ test('the code for calls that wait', async () => {
   const [approval] = (await untilStatus(agents.get(turn.conversationId), 'needs_approval')).approvals;
   await approveLess(agents, turn.conversationId, approval.id);
   await turn.result();
-  expect(refund.mock.calls[0][0]).toMatchObject({ cents: 4000 });
+  expect(pay.mock.calls).toMatchObject([[{ cents: 4000 }]]);
 });
 
 test('the replay code', async () => {

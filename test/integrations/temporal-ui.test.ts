@@ -133,7 +133,7 @@ test("the manual's commands run a turn, hold a conversation and approve a refund
   await startWorker(support);
   const id = newId();
   const binary = await findTemporalBinary();
-  const manual = readFileSync('docs/temporal-ui.md', 'utf8');
+  const manual = readFileSync('docs/host-applications.md', 'utf8');
   const commands = [...manual.matchAll(/```sh\ntemporal (.*?)\n```/gs)].map(([, command]) => command);
   async function next(approvalId = '') {
     const command = commands
