@@ -12,12 +12,16 @@ export async function readHistoryFor({ id, stage }: Target, { history }: StartOp
   return readHistory(history);
 }
 
-/** A conversation that exists keeps its agent and context. If a context is given, both must match. */
-export function conversationFor(target: Target, { agent, context }: StartOptions, messages?: Message[]): Conversation {
+/** A conversation that exists keeps its agent, context, owner and title. All but the title must match, if given. */
+export function conversationFor(target: Target, options: StartOptions, messages?: Message[]): Conversation {
+  const { agent, context, owner, title } = options;
   const { id, stage, agents } = target;
   if (agent !== undefined && agent !== target.agent && !target.formerAgents?.includes(agent)) {
     throw new UsageError(`${id} is a conversation with ${target.agent}, not ${agent}.`);
   }
+  if (stage !== 'new' && owner !== undefined && owner !== target.owner) {
+    throw new UsageError(`${id} began with ${target.owner === undefined ? 'no' : 'another'} owner, and that cannot change.`);
+  }
   if (stage !== 'new' && context === undefined) return target.conversation;
-  return agents.conversation(target.agent, { id, context, messages });
+  return agents.conversation(target.agent, { id, context, messages, owner, title });
 }

@@ -1,3 +1,5 @@
+import type { Ownership } from '../protocol/public';
+
 /** The flags of every command that reaches Temporal. */
 export interface CommonOptions {
   agents?: string;
@@ -6,7 +8,7 @@ export interface CommonOptions {
 }
 
 /** The flags of the commands that can start a conversation. */
-export interface StartOptions extends CommonOptions {
+export interface StartOptions extends CommonOptions, Ownership {
   agent?: string;
   id?: string;
   context?: unknown;

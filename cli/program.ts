@@ -9,7 +9,8 @@ import { note } from './terminal/output';
 
 const ID = ['<id>', 'the conversation or run', nonEmpty] as const;
 const JSON_FLAG = ['--json', 'print JSON, for scripts'] as const;
-const STATUSES = ['idle', 'running', 'needs_approval', 'waiting', 'blocked', 'closed'];
+const OPEN_STATUSES = ['idle', 'running', 'needs_approval', 'waiting', 'blocked'];
+const STATUSES = [...OPEN_STATUSES, 'closed'];
 
 export function createProgram(): Command {
   const program = new Command('durable-claude')
@@ -41,10 +42,12 @@ export function createProgram(): Command {
       .option('--agent <name>', 'which agent, if there are several', nonEmpty)
       .option('--context <json>', "the conversation's context, for its tools", json)
       .option('--history <file>', 'go on from a transcript, as export writes it', nonEmpty)
+      .option('--owner <owner>', 'whose it is, such as a user id', nonEmpty)
+      .option('--title <text>', 'what a list shows for it', nonEmpty)
       .option(...JSON_FLAG);
   const serving = (name: string, description: string): Command =>
     command(name, description)
-      .option('--search-attributes', 'set ClaudeAgentName and ClaudeAgentStatus, which must be registered')
+      .option('--search-attributes', 'set ClaudeAgentName, ClaudeAgentStatus and ClaudeAgentOwner; register them first')
       .option('--health-port <port>', 'serve GET /healthz on 127.0.0.1', port)
       .option(
         '--heartbeat-interval <duration>',
@@ -55,6 +58,12 @@ export function createProgram(): Command {
   const onId = (name: string, description: string): Command =>
     command(name, description)
       .argument(...ID)
+      .option(...JSON_FLAG);
+  const onIdOrAll = (name: string, description: string): Command =>
+    command(name, description)
+      .argument('[id]', 'the conversation or run; without it, all that the flags select', nonEmpty)
+      .addOption(new Option('--status <status>', 'all in this state').choices(OPEN_STATUSES))
+      .option('--owner <owner>', "all of this owner's", nonEmpty)
       .option(...JSON_FLAG);
   const deciding = (name: string, description: string): Command =>
     onId(name, description)
@@ -85,7 +94,9 @@ export function createProgram(): Command {
   command('list', 'list conversations and runs, newest first')
     .addOption(new Option('--status <status>', 'only those in this state').choices(STATUSES))
     .option('--agent <name>', "only this agent's")
+    .option('--owner <owner>', "only this owner's", nonEmpty)
     .option('--limit <n>', 'at most this many', count, 100)
+    .option('--cursor <cursor>', 'go on after the row that has this cursor', nonEmpty)
     .option(...JSON_FLAG);
   onId('show', 'print the status, waiting calls, usage and transcript');
   onId('watch', 'follow a turn to its end').option('--message-id <id>', 'default: the latest turn', nonEmpty);
@@ -116,11 +127,13 @@ export function createProgram(): Command {
   settling('resolve', 'give an external call its result').option('--value <json>', 'the result (default: null)', json);
   settling('reject', 'fail an external call').option('--reason <text>', 'what Claude is told', nonEmpty);
   onId('stop', 'end the running turn');
-  onId('resume', 'go on after a crash or a block, to the answer');
-  onId('upgrade', "adopt the agent's current definition")
-    .option('--agent <name>', 'pass the conversation to this agent', nonEmpty)
+  onIdOrAll('resume', 'go on after a crash or a block, to the answer').option('--agent <name>', "all of this agent's", nonEmpty);
+  onIdOrAll('upgrade', "adopt the agent's current definition")
+    .option('--agent <name>', "pass the conversation to this agent; with no id, all of this agent's", nonEmpty)
     .option('--context <json>', 'replace its context', json);
+  onId('rewind', 'drop a turn and all later ones').argument('[turn]', "the turn's id; without it, they are listed", nonEmpty);
   onId('close', 'refuse new messages, and end once the rest are answered');
+  onId('delete', 'erase a conversation and its sub-agents, for good').option('--yes', 'do not ask first');
   return program;
 }
 

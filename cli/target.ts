@@ -3,14 +3,14 @@ import { randomUUID } from 'node:crypto';
 import { AgentClient, type Conversation } from '../client';
 import { isOpen, ConversationWorkflow, memoOf, type Description } from '../client/conversation-workflow';
 import { REQUEST_TIMEOUT, within } from '../client/waiting';
-import { DEFAULT_TASK_QUEUE } from '../protocol/public';
+import { DEFAULT_TASK_QUEUE, type Ownership } from '../protocol/public';
 import type { CommonOptions, StartOptions } from './options';
 import { hasLongRunningWorker } from './pollers';
 import { linkTo, openSession, type Session } from './session';
 import { assistantSource, chooseAgent, fileSource, type Source } from './source';
 import { note } from './terminal/output';
 
-export interface Target {
+export interface Target extends Ownership {
   session: Session;
   id: string;
   agent: string;
@@ -73,8 +73,8 @@ async function queueForNew(session: Session, mode: 'serve' | 'store'): Promise<s
 function found(session: Session, description: Description): Target {
   const { workflowId: id, taskQueue } = description;
   const stage = isOpen(description) ? 'open' : 'ended';
-  const { agent = '', formerAgents } = memoOf(description) ?? {};
-  return withHandles({ session, id, agent, formerAgents, taskQueue, stage });
+  const { agent = '', formerAgents, owner, title } = memoOf(description) ?? {};
+  return withHandles({ session, id, agent, formerAgents, owner, title, taskQueue, stage });
 }
 
 function withHandles(target: Omit<Target, 'agents' | 'conversation'>): Target {

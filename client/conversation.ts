@@ -116,7 +116,7 @@ export class Conversation<Output = unknown> {
 
   /** The transcript, with the agent, the context and the turns' starts. `replay` and `playBack` take it. */
   export(options?: WaitOptions): Promise<Recording> {
-    return request('a worker', { timeout: '5m', ...options }, (deadline) => readRecording(this.workflow, deadline));
+    return this.asOwner('a worker', { timeout: '5m', ...options }, (deadline) => readRecording(this.workflow, deadline));
   }
 
   /**
@@ -203,8 +203,7 @@ export class Conversation<Output = unknown> {
     work: (deadline: Deadline) => Promise<T>,
   ): Promise<T> {
     return request(what, options, async (deadline) => {
-      const owner = this.startRequest?.input.owner;
-      if (owner !== undefined) refuseOtherOwner(await this.workflow.find(deadline), owner);
+      await refuseOtherOwner(this.workflow, deadline, this.startRequest?.input.owner);
       return work(deadline);
     });
   }

@@ -6,7 +6,7 @@ import { checkOwnership } from '../protocol/input-checks';
 import { ownerKeyword } from '../protocol/owner-attribute';
 import { AGENT_WORKFLOW, SEARCH_ATTRIBUTES, type Ownership, type Status } from '../protocol/public';
 import { isOpen, memoOf } from './conversation-workflow';
-import { cursorAt, newestFirst, readCursor, type Place } from './list-cursor';
+import { cursorAt, newestFirst, readCursor, type Cursor } from './list-cursor';
 import { explainUnregisteredOwner } from './ownership';
 import { request, type WaitOptions } from './waiting';
 
@@ -36,11 +36,21 @@ export interface ConversationSummary extends Ownership {
 interface Search extends Pick<ListOptions, 'status' | 'agent' | 'owner'> {
   taskQueue?: string;
   searchAttributes: boolean;
-  after?: Place;
+  after?: Cursor;
   limit: number;
 }
 
+type Execution = Omit<WorkflowExecutionInfo, 'raw'>;
+type Row = Omit<ConversationSummary, 'cursor'>;
+/** A rollover moves a conversation to the top. So a later page looks for the run that it had when the list began. */
+type Kind = 'open' | 'rolled over' | 'closed';
+
 const STATUSES: Status[] = ['idle', 'running', 'needs_approval', 'waiting', 'blocked', 'closed'];
+const EXECUTIONS: Record<Kind, string> = {
+  open: "ExecutionStatus = 'Running'",
+  'rolled over': "ExecutionStatus = 'ContinuedAsNew'",
+  closed: "ExecutionStatus != 'Running' AND ExecutionStatus != 'ContinuedAsNew'",
+};
 const PAGE_SIZES = { least: 100, most: 1000 };
 
 /** With no `taskQueue`, lists the conversations of the whole namespace. */
@@ -75,25 +85,31 @@ function readOptions({
 }
 
 async function scan(client: Client, search: Search): Promise<ConversationSummary[]> {
-  const { status, limit } = search;
+  const { status, after, limit } = search;
   const pageSize = sizeOfPages(search);
-  const rows: ConversationSummary[] = [];
+  const rows: Row[] = [];
   const seen = new Set<string>();
   // Open ones come first, so that one which closes meanwhile is seen twice, and not missed.
-  const kinds = status === undefined ? [true, false] : [status !== 'closed'];
-  for (const open of kinds) {
-    for await (const execution of client.workflow.list({ query: queryFor(search, open), pageSize })) {
+  const kinds: Kind[] = [];
+  if (status !== 'closed') kinds.push('open');
+  if (after) kinds.push('rolled over');
+  if (status === undefined || status === 'closed') kinds.push('closed');
+  for (const kind of kinds) {
+    for await (const execution of client.workflow.list({ query: queryFor(search, kind), pageSize })) {
       // No run from here on began after this time, since a closed run began before it closed.
-      const latestStart = open ? execution.startTime : execution.closeTime;
+      const latestStart = kind === 'open' ? execution.startTime : execution.closeTime;
       const last = rows[limit - 1];
       if (last && latestStart && latestStart < last.startedAt) break;
-      const row = summaryOf(execution);
+      const current = kind === 'rolled over' ? await latestRun(client, execution) : execution;
+      if (!current) continue;
+      const row = { ...summaryOf(current), startedAt: execution.startTime };
       if (seen.has(row.id) || !isWanted(row, execution, search) || (await wasReplaced(client, execution))) continue;
       seen.add(row.id);
       rows.splice(rows.findLastIndex((other) => newestFirst(other, row) < 0) + 1, 0, row);
     }
   }
-  return rows.slice(0, limit);
+  const newest = after?.newest ?? rows[0]?.startedAt;
+  return newest ? rows.slice(0, limit).map((row) => ({ ...row, cursor: cursorAt({ ...row, newest }) })) : [];
 }
 
 /** Small pages are quicker, unless most of their rows will be filtered out here. */
@@ -103,26 +119,31 @@ function sizeOfPages({ searchAttributes, status, agent, owner, limit }: Search):
 }
 
 /** Only text that cannot be read as syntax goes into a query. `isWanted` checks everything again. */
-function queryFor({ taskQueue, searchAttributes, status, agent, owner, after }: Search, open: boolean): string {
+function queryFor({ taskQueue, searchAttributes, status, agent, owner, after }: Search, kind: Kind): string {
   const equals = (name: string, value: string | undefined): string[] =>
     typeof value === 'string' && /^[\w.@:|+/%-]+$/.test(value) ? [`${name} = '${value}'`] : [];
   const attributes = [
-    ...equals(SEARCH_ATTRIBUTES.status, open ? status : undefined),
+    ...equals(SEARCH_ATTRIBUTES.status, kind === 'open' ? status : undefined),
     ...equals(SEARCH_ATTRIBUTES.agent, agent),
     ...equals(SEARCH_ATTRIBUTES.owner, owner && ownerKeyword(owner)),
   ].join(' AND ');
   return [
     `WorkflowType = '${AGENT_WORKFLOW}'`,
-    open ? "ExecutionStatus = 'Running'" : "ExecutionStatus != 'Running' AND ExecutionStatus != 'ContinuedAsNew'",
+    EXECUTIONS[kind],
     ...equals('TaskQueue', taskQueue),
-    // The server's times are finer than a millisecond.
-    ...(after ? [`StartTime < '${new Date(after.startedAt.getTime() + 1).toISOString()}'`] : []),
+    ...(after ? [`StartTime < '${endOf(after.startedAt)}'`] : []),
+    ...(after && kind === 'rolled over' ? [`CloseTime >= '${endOf(after.newest)}'`] : []),
     // A run has no attributes until a worker loads it, or if it began before they were turned on.
     ...(searchAttributes && attributes ? [`((${attributes}) OR ${SEARCH_ATTRIBUTES.agent} IS NULL)`] : []),
   ].join(' AND ');
 }
 
-function summaryOf(execution: WorkflowExecutionInfo): ConversationSummary {
+/** The end of a millisecond, since the server's times are finer than ours. */
+function endOf(time: Date): string {
+  return new Date(time.getTime() + 1).toISOString();
+}
+
+function summaryOf(execution: Execution): Row {
   const { workflowId: id, startTime: startedAt, closeTime: closedAt, parentExecution } = execution;
   const { agent, status = 'running', owner, title } = memoOf(execution) ?? {};
   return {
@@ -134,11 +155,10 @@ function summaryOf(execution: WorkflowExecutionInfo): ConversationSummary {
     parentId: parentExecution?.workflowId || undefined,
     startedAt,
     closedAt,
-    cursor: cursorAt({ id, startedAt }),
   };
 }
 
-function isWanted(row: ConversationSummary, { taskQueue }: WorkflowExecutionInfo, search: Search): boolean {
+function isWanted(row: Row, { taskQueue }: WorkflowExecutionInfo, search: Search): boolean {
   return (
     (search.taskQueue ?? taskQueue) === taskQueue &&
     (['status', 'agent', 'owner'] as const).every((field) => (search[field] ?? row[field]) === row[field]) &&
@@ -147,12 +167,15 @@ function isWanted(row: ConversationSummary, { taskQueue }: WorkflowExecutionInfo
 }
 
 /** A reset leaves an older, terminated run under the same id. So does a deletion, for a moment. */
-async function wasReplaced(client: Client, { workflowId, runId, status }: WorkflowExecutionInfo): Promise<boolean> {
-  if (status.name !== 'TERMINATED') return false;
+async function wasReplaced(client: Client, execution: Execution): Promise<boolean> {
+  return execution.status.name === 'TERMINATED' && (await latestRun(client, execution))?.runId !== execution.runId;
+}
+
+async function latestRun(client: Client, { workflowId }: Execution): Promise<Execution | undefined> {
   try {
-    return (await client.workflow.getHandle(workflowId).describe()).runId !== runId;
+    return await client.workflow.getHandle(workflowId).describe();
   } catch (error) {
-    if (error instanceof WorkflowNotFoundError) return true;
+    if (error instanceof WorkflowNotFoundError) return undefined;
     throw error;
   }
 }

@@ -1,15 +1,43 @@
 // What a client checks about an owner. It reads the memo, so it needs no worker.
+import { WorkflowNotFoundError } from '@temporalio/client';
 import { AgentError } from '../protocol/agent-error';
 import { OWNER_NOT_REGISTERED } from '../protocol/owner-attribute';
-import { SEARCH_ATTRIBUTES } from '../protocol/public';
-import { memoOf, type Description } from './conversation-workflow';
+import { AGENT_WORKFLOW, SEARCH_ATTRIBUTES } from '../protocol/public';
+import { ConversationWorkflow, memoOf, type Description } from './conversation-workflow';
 import { grpcErrorIn, toAgentError } from './errors';
+import type { Deadline } from './waiting';
 
 /** A handle with no owner reaches any conversation, and a conversation with no owner accepts any handle. */
-export function refuseOtherOwner(description: Description | undefined, owner: string | undefined): void {
-  const actual = description && memoOf(description)?.owner;
-  if (owner === undefined || actual === undefined || actual === owner) return;
+export async function refuseOtherOwner(
+  workflow: ConversationWorkflow,
+  deadline: Deadline,
+  owner: string | undefined,
+  known?: Description,
+): Promise<void> {
+  if (owner === undefined) return;
+  const description = known ?? (await workflow.find(deadline));
+  const actual = description && (await ownerOf(workflow, deadline, description));
+  if (actual === undefined || actual === owner) return;
   throw new AgentError({ code: 'context_mismatch', message: 'This conversation has another owner.' });
+}
+
+/** A sub-agent has no owner of its own, which keeps it out of the owner's list. It belongs to its caller's owner. */
+async function ownerOf(
+  { client }: ConversationWorkflow,
+  deadline: Deadline,
+  description: Description,
+): Promise<string | undefined> {
+  const owner = memoOf(description)?.owner;
+  const parentId = description.parentExecution?.workflowId;
+  if (owner !== undefined || !parentId) return owner;
+  const parent = new ConversationWorkflow(client, parentId);
+  try {
+    const above = await parent.call(deadline, (handle) => handle.describe());
+    return above.type === AGENT_WORKFLOW ? await ownerOf(parent, deadline, above) : undefined;
+  } catch (error) {
+    if (error instanceof WorkflowNotFoundError) return undefined;
+    throw error;
+  }
 }
 
 /** Rethrows the error of a start or a list. If the server does not know the owner's attribute, it names the fix. */

@@ -47,7 +47,7 @@ export async function sendMessage(
   };
 
   const existing = startRequest ? await workflow.find(deadline) : await workflow.describe(deadline);
-  refuseOtherOwner(existing, send.claim?.owner);
+  if (existing) await refuseOtherOwner(workflow, deadline, send.claim?.owner, existing);
   if (existing && (!isOpen(existing) || memoOf(existing)?.closing)) throw workflow.closed();
   if (
     existing &&

@@ -6,6 +6,7 @@ import type { TurnLine } from '../protocol/internal/reads';
 import type { Claim } from '../protocol/internal/claim';
 import { FIRST_TURN, type TurnEvent, type TurnResult } from '../protocol/public';
 import { ConversationWorkflow } from './conversation-workflow';
+import { refuseOtherOwner } from './ownership';
 import { Deadline, request, within, type WaitOptions } from './waiting';
 import { LiveText } from './watching/live-text';
 import { OpenCalls } from './watching/open-calls';
@@ -46,6 +47,7 @@ export class Turn<Output = unknown> {
   /** Throws an `AgentError`, with the text and usage so far, if the turn fails or is stopped. */
   result(options?: WaitOptions): Promise<ResultOf<Output>> {
     return within('the turn', options, async (deadline) => {
+      await this.checkOwner(deadline);
       const completed = this.id === FIRST_TURN ? await this.completion(deadline) : undefined;
       if (completed && !completed.truncated) return completed as ResultOf<Output>;
 
@@ -66,6 +68,7 @@ export class Turn<Output = unknown> {
   async *events(options?: EventOptions): AsyncGenerator<TurnEvent, void> {
     const deadline = new Deadline('the turn', options);
     try {
+      await deadline.guard(() => this.checkOwner(deadline));
       const own = this.ownEvents(deadline);
       if (options?.subAgents) {
         // Each running sub-agent listens to this signal.
@@ -90,9 +93,15 @@ export class Turn<Output = unknown> {
       // A stop with no id would end whichever turn is running.
       const problem = this.id === FIRST_TURN ? undefined : checkMessageId(this.id);
       if (problem) throw new AgentError(problem);
+      await this.checkOwner(deadline);
       const stop = { messageId: this.id, claim: this.claim };
       await this.workflow.signalIfOpen(deadline, 'stop', stop);
     });
+  }
+
+  /** The workflow checks the claim of other turns. But a run's result bypasses it, and a sub-agent knows no owner. */
+  private async checkOwner(deadline: Deadline): Promise<void> {
+    if (this.id === FIRST_TURN) await refuseOtherOwner(this.workflow, deadline, this.claim?.owner);
   }
 
   private async *ownEvents(deadline: Deadline): AsyncGenerator<TurnEvent, void> {

@@ -9,15 +9,19 @@ import { note, print, printJson } from '../terminal/output';
 interface ListOptions extends CommonOptions {
   status?: Status;
   agent?: string;
+  owner?: string;
+  cursor?: string;
   limit: number;
 }
 
 export async function listCommand(options: ListOptions): Promise<void> {
-  const { taskQueue, status, agent, limit } = options;
+  const { taskQueue, status, agent, owner, cursor, limit } = options;
   const { client } = await openSession(options, await sourceOf(options));
   const found = await listConversations(client, taskQueue, false, {
     status,
     agent,
+    owner,
+    cursor,
     limit: limit + 1,
   });
   const listed = found.slice(0, limit);
@@ -25,10 +29,17 @@ export async function listCommand(options: ListOptions): Promise<void> {
   if (options.json) printJson(listed);
   else if (listed.length === 0) note('No conversations.');
   else {
-    const rows = listed.map((each) => [each.id, each.agent ?? '', each.status, each.startedAt.toISOString()]);
-    printTable([['ID', 'AGENT', 'STATUS', 'STARTED'], ...rows]);
+    const extras = (['owner', 'title'] as const).filter((field) => listed.some((each) => each[field]));
+    const rows = listed.map((each) => [
+      each.id,
+      each.agent ?? '',
+      each.status,
+      each.startedAt.toISOString(),
+      ...extras.map((field) => each[field] ?? ''),
+    ]);
+    printTable([['ID', 'AGENT', 'STATUS', 'STARTED', ...extras.map((field) => field.toUpperCase())], ...rows]);
   }
-  if (found.length > limit) note(`There are more than ${limit}. Raise --limit to see them.`);
+  if (found.length > limit) note(`There are more than ${limit}. Raise --limit to see them, or add --cursor ${listed.at(-1)?.cursor}`);
 }
 
 function printTable(rows: string[][]): void {

@@ -1,13 +1,19 @@
-import { AgentError, type Turn } from '../../client';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { AgentError, type Status, type Turn } from '../../client';
 import { follow, leaveResumableOnSignal } from '../follow';
-import type { CommonOptions } from '../options';
+import { hasLongRunningWorker } from '../pollers';
+import { forEachSelected, refuseSelection, type Selection } from '../selection';
 import { serve, warnOfBackgroundCalls } from '../serving';
-import { announce, existingTarget } from '../target';
+import { announce, existingTarget, type Target } from '../target';
 import { note } from '../terminal/output';
 import { styleOf } from '../terminal/turn-printer';
 import { UnpromptedTurns } from '../unprompted-turns';
 
-export async function resumeCommand(id: string, options: CommonOptions): Promise<void> {
+const CHECK_MS = 500;
+
+export async function resumeCommand(id: string | undefined, options: Selection): Promise<void> {
+  if (id === undefined) return resumeAll(options);
+  refuseSelection(options, ['status', 'agent', 'owner']);
   const target = await existingTarget(id, options);
   await serve(target);
   leaveResumableOnSignal(target);
@@ -30,4 +36,22 @@ export async function resumeCommand(id: string, options: CommonOptions): Promise
     note(`error: ${failure.message}`);
   }
   if (turns.areExpected) await warnOfBackgroundCalls(target);
+}
+
+function resumeAll(selection: Selection): Promise<void> {
+  return forEachSelected(selection, 'claude', async (target) => {
+    await target.conversation.resume();
+    if (await hasLongRunningWorker(target.session, target.taskQueue)) return { text: 'resumed', json: {} };
+    const status = await untilAtRest(target);
+    return { text: `resumed, and now ${status}`, json: { status } };
+  });
+}
+
+/** This command's worker ends with it, so it stays until the conversation has nothing for a worker to do. */
+async function untilAtRest({ conversation }: Target): Promise<Status> {
+  for (; ; await sleep(CHECK_MS)) {
+    const { status, blocked } = await conversation.state();
+    if (blocked) throw new AgentError({ code: 'blocked', message: `Still blocked: ${blocked.reason}` });
+    if (status !== 'running') return status;
+  }
 }

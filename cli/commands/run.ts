@@ -28,7 +28,8 @@ export async function runCommand(words: string[], options: StartOptions): Promis
   const message = prompt || SAMPLE_PROMPT;
   // A run is repeated under the agent that it began with, even if that one has handed off.
   const agent = options.agent ?? target.formerAgents?.[0] ?? target.agent;
-  const turn = await agents.start(agent, { id, message, messages, context: options.context });
+  const { context, owner, title } = options;
+  const turn = await agents.start(agent, { id, message, messages, context, owner, title });
   leaveResumableOnSignal(target);
   announce(target);
   await follow(target, turn, { style: styleOf(options.json, 'json') });

@@ -43,6 +43,8 @@ function factsOf(target: Target, state: ConversationState): [label: string, valu
   type Fact = [string, string];
   return [
     ['Id', target.id],
+    ['Title', target.title],
+    ['Owner', target.owner],
     ['Agent', model ? `${agent} (${model})` : agent],
     ['Version', version],
     ['Status', queued > 0 ? `${status}, ${queued} queued` : status],

@@ -1,13 +1,16 @@
 import type { Upgrade } from '../../protocol/public';
-import type { CommonOptions } from '../options';
+import { UsageError } from '../errors';
 import { hasLongRunningWorker } from '../pollers';
+import { forEachSelected, refuseSelection, type Selection } from '../selection';
 import { resumeCommand, serve } from '../serving';
 import { chooseAgent } from '../source';
 import { existingTarget } from '../target';
 import { note, printJson } from '../terminal/output';
 import { isInTurn } from '../waits';
 
-export async function upgradeCommand(id: string, options: CommonOptions & Upgrade): Promise<void> {
+export async function upgradeCommand(id: string | undefined, options: Selection & Upgrade): Promise<void> {
+  if (id === undefined) return upgradeAll(options);
+  refuseSelection(options, ['status', 'owner']);
   const target = await existingTarget(id, options);
   const { session, taskQueue, conversation } = target;
   const { agent, context } = options;
@@ -21,4 +24,15 @@ export async function upgradeCommand(id: string, options: CommonOptions & Upgrad
   if (isInTurn(await conversation.state()) && !(await hasLongRunningWorker(session, taskQueue))) {
     note(`Its turn is unfinished. To go on: ${resumeCommand(target)}`);
   }
+}
+
+function upgradeAll(options: Selection & Upgrade): Promise<void> {
+  if (options.context !== undefined) throw new UsageError('--context is for one conversation, so it needs an id.');
+  return forEachSelected(options, 'definition', async (target) => {
+    const { session, taskQueue, conversation } = target;
+    const { changed } = await conversation.upgrade();
+    const text = `${changed ? 'has adopted' : 'already had'} the current definition`;
+    const isLeft = !(await hasLongRunningWorker(session, taskQueue)) && isInTurn(await conversation.state());
+    return { text: isLeft ? `${text}. To finish its turn: ${resumeCommand(target)}` : text, json: { changed } };
+  });
 }

@@ -40,15 +40,16 @@ export class Deletion {
     });
   }
 
-  /** Throws if the id is another kind of workflow's, or another owner's. Older runs can outlast the latest. */
+  /** Throws if the id is another kind of workflow's, or another owner's. An older run can have had another owner. */
   private async checkTarget(workflow: ConversationWorkflow, owner: string | undefined): Promise<void> {
     const { deadline } = this;
     const latest = await workflow.find(deadline);
-    if (latest || owner === undefined) return refuseOtherOwner(latest, owner);
+    if (owner === undefined) return;
+    if (latest) await refuseOtherOwner(workflow, deadline, owner, latest);
     for (const runId of await indexedRunIds(workflow, deadline)) {
       const handle = workflow.client.workflow.getHandle(workflow.id, runId);
-      if (await findRun(workflow, deadline, runId))
-        refuseOtherOwner(await workflow.call(deadline, () => handle.describe()), owner);
+      const run = await unlessGone(workflow, deadline, () => handle.describe());
+      if (run) await refuseOtherOwner(workflow, deadline, owner, run);
     }
   }
 

@@ -1,4 +1,5 @@
 // Finds the runs of a conversation, and the runs that each one leads to. It decodes no payload.
+import { WorkflowNotFoundError } from '@temporalio/client';
 import { optionalTsToMs } from '@temporalio/common/time';
 import { CARRIER_WORKFLOW } from '../../protocol/internal/signals';
 import { AGENT_WORKFLOW } from '../../protocol/public';
@@ -40,7 +41,7 @@ export function unlessGone<T>(
   call: () => Promise<T>,
 ): Promise<T | undefined> {
   return workflow.call(deadline, call).catch((error: unknown) => {
-    if (grpcErrorIn(error)?.code === NOT_FOUND) return undefined;
+    if (error instanceof WorkflowNotFoundError || grpcErrorIn(error)?.code === NOT_FOUND) return undefined;
     throw error;
   });
 }
