@@ -34,7 +34,7 @@ export interface AgentPluginOptions {
   maxConcurrentRequests?: number;
   /** Memory for cached transcripts. Default: 128 MB. */
   cacheBytes?: number;
-  /** Sets `ClaudeAgentName` and `ClaudeAgentStatus`. Register them first: an unknown one stalls the workflow. */
+  /** Sets `ClaudeAgentName`, `ClaudeAgentStatus` and `ClaudeAgentOwner`. Register them first, or workflows can stall. */
   searchAttributes?: boolean;
   /** How much a run's history may grow before it continues as new. Default: 4,000 events or 4 MB. */
   rollover?: { events?: number; bytes?: number };

@@ -10,6 +10,7 @@ import { answerOrExcuse, approveSmallRefunds, ask, follow } from '../../examples
 import { clerk, costs, steady } from '../../examples/guide/hooks';
 import { testKeys, testReminder, testWeather } from '../../examples/guide/harness';
 import { byHand, counter, goOn } from '../../examples/guide/migrating';
+import { beginChat, eraseUser, pageOfChats } from '../../examples/guide/ownership';
 import { canBeOutdoors, planner } from '../../examples/guide/planner';
 import { approveLess, contracts, converse, esign, onSigned } from '../../examples/guide/waiting';
 import { testChange, testIncident } from '../../examples/guide/replay';
@@ -160,3 +161,14 @@ test('the replay code', async () => {
 test('the harness code, which asserts for itself', () => expect(testWeather()).resolves.toBeUndefined());
 
 test.each([testReminder, testKeys])('the harness code in %p', (run) => expect(run(address)).resolves.toBeUndefined());
+
+test('the ownership code', async () => {
+  const { agents } = await stage();
+  const count = async (user) => (await pageOfChats(agents, user)).chats.length;
+  for (const user of ['ann', 'bob']) {
+    await beginChat(agents, user, newId());
+    await eventually(() => count(user));
+  }
+  await eraseUser(agents, 'ann');
+  expect([await count('ann'), await count('bob')]).toEqual([0, 1]);
+});
