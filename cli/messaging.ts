@@ -20,7 +20,9 @@ export function conversationFor(target: Target, options: StartOptions, messages?
     throw new UsageError(`${id} is a conversation with ${target.agent}, not ${agent}.`);
   }
   if (stage !== 'new' && owner !== undefined && owner !== target.owner) {
-    throw new UsageError(`${id} began with ${target.owner === undefined ? 'no' : 'another'} owner, and that cannot change.`);
+    throw new UsageError(
+      `${id} began with ${target.owner === undefined ? 'no' : 'another'} owner, and that cannot change.`,
+    );
   }
   if (stage !== 'new' && context === undefined) return target.conversation;
   return agents.conversation(target.agent, { id, context, messages, owner, title });

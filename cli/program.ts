@@ -127,11 +127,19 @@ export function createProgram(): Command {
   settling('resolve', 'give an external call its result').option('--value <json>', 'the result (default: null)', json);
   settling('reject', 'fail an external call').option('--reason <text>', 'what Claude is told', nonEmpty);
   onId('stop', 'end the running turn');
-  onIdOrAll('resume', 'go on after a crash or a block, to the answer').option('--agent <name>', "all of this agent's", nonEmpty);
+  onIdOrAll('resume', 'go on after a crash or a block, to the answer').option(
+    '--agent <name>',
+    "all of this agent's",
+    nonEmpty,
+  );
   onIdOrAll('upgrade', "adopt the agent's current definition")
     .option('--agent <name>', "pass the conversation to this agent; with no id, all of this agent's", nonEmpty)
     .option('--context <json>', 'replace its context', json);
-  onId('rewind', 'drop a turn and all later ones').argument('[turn]', "the turn's id; without it, they are listed", nonEmpty);
+  onId('rewind', 'drop a turn and all later ones').argument(
+    '[turn]',
+    "the turn's id; without it, they are listed",
+    nonEmpty,
+  );
   onId('close', 'refuse new messages, and end once the rest are answered');
   onId('delete', 'erase a conversation and its sub-agents, for good').option('--yes', 'do not ask first');
   return program;

@@ -116,7 +116,9 @@ export class Conversation<Output = unknown> {
 
   /** The transcript, with the agent, the context and the turns' starts. `replay` and `playBack` take it. */
   export(options?: WaitOptions): Promise<Recording> {
-    return this.asOwner('a worker', { timeout: '5m', ...options }, (deadline) => readRecording(this.workflow, deadline));
+    return this.asOwner('a worker', { timeout: '5m', ...options }, (deadline) =>
+      readRecording(this.workflow, deadline),
+    );
   }
 
   /**

@@ -39,7 +39,8 @@ export async function listCommand(options: ListOptions): Promise<void> {
     ]);
     printTable([['ID', 'AGENT', 'STATUS', 'STARTED', ...extras.map((field) => field.toUpperCase())], ...rows]);
   }
-  if (found.length > limit) note(`There are more than ${limit}. Raise --limit to see them, or add --cursor ${listed.at(-1)?.cursor}`);
+  if (found.length > limit)
+    note(`There are more than ${limit}. Raise --limit to see them, or add --cursor ${listed.at(-1)?.cursor}`);
 }
 
 function printTable(rows: string[][]): void {

@@ -9,7 +9,8 @@ test('--help names every command, and loads neither Temporal nor the Anthropic S
   const { code, stdout, stderr } = await cli(['--help'], { env: { NODE_OPTIONS: '--require ./spy.cjs' } });
 
   expect(code).toBe(0);
-  const commands = 'run chat dev worker send watch list show approve deny stop resume upgrade rewind close delete export';
+  const commands =
+    'run chat dev worker send watch list show approve deny stop resume upgrade rewind close delete export';
   for (const command of commands.split(' ')) expect(stdout).toContain(`\n  ${command} `);
   expect(stderr).toContain('commander');
   expect(stderr).not.toMatch(/@temporalio|@anthropic-ai/);

@@ -55,7 +55,10 @@ test('rewind drops the turn that is named, and delete needs --yes or the id type
     cli(['delete', chat.id], { input: `${chat.id}\n` }),
     cli(['delete', 'nobody', '--yes']),
   ]);
-  expect(unnamed).toMatchObject({ code: 2, stderr: expect.stringMatching(/^one +done +Say one\ntwo +done +Say two\n/) });
+  expect(unnamed).toMatchObject({
+    code: 2,
+    stderr: expect.stringMatching(/^one +done +Say one\ntwo +done +Say two\n/),
+  });
   expect(unknown).toEqual(oneLineError(1, /no turn with the id "three"/));
   expect(unasked).toEqual(oneLineError(2, /add --yes/));
   expect(mistyped).toEqual(oneLineError(1, /no conversation "nobody"/));
@@ -93,7 +96,10 @@ test('resume and upgrade act on all that are selected, with no worker running', 
   await agents.conversation('shop', { id: bobs, owner: 'bob' }).send('Hi');
   await untilListed(agents, { status: 'blocked' }, 2);
   const resumed = await cli(['resume', '--status', 'blocked', ...flags]);
-  expect([resumed.code, byId(resumed)]).toEqual([0, { [one]: { status: 'idle' }, [two]: { status: 'needs_approval' } }]);
+  expect([resumed.code, byId(resumed)]).toEqual([
+    0,
+    { [one]: { status: 'idle' }, [two]: { status: 'needs_approval' } },
+  ]);
 
   const deployed = { env: { SHOP_PROMPT: 'You run a new shop.', ...NO_KEY } };
   const upgraded = await cli(['upgrade', '--agent', 'shop', '--owner', 'ann', ...flags], deployed);

@@ -19,7 +19,7 @@ const OFTEN = { rollover: { events: 20 } };
 
 async function rollOver(client, chat) {
   const runId = async () => (await client.workflow.getHandle(chat.id).describe()).runId;
-  for (const before = await runId(); (await runId()) === before; ) await answer(chat, 'More');
+  for (const before = await runId(); (await runId()) === before;) await answer(chat, 'More');
 }
 
 describe.each([
@@ -189,7 +189,13 @@ test('a run is joined and read only by its owner', async () => {
 test('a bad owner, title, cursor or limit is refused by name', async () => {
   const { agents } = await stage();
   const refusal = (word) => ({ code: 'invalid_input', message: expect.stringContaining(word) });
-  for (const bad of [{ owner: '' }, { owner: 7 }, { owner: null }, { owner: 'a'.repeat(257) }, { title: 'a'.repeat(501) }]) {
+  for (const bad of [
+    { owner: '' },
+    { owner: 7 },
+    { owner: null },
+    { owner: 'a'.repeat(257) },
+    { title: 'a'.repeat(501) },
+  ]) {
     const chat = agents.conversation('test', { id: newId(), ...(bad as any) });
     await expect(chat.send('Hi')).rejects.toMatchObject(refusal(Object.keys(bad)[0]));
   }
