@@ -11,6 +11,7 @@ import { clerk, costs } from '../../examples/guide/hooks';
 import { testKeys, testReminder, testWeather } from '../../examples/guide/harness';
 import { byHand, counter, goOn } from '../../examples/guide/migrating';
 import { steady } from '../../examples/guide/models';
+import { beginChat, eraseUser, pageOfChats } from '../../examples/guide/ownership';
 import { canBeOutdoors, planner } from '../../examples/guide/planner';
 import { approveLess, contracts, converse, esign, onSigned, payments, refund } from '../../examples/guide/waiting';
 import { testChange, testIncident } from '../../examples/guide/replay';
@@ -22,13 +23,13 @@ import { handWritten } from '../fixtures/mcp/http';
 import { address, afterTest, answer, eventually, newId, resultsIn, setUp, stage, tool, untilStatus } from '../support';
 
 test('a worker and a client, each in its own process, need only their environment', async () => {
-  const { claude } = await stage({ script: ['Mild.'] });
+  const { claude } = await stage({ script: ['You can.'] });
   const env = { ...claude.env(), TEMPORAL_ADDRESS: address };
   const script = (name) => ['node_modules/jiti/lib/jiti-cli.mjs', `examples/guide/${name}.ts`];
   const worker = spawn(process.execPath, script('worker'), { env, stdio: 'ignore' });
   const exited = once(worker, 'exit');
   afterTest(() => (worker.kill('SIGKILL'), exited));
-  expect((await promisify(execFile)(process.execPath, script('client'), { env })).stdout).toBe('Mild.\n');
+  expect((await promisify(execFile)(process.execPath, script('client'), { env })).stdout).toBe('You can.\n');
 });
 
 test('the conversation, output and migration code', async () => {
@@ -161,3 +162,14 @@ test('the replay code', async () => {
 test('the harness code, which asserts for itself', () => expect(testWeather()).resolves.toBeUndefined());
 
 test.each([testReminder, testKeys])('the harness code in %p', (run) => expect(run(address)).resolves.toBeUndefined());
+
+test('the ownership code', async () => {
+  const { agents } = await stage();
+  const count = async (user) => (await pageOfChats(agents, user)).chats.length;
+  for (const user of ['ann', 'bob']) {
+    await beginChat(agents, user, newId());
+    await eventually(() => count(user));
+  }
+  await eraseUser(agents, 'ann');
+  expect([await count('ann'), await count('bob')]).toEqual([0, 1]);
+});
