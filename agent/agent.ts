@@ -18,6 +18,10 @@ import type { CheckedName, Inferred, ToolChecks, ToolList } from './strict-types
 import { groupTools } from './toolbox';
 import type { Agent, AgentOptions } from './types';
 
+/**
+ * Defines an agent: a model, a prompt and tools. Give it to a worker, or export it from the CLI's agents file, and
+ * start it by its name. Throws if an option is unknown or wrong.
+ */
 export function defineAgent<
   Context = unknown,
   ContextInput = unknown,

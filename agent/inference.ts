@@ -6,7 +6,16 @@ type ContextOf<A> = A extends Agent<infer Context, unknown> ? Context : unknown;
 export type OutputOf<A> = A extends Agent<unknown, infer Output> ? Output : unknown;
 
 /** Required only if the agent declares a context. */
-export type ContextOption<A> = undefined extends ContextOf<A> ? { context?: ContextOf<A> } : { context: ContextOf<A> };
+export type ContextOption<A> =
+  undefined extends ContextOf<A>
+    ? {
+        /** Given to tools and hooks, and hidden from Claude. */
+        context?: ContextOf<A>;
+      }
+    : {
+        /** Given to tools and hooks, and hidden from Claude. */
+        context: ContextOf<A>;
+      };
 
 /**
  * The agent's name if it has strict types, and otherwise any string. The second half is a look-up because, unlike a

@@ -3,6 +3,7 @@ import type { ResultContent } from '../protocol/messages';
 /** Throw this to tell Claude what went wrong. The call is not retried. */
 export class ToolError extends Error {
   override readonly name = 'ToolError';
+  /** What Claude gets as the error result: text, or content blocks. */
   readonly content: ResultContent;
 
   constructor(content: ResultContent, options?: ErrorOptions) {

@@ -21,25 +21,41 @@ import type { Policy, RunningCall, Tool, ToolCall, Wait } from './types';
 export interface ToolPolicy<Input = unknown, Context = unknown> {
   /** Makes each call wait until a person decides. With `when`, a call skips the wait only if `when` returns false. */
   approval?:
-    boolean | { when?(input: Input, call: { context: Context }): boolean | Promise<boolean>; timeout?: Duration };
+    | boolean
+    | {
+        /** Picks the calls that wait. A call skips the wait only if this returns false. */
+        when?(input: Input, call: { context: Context }): boolean | Promise<boolean>;
+        /** A call that nobody has decided by then is denied. Default: it waits for ever. */
+        timeout?: Duration;
+      };
   /** Never starts a call twice. If its worker is lost, Claude is told that the outcome is unknown. */
   atMostOnce?: boolean;
   /** The time limit for one attempt. Default: 5 minutes, or 5 seconds for a local tool. */
   timeout?: Duration;
   /** Default: 3 attempts, 1 second apart at first and then doubling. */
-  retry?: { maximumAttempts?: number; initialInterval?: Duration };
+  retry?: {
+    /** Counts the first attempt, but not those that lost their worker. Default: 3. */
+    maximumAttempts?: number;
+    /** The wait before the second attempt, which then doubles. Default: 1 second. */
+    initialInterval?: Duration;
+  };
   /** Runs as a Temporal local activity. For quick tools that are safe to repeat. */
   local?: boolean;
 }
 
 type ApiFields = Omit<BetaTool, 'name' | 'description' | 'input_schema'>;
 
+/** The options of `defineTool`, for a tool that returns its own result. */
 export interface ToolOptions<Input, Context> extends ToolPolicy<Input, Context>, ApiFields {
+  /** What Claude calls it by: at most 64 letters, digits, `_` and `-`. */
   name: string;
+  /** Tells Claude what the tool does, and when to call it. */
   description?: string;
+  /** A zod object schema. Claude's input is checked against it before `run`. */
   input?: Schema<Input>;
   /** A JSON schema, in place of `input`. */
   input_schema?: { type: string } | JsonSchema;
+  /** The schema of the context that it needs. Default: the agent's. */
   context?: Schema<Context>;
   /** Returns a string, a JSON value, or image, document and text blocks. */
   run: (input: Input, call: ToolCall<Context>) => unknown;
@@ -87,9 +103,12 @@ const API_FIELDS = [
   'input_examples',
 ] satisfies (keyof ApiFields)[];
 
-/** Not for calling. See `InferLast`. */
+/** Defines a function that Claude can call. This first overload only guides inference: see `InferLast`. */
 export function defineTool<T>(this: never): InferLast<T>;
-/** A tool that is written inside an agent's `tools` gets the type of that agent's context. */
+/**
+ * Defines a function that Claude can call. It runs on a worker and is retried, so an effect needs `idempotencyKey` or
+ * `atMostOnce`. A tool that is written inside an agent's `tools` gets the type of that agent's context.
+ */
 export function defineTool<Input = Record<string, unknown>, Context = unknown, ContextInput = unknown>(
   options: PlainToolOptions<Input, Context, ContextInput> | ExternalToolOptions<Input, Context, ContextInput>,
 ): Tool<Context, ContextInput>;

@@ -15,16 +15,24 @@ type Params = Partial<Omit<BetaMessageStreamParams, (typeof OWNED_PARAMS)[number
 
 /** What `prepare` chooses for one conversation. Whatever it leaves out stays as the agent has it. */
 export interface Prepared {
+  /** Replaces the agent's model. */
   model?: string;
+  /** Replaces the agent's system prompt. */
   system?: BetaMessageStreamParams['system'];
   /** The names of the tools and MCP servers to keep. No other can run. */
   tools?: readonly string[];
   /** Each field replaces the agent's, as each of `limits` does. */
   params?: Params;
+  /** Each field replaces the agent's limit of that name. */
   limits?: LimitOptions;
 }
 
-type In<Context, Fields = unknown> = Fields & { conversationId: string; context: Context };
+type In<Context, Fields = unknown> = Fields & {
+  /** The id of the conversation or run. */
+  conversationId: string;
+  /** The conversation's context. Claude never sees it. */
+  context: Context;
+};
 /** A hook that returns nothing changes nothing. */
 type Changes<T> = T | void | Promise<T | void>;
 
@@ -39,12 +47,20 @@ export interface Hooks<Context = unknown> {
   onMessage?(
     this: void,
     event: In<Context, { message: Content; turnId: string }>,
-  ): Changes<{ message?: Content; note?: string }>;
+  ): Changes<{
+    /** Replaces the user's message. */
+    message?: Content;
+    /** Added for Claude alone, such as today's date. */
+    note?: string;
+  }>;
   /** Runs before a reply's text is stored or shown, so nothing streams. Throw `Decline` to withhold the reply. */
   onReply?(
     this: void,
     event: In<Context, { text: string; turnId: string; isSummary?: true }>,
-  ): Changes<{ text?: string }>;
+  ): Changes<{
+    /** Replaces the reply's text. */
+    text?: string;
+  }>;
   /**
    * Runs around every call. Throw `ToolError` to refuse it, return a value to answer it, or change what `next` gives.
    * A call that waits leaves this hook at `next`, and enters it again from the top when the wait is over.
@@ -62,14 +78,22 @@ export interface Hooks<Context = unknown> {
   onCompact?(this: void, event: In<Context, { messages: Message[]; summary: string }>): unknown;
 }
 
+/** The options of `defineAgent`. */
 export interface AgentOptions<Context = unknown, ContextInput = Context, Output = unknown> extends Hooks<Context> {
+  /** What clients start it by. No two agents on a worker can share one. */
   name: string;
-  /** Default: `claude-sonnet-5-6`. */
+  /** The model's id. Default: `claude-sonnet-5-6`. */
   model?: string;
   /** Tried in order, for the rest of a turn, when the model before is overloaded, rate-limited or retired. */
   fallbackModels?: readonly string[];
   /** Sends its requests through the Message Batches API, at half price. After `within`, a request is made live instead. */
-  batch?: boolean | { within?: Duration };
+  batch?:
+    | boolean
+    | {
+        /** If a batch takes longer, it is cancelled and the request is made live. Default: it waits for the batch. */
+        within?: Duration;
+      };
+  /** The system prompt: a string, or text blocks. */
   system?: BetaMessageStreamParams['system'];
   /** Tools, MCP servers, and the API's own server tools such as web search. */
   tools?: readonly (Tool<NoInfer<Context>> | ToolSource<NoInfer<Context>> | BetaToolUnion)[];
@@ -81,7 +105,9 @@ export interface AgentOptions<Context = unknown, ContextInput = Context, Output 
   context?: Schema<Context, ContextInput>;
   /** The shape of the final answer. */
   output?: Schema<Output>;
+  /** Budgets and time limits for each turn. */
   limits?: LimitOptions;
+  /** What each model costs. With them, results have a `cost`, and `limits.maxCost` works. */
   prices?: Prices;
   /** How long a worker may be silent before Temporal gives its work to another. Default: 10 seconds. */
   heartbeatTimeout?: Duration;
@@ -98,6 +124,7 @@ export interface AgentOptions<Context = unknown, ContextInput = Context, Output 
   strictTypes?: true;
 }
 
+/** What `defineAgent` returns. Its fields other than `name` are internal. */
 export interface Agent<ContextInput = unknown, Output = unknown, Name extends string = string>
   extends Toolbox, Hooks, Pick<AgentOptions, 'system' | 'prices' | 'contextWindow'> {
   readonly kind: 'agent';
@@ -131,9 +158,11 @@ export interface ToolCall<Context = unknown> {
   idempotencyKey: string;
   /** Aborts when the turn is stopped, the tool times out or the worker shuts down. */
   signal: AbortSignal;
+  /** The id of the conversation or run. In a sub-agent, it is the sub-agent's own. */
   conversationId: string;
   /** Claude's `tool_use` id. */
   callId: string;
+  /** Which attempt at this call it is, counting from 1. */
   attempt: number;
   /** Optional only so that a test can build a call by hand. See `RunningCall`. */
   progress?: (data: unknown) => void;
@@ -169,6 +198,8 @@ export interface Wait {
 }
 
 /**
+ * What `defineTool` returns. Its fields other than `name` are internal.
+ *
  * `_Context` is what its code is given. `_ContextInput` is what its own `context` schema takes, if it has one. No field
  * uses them, so that tools with different needs still fit one list or variable.
  */

@@ -18,7 +18,7 @@ interface WorkflowToolOptions<Input, Context, ContextInput> extends Omit<
   timeout?: Duration;
 }
 
-/** Not for calling. See `InferLast`. */
+/** Turns a Temporal workflow into a tool. This first overload only guides inference: see `InferLast`. */
 export function workflowTool<T>(this: never): InferLast<T>;
 /** Turns one of your Temporal workflows into a tool. Each call starts it as a child, and a stop cancels it. */
 export function workflowTool<Input = Record<string, unknown>, Context = unknown, ContextInput = unknown>(

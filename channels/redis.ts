@@ -8,6 +8,7 @@ const KEY_PREFIX = 'durable-claude:';
 const ENTRIES_PER_READ = 200;
 const KEYS_PER_DELETE = 500;
 
+/** The options of `redisChannel`. */
 export interface RedisChannelOptions {
   /** `redis[s]://[[username][:password]@]host[:port][/database]` */
   url: string;
@@ -17,6 +18,7 @@ export interface RedisChannelOptions {
   [option: string]: unknown;
 }
 
+/** What `redisChannel` returns. */
 export interface RedisChannel extends Channel {
   /** Drops the connection for good. A process can also exit without this. */
   close(): Promise<void>;

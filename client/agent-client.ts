@@ -18,7 +18,7 @@ import { Watches } from './watching/watch';
 interface AgentClientOptions {
   /** Your own Temporal client, with its connection, converter and interceptors. */
   client: Client;
-  /** Default: `claude-agents`. */
+  /** The task queue that your workers serve. Default: `claude-agents`. */
   taskQueue?: string;
   /** Lets the server filter `list`. The workers must have the same option. */
   searchAttributes?: boolean;
@@ -27,6 +27,7 @@ interface AgentClientOptions {
 }
 
 type RunOptions<A> = {
+  /** Text, or the API's content blocks. */
   message: Content;
   /** The workflow id. Repeating a run under its id joins it, or returns its result. Default: a random one. */
   id?: string;
@@ -36,6 +37,10 @@ type RunOptions<A> = {
   ContextOption<A> &
   WaitOptions;
 
+/**
+ * Starts agents, talks to them and reads their answers, from any process. Make one for each process, because its
+ * readers share their requests to Temporal.
+ */
 export class AgentClient {
   private readonly client: Client;
   private readonly taskQueue: string;
@@ -68,7 +73,13 @@ export class AgentClient {
    */
   conversation<A = unknown>(
     agent: NameOf<A>,
-    options: { id: string; messages?: Message[] } & Ownership & ContextOption<A>,
+    options: {
+      /** Any text of up to 255 bytes. Every handle with this id reaches the same conversation. */
+      id: string;
+      /** An earlier transcript to go on from. */
+      messages?: Message[];
+    } & Ownership &
+      ContextOption<A>,
   ): Conversation<OutputOf<A>> {
     const { id, messages, context, owner, title } = { ...options };
     return new Conversation(new ConversationWorkflow(this.client, id), this.watches, {

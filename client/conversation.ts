@@ -25,8 +25,12 @@ interface SendOptions extends WaitOptions {
   steer?: boolean;
 }
 
-/** A handle holds no state, so any process can make one. Its calls time out after 30 seconds unless told otherwise. */
+/**
+ * A handle on one conversation. It holds no state, so any process can make one. Most of its methods time out after 30
+ * seconds unless told otherwise.
+ */
 export class Conversation<Output = unknown> {
+  /** The conversation's id, which is also its Temporal workflow id. */
   readonly id: string;
 
   /** @internal */
@@ -52,6 +56,7 @@ export class Conversation<Output = unknown> {
     return new Turn(this.workflow, this.watches, messageId, claimOf(this.startRequest));
   }
 
+  /** Its status, the calls that wait, what is being retried, and its usage so far. */
   state(options?: WaitOptions): Promise<ConversationState> {
     return this.asOwner('a worker', options, async (deadline) => {
       const { workflow } = this;
@@ -125,7 +130,13 @@ export class Conversation<Output = unknown> {
    * The first decision on a call wins. Repeating it returns that decision, and making another throws. With `input`, the
    * call runs with that in place of Claude's, if it fits the tool's schema.
    */
-  approve(id: string, options?: DecisionOptions & { input?: unknown }): Promise<Decision> {
+  approve(
+    id: string,
+    options?: DecisionOptions & {
+      /** Replaces the whole of Claude's input. It must fit the tool's schema. */
+      input?: unknown;
+    },
+  ): Promise<Decision> {
     return this.asOwner('a worker', options, (deadline) =>
       decide(this.workflow, deadline, 'approve', id, options ?? {}),
     );

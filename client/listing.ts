@@ -11,8 +11,11 @@ import { explainUnregisteredOwner } from './ownership';
 import { request, type WaitOptions } from './waiting';
 
 export interface ListOptions extends WaitOptions {
+  /** Only those with this status. */
   status?: Status;
+  /** Only this agent's. */
   agent?: string;
+  /** Only this owner's. If it is undefined, the list has everyone's. */
   owner?: string;
   /** The `cursor` of a row. The list goes on after that row. */
   cursor?: string;
@@ -20,6 +23,7 @@ export interface ListOptions extends WaitOptions {
   limit?: number;
 }
 
+/** One row of `AgentClient.list`. */
 export interface ConversationSummary extends Ownership {
   id: string;
   /** For a run that `AgentClient` did not start, this is absent until a worker has loaded the run. */
@@ -30,6 +34,7 @@ export interface ConversationSummary extends Ownership {
   /** When its latest run began. */
   startedAt: Date;
   closedAt?: Date;
+  /** Pass it to `list` for the rows after this one. */
   cursor: string;
 }
 

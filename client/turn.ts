@@ -29,6 +29,7 @@ const LONGEST_PAUSE_MS = 500;
 
 /** One message's answer. Readers only wait for and query the workflow, so any number of them add no history. */
 export class Turn<Output = unknown> {
+  /** The id of its conversation or run. */
   readonly conversationId: string;
   /** Kept if `events` saw it, which saves `result` a query. */
   private ending?: LastLine;

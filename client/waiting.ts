@@ -5,9 +5,11 @@ import { AgentError } from '../protocol/agent-error';
 import { grpcErrorIn, readingInput, reasonOf, toAgentError } from './errors';
 import { controllerForSerialRequests } from './sdk/abort-listener-leak';
 
+/** Every method that waits takes these. */
 export interface WaitOptions {
   /** Ends the wait with an `AgentError` of code `timeout`. The conversation goes on. */
   timeout?: Duration;
+  /** Ends the wait, which then throws the signal's reason. The conversation goes on. */
   signal?: AbortSignal;
 }
 

@@ -2,17 +2,23 @@ import type { AgentClient, TurnRecord, WaitOptions } from '../client';
 
 /** The conversation that a request may use. */
 export interface ChatAccess {
+  /** The conversation's id. Make it from the user's id and the browser's `chatId`. */
   id: string;
+  /** The agent's context. Take it from the session. */
   context?: unknown;
   /** A conversation that has another owner is refused, so `id` can be the browser's own. */
   owner?: string;
+  /** What a list shows for a new conversation. */
   title?: string;
 }
 
 type Refusal = undefined | null | false;
 
+/** The options of `chatHandler`. */
 export interface ChatHandlerOptions {
+  /** The client through which it reaches conversations. */
   agents: AgentClient;
+  /** The name of the agent that answers. */
   agent: string;
   /** Called for every request, with the id that the browser chose. Returning nothing answers 401. */
   authorize: (request: Request, chatId: string) => ChatAccess | Refusal | Promise<ChatAccess | Refusal>;

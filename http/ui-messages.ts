@@ -50,6 +50,7 @@ export type PlainPart =
 export type TextPart = { type: 'text' | 'reasoning'; text: string; state?: 'done' };
 export type Part = ToolPart | PlainPart | TextPart | { type: 'step-start' };
 
+/** A message as the page gets it. It has the shape of the AI SDK's `UIMessage`. */
 export interface ChatMessage {
   id: string;
   role: 'user' | 'assistant';

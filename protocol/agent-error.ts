@@ -4,6 +4,7 @@ import { isRecord } from './messages';
 import type { Usage } from './usage';
 
 type ClientErrorCode = 'not_found' | 'id_in_use' | 'timeout' | 'forgotten' | 'request_failed';
+/** Why a turn failed, or a request was refused. Later versions may add codes. */
 export type AgentErrorCode = FailureCode | DecisionErrorCode | ClientErrorCode;
 
 type Fields = Partial<Omit<TurnFailure, 'code'>> & { code: AgentErrorCode; message: string };
@@ -13,12 +14,17 @@ type Fields = Partial<Omit<TurnFailure, 'code'>> & { code: AgentErrorCode; messa
  * not catch it fails, instead of retrying its task for ever.
  */
 export class AgentError extends ApplicationFailure {
+  /** Why it failed. Branch on this, and not on the message. */
   readonly code: AgentErrorCode;
   /** What Claude wrote last in the turn. */
   readonly text: string;
+  /** The turn's tokens so far, by model. */
   readonly usage: Usage;
+  /** The turn's cost so far, if the agent has `prices`. */
   readonly cost: number | undefined;
+  /** How many steps the turn took. */
   readonly steps: number;
+  /** The Claude API's id for the request that failed, if it gave one. */
   readonly requestId: string | undefined;
 
   constructor(fields: Fields, options?: { cause?: unknown }) {

@@ -9,7 +9,15 @@ export interface Channel {
    * Yields a stream's entries in order, from its start or from `after`, and then each new one until `signal` aborts.
    * The stream need not exist yet. If this throws or ends early, the caller reads again from the last position.
    */
-  read(key: string, options: { after?: string; signal: AbortSignal }): AsyncIterable<ChannelEntry>;
+  read(
+    key: string,
+    options: {
+      /** The `position` of the last entry that was read. Default: the stream's start. */
+      after?: string;
+      /** Ends the read. */
+      signal: AbortSignal;
+    },
+  ): AsyncIterable<ChannelEntry>;
   /** Removes those of these streams that exist. Without it, a deleted conversation's streams stay until they expire. */
   delete?(keys: string[]): Promise<void>;
 }

@@ -7,7 +7,9 @@ import type {
 } from '@anthropic-ai/sdk/resources/beta/messages/messages';
 
 export type Block = BetaContentBlockParam;
+/** What a message holds: text, or the Messages API's content blocks. */
 export type Content = string | Block[];
+/** One message of a transcript, in the Messages API's form. */
 export type Message = { role: 'user'; content: Content } | { role: 'assistant'; content: Content };
 export type CallBlock = BetaToolUseBlockParam;
 export type ResultBlock = BetaToolResultBlockParam;

@@ -25,23 +25,30 @@ export interface Ownership {
 }
 
 export interface StartInput extends Ownership {
+  /** The agent's name. */
   agent: string;
   /** With a message, the workflow answers it and completes. */
   message?: Content;
   /** Stays open for `send` signals until `close`. */
   conversation?: boolean;
+  /** Given to tools and hooks, and hidden from Claude. */
   context?: unknown;
   /** An earlier transcript to go on from. */
   messages?: Message[];
 }
 
+/** The answer to one message. */
 export interface TurnResult<Output = unknown> {
+  /** The last text that Claude wrote in the turn. */
   text: string;
+  /** The answer as a value, if the agent has an `output` schema. */
   output?: Output;
   stopReason: 'end_turn' | 'stop_sequence';
+  /** The turn's tokens by model, with those of retries, summaries and sub-agents. */
   usage: Usage;
   /** Present when the agent has `prices`. */
   cost?: number;
+  /** How many steps the turn took. */
   steps: number;
   /** The sources of `text`, if Claude cited any. */
   citations?: readonly Citation[];
@@ -79,6 +86,7 @@ export type FailureCode =
 export interface Problem {
   code: FailureCode;
   message: string;
+  /** The Claude API's id for the request that failed, if it gave one. */
   requestId?: string;
 }
 
@@ -93,9 +101,11 @@ export interface TurnFailure extends Problem {
 
 /** What `onTurnEnd` is told. */
 export interface EndedTurn {
+  /** The id of the message that began it. */
   id: string;
   /** Unique within the conversation, which `id` is not after a rewind. */
   number: number;
+  /** `tool` and `timer` mean that a call in the background began it. */
   origin: 'user' | 'tool' | 'timer';
   status: 'done' | 'failed' | 'stopped';
   /** Includes that of sub-agents. */
@@ -146,14 +156,19 @@ export type DecisionErrorCode = 'invalid_input' | 'too_large' | 'unknown_approva
 export const ROLLING_OVER = 'rolling_over';
 
 export interface DecisionInput {
+  /** The approval's id. */
   id: string;
+  /** Who decided. It is recorded as given, and Claude is not told. */
   by?: string;
+  /** Why. Claude is told the reason for a denial. */
   reason?: string;
 }
 
+/** A person's approval or denial of a call, or its expiry. */
 export interface Decision extends DecisionInput {
   verdict: 'approved' | 'denied' | 'expired';
   tool: string;
+  /** When it was made, as an ISO time. */
   at: string;
   /** Set if the person edited the input. It took the place of Claude's. */
   input?: unknown;
@@ -179,19 +194,26 @@ export interface Rewind {
 
 /** What a conversation changes to. Whatever is left out stays. */
 export interface Upgrade {
+  /** The name of the agent that takes the conversation over. */
   agent?: string;
+  /** Replaces the whole context. */
   context?: unknown;
 }
 
+/** A call that waits for a person's decision. */
 export interface Approval {
+  /** What `approve` and `deny` take. */
   id: string;
   tool: string;
   /** Exactly what the tool will get. */
   input: unknown;
   /** The agent that made the call, which may be a sub-agent. */
   agent: string;
+  /** Claude's `tool_use` id. */
   callId: string;
+  /** An ISO time. */
   requestedAt: string;
+  /** When it is denied if nobody has decided. Absent if the tool's `approval` has no `timeout`. */
   expiresAt?: string;
 }
 
@@ -204,7 +226,9 @@ export interface Waiting {
   input: unknown;
   /** The agent that made the call, which may be a sub-agent. */
   agent: string;
+  /** Claude's `tool_use` id. */
   callId: string;
+  /** When the wait began, as an ISO time. */
   since: string;
   /** For a timer, when it fires. */
   expiresAt?: string;
@@ -214,26 +238,40 @@ export interface Waiting {
   refused?: string;
 }
 
+/**
+ * What a conversation is doing. `needs_approval`: a call waits for a person's decision. `waiting`: a call waits for a
+ * result or a time. `blocked`: you must fix something, such as a key.
+ */
 export type Status = 'idle' | 'running' | 'needs_approval' | 'waiting' | 'blocked' | 'closed';
 
+/** What `Conversation.state` returns. */
 export interface ConversationState extends Ownership {
+  /** The agent that has the conversation now. */
   agent: string;
   status: Status;
+  /** The conversation's own model, even during a fallback. */
   model?: string;
   /** A hash of the pinned definition. Absent until there is one, or if 0.1.0 pinned it. */
   version?: string;
   /** The running turn, or else the latest. */
   turnId?: string;
+  /** How many messages wait for their turn. */
   queued: number;
+  /** The calls that wait for a person's decision. */
   approvals: Approval[];
+  /** The latest decisions, up to 1,000. */
   decisions: Decision[];
+  /** The calls that wait for a result or a time. */
   waiting: Waiting[];
+  /** Why the turn cannot go on until you fix something. */
   blocked?: { reason: string; since: string };
   /** The Message Batch that the running turn waits for, and why the latest check on it failed, if it did. */
   batch?: { id: string; since: string; error?: string };
   /** What Temporal is retrying, and why it last failed. `AgentClient` adds this; the `state` query cannot. */
   retrying?: { what: string; reason: string; attempt: number }[];
+  /** The whole conversation's tokens, by model. */
   usage: Usage;
+  /** Present when the agent has `prices`. */
   cost?: number;
 }
 
@@ -264,7 +302,10 @@ export interface SubAgentSource {
   parentId: string;
 }
 
-/** Only `events({ subAgents: true })` yields events with `subAgent`. Their `step` is the sub-agent's own. */
+/**
+ * Something that happened in a turn. Later versions may add types, so skip those that you do not know. Only
+ * `events({ subAgents: true })` yields events with `subAgent`, and their `step` is the sub-agent's own.
+ */
 export type TurnEvent = OwnEvent & { subAgent?: SubAgentSource };
 
 type OwnEvent =

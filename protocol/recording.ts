@@ -6,12 +6,15 @@ import { isNotice, isOutcomeNotice } from './notices';
 import type { Decision, EndedTurn } from './public';
 import type { Usage } from './usage';
 
-/** 0.1.0 wrote only `messages`. */
+/** An exported conversation, which `replay` and `playBack` take. Version 0.1.0 wrote only `messages`. */
 export interface Recording {
+  /** The transcript. */
   messages: Message[];
+  /** The conversation's id. */
   id?: string;
   /** The agent that has the conversation now. */
   agent?: string;
+  /** The conversation's context. */
   context?: unknown;
   /** The turns that begin in `messages`. */
   turns?: TurnStart[];

@@ -3,7 +3,10 @@ import type { Citation, Content, ResultContent } from './messages';
 import type { Decision, EndedTurn, Problem } from './public';
 import type { Usage } from './usage';
 
-/** Times are ISO strings. An imported turn has none, and neither has one that 0.1.0 carried through a rollover. */
+/**
+ * One message and the work that answered it, as `Conversation.turns` returns it. Times are ISO strings. An imported
+ * turn has none, and neither has one that 0.1.0 carried through a rollover.
+ */
 export interface TurnRecord {
   /** The id of the message that began it. */
   id: string;
@@ -23,7 +26,9 @@ export interface TurnRecord {
   steps: StepRecord[];
   /** Includes retries, summaries and sub-agents. */
   usage: Usage;
+  /** Present when the agent has `prices`. */
   cost?: number;
+  /** Why it failed or was stopped. */
   error?: Problem;
   /** Some or all of its content is no longer kept. If its message is gone, `message` is empty. */
   compacted?: true;
@@ -31,7 +36,9 @@ export interface TurnRecord {
 
 /** One request to Claude, its reply, and the calls in that reply. */
 export interface StepRecord {
+  /** Its number in the turn, counting from 1. */
   number: number;
+  /** The model that was asked. */
   model?: string;
   text: string;
   /** Empty once the transcript has had to drop it, as at a compaction or a change of model. */
@@ -54,6 +61,7 @@ export interface StepRecord {
   unfinished?: true;
 }
 
+/** One call in a step, with its result once it has ended. */
 export interface CallRecord {
   /** Claude's `tool_use` id. */
   id: string;
@@ -63,6 +71,7 @@ export interface CallRecord {
   /** Absent until the call has ended. For a server tool, it is the API's own block, as JSON. */
   result?: ResultContent;
   isError?: boolean;
+  /** Set once a call that needed approval has been decided. */
   decision?: Decision;
   /** Also the id of its approval and of its wait. */
   idempotencyKey?: string;

@@ -16,7 +16,9 @@ export const BATCH_SUFFIX = ' (batch)';
 
 /** What a million tokens cost, in any one currency. */
 export interface Price {
+  /** For a million input tokens. */
   input: number;
+  /** For a million output tokens. */
   output: number;
   /** Default: 1.25 times `input`. */
   cacheWrite?: number;

@@ -26,10 +26,15 @@ export interface HarnessOptions extends Omit<AgentWorkerOptions, 'connection'> {
   address?: string;
 }
 
+/** What `startHarness` returns. */
 export interface Harness extends AsyncDisposable {
+  /** A client for the harness's worker. */
   agents: AgentClient;
+  /** The fake Claude, with its script and the requests that it got. */
   claude: FakeClaude;
+  /** The Temporal client behind `agents`. */
   client: Client;
+  /** The worker's task queue. Default: a new one for each harness. */
   taskQueue: string;
   /** The Temporal server's. */
   address: string;
@@ -40,6 +45,7 @@ export interface Harness extends AsyncDisposable {
   advance(this: void, duration: Duration, options?: WaitOptions): Promise<void>;
   /** Holds a recorded conversation again. The fake Claude plays its replies, and your tools really run. */
   playBack(this: void, recording: Recording | Message[], options?: PlayBackOptions): Promise<PlayedBack>;
+  /** Stops the worker, the fake Claude, and the server if this harness started it. */
   close(this: void): Promise<void>;
 }
 

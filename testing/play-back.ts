@@ -15,6 +15,7 @@ const POLL_MS = 50;
 export interface PlayedBack {
   /** The new conversation, which is still open. */
   chat: Conversation;
+  /** The turns of the new conversation. */
   turns: TurnRecord[];
   /** The calls whose results are not the recorded ones. */
   changed: (Pick<CallRecord, 'tool' | 'input' | 'result' | 'isError'> & { recorded?: ResultContent })[];
@@ -23,6 +24,7 @@ export interface PlayedBack {
 export interface PlayBackOptions {
   /** For a recording that has none, or to replace it. */
   agent?: string;
+  /** For a recording that has none, or to replace it. */
   context?: unknown;
 }
 

@@ -9,6 +9,7 @@ import { createSinks } from './sinks';
 import { containUncaughtErrors } from './uncaught-errors';
 import { workflowCode } from './workflow-bundle';
 
+/** The options of `createAgentWorker`: those of `agentPlugin`, and those of a Temporal worker. */
 export type AgentWorkerOptions = AgentPluginOptions & Partial<Omit<WorkerOptions, 'workflowsPath' | 'workflowBundle'>>;
 
 const DEFAULTS = {

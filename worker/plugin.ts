@@ -18,8 +18,9 @@ import { DEFAULT_ROLLOVER } from '../protocol/limits';
 import { announceVersioning } from './sdk/versioned-worker';
 import { createSinks } from './sinks';
 
+/** The options of `agentPlugin`. `createAgentWorker` takes them too. */
 export interface AgentPluginOptions {
-  /** Their sub-agents, and the agents that they hand off to, are served too. */
+  /** The agents to serve. Their sub-agents, and the agents that they hand off to, are served too. */
   agents: readonly Agent[];
   /** A client, or a function that picks one for each request. Default: `new Anthropic()`, set up by its variables. */
   anthropic?: ClaudeClient | ClientFor;
@@ -37,7 +38,12 @@ export interface AgentPluginOptions {
   /** Sets `ClaudeAgentName`, `ClaudeAgentStatus` and `ClaudeAgentOwner`. Register them first, or workflows can stall. */
   searchAttributes?: boolean;
   /** How much a run's history may grow before it continues as new. Default: 4,000 events or 4 MB. */
-  rollover?: { events?: number; bytes?: number };
+  rollover?: {
+    /** From 20 to 4,000. */
+    events?: number;
+    /** From 10,000 to 4 MB. */
+    bytes?: number;
+  };
 }
 
 const IN_PROCESS = localChannel();

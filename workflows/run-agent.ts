@@ -9,7 +9,14 @@ import { copyView } from './transfer/copy-view';
 /** Runs an agent for one turn as a child of the calling workflow. Throws an `AgentError` if the turn fails. */
 export async function runAgent<A = unknown>(
   agent: NameOf<A>,
-  options: { message: Content; messages?: Message[] } & Ownership & ChildOptions & ContextOption<A>,
+  options: {
+    /** Text, or the API's content blocks. */
+    message: Content;
+    /** An earlier transcript to go on from. */
+    messages?: Message[];
+  } & Ownership &
+    ChildOptions &
+    ContextOption<A>,
 ): Promise<TurnResult<OutputOf<A>> & { output: OutputOf<A> }> {
   const { message, messages, context, owner, title, id, taskQueue } = options;
   const child = await startAgent({ agent, message, messages, context, owner, title }, { id, taskQueue });

@@ -3,13 +3,16 @@
  * the SDK's ESM build all fit.
  */
 export interface ClaudeClient {
+  /** The part of the SDK's client that makes requests. */
   beta: { messages: { stream(params: never, options: never): ClaudeStream } };
 }
 
 /** Picks the client for one request. `agent` is the agent's name. */
 export type ClientFor = (request: {
   // oxlint-disable-next-line typescript/no-explicit-any -- Agents differ in their contexts, so the function states its own.
+  /** The conversation's context. Declare its type on your function. */
   context: any;
+  /** The agent's name. */
   agent: string;
 }) => ClaudeClient | Promise<ClaudeClient>;
 

@@ -4,11 +4,13 @@ import { assertObject } from '../definition-checks';
 export interface StdioAddress {
   /** Started without a shell, on first use. */
   command: string;
+  /** The command's arguments. */
   args?: readonly string[];
   /**
    * Added to PATH, HOME and a few more. `ANTHROPIC_*` and `CLAUDE*` are never passed on, even if they are listed here.
    */
   env?: Readonly<Record<string, string | undefined>>;
+  /** The folder to run it in. Default: the worker's. */
   cwd?: string;
 }
 
@@ -16,12 +18,14 @@ type HeaderValues = Readonly<Record<string, string>>;
 
 /** Gives one conversation's headers. It runs before each listing and each call. */
 export type HeadersFor<Context = unknown> = (conversation: {
+  /** The conversation's context. */
   context: Context;
 }) => HeaderValues | Promise<HeaderValues>;
 
 export interface HttpAddress<Context = unknown> {
   /** A Streamable HTTP endpoint. */
   url: string | URL;
+  /** Sent with every request. Give a function if they depend on the conversation, as a tenant's token does. */
   headers?: HeaderValues | HeadersFor<Context>;
 }
 

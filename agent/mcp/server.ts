@@ -19,7 +19,7 @@ interface CommonOptions extends SelectionOptions {
 
 const MAX_LIST_TIMEOUT_MS = toMilliseconds('1h', 'listTimeout');
 
-/** Not for calling. See `InferLast`. */
+/** An MCP server's tools, for an agent's `tools`. This first overload only guides inference: see `InferLast`. */
 export function mcpServer<T>(this: never): InferLast<T>;
 /** An MCP server's tools, for an agent's `tools`. Nothing is started until a worker needs them. */
 export function mcpServer<Context = unknown>(

@@ -4,6 +4,7 @@ import type { StartInput } from '../public';
 import type { Prices } from '../usage';
 import type { Signal } from './signals';
 
+/** The input of the `claudeAgent` workflow. */
 export interface AgentInput extends StartInput {
   /** Internal. The key of the pages that replace `message` and `messages` when they are too large for one payload. */
   opening?: { key: string };

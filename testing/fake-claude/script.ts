@@ -16,12 +16,17 @@ export type ScriptedBlock = Anthropic.Beta.BetaContentBlock | { type: string; [f
 
 /** A call in `reply.calls`. A `tool_use` block in `reply.blocks` takes `inputJson` and `leaveOpen` too. */
 export type ScriptedCall = {
+  /** The tool's name. */
   name: string;
+  /** Default: a new one each time that it is played. */
   id?: string;
   /** Leaves out the call's `content_block_stop` event. */
   leaveOpen?: boolean;
 } & (
-  | { input: unknown }
+  | {
+      /** The call's input. */
+      input: unknown;
+    }
   | {
       /** Streamed as the input exactly as it is, valid JSON or not. A request that does not stream gets `{}`. */
       inputJson: string;
@@ -57,11 +62,15 @@ export interface Reply extends ReplyOptions {
 }
 
 export interface StatusOptions {
+  /** The error's message. */
   message?: string;
   /** Default: the type that the API gives this status. */
   type?: string;
+  /** Sent as `error_code` in the error's details. */
   errorCode?: string;
+  /** Other fields of the error's details. */
   details?: Record<string, unknown>;
+  /** The response's headers, such as `retry-after`. */
   headers?: Record<string, string>;
 }
 
@@ -97,8 +106,11 @@ function calls(list: readonly ScriptedCall[], options?: ReplyOptions): Scripted 
 
 /** What Claude says. A call without an id gets a new one each time it is played. */
 export const reply = {
+  /** A text reply, which ends the turn. */
   text: (text: string, options?: ReplyOptions): Scripted => blocks([{ type: 'text', text }], options),
+  /** A reply that calls one tool. */
   call: (name: string, input: unknown, options?: ReplyOptions): Scripted => calls([{ name, input }], options),
+  /** A reply that calls several tools at once. */
   calls,
   /** Any content blocks, sent as they are. */
   blocks,

@@ -18,6 +18,7 @@ import { playerOf, type FakeRequest, type Script, type Scripted } from './script
 const API_KEY = 'fake-claude-key';
 
 export interface FakeClaudeOptions {
+  /** What it answers. `play` replaces it. */
   script?: Script;
   /** In tokens. A longer prompt is rejected. Default: no limit. */
   contextWindow?: number;
@@ -45,7 +46,9 @@ export interface RecordedRequest {
   receivedAt: number;
 }
 
+/** A local stand-in for the Messages API, which plays a script. */
 export interface FakeClaude {
+  /** Its address on loopback, for an SDK client's `baseURL`. */
   readonly url: string;
   /** Made up. The server also accepts `apiKeys`, and any key that was given to `client`. */
   readonly apiKey: string;

@@ -12,6 +12,7 @@ import type { ReplayedTurn, ReplayReport, ReplaySettings } from './report';
 import { loadSubject } from './subjects';
 
 export interface Case {
+  /** The changed agent, whose definition Claude is sent. */
   agent: Agent;
   /** What `export` writes. */
   recording: Recording | Message[];

@@ -19,6 +19,7 @@ export interface ReplaySettings {
   batch?: boolean;
   /** Called at the start, and after each turn. */
   onProgress?(this: void, progress: { done: number; total: number }): void;
+  /** Aborts the replay. */
   signal?: AbortSignal;
 }
 
@@ -47,8 +48,10 @@ export interface ReplayedTurn extends Spent {
   error?: string;
 }
 
+/** What `replay` returns. Its usage and cost are those of the replay itself. */
 export interface ReplayReport extends Spent {
   /** Every turn was the same. */
   same: boolean;
+  /** Each turn, as it was recorded and as it was replayed. */
   turns: ReplayedTurn[];
 }
