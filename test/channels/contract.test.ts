@@ -35,6 +35,15 @@ function contract(open) {
     expect(await reading.until(1001)).toEqual(numbers(1001));
   });
 
+  test('delete empties the streams that it names, and no other', async () => {
+    const { writer, reader } = await open();
+    for (const key of ['gone', 'kept']) await writer.append(key, 'old');
+    await reader.delete([...numbers(2000), 'gone']);
+    await writer.append('gone', 'new');
+    expect(await follow(reader, 'gone').until(1)).toEqual(['new']);
+    expect(await follow(reader, 'kept').until(1)).toEqual(['old']);
+  });
+
   test('a read goes on after a position', async () => {
     const { writer, reader } = await open();
     for (const entry of ['a', 'b', 'c']) await writer.append('key', entry);

@@ -1,8 +1,11 @@
+import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
-import { defineAgent, subAgent } from 'durable-claude';
+import { defineAgent, subAgent, workflowTool } from 'durable-claude';
 import { localChannel } from 'durable-claude/channels';
 import { AgentClient } from 'durable-claude/client';
 import { reply } from 'durable-claude/testing';
+import { z } from 'zod';
+import { aesGcmCodec } from '../../examples/encryption/codec';
 import { answer, eventually, latch, newId, resultsIn, setUp, stage, tool, untilStatus } from '../support';
 import { grpcError, watchRequests } from './support';
 
@@ -120,6 +123,38 @@ test('a deletion that was cut short is finished by the next', async () => {
   await expect(chat.delete()).rejects.toMatchObject({ code: 'request_failed' });
   await chat.delete();
   await expectGone(staged, runs);
+});
+
+test('the run that a reset replaced goes too, under a codec', async () => {
+  const dataConverter = { payloadCodecs: [aesGcmCodec({ one: randomBytes(32) }, 'one')] };
+  const staged = await stage({ script: () => 'Hi', dataConverter });
+  const { agents, client, startWorker } = staged;
+  await startWorker(defineAgent({ name: 'test' }));
+  const chat = agents.conversation('test', { id: newId(), owner: 'ann' });
+  await answer(chat, 'Hi');
+  const { events } = await client.workflow.getHandle(chat.id).fetchHistory();
+  await client.workflowService.resetWorkflowExecution({
+    namespace: 'default',
+    workflowExecution: { workflowId: chat.id },
+    workflowTaskFinishEventId: events.find((event) => event.workflowTaskCompletedEventAttributes).eventId,
+    requestId: chat.id,
+  });
+  const runs = await untilRuns(staged, (all) => all.length === 2);
+  await chat.delete();
+  await expectGone(staged, runs);
+});
+
+test('a workflow that a tool started is asked to cancel, and kept', async () => {
+  const taskQueue = newId();
+  const ship = { name: 'ship', description: 'Ships.', input: z.object({}), workflowType: 'ship', taskQueue };
+  const { client, chat } = await setUp({ tools: [workflowTool(ship)], script: [reply.call('ship', {})] });
+  await chat.send('Go');
+  const [{ workflowId }] = await untilRuns({ client, taskQueue }, (all) => all.length === 1);
+  await chat.delete();
+  await eventually(async () => {
+    const { events } = await client.workflow.getHandle(workflowId).fetchHistory();
+    return events.some((event) => event.workflowExecutionCancelRequestedEventAttributes);
+  });
 });
 
 test('deleting a sub-agent fails its call, and its caller goes on', async () => {
