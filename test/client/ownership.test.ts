@@ -30,8 +30,21 @@ describe.each([
     const { agents, client, startWorker } = await stage({ script: () => 'Hi', searchAttributes });
     const long = 'é'.repeat(255);
     const owners = [
-      ...['ann', 'Ann', 'ann ', "ann' OR WorkflowType != '", 'ann" OR "1"="1', 'ann\\', 'a%', 'a_n', 'ann\n--\0'],
-      ...["'", '%0027', '2026-01-01T00:00:00Z', '\ud800', `${long}a`, `${long}b`],
+      'ann',
+      'Ann',
+      'ann ',
+      "ann' OR WorkflowType != '",
+      'ann" OR "1"="1',
+      'ann\\',
+      'a%',
+      'a_n',
+      'ann\n--\0',
+      "'",
+      '%0027',
+      '2026-01-01T00:00:00Z',
+      '\ud800',
+      `${long}a`,
+      `${long}b`,
     ];
     const ids = owners.map(newId);
     const turns = await Promise.all(
