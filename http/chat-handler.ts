@@ -44,14 +44,14 @@ async function handle(request: Request, settings: Settings): Promise<Response> {
   const chatId = chatIdOf(route.path.exec(path)?.[1], body);
   const access = await authorize(request, chatId);
   if (!access) return refusal(401, 'Please sign in.');
-  const { id, context, owner, title } = access;
+  const { id, context, owner } = access;
   if (typeof id !== 'string' || id === '') throw new TypeError('authorize must return { id }, or nothing to refuse.');
   // A session that lacks its user's id would otherwise get a handle that no owner's conversation refuses.
   if ('owner' in access && (typeof owner !== 'string' || owner === ''))
     throw new TypeError('authorize returned an owner that is not a string, or is empty.');
-  const chat = agents.conversation(agent, { id, context, owner, title });
+  const chat = agents.conversation(agent, { id, context, owner });
   if (owner !== undefined && id === chatId) await refuseOwnerless(chat, settings);
-  return route.serve({ request, body, chat, owner, settings });
+  return route.serve({ request, body, chat, access, settings });
 }
 
 /** A conversation with no owner accepts any handle. A browser that chooses the whole id could name one, such as a job's. */

@@ -39,7 +39,7 @@ export class LiveTurn {
     this.report('record');
   }
 
-  private take(event: TurnEvent | { type: 'progress'; step: number; id: string; data: unknown }): void {
+  private take(event: TurnEvent): void {
     if (event.type === 'progress') {
       this.progress.set(event.id, event);
       return this.report('progress');

@@ -6,7 +6,8 @@ export interface ChatAccess {
   context?: unknown;
   /** A conversation that has another owner is refused, so `id` can be the browser's own. */
   owner?: string;
-  title?: string;
+  /** A function gets the text of the message that starts the conversation. */
+  title?: string | ((text: string) => string);
 }
 
 type Refusal = undefined | null | false;

@@ -1,10 +1,13 @@
 // What each route does, once the request has been authorized.
-import type { Conversation } from '../client';
+import type { Content, Conversation } from '../client';
+import { MAX_TITLE_LENGTH } from '../protocol/limits';
+import { textOf } from '../protocol/messages';
+import { cutText } from '../protocol/pages';
 import { giveAnswers } from './answers';
 import { HttpError, ignoring } from './errors';
 import { eventStream } from './event-stream';
 import { readHistory } from './history';
-import type { Settings } from './options';
+import type { ChatAccess, Settings } from './options';
 import { replayReplies, streamReply } from './reply-stream';
 import { submissionIn } from './request-body';
 import { currentTurns, isOver, readSnapshot } from './snapshot';
@@ -14,7 +17,7 @@ export interface Visit {
   request: Request;
   body: Record<string, unknown>;
   chat: Conversation;
-  owner?: string;
+  access: ChatAccess;
   settings: Settings;
 }
 
@@ -23,8 +26,8 @@ export const NO_STORE = { 'cache-control': 'no-store' };
 const REFUSAL_MS = 2000;
 
 export async function submit(visit: Visit): Promise<Response> {
-  const { request, body, chat, settings } = visit;
-  const { timeout } = settings;
+  const { request, body, chat, access, settings } = visit;
+  const { agents, agent, timeout } = settings;
   const submission = submissionIn(body);
   if (submission.type === 'answers') return answer(visit, submission.reply);
 
@@ -32,17 +35,24 @@ export async function submit(visit: Visit): Promise<Response> {
   if (replaces && !settings.allowRewind) throw new HttpError(403, 'Messages in this chat cannot be changed.');
   // A page also regenerates to retry a message that never arrived.
   if (replaces) await chat.rewind(id, { timeout }).catch(ignoring('not_found'));
-  await chat.send(content, { messageId: id, timeout });
+  const titled = agents.conversation(agent, { id: chat.id, context: access.context, owner: access.owner, title: titleOf(access, content) });
+  await titled.send(content, { messageId: id, timeout });
   const first = await readSnapshot(chat, id, { timeout: REFUSAL_MS }).catch(ignoring('timeout'));
   return eventStream(request, settings, (signal) => streamReply({ chat, settings, signal }, id, first));
 }
 
-async function answer({ request, chat, owner, settings }: Visit, reply: ChatMessage): Promise<Response> {
+function titleOf({ title }: ChatAccess, content: Content): string | undefined {
+  const text = typeof title === 'function' ? title(textOf(content)) : title;
+  // It is often made from the user's words, whose length must not get their message refused.
+  return text ? cutText(text, MAX_TITLE_LENGTH).toWellFormed() : undefined;
+}
+
+async function answer({ request, chat, access, settings }: Visit, reply: ChatMessage): Promise<Response> {
   const { timeout } = settings;
   const turnId = turnIdOf(reply.id);
   const before = await readSnapshot(chat, turnId, { timeout });
   if (!before) throw new HttpError(404, 'There is no such message.');
-  await giveAnswers(chat, before.waits, reply, settings, { timeout, by: owner });
+  await giveAnswers(chat, before.waits, reply, settings, { timeout, by: access.owner });
   const after = await readSnapshot(chat, turnId, { timeout });
   return eventStream(request, settings, (signal) => streamReply({ chat, settings, signal }, turnId, after, reply));
 }

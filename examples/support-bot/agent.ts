@@ -2,9 +2,13 @@ import { defineAgent, defineTool, ToolError } from 'durable-claude';
 import { z } from 'zod';
 import { database, payments, staffChannel, type Order } from './shop';
 
+export const system =
+  'You answer the customers of a kitchenware shop, briefly and in plain text. Take every fact from ' +
+  'your tools. Amounts are in US cents. Look an order up before you ask for its refund.';
+
 // #region context
 // The server takes this from the session. Claude can neither see it nor choose it.
-const Customer = z.object({ customerId: z.string() });
+export const Customer = z.object({ customerId: z.string() });
 
 const lookupOrder = defineTool({
   name: 'lookupOrder',
@@ -14,7 +18,7 @@ const lookupOrder = defineTool({
   run: ({ orderId }, { context }) => ownOrder(context.customerId, orderId),
 });
 
-async function ownOrder(customerId: string, orderId: string): Promise<Order> {
+export async function ownOrder(customerId: string, orderId: string): Promise<Order> {
   const order = await database.findOrder(customerId, orderId);
   if (!order) throw new ToolError(`There is no order ${orderId} on this account.`);
   return order;
@@ -44,6 +48,8 @@ const calculateShipping = defineTool({
   },
 });
 
+export const lookups = [lookupOrder, getProductDetails, calculateShipping];
+
 // #region refund
 const refundOrder = defineTool({
   name: 'refundOrder',
@@ -51,30 +57,30 @@ const refundOrder = defineTool({
   input: z.object({ orderId: z.string(), reason: z.string().describe("In the customer's words") }),
   context: Customer,
   approval: { timeout: '7 days' },
-  run: async ({ orderId }, { context, idempotencyKey }) => {
-    const order = await ownOrder(context.customerId, orderId);
-    // `idempotencyKey` covers retries of this call. If Claude asks again, that is a new call with a
-    // new key, so the order id is the business key: an order has one refund, under its first key.
-    const refund = await database.insertRefundOnce(order.id, idempotencyKey);
-    if (!refund.paid) {
-      await payments.refund({ orderId: order.id, cents: order.totalCents, idempotencyKey: refund.idempotencyKey });
-      await database.markRefundPaid(order.id);
-    } else if (refund.idempotencyKey !== idempotencyKey) {
-      throw new ToolError(`Order ${order.id} was already refunded, so nothing more was paid.`);
-    }
-    return { orderId: order.id, refundedCents: order.totalCents };
-  },
+  run: ({ orderId }, { context, idempotencyKey }) => payRefund(context.customerId, orderId, idempotencyKey),
 });
+
+export async function payRefund(customerId: string, orderId: string, idempotencyKey: string): Promise<object> {
+  const order = await ownOrder(customerId, orderId);
+  // `idempotencyKey` covers retries of this call. If Claude asks again, that is a new call with a
+  // new key, so the order id is the business key: an order has one refund, under its first key.
+  const refund = await database.insertRefundOnce(order.id, idempotencyKey);
+  if (!refund.paid) {
+    await payments.refund({ orderId: order.id, cents: order.totalCents, idempotencyKey: refund.idempotencyKey });
+    await database.markRefundPaid(order.id);
+  } else if (refund.idempotencyKey !== idempotencyKey) {
+    throw new ToolError(`Order ${order.id} was already refunded, so nothing more was paid.`);
+  }
+  return { orderId: order.id, refundedCents: order.totalCents };
+}
 // #endregion
 
 // #region agent
 export const support = defineAgent({
   name: 'support',
-  system:
-    'You answer the customers of a kitchenware shop, briefly and in plain text. Take every fact from ' +
-    'your tools. Amounts are in US cents. Look an order up before you ask for its refund.',
+  system,
   context: Customer,
-  tools: [lookupOrder, getProductDetails, calculateShipping, refundOrder],
+  tools: [...lookups, refundOrder],
   limits: { maxSteps: 20 },
   onApprovalRequest: ({ tool, context, conversationId }) =>
     staffChannel.post(`${tool} for ${context.customerId} waits for approval in ${conversationId}`),

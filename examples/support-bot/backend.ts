@@ -1,33 +1,44 @@
 // The worker and the client behind the server.
 import { Client, Connection } from '@temporalio/client';
 import { loadClientConnectConfig } from '@temporalio/envconfig';
+import { DefaultLogger, Runtime } from '@temporalio/worker';
+import { localChannel, type Channel } from 'durable-claude/channels';
 import { AgentClient } from 'durable-claude/client';
 import { startFakeClaude, startHarness } from 'durable-claude/testing';
 import { createAgentWorker } from 'durable-claude/worker';
 import { support } from './agent';
+import { supportChat } from './chat-agent';
 import { fakeScript } from './fake-script';
 
-const taskQueue = 'support-bot';
+const channel = localChannel();
+const served = { agents: [supportChat, support], taskQueue: 'support-bot', channel };
 
 export interface Backend {
   agents: AgentClient;
+  client: Client;
+  taskQueue: string;
+  channel: Channel;
   close(): Promise<void>;
 }
 
 /** A Temporal server in memory, and the fake Claude. */
-export function startThrowaway(): Promise<Backend> {
-  return startHarness({ agents: [support], script: fakeScript });
+export async function startThrowaway(): Promise<Backend> {
+  return { ...(await startHarness({ ...served, script: fakeScript })), channel };
 }
 
 /** Your own Temporal, found by `TEMPORAL_ADDRESS` and the rest. */
 export async function startOnTemporal(claude: 'real' | 'fake'): Promise<Backend> {
+  // By default, Temporal's logs would bury the sign-in links.
+  Runtime.install({ logger: new DefaultLogger('ERROR'), telemetryOptions: { logging: { filter: 'ERROR', forward: {} } } });
   const { connectionOptions, namespace } = loadClientConnectConfig();
   const connection = await Connection.connect(connectionOptions);
   const fake = claude === 'fake' ? await startFakeClaude({ script: fakeScript, record: false }) : undefined;
-  const worker = await createAgentWorker({ agents: [support], taskQueue, anthropic: fake?.client() });
+  const worker = await createAgentWorker({ ...served, anthropic: fake?.client() });
   const running = worker.run();
+  const reach = { client: new Client({ connection, namespace }), taskQueue: served.taskQueue, channel };
   return {
-    agents: new AgentClient({ client: new Client({ connection, namespace }), taskQueue }),
+    ...reach,
+    agents: new AgentClient(reach),
     async close() {
       if (worker.getState() === 'RUNNING') worker.shutdown();
       await running;

@@ -1,6 +1,6 @@
 // Stands in for Claude when there is no key. Keywords choose the calls, and every fact in an
 // answer comes from a tool's result. It asks for a refund as often as it is told to, so that the
-// guard in `refundOrder` can be seen at work.
+// guards can be seen at work.
 import type { BetaToolResultBlockParam } from '@anthropic-ai/sdk/resources/beta/messages/messages';
 import type { Message } from 'durable-claude/client';
 import { reply, type FakeRequest } from 'durable-claude/testing';
@@ -13,18 +13,24 @@ const PACE = { chunkChars: 6, chunkDelayMs: 25 };
 const HELP =
   'I am a script that stands in for Claude, and I only know a few keywords. Try "Where is A-1002?", ' +
   '"Tell me about MUG-2", "Ship KETTLE-1 abroad" or "Refund A-1001, it leaks".';
+const ASKED = 'I will tell you here when they decide. Can I help with anything else meanwhile?';
 
-export function fakeScript({ messages }: FakeRequest): Reply {
+export function fakeScript({ messages, tools }: FakeRequest): Reply {
+  const outcome = outcomeIn(messages.at(-1) as Message);
+  if (outcome !== undefined) return say(aboutOutcome(outcome));
   const start = messages.findLastIndex(({ role, content }) => role === 'user' && typeof content === 'string');
   const question = messages[start]?.content as string;
   const results = (messages.slice(start) as Message[]).flatMap(resultsIn);
   const failed = results.find((result) => result.is_error);
   if (failed) return say(`That did not work. ${failed.content as string}`);
+  const inBackground = tools?.some((tool) => 'name' in tool && tool.name === 'requestRefund');
+  if (inBackground && results.length === 2 && /refund/i.test(question)) return say(ASKED);
 
   const facts = results.map(({ content }): unknown => JSON.parse(content as string));
   const [orderId] = /\b[A-Z]-\d+\b/.exec(question.toUpperCase()) ?? [];
   const [sku] = /\b[A-Z]{2,}-\d+\b/.exec(question.toUpperCase()) ?? [];
-  if (orderId) return aboutOrder(question, orderId, facts as Parameters<typeof aboutOrder>[2]);
+  const refundTool = inBackground ? 'requestRefund' : 'refundOrder';
+  if (orderId) return aboutOrder(question, orderId, facts as Parameters<typeof aboutOrder>[2], refundTool);
   if (sku) return aboutProduct(question, sku, facts as Parameters<typeof aboutProduct>[2]);
   return say(HELP);
 }
@@ -33,14 +39,28 @@ function resultsIn({ content }: Message): BetaToolResultBlockParam[] {
   return typeof content === 'string' ? [] : content.filter((block) => block.type === 'tool_result');
 }
 
-function aboutOrder(question: string, orderId: string, [order, refund]: [Order?, { refundedCents: number }?]): Reply {
+/** The result of a call in the background comes after a notice, in a message of its own. */
+function outcomeIn({ content }: Message): string | undefined {
+  const [notice, result] = typeof content === 'string' ? [] : content.filter((block) => block.type === 'text');
+  return notice?.text.startsWith('[Not from the user.') ? result?.text : undefined;
+}
+
+function aboutOutcome(outcome: string): string {
+  if (!outcome.startsWith('{')) return `That did not work. ${outcome}`;
+  const { orderId, verdict, note = '', refundedCents } = JSON.parse(outcome) as Record<string, string>;
+  if (verdict === 'denied') return `I am sorry: our staff declined the refund of order ${orderId}. ${note}`.trim();
+  if (verdict === 'withdrawn') return `Your request to refund order ${orderId} is withdrawn.`;
+  return `I have refunded ${dollars(Number(refundedCents))} for order ${orderId}.`;
+}
+
+function aboutOrder(question: string, orderId: string, [order, refund]: [Order?, { refundedCents: number }?], refundTool: string): Reply {
   if (!order) return reply.call('lookupOrder', { orderId });
   if (!/refund/i.test(question)) {
     return say(`Order ${order.id} (${order.skus.join(', ')}, ${dollars(order.totalCents)}) is ${order.status}.`);
   }
   if (refund) return say(`I have refunded ${dollars(refund.refundedCents)} for order ${order.id}.`);
   const text = `I will ask our staff to approve a refund of ${dollars(order.totalCents)}.`;
-  return reply.call('refundOrder', { orderId, reason: question }, { ...PACE, text });
+  return reply.call(refundTool, { orderId, reason: question }, { ...PACE, text });
 }
 
 function aboutProduct(

@@ -2,12 +2,16 @@ import { once } from 'node:events';
 import { parseArgs } from 'node:util';
 import { startOnTemporal, startThrowaway } from './backend';
 import { startServer } from './server';
+import { database, payments } from './shop';
 
 async function main(): Promise<void> {
-  const { port, temporal, claude } = parseArgs({
-    options: { port: { type: 'string', default: '0' }, temporal: { type: 'boolean' }, claude: { type: 'boolean' } },
+  const { port, temporal, claude, data } = parseArgs({
+    options: {
+ port: { type: 'string', default: '0' }, temporal: { type: 'boolean' }, claude: { type: 'boolean' }, data: { type: 'string', default: '.durable-claude/support-bot' } },
   }).values;
   if (claude && !temporal) throw new Error('--claude needs --temporal too.');
+  // The shop must remember its refunds for as long as Temporal remembers the chats.
+  if (temporal) for (const table of [database.refunds, database.requests, payments.made]) table.keepIn(data);
 
   const backend = await (temporal ? startOnTemporal(claude ? 'real' : 'fake') : startThrowaway());
   try {

@@ -1,4 +1,5 @@
-// Sample data, and stand-ins in memory for a shop's database, payment provider and staff channel.
+// Sample data, and stand-ins for a shop's database, payment provider and staff channel.
+import { Table } from './table';
 
 export interface Product {
   sku: string;
@@ -19,6 +20,19 @@ export interface Rate {
   baseCents: number;
   centsPerKilo: number;
   days: number;
+}
+
+export interface RefundRequest {
+  /** Claude's id for the call, by which the page finds its card. */
+  id: string;
+  conversationId: string;
+  idempotencyKey: string;
+  customerId: string;
+  orderId: string;
+  cents: number;
+  reason: string;
+  status: 'waiting' | 'approved' | 'paid' | 'duplicate' | 'denied' | 'withdrawn' | 'lapsed';
+  decision?: { at: string; by?: string; note?: string };
 }
 
 interface Refund {
@@ -51,7 +65,8 @@ const RATES = {
 
 export const database = {
   /** By order id. */
-  refunds: new Map<string, Refund>(),
+  refunds: new Table<Refund>('refunds'),
+  requests: new Table<RefundRequest>('requests'),
 
   /** Another customer's order looks the same as none. */
   async findOrder(customerId: string, orderId: string): Promise<Order | undefined> {
@@ -76,17 +91,28 @@ export const database = {
 
   async markRefundPaid(orderId: string): Promise<void> {
     const refund = this.refunds.get(orderId);
-    if (refund) refund.paid = true;
+    if (refund) this.refunds.set(orderId, { ...refund, paid: true });
+  },
+
+  async insertRequestOnce(request: RefundRequest): Promise<void> {
+    if (!this.requests.get(request.id)) this.requests.set(request.id, request);
+  },
+
+  /** The first decision stays, however often a retry records it. */
+  async updateRequest(id: string, status: RefundRequest['status'], by?: string, note?: string): Promise<void> {
+    const request = this.requests.get(id);
+    const decision = request?.decision ?? { at: new Date().toISOString(), by, note };
+    if (request) this.requests.set(id, { ...request, status, decision });
   },
 };
 
 export const payments = {
   /** By idempotency key. */
-  made: new Map<string, Payment>(),
+  made: new Table<Payment>('payments'),
 
   /** Like a real provider, it pays once for each key, and as often as it is given a new one. */
   async refund(payment: Payment): Promise<void> {
-    if (!this.made.has(payment.idempotencyKey)) this.made.set(payment.idempotencyKey, payment);
+    if (!this.made.get(payment.idempotencyKey)) this.made.set(payment.idempotencyKey, payment);
   },
 };
 

@@ -26,7 +26,7 @@ const anchorsOf = (page) =>
 
 test.each(pages)('the TypeScript in %s comes from files that compile', (page) => {
   for (const [, source, code] of read(page).matchAll(
-    /(?:<!-- from (\S+) -->\n+)?^```(?:ts|typescript)\n([^]*?)^```/gm,
+    /(?:<!-- from (\S+) -->\n+)?^```(?:tsx?|typescript)\n([^]*?)^```/gm,
   )) {
     expect({ source, code }).toMatchObject({ source: expect.stringMatching(/^examples\//) });
     expect(code.trim()).toBe(excerpt(source).trim());
@@ -46,7 +46,7 @@ test('the README lists every page', () => {
   expect(pagesIn('docs').filter((page) => !read('README.md').includes(`](${page})`))).toEqual([]);
 });
 
-test.each(['', '/client', '/channels', '/worker', '/workflow', '/testing'])(
+test.each(['', '/client', '/channels', '/http', '/worker', '/workflow', '/testing'])(
   'the reference names every export of durable-claude%s',
   (entry) => {
     const names = Object.keys(require(`durable-claude${entry}`));

@@ -1,0 +1,41 @@
+import { useEffect, useState, type ReactNode } from 'react';
+import { Chat } from './chat';
+import type { OwnRequest } from './refund-card';
+import { usePoll } from './requests';
+
+export function CustomerPage(): ReactNode {
+  const [customer, setCustomer] = useState<{ id: string; requests: OwnRequest[] }>();
+  const [chats, setChats] = useState<{ id: string; title?: string }[]>([]);
+  // The chat's id is in the address, so a reload or a bookmark finds it again.
+  const [chatId, setChatId] = useState(location.hash.slice(1));
+  useEffect(() => void (window.onhashchange = () => setChatId(location.hash.slice(1))), []);
+
+  const customerProblem = usePoll('/customer', setCustomer);
+  const chatsProblem = usePoll<typeof chats>('/chats', (latest) => {
+    setChats(latest);
+    if (!location.hash) location.replace(`#${latest[0]?.id ?? crypto.randomUUID()}`);
+  });
+  const problem = customerProblem ?? chatsProblem;
+
+  return (
+    <>
+      <header>
+        <h1>Support</h1>
+        {customer && <p>Signed in as {customer.id}</p>}
+      </header>
+      <nav aria-label="Your chats" hidden={!customer}>
+        <button onClick={() => (location.hash = crypto.randomUUID())}>New chat</button>
+        {chats.map(({ id, title }) => (
+          <a key={id} href={`#${id}`} aria-current={id === chatId}>
+            {title ?? 'Untitled'}
+          </a>
+        ))}
+      </nav>
+      {customer && chatId ? (
+        <Chat key={chatId} id={chatId} requests={customer.requests} problem={problem} />
+      ) : (
+        <main>{problem ? <p role="alert">{problem}</p> : <small>Loading…</small>}</main>
+      )}
+    </>
+  );
+}

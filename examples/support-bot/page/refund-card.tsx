@@ -1,0 +1,37 @@
+// How a refund stands comes from the shop's records, so the customer need not take Claude's word for it.
+import { useState, type ReactNode } from 'react';
+import type { RefundRequest } from '../shop';
+import { request } from './requests';
+
+export type OwnRequest = Pick<RefundRequest, 'id' | 'status'> & { note?: string };
+
+export const STATUSES: Record<RefundRequest['status'], string> = {
+  waiting: 'Waiting for our staff.',
+  approved: 'Approved, and not yet paid.',
+  paid: 'Approved and paid.',
+  duplicate: 'Not paid: this order was already refunded.',
+  denied: 'Declined. Nothing was paid.',
+  withdrawn: 'Withdrawn. Nothing was paid.',
+  lapsed: 'Ended with no decision. Nothing was paid.',
+};
+
+export const withdraw = (id: string): Promise<unknown> => request(`/customer/requests/${id}/withdraw`, {});
+
+export function RefundCard({ id, status, note, input }: OwnRequest & { input: unknown }): ReactNode {
+  const [problem, setProblem] = useState('');
+  return (
+    <article className={status}>
+      <h2>Refund of {(input as { orderId: string }).orderId}</h2>
+      <footer>
+        <span>
+          {STATUSES[status]} {note && <q>{note}</q>} {status === 'waiting' && problem}
+        </span>
+        {status === 'waiting' && (
+          <button className="quiet" onClick={() => void withdraw(id).catch(({ message }: Error) => setProblem(message))}>
+            Withdraw
+          </button>
+        )}
+      </footer>
+    </article>
+  );
+}

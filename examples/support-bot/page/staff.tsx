@@ -1,0 +1,75 @@
+import { useState, type MouseEvent, type ReactNode } from 'react';
+import type { RefundRequest } from '../shop';
+import { STATUSES } from './refund-card';
+import { request, usePoll } from './requests';
+
+const dollars = new Intl.NumberFormat('en-US', { style: 'currency', currency: 'USD' });
+
+export function StaffPage(): ReactNode {
+  const [staff, setStaff] = useState<{ id: string; requests: RefundRequest[] }>();
+  // What is decided while the page is open keeps its place and its size, so no other card moves under the pointer.
+  const [earlier, setEarlier] = useState<string[]>();
+  const problem = usePoll<NonNullable<typeof staff>>('/staff', (latest) => {
+    setStaff(latest);
+    setEarlier(earlier ?? latest.requests.filter(({ decision }) => decision).map(({ id }) => id));
+  });
+  const cards = (areEarlier: boolean): ReactNode[] =>
+    (staff?.requests ?? []).filter(({ id }) => earlier?.includes(id) === areEarlier).map((each) => <Card key={each.id} {...each} />);
+
+  return (
+    <>
+      <header>
+        <h1>Refunds to review</h1>
+        {staff && <p>Signed in as {staff.id}</p>}
+      </header>
+      <main className="staff">
+        {staff && (cards(false).length > 0 ? cards(false) : <small>Nothing is waiting.</small>)}
+        {cards(true).length > 0 && <h2>Decided earlier</h2>}
+        {cards(true).reverse()}
+        {problem && <p role="alert">{problem}</p>}
+      </main>
+    </>
+  );
+}
+
+function Card({ id, orderId, customerId, cents, reason, status, decision }: RefundRequest): ReactNode {
+  const [note, setNote] = useState('');
+  const [isSent, setSent] = useState(false);
+  const [problem, setProblem] = useState('');
+
+  function decide({ currentTarget: { value: verdict } }: MouseEvent<HTMLButtonElement>): void {
+    setSent(true);
+    request(`/staff/requests/${id}`, { verdict, note: note || undefined }).catch(({ message }: Error) => {
+      setProblem(message);
+      setSent(false);
+    });
+  }
+
+  return (
+    <article className={status}>
+      <h2>
+        {orderId} for {customerId}, {dollars.format(cents / 100)}
+      </h2>
+      <blockquote>{reason}</blockquote>
+      {decision ? (
+        <footer>
+          <span>
+            {STATUSES[status]} {decision.note && <q>{decision.note}</q>}
+          </span>
+          <small>{[decision.by, new Date(decision.at).toLocaleString()].filter(Boolean).join(', ')}</small>
+        </footer>
+      ) : (
+        <footer>
+          <input aria-label="Note" placeholder="Note to the customer" maxLength={500} onChange={({ target }) => setNote(target.value)} />
+          <button value="approved" disabled={isSent} onClick={decide}>
+            Approve
+          </button>
+          <button value="denied" disabled={isSent} onClick={decide} className="quiet">
+            Deny
+          </button>
+        </footer>
+      )}
+      {problem && !decision && <p role="alert">{problem}</p>}
+    </article>
+  );
+}
