@@ -35,7 +35,12 @@ export async function submit(visit: Visit): Promise<Response> {
   if (replaces && !settings.allowRewind) throw new HttpError(403, 'Messages in this chat cannot be changed.');
   // A page also regenerates to retry a message that never arrived.
   if (replaces) await chat.rewind(id, { timeout }).catch(ignoring('not_found'));
-  const titled = agents.conversation(agent, { id: chat.id, context: access.context, owner: access.owner, title: titleOf(access, content) });
+  const titled = agents.conversation(agent, {
+    id: chat.id,
+    context: access.context,
+    owner: access.owner,
+    title: titleOf(access, content),
+  });
   await titled.send(content, { messageId: id, timeout });
   const first = await readSnapshot(chat, id, { timeout: REFUSAL_MS }).catch(ignoring('timeout'));
   return eventStream(request, settings, (signal) => streamReply({ chat, settings, signal }, id, first));

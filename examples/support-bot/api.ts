@@ -32,7 +32,10 @@ export function api(agents: AgentClient): Hono {
     await conversation.resolve(idempotencyKey, verdict, { timeout }).catch(async (error: unknown) => {
       if (!hasCode(error, 'already_decided', 'unknown_call', 'closed', 'not_found')) throw error;
       // The call may have ended with no verdict for `wrapCall` to record, as when an operator closes the chat.
-      const ending = await conversation.turn(idempotencyKey).result({ timeout }).catch((end: unknown) => end);
+      const ending = await conversation
+        .turn(idempotencyKey)
+        .result({ timeout })
+        .catch((end: unknown) => end);
       if (hasCode(ending, 'stopped', 'closed', 'not_found') && database.requests.get(id)?.status === 'waiting')
         await database.updateRequest(id, 'lapsed');
       refuse(409, 'That request had already ended.');

@@ -29,7 +29,10 @@ export async function startThrowaway(): Promise<Backend> {
 /** Your own Temporal, found by `TEMPORAL_ADDRESS` and the rest. */
 export async function startOnTemporal(claude: 'real' | 'fake'): Promise<Backend> {
   // By default, Temporal's logs would bury the sign-in links.
-  Runtime.install({ logger: new DefaultLogger('ERROR'), telemetryOptions: { logging: { filter: 'ERROR', forward: {} } } });
+  Runtime.install({
+    logger: new DefaultLogger('ERROR'),
+    telemetryOptions: { logging: { filter: 'ERROR', forward: {} } },
+  });
   const { connectionOptions, namespace } = loadClientConnectConfig();
   const connection = await Connection.connect(connectionOptions);
   const fake = claude === 'fake' ? await startFakeClaude({ script: fakeScript, record: false }) : undefined;

@@ -53,7 +53,12 @@ function aboutOutcome(outcome: string): string {
   return `I have refunded ${dollars(Number(refundedCents))} for order ${orderId}.`;
 }
 
-function aboutOrder(question: string, orderId: string, [order, refund]: [Order?, { refundedCents: number }?], refundTool: string): Reply {
+function aboutOrder(
+  question: string,
+  orderId: string,
+  [order, refund]: [Order?, { refundedCents: number }?],
+  refundTool: string,
+): Reply {
   if (!order) return reply.call('lookupOrder', { orderId });
   if (!/refund/i.test(question)) {
     return say(`Order ${order.id} (${order.skus.join(', ')}, ${dollars(order.totalCents)}) is ${order.status}.`);

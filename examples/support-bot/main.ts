@@ -7,7 +7,11 @@ import { database, payments } from './shop';
 async function main(): Promise<void> {
   const { port, temporal, claude, data } = parseArgs({
     options: {
- port: { type: 'string', default: '0' }, temporal: { type: 'boolean' }, claude: { type: 'boolean' }, data: { type: 'string', default: '.durable-claude/support-bot' } },
+      port: { type: 'string', default: '0' },
+      temporal: { type: 'boolean' },
+      claude: { type: 'boolean' },
+      data: { type: 'string', default: '.durable-claude/support-bot' },
+    },
   }).values;
   if (claude && !temporal) throw new Error('--claude needs --temporal too.');
   // The shop must remember its refunds for as long as Temporal remembers the chats.

@@ -14,7 +14,8 @@ const NOTES: Partial<Record<ChatMetadata['status'], string>> = {
   stopped: 'Stopped.',
 };
 
-const isOpen = ({ metadata }: Message): boolean => !!metadata && !['done', 'failed', 'stopped'].includes(metadata.status);
+const isOpen = ({ metadata }: Message): boolean =>
+  !!metadata && !['done', 'failed', 'stopped'].includes(metadata.status);
 const refundsIn = ({ parts }: Message): string[] =>
   parts.flatMap((part) => (part.type === 'tool-requestRefund' ? [part.toolCallId] : []));
 
@@ -50,7 +51,8 @@ export function Chat({ id, requests, problem }: { id: string; requests: OwnReque
     return (
       <div key={id} className={role}>
         {parts.map((part, index) => {
-          if (part.type === 'text' && !part.providerMetadata?.durableClaude?.discarded) return <p key={index}>{part.text}</p>;
+          if (part.type === 'text' && !part.providerMetadata?.durableClaude?.discarded)
+            return <p key={index}>{part.text}</p>;
           const refund = 'toolCallId' in part && requests.find((each) => each.id === part.toolCallId);
           return refund && <RefundCard key={index} {...refund} input={part.input} />;
         })}
@@ -67,7 +69,15 @@ export function Chat({ id, requests, problem }: { id: string; requests: OwnReque
       </div>
       {(problem ?? ownProblem) && <p role="alert">{problem ?? ownProblem}</p>}
       <form action={(form) => void sendMessage({ text: form.get('text') as string })}>
-        <input name="text" aria-label="Message" pattern=".*\S.*" maxLength={4000} autoComplete="off" required autoFocus />
+        <input
+          name="text"
+          aria-label="Message"
+          pattern=".*\S.*"
+          maxLength={4000}
+          autoComplete="off"
+          required
+          autoFocus
+        />
         <button>Send</button>
         <button type="button" className="quiet" disabled={!running} onClick={() => running && stop(running)}>
           Stop

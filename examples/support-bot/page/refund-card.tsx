@@ -27,7 +27,10 @@ export function RefundCard({ id, status, note, input }: OwnRequest & { input: un
           {STATUSES[status]} {note && <q>{note}</q>} {status === 'waiting' && problem}
         </span>
         {status === 'waiting' && (
-          <button className="quiet" onClick={() => void withdraw(id).catch(({ message }: Error) => setProblem(message))}>
+          <button
+            className="quiet"
+            onClick={() => void withdraw(id).catch(({ message }: Error) => setProblem(message))}
+          >
             Withdraw
           </button>
         )}

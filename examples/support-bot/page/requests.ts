@@ -21,7 +21,9 @@ export function usePoll<T>(path: string | undefined, onData: (data: T) => void):
     const ended = new AbortController();
     async function poll(): Promise<void> {
       if (!path || ended.signal.aborted) return;
-      const data = document.hidden ? undefined : await request<T>(path, undefined, ended.signal).catch((error: Error) => error);
+      const data = document.hidden
+        ? undefined
+        : await request<T>(path, undefined, ended.signal).catch((error: Error) => error);
       if (ended.signal.aborted) return;
       if (data) setProblem(data instanceof Error ? data.message : undefined);
       if (data && !(data instanceof Error)) take(data);

@@ -14,7 +14,9 @@ export function StaffPage(): ReactNode {
     setEarlier(earlier ?? latest.requests.filter(({ decision }) => decision).map(({ id }) => id));
   });
   const cards = (areEarlier: boolean): ReactNode[] =>
-    (staff?.requests ?? []).filter(({ id }) => earlier?.includes(id) === areEarlier).map((each) => <Card key={each.id} {...each} />);
+    (staff?.requests ?? [])
+      .filter(({ id }) => earlier?.includes(id) === areEarlier)
+      .map((each) => <Card key={each.id} {...each} />);
 
   return (
     <>
@@ -60,7 +62,12 @@ function Card({ id, orderId, customerId, cents, reason, status, decision }: Refu
         </footer>
       ) : (
         <footer>
-          <input aria-label="Note" placeholder="Note to the customer" maxLength={500} onChange={({ target }) => setNote(target.value)} />
+          <input
+            aria-label="Note"
+            placeholder="Note to the customer"
+            maxLength={500}
+            onChange={({ target }) => setNote(target.value)}
+          />
           <button value="approved" disabled={isSent} onClick={decide}>
             Approve
           </button>

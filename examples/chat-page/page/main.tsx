@@ -1,0 +1,24 @@
+import { useChat, type UIMessage } from '@ai-sdk/react';
+import type { ReactNode } from 'react';
+import { createRoot } from 'react-dom/client';
+
+// #region page
+function Chat({ id, history }: { id: string; history: UIMessage[] }): ReactNode {
+  const { messages, sendMessage } = useChat({ id, messages: history, resume: true });
+  return (
+    <form action={(form) => void sendMessage({ text: form.get('text') as string })}>
+      {messages.map(({ id, parts }) => (
+        <p key={id}>{parts.map((part) => part.type === 'text' && part.text)}</p>
+      ))}
+      <input name="text" required />
+      <button>Send</button>
+      <input type="button" value="Stop" onClick={() => void fetch(`/api/chat/${id}/stop`, { method: 'POST' })} />
+    </form>
+  );
+}
+
+const root = createRoot(document.querySelector('div') as HTMLElement);
+void fetch('/api/chat/first/messages')
+  .then((response) => response.json())
+  .then(({ messages }) => root.render(<Chat id="first" history={messages} />));
+// #endregion

@@ -1,0 +1,20 @@
+import { expect } from '@playwright/test';
+import { fault, startFakeClaude } from 'durable-claude/testing';
+import { address, test } from './examples';
+
+test("the manual's page streams, resumes after a reload, and stops", async ({ page, launch, afterTest }) => {
+  const claude = await startFakeClaude({ script: [fault.silence('Once upon'), 'The end.'] });
+  afterTest(() => claude.close());
+  const env = { ...claude.env(process.env), TEMPORAL_ADDRESS: address };
+  const { output } = await launch(['examples/chat-page/server.ts'], env, /Open http\S+\n/);
+  await page.goto(/Open (\S+)/.exec(output)[1]);
+  const say = (text) => page.getByRole('textbox').fill(text).then(() => page.keyboard.press('Enter'));
+
+  await say('A story');
+  await expect(page.locator('p')).toHaveText(['A story', 'Once upon']);
+  await page.reload();
+  await expect(page.locator('p')).toHaveText(['A story', 'Once upon']);
+  await page.getByRole('button', { name: 'Stop' }).click();
+  await say('Finish it');
+  await expect(page.locator('p')).toHaveText(['A story', 'Once upon', 'Finish it', 'The end.']);
+});

@@ -1,0 +1,212 @@
+import { expect } from '@playwright/test';
+import { fault, startFakeClaude, startHarness } from 'durable-claude/testing';
+import { startDevServer } from '../../dist/dev-server/dev-server';
+import { supportChat } from '../../examples/support-bot/chat-agent';
+import { fakeScript } from '../../examples/support-bot/fake-script';
+import { startServer } from '../../examples/support-bot/server';
+import { database, payments, staffChannel } from '../../examples/support-bot/shop';
+import { address, test as base } from './examples';
+
+const test = base.extend<{ open; shop; main }>({
+  /** Follows a link in a browser of its own. */
+  open: ({ browser, afterTest }, use) =>
+    use(async (link) => {
+      const context = await browser.newContext();
+      afterTest(() => context.close());
+      const page = await context.newPage();
+      await page.goto(link);
+      return page;
+    }),
+  /** The example in this process, where a test can hold Claude or the payment provider. */
+  shop: async ({ open, afterTest }, use) => {
+    for (const table of [database.refunds, database.requests, payments.made]) table.clear();
+    staffChannel.post = async () => {};
+    const { agents, claude, close } = await startHarness({ agents: [supportChat], script: fakeScript, address });
+    afterTest(close);
+    const server = await startServer(agents);
+    afterTest(() => server.close());
+    await use({ claude, signIn: (account) => open(server.links[account]) });
+  },
+  main: ({ open, launch }, use) =>
+    use(async (flags, env) => {
+      const started = await launch(['examples/support-bot/main.ts', ...flags], env, /staff-1 +\S+\n/);
+      const linkOf = (account) => new RegExp(`${account} +(http\\S+)`).exec(started.output)[1];
+      return { ...started, linkOf, signIn: (account) => open(linkOf(account)) };
+    }),
+});
+
+const button = (within, name) => within.getByRole('button', { name });
+const cards = (page) => page.getByRole('article');
+const said = (page) => page.locator('.user p');
+const lastReply = (page) => page.locator('.assistant').last();
+const paid = () => [...payments.made.values()].map(({ orderId }) => orderId);
+
+async function say(page, text) {
+  await page.getByLabel('Message').fill(text);
+  await button(page, /^Send$/).click();
+  await expect(said(page).last()).toHaveText(text);
+}
+
+async function askRefund(page, orderId) {
+  await say(page, `Refund ${orderId}`);
+  await expect(cards(page).last()).toContainText(`Refund of ${orderId}Waiting for our staff.`);
+  await expect(button(page, 'Stop')).toBeDisabled();
+}
+
+test('Stop keeps the text so far, marked as stopped, and puts no words in the customer’s mouth', async ({ shop }) => {
+  shop.claude.play([fault.silence('Once <b>upon'), 'Hello.']);
+  const page = await shop.signIn('customer-1');
+  await say(page, 'A story');
+  await expect(lastReply(page)).toContainText('Once <b>upon');
+  await button(page, 'Stop').click();
+  await expect(lastReply(page)).toHaveText('Once <b>uponStopped.');
+  await say(page, 'Hi');
+  await expect(lastReply(page)).toHaveText('Hello.');
+  await page.reload();
+  await expect(page.getByRole('log')).toHaveText('A storyOnce <b>uponStopped.HiHello.');
+});
+
+test('a double click decides one refund, and staff and customers see what was decided', async ({ shop }) => {
+  const [first, second] = [await shop.signIn('customer-1'), await shop.signIn('customer-2')];
+  await askRefund(first, 'A-1001');
+  await askRefund(second, 'B-2001');
+  const staff = await shop.signIn('staff-1');
+  await expect(cards(staff)).toHaveCount(2);
+  const place = await cards(staff).last().boundingBox();
+  const { x, y } = await button(staff, 'Approve').first().boundingBox();
+  await button(staff, 'Approve').first().dblclick();
+  await expect(cards(staff).first()).toContainText(/Approved and paid\. ?staff-1, \d/);
+  // The second click of a slow hand.
+  await staff.mouse.click(x + 10, y + 10);
+  expect(await cards(staff).last().boundingBox()).toEqual(place);
+
+  await staff.getByLabel('Note').fill('It has been used.');
+  await button(staff, 'Deny').click();
+  await expect(cards(second)).toContainText('Declined. Nothing was paid. It has been used.');
+  await expect(lastReply(second)).toContainText('our staff declined the refund of order B-2001');
+  await expect(lastReply(first)).toHaveText('I have refunded $49.00 for order A-1001.');
+  expect(paid()).toEqual(['A-1001']);
+  await staff.reload();
+  await expect(cards(staff)).toHaveText([/B-2001.*Declined.*staff-1/, /A-1001.*paid.*staff-1/]);
+});
+
+test('a waiting refund holds up no question, and a reload and a second tab show every message', async ({ shop }) => {
+  const [page, tab] = [await shop.signIn('customer-1'), await shop.signIn('customer-1')];
+  await askRefund(page, 'A-1001');
+  await tab.goto(page.url());
+  let release;
+  const held = new Promise((resolve) => (release = resolve));
+  shop.claude.play((request) => held.then(() => fakeScript(request)));
+  const messages = ['Refund A-1001', 'Where is A-1002?', 'Tell me about MUG-2'];
+  for (const [text, note] of [[messages[1], 'Working…'], [messages[2], 'Waiting its turn…']]) {
+    await say(page, text);
+    await expect(lastReply(page)).toHaveText(note);
+  }
+  await page.reload();
+  await expect(said(page)).toHaveText(messages);
+  release();
+  for (const each of [page, tab]) {
+    await expect(each.locator('.assistant')).toHaveText([/Waiting for our staff/, /is shipped\.$/, /80 in stock\.$/]);
+    await expect(said(each)).toHaveText(messages);
+  }
+});
+
+test('the customer is told that a refund was withdrawn, or that it is paid in spite of Stop', async ({ shop }) => {
+  const [page, staff] = [await shop.signIn('customer-1'), await shop.signIn('staff-1')];
+  await askRefund(page, 'A-1001');
+  await button(page, 'Withdraw').click();
+  await expect(lastReply(page)).toHaveText('Your request to refund order A-1001 is withdrawn.');
+
+  // Claude hangs in the reply that asks for the refund, and in the one that reports the payment.
+  const hangs = /begun in the background|refundedCents/;
+  shop.claude.play((request) => hangs.test(JSON.stringify(request.messages.at(-1))) ? fault.silence('Well') : fakeScript(request));
+  const stopAtWell = async () => {
+    await expect(lastReply(page)).toContainText('WellWorking…');
+    await button(page, 'Stop').click();
+  };
+  await say(page, 'Refund A-1001');
+  await stopAtWell();
+  await expect(cards(page)).toHaveText([/Withdrawn\. Nothing was paid/, /Withdrawn\. Nothing was paid/]);
+  await expect(cards(staff)).toHaveText([/Withdrawn.*customer-1/, /Withdrawn.*customer-1/]);
+
+  await say(page, 'Refund A-1002');
+  await button(staff, 'Approve').click();
+  await expect(cards(staff).last()).toContainText('Approved');
+  await stopAtWell();
+  await expect(cards(page).last()).toContainText('Approved and paid.');
+  expect(paid()).toEqual(['A-1002']);
+});
+
+test('with no key and no server it says that Claude is a script, and a link leads back to my chats', async ({ main, open }) => {
+  const { output, signIn, linkOf, stop } = await main([], process.env);
+  expect(output).toContain('Claude is not called');
+  const page = await signIn('customer-1');
+  await say(page, 'Hello');
+  await expect(lastReply(page)).toContainText('I am a script that stands in for Claude');
+  await button(page, 'New chat').click();
+  await expect(said(page)).toHaveCount(0);
+  await say(page, 'Where is A-1002?');
+  await expect(page.getByRole('link')).toHaveCount(2);
+
+  const again = await signIn('customer-1');
+  await expect(again.getByText('Signed in as customer-1')).toBeVisible();
+  await expect(again.getByRole('link')).toHaveText(['Where is A-1002?', 'Hello']);
+  await expect(lastReply(again)).toContainText('is shipped');
+  await again.getByRole('link', { name: 'Hello' }).click();
+  await expect(said(again)).toHaveText(['Hello']);
+
+  const stale = await open(`${linkOf('customer-1')}0`);
+  await expect(stale.getByRole('alert')).toContainText('That link is no longer valid.');
+  await stale.goto(new URL('/', stale.url()).href);
+  await expect(stale.getByRole('alert')).toContainText('You are not signed in.');
+  expect(await stop()).toEqual([0, null]);
+});
+
+test('with --temporal, a restart forgets no refund, and no log buries the links', async ({ main, afterTest }, info) => {
+  const claude = await startFakeClaude({ script: fakeScript });
+  afterTest(() => claude.close());
+  const flags = ['--temporal', '--claude', '--data', info.outputPath('shop')];
+  const env = { ...claude.env(process.env), TEMPORAL_ADDRESS: address };
+  const before = await main(flags, env);
+  expect(before.output).not.toMatch(/INFO|WARN|webpack/);
+  const page = await before.signIn('customer-1');
+  await askRefund(page, 'A-1001');
+  await say(page, 'Refund A-1001');
+  const staff = await before.signIn('staff-1');
+  await expect(cards(staff)).toHaveCount(2);
+  await button(staff, 'Approve').first().click();
+  await expect(lastReply(page)).toHaveText('I have refunded $49.00 for order A-1001.');
+  expect(await before.stop()).toEqual([0, null]);
+
+  const after = await main(flags, env);
+  const again = await after.signIn('customer-1');
+  await button(await after.signIn('staff-1'), 'Approve').click();
+  await expect(cards(again)).toHaveText([/Approved and paid/, /Not paid: this order was already refunded/]);
+  await say(again, 'Refund A-1001 again');
+  await expect(again.locator('.assistant', { hasText: /I will ask.*already refunded, so nothing more/ })).toHaveCount(1);
+  expect(claude.requests.length).toBeGreaterThan(0);
+});
+
+test('while Temporal is away the page says so, and afterwards goes on by itself', async ({ main, afterTest }, info) => {
+  const dbFile = info.outputPath('temporal.db');
+  let temporal = await startDevServer({ dbFile });
+  afterTest(() => temporal.stop());
+  const flags = ['--temporal', '--data', info.outputPath('shop')];
+  const page = await (await main(flags, { ...process.env, TEMPORAL_ADDRESS: temporal.address })).signIn('customer-1');
+  await say(page, 'Where is A-1002?');
+  await expect(lastReply(page)).toHaveText(/is shipped\.$/);
+
+  await temporal.stop();
+  await expect(page.getByRole('alert')).toContainText('not available right now');
+  await page.reload();
+  await expect(page.getByRole('alert')).toContainText('not available right now');
+  await say(page, 'Tell me about MUG-2');
+  await expect(button(page, 'Send again')).toBeVisible();
+
+  temporal = await startDevServer({ dbFile, port: temporal.port });
+  await expect(said(page)).toHaveText(['Where is A-1002?', 'Tell me about MUG-2'], { timeout: 60_000 });
+  await expect(page.getByRole('alert')).toHaveCount(0);
+  await button(page, 'Send again').click();
+  await expect(lastReply(page)).toContainText('80 in stock');
+  await expect(said(page)).toHaveCount(2);
+});
