@@ -29,13 +29,20 @@ export function eventStream(
         ended.abort();
         controller.error(new Error('The stream was broken off before the reply ended.'));
       };
-      const signals = [request.signal, settings.signal];
-      for (const signal of signals) signal?.addEventListener('abort', breakOff);
+      // Nobody is left to tell, and a framework would log an error for every closed tab.
+      const hangUp = (): void => {
+        ended.abort();
+        controller.close();
+      };
+      settings.signal?.addEventListener('abort', breakOff);
+      request.signal.addEventListener('abort', hangUp);
       ended.signal.addEventListener('abort', () => {
         clearInterval(keepAlive);
-        for (const signal of signals) signal?.removeEventListener('abort', breakOff);
+        settings.signal?.removeEventListener('abort', breakOff);
+        request.signal.removeEventListener('abort', hangUp);
       });
-      if (signals.some((signal) => signal?.aborted)) breakOff();
+      if (settings.signal?.aborted) breakOff();
+      else if (request.signal.aborted) hangUp();
     },
     async pull(controller) {
       const { done, value } = await events.next();

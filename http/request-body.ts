@@ -19,6 +19,8 @@ export async function readJson(request: Request, maxBytes: number): Promise<Reco
   const notJson = new HttpError(415, 'The content type must be application/json.');
   if (!isJson && /^(cross|same)-site$/.test(request.headers.get('sec-fetch-site') ?? '')) throw notJson;
   const bytes = await readBytes(request, maxBytes);
+  if (bytes.length === 0 && Number(request.headers.get('content-length')) > 0)
+    throw new Error("The request's body has already been read. Put chatHandler before middleware that parses it.");
   if (bytes.length === 0) return {};
   if (!isJson) throw notJson;
   try {

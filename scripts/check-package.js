@@ -97,6 +97,10 @@ function checkInstall(name, source) {
   check(`${name}: CommonJS and ESM programs compile and run`, () => runPrograms(project));
   check(`${name}: a host can bundle the workflows`, () => bundleWorkflows(project));
   check(`${name}: /client loads no worker code`, () => assertLoadsNone(project, 'durable-claude/client', WORKER_CODE));
+  check(`${name}: /http loads no worker code, and needs no AI SDK`, () => {
+    assert.ok(!fs.existsSync(path.join(project, 'node_modules/ai')), 'The AI SDK was installed.');
+    assertLoadsNone(project, 'durable-claude/http', WORKER_CODE);
+  });
   check(`${name}: the root loads without the MCP SDK`, () => {
     assert.ok(!fs.existsSync(path.join(project, 'node_modules/@modelcontextprotocol')), 'The MCP SDK was installed.');
     assertLoadsNone(project, 'durable-claude', WORKER_CODE);

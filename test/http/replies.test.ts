@@ -93,6 +93,7 @@ describeEachClient((start, version) => {
 
   test('a closed tab stops nothing, and a reload shows the reply once, whether or not it has ended', async () => {
     const finish = latch();
+    const logged = jest.spyOn(console, 'error');
     const { page, open } = await start({
       tools: [tool('work', () => finish.opened)],
       script: [reply.call('work', {}, { text: 'Working.' }), 'Done.'],
@@ -110,6 +111,8 @@ describeEachClient((start, version) => {
       expect(textsOf(view)).toEqual(['Go', 'Working.|Done.']);
       expect([view.status, ...statesOf(view)]).toEqual(['ready', 'work output-available']);
     }
+    expect(logged).not.toHaveBeenCalled();
+    logged.mockRestore();
   });
 
   test('a resume has the steps whose events are no longer kept', async () => {

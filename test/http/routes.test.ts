@@ -89,6 +89,16 @@ test('the server owns the history: it takes one message, once, and a bad edit dr
   expect(textsOf({ messages: await history() })).toEqual(['Refund?', 'No.']);
 });
 
+test('a title can be made from the first message, however long that is', async () => {
+  const { id, chat, request } = await serveChat({
+    handler: { authorize: (_, chatId) => ({ id: chatId, owner: 'ann', title: (text) => `On ${text}` }) },
+    script: ['One.', 'Two.'],
+  });
+  for (const text of ['😀'.repeat(300), 'later'])
+    await (await request('', { id, message: userMessage(newId(), text) })).text();
+  expect((await chat.state()).title).toBe(`On ${'😀'.repeat(248)}`);
+});
+
 test('the history pages, marks compacted turns, and gives a background call’s turn no user’s message', async () => {
   const script = ['Hello', ...callsThenDone('read', 8), reply.calls(calls('sign')), 'Sent.', 'Signed!'];
   const { id, chat, history, request } = await serveChat({

@@ -73,7 +73,7 @@ export function describeEachClient(declare) {
         return view;
       }
 
-      declare(async (options: any = {}) => {
+      declare(async ({ toolOutputs, ...options }: any = {}) => {
         const served = await serveChat({ ...options, handler: { aiVersion: version, ...options.handler } });
         const api = `${await listen(getRequestListener(served.handler, { overrideGlobalObjects: false }))}/api/chat`;
 
@@ -82,7 +82,7 @@ export function describeEachClient(declare) {
           const name = newId();
           const call = (method, argument?) => command(name, method, argument);
           const messages = await served.history();
-          await call('open', { api, id: served.id, user: 'ann', messages, toolOutputs: options.toolOutputs, ...given });
+          await call('open', { api, id: served.id, user: 'ann', messages, toolOutputs, ...given });
           const until = (holds) => eventually(() => call('view').then((view) => holds(view) && view));
           return {
             call,
