@@ -8,7 +8,11 @@ test("the manual's page streams, resumes after a reload, and stops", async ({ pa
   const env = { ...claude.env(process.env), TEMPORAL_ADDRESS: address };
   const { output } = await launch(['examples/chat-page/server.ts'], env, /Open http\S+\n/);
   await page.goto(/Open (\S+)/.exec(output)[1]);
-  const say = (text) => page.getByRole('textbox').fill(text).then(() => page.keyboard.press('Enter'));
+  const say = (text) =>
+    page
+      .getByRole('textbox')
+      .fill(text)
+      .then(() => page.keyboard.press('Enter'));
 
   await say('A story');
   await expect(page.locator('p')).toHaveText(['A story', 'Once upon']);

@@ -98,7 +98,10 @@ test('a waiting refund holds up no question, and a reload and a second tab show 
   const held = new Promise((resolve) => (release = resolve));
   shop.claude.play((request) => held.then(() => fakeScript(request)));
   const messages = ['Refund A-1001', 'Where is A-1002?', 'Tell me about MUG-2'];
-  for (const [text, note] of [[messages[1], 'Working…'], [messages[2], 'Waiting its turn…']]) {
+  for (const [text, note] of [
+    [messages[1], 'Working…'],
+    [messages[2], 'Waiting its turn…'],
+  ]) {
     await say(page, text);
     await expect(lastReply(page)).toHaveText(note);
   }
@@ -119,7 +122,9 @@ test('the customer is told that a refund was withdrawn, or that it is paid in sp
 
   // Claude hangs in the reply that asks for the refund, and in the one that reports the payment.
   const hangs = /begun in the background|refundedCents/;
-  shop.claude.play((request) => hangs.test(JSON.stringify(request.messages.at(-1))) ? fault.silence('Well') : fakeScript(request));
+  shop.claude.play((request) =>
+    hangs.test(JSON.stringify(request.messages.at(-1))) ? fault.silence('Well') : fakeScript(request),
+  );
   const stopAtWell = async () => {
     await expect(lastReply(page)).toContainText('WellWorking…');
     await button(page, 'Stop').click();
@@ -137,7 +142,10 @@ test('the customer is told that a refund was withdrawn, or that it is paid in sp
   expect(paid()).toEqual(['A-1002']);
 });
 
-test('with no key and no server it says that Claude is a script, and a link leads back to my chats', async ({ main, open }) => {
+test('with no key and no server it says that Claude is a script, and a link leads back to my chats', async ({
+  main,
+  open,
+}) => {
   const { output, signIn, linkOf, stop } = await main([], process.env);
   expect(output).toContain('Claude is not called');
   const page = await signIn('customer-1');
@@ -183,7 +191,9 @@ test('with --temporal, a restart forgets no refund, and no log buries the links'
   await button(await after.signIn('staff-1'), 'Approve').click();
   await expect(cards(again)).toHaveText([/Approved and paid/, /Not paid: this order was already refunded/]);
   await say(again, 'Refund A-1001 again');
-  await expect(again.locator('.assistant', { hasText: /I will ask.*already refunded, so nothing more/ })).toHaveCount(1);
+  await expect(again.locator('.assistant', { hasText: /I will ask.*already refunded, so nothing more/ })).toHaveCount(
+    1,
+  );
   expect(claude.requests.length).toBeGreaterThan(0);
 });
 

@@ -121,7 +121,11 @@ test("a customer cannot decide a refund, or reach another's chat, requests or or
   expect((await staff.decide(refund, 'maybe')).status).toBe(400);
 
   const other = await signIn(server.links['customer-2'], customer.id);
-  expect([await other.texts(), await other.read('/chats'), (await other.read('/customer')).requests]).toEqual([[], [], []]);
+  expect([await other.texts(), await other.read('/chats'), (await other.read('/customer')).requests]).toEqual([
+    [],
+    [],
+    [],
+  ]);
   expect((await other.request(`/customer/requests/${refund.id}/withdraw`, {})).status).toBe(404);
   expect(await other.ask('Where is A-1001?')).toBe('That did not work. There is no order A-1001 on this account.');
   claude.play([reply.call('requestRefund', { orderId: 'A-1001', reason: 'Asked' }), 'Sorry.']);
