@@ -1,6 +1,6 @@
 import { defineAgent, handOff } from 'durable-claude';
 import { fault, reply } from 'durable-claude/testing';
-import { answer, collect, eventually, historiesOf, setUp, tool, untilStatus } from '../support';
+import { answer, collect, eventually, historiesOf, latch, setUp, shown, tool, untilStatus } from '../support';
 
 const texts = ({ body }) =>
   body.messages.map(({ content }) => (typeof content === 'string' ? content : content.at(-1).text));
@@ -38,13 +38,13 @@ test('it stops a streaming turn and drops the queue, and the old reader sees not
   const { chat, claude } = await setUp({ script: [fault.silence('Old'), 'New'] });
   const old = await chat.send('First', { messageId: 'a' });
   const queued = await chat.send('Queued', { messageId: 'b' });
-  let shown = '';
+  let seen = '';
   for await (const event of old.events()) {
-    if (event.type !== 'text' || (shown += event.text) !== 'Old') continue;
+    if (event.type !== 'text' || (seen += event.text) !== 'Old') continue;
     await chat.rewind('a');
     expect(await answer(chat, 'Again', { messageId: 'a' })).toMatchObject({ text: 'New' });
   }
-  expect(shown).toBe('Old');
+  expect(seen).toBe('Old');
   await expect(old.result()).rejects.toMatchObject({ code: 'stopped' });
   await expect(queued.result()).rejects.toMatchObject({ code: 'stopped' });
   expect(texts(claude.requests.at(-1))).toEqual(['Again']);
@@ -104,6 +104,61 @@ test('a hand-off is taken back with its turn', async () => {
   await chat.rewind('a');
   await answer(chat, 'Hello', { messageId: 'a' });
   expect(JSON.stringify(claude.requests.at(-1).body.system)).toContain('Front.');
+});
+
+test('an outcome that is told again has a new result, from the agent that took the conversation back', async () => {
+  const billing = defineAgent({ name: 'billing', system: 'Billing.' });
+  const held = latch();
+  const { chat, claude } = await setUp({
+    system: 'Front.',
+    tools: [sign, handOff(billing, { description: 'Bills.' })],
+    script: [reply.call('sign', {}), 'Sent', reply.call('hand_off_to_billing', {}), 'Billed', 'Signed'],
+  });
+  await answer(chat, 'Sign');
+  await answer(chat, 'Bill me', { messageId: 'b' });
+  const [{ id }] = (await chat.state()).waiting;
+  await chat.resolve(id, 'the signature');
+  await chat.turn(id).result();
+
+  claude.play(() => held.opened);
+  await chat.rewind('b');
+  await eventually(() => claude.requests.length === 6);
+  await expect(chat.turn(id).result({ timeout: 500 })).rejects.toMatchObject({ code: 'timeout' });
+  held.open('Signed again');
+  expect(shown(await collect(chat.turn(id).events()))).toEqual(['Signed again']);
+  expect(claude.requests[5].body.system[0].text).toBe('Front.');
+});
+
+test('a call that is dropped while wrapCall checks its result still ends for its readers', async () => {
+  const [checking, held] = [latch(), latch()];
+  const { chat } = await setUp({
+    tools: [sign],
+    wrapCall: (_, next) => next().then(() => (checking.open(), held.opened)),
+    script: [reply.call('sign', {}), 'Sent'],
+  });
+  await answer(chat, 'Sign', { messageId: 'a' });
+  const [{ id }] = (await chat.state()).waiting;
+  await chat.resolve(id, 'the signature');
+  await checking.opened;
+  await chat.rewind('a');
+  held.open('checked');
+  await expect(chat.turn(id).result({ timeout: '10s' })).rejects.toMatchObject({ code: 'stopped' });
+  expect(await chat.transcript()).toEqual([]);
+});
+
+test('a reader who has paused does not give the old answer to the turn that reuses its id', async () => {
+  const { chat } = await setUp({
+    tools: [tool('pay', () => 'Paid', { approval: true })],
+    script: [reply.call('pay', {}), 'New'],
+  });
+  const old = await chat.send('Pay', { messageId: 'a' });
+  await untilStatus(chat, 'needs_approval');
+  for await (const event of old.events()) {
+    if (event.type !== 'approval') continue;
+    await chat.rewind('a');
+    expect(await answer(chat, 'Again', { messageId: 'a' })).toMatchObject({ text: 'New' });
+  }
+  expect.assertions(1);
 });
 
 test('rewinds at once from two callers, between rollovers, leave a conversation that answers', async () => {

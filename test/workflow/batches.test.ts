@@ -1,9 +1,10 @@
-import { defineAgent } from 'durable-claude';
+import { Decline, defineAgent } from 'durable-claude';
 import { fault, reply } from 'durable-claude/testing';
 import { agentPlugin } from 'durable-claude/worker';
 import { waitBeforeCheck } from '../../dist/protocol/limits';
 import { crashStage } from '../fixtures/crashes/stage';
-import { collect, eventually, latch, resultsIn, setUp, tool } from '../support';
+import { collect, eventually, latch, resultsIn, setUp, stage, tool } from '../support';
+import { recordedText } from '../support/recorded';
 
 const MODEL = 'claude-sonnet-5-6';
 const BATCH = `${MODEL} (batch)`;
@@ -115,6 +116,41 @@ test.each([
   expect(result.cost).toBeCloseTo(cost);
   expect(claude.batches).toMatchObject([{ cancelled: true }]);
   expect(claude.requests[1].body.cache_control).toEqual({ type: 'ephemeral' });
+});
+
+test('a rate limit on live requests does not throw away a batch that has been paid for', async () => {
+  const held = latch();
+  const { agents, claude, startWorker } = await stage({
+    script: ({ model, messages }) => {
+      if (model !== MODEL) return 'Fallback';
+      return messages[0].content === 'Batch' ? held.opened : fault.status(429, { headers: { 'retry-after': '50' } });
+    },
+  });
+  const fallbackModels = ['claude-haiku-5-5'];
+  await startWorker([
+    defineAgent({ name: 'nightly', batch: true, fallbackModels }),
+    defineAgent({ name: 'chat', fallbackModels }),
+  ]);
+  const turn = await agents.start('nightly', { message: 'Batch' });
+  await untilBatched(agents.get(turn.conversationId));
+  await agents.run('chat', { message: 'Live' });
+  held.open('Paid for');
+  expect((await turn.result()).text).toBe('Paid for');
+  expect(claude.batches).toHaveLength(1);
+});
+
+test('onReply checks a batch’s reply, and one that it declines is counted once and never stored', async () => {
+  const { run, client, id, claude } = await setUp({
+    batch: true,
+    prices,
+    onReply() {
+      throw new Decline('No.');
+    },
+    script: [reply.text('Unchecked', { usage })],
+  });
+  await expect(run()).rejects.toMatchObject({ code: 'declined', cost: 6 });
+  expect(await recordedText(client, id)).not.toContain('Unchecked');
+  expect(claude.batches).toHaveLength(1);
 });
 
 test('a stop cancels the batch', async () => {

@@ -194,6 +194,22 @@ describe('onReply', () => {
     expect(pay).not.toHaveBeenCalled();
   });
 
+  test('takes back a user’s message when it declines, but not an outcome, which nobody can send again', async () => {
+    const { chat, claude } = await setUp({
+      tools: [tool('sign', undefined, { external: { background: true } })],
+      onReply: ({ text }) => (text === 'Rude' ? fail(new Decline('No.')) : undefined),
+      script: [reply.call('sign', {}), 'Sent', 'Rude', 'Rude', 'It was signed'],
+    });
+    await answer(chat, 'Sign');
+    const [{ id }] = (await chat.state()).waiting;
+    await chat.resolve(id, 'the signature');
+    await expect(chat.turn(id).result()).rejects.toMatchObject({ code: 'declined' });
+    await expect(answer(chat, 'Be rude')).rejects.toMatchObject({ code: 'declined' });
+    await answer(chat, 'Any news?');
+    const last = JSON.stringify(claude.requests.at(-1).body.messages);
+    expect([last.includes('the signature'), last.includes('Be rude')]).toEqual([true, false]);
+  });
+
   test('gives typed output its checked text', async () => {
     const { run } = await setUp({
       output: z.object({ word: z.string() }),
@@ -370,6 +386,21 @@ describe('onTurnEnd', () => {
       { conversationId: id, turn: { status: 'done', ...spent } },
       { turn: { status: 'failed', error: { code: 'refusal' }, ...spent } },
       { turn: { status: 'stopped', ...spent } },
+    ]);
+  });
+
+  test('hears of messages that are stopped or cancelled in the queue', async () => {
+    const { onTurnEnd, of, ended } = meter();
+    const { chat, client, claude, id } = await setUp({ onTurnEnd, script: [fault.silence('Hm')] });
+    const [running, stopped, unread] = [await chat.send('1'), await chat.send('2'), await chat.send('3')];
+    await eventually(() => claude.requests.length > 0);
+    await stopped.stop();
+    await client.workflow.getHandle(id).cancel();
+    await of(running);
+    await client.workflow.getHandle(id).result().catch(() => undefined);
+    expect([stopped, unread].map((turn) => ended.get(turn.id)?.turn)).toMatchObject([
+      { status: 'stopped', usage: {}, number: 2 },
+      { status: 'failed', error: { code: 'closed' }, number: 3 },
     ]);
   });
 
