@@ -104,7 +104,10 @@ export class Conversation<Output = unknown> {
    */
   rewind(turnId: string, options?: WaitOptions): Promise<void> {
     const rewind = { turnId, rewindId: randomUUID(), claim: claimOf(this.startRequest) };
-    return this.asOwner('a worker', options, (deadline) => this.workflow.update(deadline, UPDATES.rewind, rewind));
+    return this.asOwner('a worker', options, async (deadline) => {
+      await this.workflow.update(deadline, UPDATES.rewind, rewind);
+      this.watches.renew(this.id);
+    });
   }
 
   /** The messages in the form in which they are sent to Claude. */

@@ -16,6 +16,7 @@ const ACTIVITIES: Record<string, string> = {
   'claudeAgent.pin': 'loading the agent',
   'claudeAgent.ask': 'a request to Claude',
   'claudeAgent.checkedAsk': 'a request to Claude',
+  'claudeAgent.checkBatch': 'checking a batch',
   'claudeAgent.checkMessage': 'onMessage',
   'claudeAgent.checkAnswer': 'checking an answer to a waiting call',
   'claudeAgent.turnEnded': 'onTurnEnd',

@@ -19,6 +19,7 @@ import { isCancelled } from './state/life-cycle';
 import { initialState } from './state/saved-state';
 import { publishStatus } from './state/status';
 import { deliverReport, finishReports, unreportedCount } from './step/reports';
+import { endQueued } from './step/turns';
 import { takeOpening } from './transfer/opening';
 import { loadHandover, Rollover } from './transfer/rollover';
 
@@ -41,6 +42,7 @@ export async function claudeAgent(given: AgentInput): Promise<TurnResult | { usa
     await opened;
     await runConversation(conversation, rollover);
     for (const { id } of conversation.waits.waiting) conversation.waits.settle({ id, verdict: 'withdrawn' });
+    endQueued(conversation, problemOf(conversation) ?? NEVER_READ, () => true);
     if (unreportedCount(conversation) > 0) await finishReports(conversation);
     return finish(conversation);
   });
@@ -90,9 +92,13 @@ function setHandlers(router: Router): void {
 
 const NEVER_READ: Problem = { code: 'closed', message: 'The run ended before this message was read.' };
 
+function problemOf({ state: { lifeCycle } }: Conversation): Problem | undefined {
+  return lifeCycle.phase === 'ending' ? lifeCycle.problem : undefined;
+}
+
 function finish(conversation: Conversation): TurnResult | { usage: Usage } {
   const { start, lifeCycle, pin, usage } = conversation.state;
-  const problem = lifeCycle.phase === 'ending' ? lifeCycle.problem : undefined;
+  const problem = problemOf(conversation);
   conversation.markClosed(problem ?? NEVER_READ);
 
   if (isCancelled(lifeCycle)) throw new CancelledFailure('The conversation was cancelled.');

@@ -3,7 +3,7 @@
 import type { BetaMessageBatchResult } from '@anthropic-ai/sdk/resources/beta/messages/batches';
 import type { BetaMessage, BetaMessageStreamParams } from '@anthropic-ai/sdk/resources/beta/messages/messages';
 import { Context, log } from '@temporalio/activity';
-import type { Batched, ClaudeRequest, Interrupted, NoReply, Unavailable } from '../../protocol/internal/activities';
+import type { AskRequest, Batched, ClaudeRequest, Interrupted, NoReply, Unavailable } from '../../protocol/internal/activities';
 import type { Limits } from '../../protocol/internal/definition';
 import type { Block } from '../../protocol/messages';
 import type { Parcel } from '../../protocol/pages';
@@ -47,7 +47,7 @@ const LONGEST_HOLD_MS = 15_000;
  */
 export function withClaude<T>(
   worker: WorkerState,
-  request: ClaudeRequest,
+  request: ClaudeRequest & Pick<AskRequest, 'batch'>,
   work: (claude: ClaudeAttempt, signal: AbortSignal) => Promise<Parcel<T | NoReply>>,
   live?: LivePublisher,
 ): Promise<Parcel<T | NoReply>> {
@@ -65,7 +65,9 @@ export function withClaude<T>(
       const chosen = await chooseClient(worker, request, signal);
       if (chosen.type !== 'chosen') return { value: chosen };
       const ready = (claude = new ClaudeAttempt(worker, chosen, retries, request.canFallBack));
-      const outcome = await worker.limiter.run(ready.quotaOf(model), signal, () =>
+      // No rate limit on a model holds back the reading of a batch, whose reply has been paid for.
+      const quota = typeof request.batch === 'object' ? 'batches' : ready.quotaOf(model);
+      const outcome = await worker.limiter.run(quota, signal, () =>
         reportingNews(ready, control, live, () => work(ready, signal)),
       );
       return 'value' in outcome ? outcome.value : { value: ready.holdBack(outcome.waitMs) };

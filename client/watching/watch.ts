@@ -35,6 +35,11 @@ export class Watches {
     return watch;
   }
 
+  /** For a change that a later reader must see, however far behind the present watch is. */
+  renew(id: string): void {
+    this.byId.delete(id);
+  }
+
   async pollingSlot(): Promise<void> {
     const slot = Math.max(this.nextSlot, Date.now());
     this.nextSlot = slot + 1000 / POLLS_A_SECOND;
@@ -71,6 +76,8 @@ export class Watch {
   }
 
   enter(wantsText: boolean): void {
+    // While every reader is busy, commits go unnoticed. One of them may have given a message's id to another turn.
+    if (this.paused.size > 0) this.reads = new Map();
     this.readers++;
     if (wantsText) this.textReaders++;
     this.followActivities();

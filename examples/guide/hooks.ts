@@ -26,7 +26,7 @@ export const clerk = defineAgent({
     if (tool === 'void_invoice' && context.role !== 'admin') throw new ToolError('Only an admin may do that.');
     return next();
   },
-  onTurnEnd: ({ conversationId, turn }) => costs.set(`${conversationId}/${turn.id}`, turn.cost),
+  onTurnEnd: ({ conversationId, turn }) => costs.set(`${conversationId}/${turn.number}`, turn.cost),
 });
 // #endregion
 

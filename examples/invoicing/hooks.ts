@@ -28,5 +28,5 @@ export const hooks = {
   onApprovalRequest: ({ id, tool, context }) => record(context, { kind: 'notice', key: id, data: { tool } }),
 
   onTurnEnd: ({ turn, context, conversationId }) =>
-    record(context, { kind: 'usage', key: `${conversationId}/${turn.id}`, data: { ...turn } }),
+    record(context, { kind: 'usage', key: `${conversationId}/${turn.number}`, data: { ...turn } }),
 } satisfies Partial<AgentOptions<Context>>;

@@ -1,4 +1,5 @@
 import { defineAgent, handOff } from 'durable-claude';
+import { AgentClient } from 'durable-claude/client';
 import { fault, reply } from 'durable-claude/testing';
 import { answer, collect, eventually, historiesOf, latch, setUp, shown, tool, untilStatus } from '../support';
 
@@ -146,8 +147,8 @@ test('a call that is dropped while wrapCall checks its result still ends for its
   expect(await chat.transcript()).toEqual([]);
 });
 
-test('a reader who has paused does not give the old answer to the turn that reuses its id', async () => {
-  const { chat } = await setUp({
+test.each(['its own', 'another'])('a paused reader does not mislead the next, after a rewind by %s client', async (by) => {
+  const { chat, client, id } = await setUp({
     tools: [tool('pay', () => 'Paid', { approval: true })],
     script: [reply.call('pay', {}), 'New'],
   });
@@ -155,7 +156,7 @@ test('a reader who has paused does not give the old answer to the turn that reus
   await untilStatus(chat, 'needs_approval');
   for await (const event of old.events()) {
     if (event.type !== 'approval') continue;
-    await chat.rewind('a');
+    await (by === 'another' ? new AgentClient({ client }).get(id) : chat).rewind('a');
     expect(await answer(chat, 'Again', { messageId: 'a' })).toMatchObject({ text: 'New' });
   }
   expect.assertions(1);

@@ -88,6 +88,14 @@ describe('logs and metrics', () => {
       Object.keys(attempts).sort(),
     );
   });
+
+  test('count the tokens of a batch', async () => {
+    const { run } = await setUp({ batch: true, script: [reply.text('Done', { usage: { output_tokens: 77 } })] });
+    await run();
+    const counts = [...buffer.retrieveUpdates()].filter(({ metric }) => metric.name.endsWith('claude_agent_tokens'));
+    const output = counts.filter(({ attributes }) => attributes.kind === 'output_tokens');
+    expect(output).toMatchObject([{ value: 77, attributes: { model: 'claude-sonnet-5-6 (batch)' } }]);
+  });
 });
 
 describe('traces', () => {

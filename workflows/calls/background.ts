@@ -30,20 +30,19 @@ export function followInBackground(conversation: Conversation, wait: Readonly<Wa
   void CancellationScope.nonCancellable(async () => {
     const waiting = callOf(wait) as Waiting;
     const settlement = (await untilVerdict(conversation, wait)) as Settlement;
-    if (settlement.verdict === 'withdrawn') {
-      conversation.journal.failMessage(waiting.id, conversation.isOver ? CLOSED : WITHDRAWN);
-    } else {
-      const finished = 'result' in settlement ? settlement : { result: describeExpiry(waiting) };
-      const result = wait.wrap
-        ? await wrapResult(conversation, wait.wrap, finished).catch(notChecked)
-        : finished.result;
+    const result = settlement.verdict !== 'withdrawn' && (await resultOf(conversation, wait, settlement));
+    // A rewind may have withdrawn the call while `wrapCall` ran.
+    if (result && wait.verdict === settlement) {
       const origin = waiting.kind === 'timer' ? 'timer' : 'tool';
-      // A rewind may have withdrawn the call while `wrapCall` ran.
-      if (wait.verdict === settlement)
-        conversation.enqueueOutcome({ id: waiting.id, origin, content: outcomeNotice(waiting, result) });
-    }
+      conversation.enqueueOutcome({ id: waiting.id, origin, content: outcomeNotice(waiting, result) });
+    } else conversation.journal.failMessage(waiting.id, conversation.isOver ? CLOSED : WITHDRAWN);
     conversation.waits.end(wait);
   });
+}
+
+async function resultOf(conversation: Conversation, wait: Readonly<Wait>, settlement: Settlement): Promise<ToolResult> {
+  const finished = 'result' in settlement ? settlement : { result: describeExpiry(callOf(wait) as Waiting) };
+  return wait.wrap ? wrapResult(conversation, wait.wrap, finished).catch(notChecked) : finished.result;
 }
 
 function notChecked(error: unknown): ToolResult {

@@ -3,10 +3,9 @@ import type { Claim } from '../../protocol/internal/claim';
 import { MAX_ID_LENGTH } from '../../protocol/limits';
 import type { Stop } from '../../protocol/public';
 import { hasFix } from '../runtime/fixes';
-import { forgetSender } from '../sdk/async-context';
 import type { Conversation } from '../state/conversation';
 import { showDetails } from '../state/status';
-import { STOPPED } from '../step/turns';
+import { endQueued, STOPPED } from '../step/turns';
 import { checkClaim } from './messages';
 
 export function receiveStop(conversation: Conversation, { messageId, stopId, claim }: Stop & { claim?: Claim }): void {
@@ -20,10 +19,6 @@ export function receiveStop(conversation: Conversation, { messageId, stopId, cla
   // The turn that a call in the background would start has that call's id.
   if (conversation.waits.waiting.some(({ id, background }) => background && id === messageId))
     return conversation.waits.settle({ id: messageId as string, verdict: 'withdrawn' });
-  // A queued message has not reached the transcript, so Claude never sees it.
-  for (const queued of conversation.queue.take(({ id }) => id === messageId)) {
-    conversation.failQueued(queued, STOPPED);
-    forgetSender(queued.id);
-  }
+  endQueued(conversation, STOPPED, ({ id }) => id === messageId);
   showDetails(conversation);
 }

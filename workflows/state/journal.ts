@@ -160,7 +160,7 @@ export class Journal {
     saved.records = saved.records.filter((each) => each !== record);
     saved.settled = saved.settled.filter((id) => id !== record.id);
     saved.events = saved.events.filter(({ turnId }) => turnId !== record.id);
-    this.eventChars = saved.events.reduce((sum, { line }) => sum + line.length, 0);
+    this.eventChars = saved.events.reduce((sum, logged) => sum + charsOf(logged), 0);
   }
 
   /** A record that is replaced keeps its place in the order. */

@@ -48,9 +48,9 @@ export async function applyRepair(step: Step, repair: Repair): Promise<Failed | 
   return undefined;
 }
 
-/** Takes back the messages that the API has never accepted, apart from results. */
-export function withdrawMessages(transcript: Transcript): void {
-  transcript.rewrite((items) => items.filter(({ fresh, messageId }) => !fresh || messageId === undefined));
+/** Takes back the messages that the API has never accepted, apart from results and those that it `spares`. */
+export function withdrawMessages(transcript: Transcript, spares: (messageId: string) => boolean): void {
+  transcript.rewrite((items) => items.filter(({ fresh, messageId: id }) => !fresh || id === undefined || spares(id)));
 }
 
 /** A turn that ends early may leave a server tool's call without a result. The API accepts no message after that. */

@@ -15,7 +15,7 @@ export const MAX_UNREPORTED = 100;
 /** A run's caller, or a sub-agent's parent, waits no longer than this for the hook. */
 const LAST_WAIT_MS = 5000;
 
-export function reportTurn(conversation: Conversation, turn: Turn, outcome: Outcome): void {
+export function reportTurn(conversation: Conversation, turn: Pick<Turn, 'id' | 'origin'>, outcome: Outcome): void {
   const { start, pin, endedEarly = [] } = conversation.state;
   const { definition, reportForMs } = pin;
   const turns = [...endedEarly, endedTurn(turn, conversation.turnLog.of(turn.id)?.number ?? 0, outcome)];
@@ -31,7 +31,7 @@ export function reportTurn(conversation: Conversation, turn: Turn, outcome: Outc
   }
 }
 
-function endedTurn({ id, origin = 'user' }: Turn, number: number, outcome: Outcome): EndedTurn {
+function endedTurn({ id, origin = 'user' }: Pick<Turn, 'id' | 'origin'>, number: number, outcome: Outcome): EndedTurn {
   const { usage, cost } = outcome.type === 'result' ? outcome.result : outcome.failure;
   const error = outcome.type === 'failure' ? outcome.failure : undefined;
   return {

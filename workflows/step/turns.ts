@@ -5,6 +5,8 @@ import { STOP_NOTICE } from '../../protocol/notices';
 import type { Problem, TurnResult } from '../../protocol/public';
 import { forgetSender } from '../sdk/async-context';
 import type { Conversation } from '../state/conversation';
+import { unanswered } from '../state/journal';
+import type { Queued } from '../state/queue';
 import type { Turn } from '../state/turn';
 import { dropUncheckedMessages } from './check-messages';
 import { adoptPendingClaim } from './pinning';
@@ -42,7 +44,8 @@ export function endTurn(conversation: Conversation, turn: Turn, end: TurnEnd): v
   const code = 'code' in end ? end.code : end.stopReason;
   dropUncheckedMessages(conversation);
   if (code === 'rejected') undoGuesses(transcript);
-  if (WITHDRAWING.has(code)) withdrawMessages(transcript);
+  // Nobody can send a call's outcome again, so it goes only if the API itself may have objected to it.
+  if (WITHDRAWING.has(code)) withdrawMessages(transcript, (id) => code === 'declined' && isOutcome(conversation, id));
   closeServerCalls(transcript);
   if (code === 'stopped' && transcript.entries.at(-1)?.messageId !== undefined)
     transcript.append({ message: { role: 'user', content: STOP_NOTICE }, fresh: true });
@@ -52,4 +55,18 @@ export function endTurn(conversation: Conversation, turn: Turn, end: TurnEnd): v
   forgetSender(turn.id);
   log.info('Turn ended', { turnId: turn.id, steps: turn.steps, ending: code });
   if (conversation.state.rewindTo !== undefined) dropTurns(conversation, conversation.state.rewindTo);
+}
+
+/** Ends the turns of queued messages, which Claude then never sees. */
+export function endQueued(conversation: Conversation, problem: Problem, wanted: (queued: Queued) => boolean): void {
+  for (const queued of conversation.queue.take(wanted)) {
+    conversation.failQueued(queued, problem);
+    reportTurn(conversation, queued, unanswered(problem));
+    forgetSender(queued.id);
+  }
+}
+
+function isOutcome({ turnLog }: Conversation, messageId: string): boolean {
+  const turn = turnLog.of(messageId);
+  return turn?.id === messageId && turn.origin !== 'user';
 }
