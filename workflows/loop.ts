@@ -27,6 +27,7 @@ export async function runConversation(conversation: Conversation, rollover: Roll
   while (conversation.turn || !conversation.isOver) {
     // The next run inherits the sender's async context, so the turn stays in the sender's trace.
     if (rollover.isDue()) await asSender(conversation.turn?.id ?? queue.first?.id, () => rollover.attempt());
+    while (conversation.isRewinding && !conversation.turn) await condition(() => !conversation.isRewinding);
 
     const turn = conversation.turn ?? (conversation.isOver ? undefined : conversation.beginTurn());
     publishStatus(conversation);

@@ -7,7 +7,7 @@ import type { FailureCode } from '../../protocol/public';
 import { failed } from '../../protocol/results';
 import { checkReply, whyUncheckable } from '../hooks/check-reply';
 import { lacks, waitForWorker } from '../hooks/guard';
-import { countStep } from '../runtime/metrics';
+import { countStep, countUsage } from '../runtime/metrics';
 import { isOrphaned, ORPHANED } from '../runtime/parent';
 import { describeError } from '../runtime/retry';
 import { strictJson } from '../runtime/strict-json';
@@ -20,6 +20,7 @@ import { paramsOf, type Variables } from '../../protocol/request-params';
 import { readReply } from './read-reply';
 import { withRepairs } from './repair/index';
 import { ClaudeAttempt, withClaude } from './request';
+import { usageOf } from './usage';
 
 export function askClaude(
   worker: WorkerState,
@@ -51,6 +52,7 @@ export function askClaude(
         ? await claude.createBatch(paramsFor(start), options)
         : await (batch ? claude.readBatch(batch.id, model, options) : claude.request(paramsFor(start), options));
     if (first.type === 'batched') return { value: first };
+    if (batch && first.type === 'message') countUsage(request.agent, usageOf(first));
     // A repair can take dozens of tries, so it never waits for a batch.
     const answer = await withRepairs(start, first, request.repair, (variables) =>
       claude.request(paramsFor(variables), options),

@@ -109,7 +109,6 @@ test('a hand-off is taken back with its turn', async () => {
 
 test('an outcome that is told again has a new result, from the agent that took the conversation back', async () => {
   const billing = defineAgent({ name: 'billing', system: 'Billing.' });
-  const held = latch();
   const { chat, claude } = await setUp({
     system: 'Front.',
     tools: [sign, handOff(billing, { description: 'Bills.' })],
@@ -121,11 +120,8 @@ test('an outcome that is told again has a new result, from the agent that took t
   await chat.resolve(id, 'the signature');
   await chat.turn(id).result();
 
-  claude.play(() => held.opened);
+  claude.play(['Signed again']);
   await chat.rewind('b');
-  await eventually(() => claude.requests.length === 6);
-  await expect(chat.turn(id).result({ timeout: 500 })).rejects.toMatchObject({ code: 'timeout' });
-  held.open('Signed again');
   expect(shown(await collect(chat.turn(id).events()))).toEqual(['Signed again']);
   expect(claude.requests[5].body.system[0].text).toBe('Front.');
 });

@@ -42,7 +42,7 @@ function problemWith(conversation: Conversation, { turnId, rewindId, claim }: Re
 export async function rewind(conversation: Conversation, request: RewindRequest): Promise<void> {
   const { state, turnLog, queue } = conversation;
   const { turnId, rewindId } = request;
-  if (conversation.isRewinding) {
+  while (conversation.isRewinding) {
     await condition(() => !conversation.isRewinding);
     checkRewind(conversation, request);
   }
@@ -52,14 +52,19 @@ export async function rewind(conversation: Conversation, request: RewindRequest)
   dropQueued(conversation, turn ? undefined : turnId);
   if (!turn) return showDetails(conversation);
 
-  const agent = turnLog.all.find((each) => each.number >= turn.number && each.handedOffBy)?.handedOffBy;
-  // A turn can be logged after the running one without having run, if it was stopped in the queue.
-  if (conversation.turn && (turnLog.of(conversation.turn.id)?.number ?? 0) >= turn.number) {
-    conversation.setRewind(turn.number);
-    conversation.stopTurn();
-    await condition(() => !conversation.isRewinding);
-  } else dropTurns(conversation, turn.number);
-  if (agent !== undefined) await takeBack(conversation, agent);
+  conversation.setRewinding(true);
+  try {
+    // A turn can be logged after the running one without having run, if it was stopped in the queue.
+    if (conversation.turn && (turnLog.of(conversation.turn.id)?.number ?? 0) >= turn.number) {
+      conversation.stopTurn();
+      await condition(() => !conversation.turn);
+    }
+    const agent = turnLog.all.find((each) => each.number >= turn.number && each.handedOffBy)?.handedOffBy;
+    dropTurns(conversation, turn.number);
+    if (agent !== undefined) await takeBack(conversation, agent);
+  } finally {
+    conversation.setRewinding(false);
+  }
 }
 
 /** The transcript no longer has the hand-off, so the conversation returns to the agent that made it. */

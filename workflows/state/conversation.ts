@@ -65,6 +65,7 @@ export class Conversation {
   private readonly held = new Map<string, string>();
   private results: ResultBlock[] = [];
   private stepScope?: CancellationScope;
+  private rewinding = false;
   private opening?: { stopped?: boolean };
 
   constructor({ state, messages }: Snapshot, publishStatus: (conversation: Conversation) => void) {
@@ -104,7 +105,7 @@ export class Conversation {
     const { start, lifeCycle, lastTurnId } = this.saved;
     if (lifeCycle.phase === 'ending' || lifeCycle.phase === 'closed') return true;
     if (start.oneTurn) return lastTurnId !== undefined;
-    return lifeCycle.phase === 'closing' && this.queue.length === 0 && !this.waits.hasNews;
+    return lifeCycle.phase === 'closing' && this.queue.length === 0 && !this.waits.hasNews && !this.rewinding;
   }
 
   beginOpening(): void {
@@ -349,18 +350,17 @@ export class Conversation {
 
   // Rewinds
 
-  /** Whether a rewind waits for the running turn to end. */
+  /** While a rewind is under way, no turn begins and the workflow does not roll over. */
   get isRewinding(): boolean {
-    return this.saved.rewindTo !== undefined;
+    return this.rewinding;
   }
 
-  setRewind(turnNumber: number): void {
-    this.saved.rewindTo = turnNumber;
+  setRewinding(rewinding: boolean): void {
+    this.rewinding = rewinding;
   }
 
-  endRewind(): void {
-    const lastTurnId = this.turnLog.all.at(-1)?.id;
-    Object.assign(this.saved, { rewindTo: undefined, lastTurnId, exchange: undefined });
+  noteDroppedTurns(): void {
+    Object.assign(this.saved, { lastTurnId: this.turnLog.all.at(-1)?.id, exchange: undefined });
     this.statusChanged();
   }
 

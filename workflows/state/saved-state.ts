@@ -70,8 +70,6 @@ export interface SavedState extends SavedWaits {
   unreported?: TurnReport[];
   /** Turns that ended before any worker had said whether the agent has that hook. */
   endedEarly?: EndedTurn[];
-  /** When the running turn has ended, the turns from this number on are dropped. */
-  rewindTo?: number;
   transcript: SavedTranscript;
   turnLog: SavedTurns;
   queue: Queued[];

@@ -38,7 +38,7 @@ export function dropTurns(conversation: Conversation, from: number): void {
     journal.open(outcome.id);
     conversation.enqueueOutcome(outcome);
   }
-  conversation.endRewind();
+  conversation.noteDroppedTurns();
 }
 
 function outcomeOf({ transcript }: Conversation, { id, origin }: Readonly<LoggedTurn>): Incoming[] {

@@ -13,7 +13,6 @@ import { adoptPendingClaim } from './pinning';
 import { undoGuesses } from './release-0.1.0-repair';
 import { closeServerCalls, withdrawMessages } from './repair';
 import { reportTurn } from './reports';
-import { dropTurns } from './rewinding';
 import type { Step } from './step';
 
 export type TurnEnd = Problem | Pick<TurnResult, 'stopReason' | 'output'>;
@@ -54,7 +53,6 @@ export function endTurn(conversation: Conversation, turn: Turn, end: TurnEnd): v
   adoptPendingClaim(conversation);
   forgetSender(turn.id);
   log.info('Turn ended', { turnId: turn.id, steps: turn.steps, ending: code });
-  if (conversation.state.rewindTo !== undefined) dropTurns(conversation, conversation.state.rewindTo);
 }
 
 /** Ends the turns of queued messages, which Claude then never sees. */
