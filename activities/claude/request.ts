@@ -3,7 +3,14 @@
 import type { BetaMessageBatchResult } from '@anthropic-ai/sdk/resources/beta/messages/batches';
 import type { BetaMessage, BetaMessageStreamParams } from '@anthropic-ai/sdk/resources/beta/messages/messages';
 import { Context, log } from '@temporalio/activity';
-import type { AskRequest, Batched, ClaudeRequest, Interrupted, NoReply, Unavailable } from '../../protocol/internal/activities';
+import type {
+  AskRequest,
+  Batched,
+  ClaudeRequest,
+  Interrupted,
+  NoReply,
+  Unavailable,
+} from '../../protocol/internal/activities';
 import type { Limits } from '../../protocol/internal/definition';
 import type { Block } from '../../protocol/messages';
 import type { Parcel } from '../../protocol/pages';

@@ -29,7 +29,3 @@ export const clerk = defineAgent({
   onTurnEnd: ({ conversationId, turn }) => costs.set(`${conversationId}/${turn.number}`, turn.cost),
 });
 // #endregion
-
-// #region fallback
-export const steady = defineAgent({ name: 'steady', model: 'claude-sonnet-5-6', fallbackModels: ['claude-haiku-5-5'] });
-// #endregion

@@ -143,20 +143,23 @@ test('a call that is dropped while wrapCall checks its result still ends for its
   expect(await chat.transcript()).toEqual([]);
 });
 
-test.each(['its own', 'another'])('a paused reader does not mislead the next, after a rewind by %s client', async (by) => {
-  const { chat, client, id } = await setUp({
-    tools: [tool('pay', () => 'Paid', { approval: true })],
-    script: [reply.call('pay', {}), 'New'],
-  });
-  const old = await chat.send('Pay', { messageId: 'a' });
-  await untilStatus(chat, 'needs_approval');
-  for await (const event of old.events()) {
-    if (event.type !== 'approval') continue;
-    await (by === 'another' ? new AgentClient({ client }).get(id) : chat).rewind('a');
-    expect(await answer(chat, 'Again', { messageId: 'a' })).toMatchObject({ text: 'New' });
-  }
-  expect.assertions(1);
-});
+test.each(['its own', 'another'])(
+  'a paused reader does not mislead the next, after a rewind by %s client',
+  async (by) => {
+    const { chat, client, id } = await setUp({
+      tools: [tool('pay', () => 'Paid', { approval: true })],
+      script: [reply.call('pay', {}), 'New'],
+    });
+    const old = await chat.send('Pay', { messageId: 'a' });
+    await untilStatus(chat, 'needs_approval');
+    for await (const event of old.events()) {
+      if (event.type !== 'approval') continue;
+      await (by === 'another' ? new AgentClient({ client }).get(id) : chat).rewind('a');
+      expect(await answer(chat, 'Again', { messageId: 'a' })).toMatchObject({ text: 'New' });
+    }
+    expect.assertions(1);
+  },
+);
 
 test('rewinds at once from two callers, between rollovers, leave a conversation that answers', async () => {
   const { chat, client, id, claude } = await setUp({

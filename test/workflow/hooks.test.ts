@@ -397,7 +397,10 @@ describe('onTurnEnd', () => {
     await stopped.stop();
     await client.workflow.getHandle(id).cancel();
     await of(running);
-    await client.workflow.getHandle(id).result().catch(() => undefined);
+    await client.workflow
+      .getHandle(id)
+      .result()
+      .catch(() => undefined);
     expect([stopped, unread].map((turn) => ended.get(turn.id)?.turn)).toMatchObject([
       { status: 'stopped', usage: {}, number: 2 },
       { status: 'failed', error: { code: 'closed' }, number: 3 },
