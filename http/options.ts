@@ -8,8 +8,8 @@ export interface ChatAccess {
   context?: unknown;
   /** A conversation that has another owner is refused, so `id` can be the browser's own. */
   owner?: string;
-  /** What a list shows for a new conversation. */
-  title?: string;
+  /** What a list shows for a new conversation. A function gets the text of the message that starts it. */
+  title?: string | ((text: string) => string);
 }
 
 type Refusal = undefined | null | false;
