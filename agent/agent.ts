@@ -27,7 +27,7 @@ export function defineAgent<
   Tools extends ToolList = ToolList,
 >(
   options: AgentOptions<Context, ContextInput, Output> &
-    Inferred<Name, Given, Tools> &
+    Inferred<Name, Given, Tools, Context> &
     NoInfer<ToolChecks<Given, Tools, Context, ContextInput>>,
 ): Agent<ContextInput, Output, CheckedName<Given, Name>> {
   return defining('Agent', options.name, () => {

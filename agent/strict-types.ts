@@ -2,7 +2,7 @@
 //
 // A program for 0.1.0 can do both and still work: its callers may send fields that only a tool declares, or keep the
 // name in a string. So the checks apply only to an agent that has an option which 0.1.0 lacked.
-import type { Tool } from './types';
+import type { Tool, ToolEntry } from './types';
 
 type StrictOption = 'strictTypes' | 'prepare' | 'onMessage' | 'onReply' | 'wrapCall' | 'onTurnEnd' | 'fallbackModels';
 
@@ -12,17 +12,20 @@ type IsStrict<Given> = Given extends { [Option in StrictOption]: Record<Option, 
 /** The empty tuple makes TypeScript keep each tool's own type. */
 export type ToolList = readonly [] | readonly unknown[];
 
-/** It constrains nothing, since its second branch is never taken. But TypeScript infers from both branches. */
-export type Inferred<Name, Given, Tools> = { name: Name } & ([Given] extends [unknown]
-  ? unknown
-  : { [Option in keyof Given]: unknown } & { tools?: Tools });
+/**
+ * It constrains nothing, since its second branch is never taken. But TypeScript infers from both branches. The field
+ * `0` has it read the list of tools as a tuple.
+ */
+export type Inferred<Name, Given, Tools, Context> = {
+  name: Name;
+  tools?: { 0?: ToolEntry<Context>; length: number };
+} & ([Given] extends [unknown] ? unknown : { [Option in keyof Given]: unknown } & { tools?: Tools });
 
 export type CheckedName<Given, Name extends string> = IsStrict<Given> extends true ? Name : string;
 
-/** The field `0` has TypeScript read a list that starts with a spread as a tuple too. */
 export type ToolChecks<Given, Tools, Context, ContextInput> = {
   tools?: IsStrict<Given> extends true
-    ? { [Index in keyof Tools]: ToolCheck<Tools[Index], Context, ContextInput> } & { 0?: unknown }
+    ? { [Index in keyof Tools]: ToolCheck<Tools[Index], Context, ContextInput> }
     : unknown;
 };
 

@@ -62,6 +62,8 @@ export interface Hooks<Context = unknown> {
   onCompact?(this: void, event: In<Context, { messages: Message[]; summary: string }>): unknown;
 }
 
+export type ToolEntry<Context> = Tool<NoInfer<Context>> | ToolSource<NoInfer<Context>> | BetaToolUnion;
+
 export interface AgentOptions<Context = unknown, ContextInput = Context, Output = unknown> extends Hooks<Context> {
   name: string;
   /** Default: `claude-sonnet-5-6`. */
@@ -72,7 +74,7 @@ export interface AgentOptions<Context = unknown, ContextInput = Context, Output 
   batch?: boolean | { within?: Duration };
   system?: BetaMessageStreamParams['system'];
   /** Tools, MCP servers, and the API's own server tools such as web search. */
-  tools?: readonly (Tool<NoInfer<Context>> | ToolSource<NoInfer<Context>> | BetaToolUnion)[];
+  tools?: readonly ToolEntry<Context>[];
   /** With `false`, a reply's calls run one after another. */
   parallelCalls?: boolean;
   /**

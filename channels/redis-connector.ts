@@ -6,7 +6,6 @@ import { RedisConnection, type RedisClient } from './redis-connection';
 /** For this long after a failure, every use fails at once. */
 const RECONNECT_AFTER_MS = 500;
 const REPORT_EVERY_MS = 60_000;
-const CONNECT_TIMEOUT_MS = 2000;
 
 interface Connector {
   /** Throws while Redis is known to be down. */
@@ -26,7 +25,9 @@ export function redisConnector(options: Redis.RedisClientOptions, onError: (erro
       ...options,
       // In this protocol, a connection that has subscribed still takes commands.
       RESP: 3,
-      socket: { connectTimeout: CONNECT_TIMEOUT_MS, ...options.socket, reconnectStrategy: false },
+      // The connection keeps its own time limit. The client's limits would take a stall of this process for an outage.
+      commandOptions: { timeout: undefined, ...options.commandOptions },
+      socket: { connectTimeout: 0, ...options.socket, reconnectStrategy: false },
     }) as RedisClient;
   // The original error is never passed on. It may quote the URL, and a server that does not know a command quotes its
   // arguments, which at login include the password. The server's words end up in a terminal or a log.

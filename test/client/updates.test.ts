@@ -17,8 +17,8 @@ async function waitingRefund() {
 
 test('a decision with an unknown option is refused, from any client, and the call goes on waiting', async () => {
   const { chat, client, refund, approvalId } = await waitingRefund();
-  const edited: any = { by: 'ops', input: { amount: 3000 } };
-  const refusal = { message: expect.stringContaining('no option "input"') };
+  const edited: any = { by: 'ops', inputs: { amount: 3000 } };
+  const refusal = { message: expect.stringContaining('no option "inputs"') };
   await expect(chat.approve(approvalId, edited)).rejects.toMatchObject({ code: 'invalid_input', ...refusal });
   const raw = client.workflow.getHandle(chat.id).executeUpdate('approve', { args: [{ id: approvalId, ...edited }] });
   await expect(raw).rejects.toMatchObject({ cause: { type: 'invalid_input', ...refusal } });

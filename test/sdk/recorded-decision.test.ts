@@ -17,7 +17,8 @@ test('a host’s patchActivationCallback cannot switch rollover off, and replay 
   await run();
   const [first] = await historiesOf(client, id);
   expect(markersIn(first)).toEqual(['rollover-1', 'inline-1']);
-  expect(patchActivationCallback).not.toHaveBeenCalled();
+  // It is asked only about a shortcut, and the run is correct without that.
+  expect(patchActivationCallback.mock.calls).toMatchObject([[{ patchId: 'pin-with-request' }]]);
 
   // With this limit in its definition, a workflow that decided again on replay would not roll over.
   const [pinned] = first.events.find((event) => event.activityTaskCompletedEventAttributes)

@@ -41,7 +41,7 @@ test('while a request writes nothing, a reader asks ever more seldom, with jitte
 });
 
 test('a request that is held back again and again waits ever longer', async () => {
-  const worker = { limiter: { run: async () => ({ waitMs: 1 }) } };
+  const worker = { claude: () => ({}), limiter: { run: async () => ({ waitMs: 1 }) } };
   const expected = [500, 1000, 2000, 4000, 8000, 15_000, 15_000];
   const shares = [];
   let heartbeatDetails;

@@ -6,7 +6,7 @@ const agents: any = new AgentClient({ client: { workflow: { getHandle: () => ({}
 const chat = agents.conversation('test', { id: 'chat' });
 
 test.each([
-  ['an edited input', () => chat.approve('call', { input: { amount: 3000 } }), 'no option "input"'],
+  ['an edit in a denial', () => chat.deny('call', { input: { amount: 3000 } }), 'no option "input"'],
   ['a misspelt option', () => chat.deny('call', { reasons: 'Too much' }), 'no option "reasons"'],
   ['a reason in place of options', () => chat.deny('call', 'Too much'), 'The options of a decision are'],
   ['a stop of a turn with no id', () => chat.turn(undefined).stop(), 'A messageId must be'],

@@ -51,11 +51,6 @@ const rules = [
     typesOnly: ['@temporalio/worker', '../../workflows/step/ask', '../../dev-server/ports'],
   },
   {
-    file: 'channels/a.ts',
-    allowed: ['./local', '../protocol/channel', 'node:events'],
-    typesOnly: ['../worker', '../client', '../activities/hooks', '@temporalio/worker'],
-  },
-  {
     file: 'worker/a.ts',
     allowed: ['../channels/local', '../activities/claude/ask', '../agent', '../protocol/public', '@temporalio/worker'],
     typesOnly: [

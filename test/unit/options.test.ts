@@ -104,7 +104,7 @@ test.each<[any, string]>([
   [{ command: ['node', 'server.js'] }, 'command must be a string'],
   [{ command: 'node', env: 'A=1' }, 'env must be an object'],
   [{ command: 'node', defer_loading: 'later' }, 'defer_loading must be true or false'],
-  [{ url: 'http://127.0.0.1/mcp', headers: () => ({}) }, 'headers must be an object'],
+  [{ url: 'http://127.0.0.1/mcp', headers: 'a: b' }, 'headers must be an object'],
 ])('an MCP option that cannot work is refused, by name (%#)', (options, message) => {
   expect(() => mcpServer({ name: 's', ...options })).toThrow(`MCP server "s": ${message}`);
 });

@@ -54,8 +54,8 @@ describe('a snapshot', () => {
     before.transcript.rewrite((items) => [...items, { message: { role: 'assistant', content: 'Yes' } }]);
     before.charge(usage);
     before.block({ reason: 'No key', since: 1, retries: 0, delayMs: 5 });
-    before.approvals.beginWait({ id: 'call', tool: 'pay' });
-    before.approvals.decide({ id: 'call' }, 'denied');
+    before.waits.begin({ approval: { id: 'call', tool: 'pay' }, agents: [] });
+    before.waits.decide({ id: 'call' }, 'denied');
     before.uploads.addPage({ key: 'key', size: 4, offset: 0, text: '"a' });
 
     const after = restored(saved(before));
@@ -63,7 +63,7 @@ describe('a snapshot', () => {
     expect(after.queue.first.id).toBe('1');
     expect([after.transcript.revision, after.transcript.at(1).content]).toEqual([1, 'Yes']);
     expect(after.state).toMatchObject({ usage, blocked: { reason: 'No key' } });
-    expect(after.approvals.decisionOn('call').verdict).toBe('denied');
+    expect(after.waits.decisionOn('call').verdict).toBe('denied');
     expect(after.turn.countSetback('discards')).toBe(2);
     after.uploads.addPage({ key: 'key', size: 4, offset: 2, text: 'b"' });
     expect(after.uploads.take({ key: 'key' })).toBe('ab');

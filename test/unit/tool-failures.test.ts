@@ -42,7 +42,7 @@ const throwing = (error, maximumAttempts?) =>
 
 test('CompleteAsyncError ends the call at once, with the way that is supported', async () => {
   expect(await throwing(new CompleteAsyncError(), 3)).toMatch(
-    /^pay threw CompleteAsyncError.*not run again.*as a message/,
+    /^pay threw CompleteAsyncError.*not run again.*marked external/,
   );
 });
 

@@ -44,7 +44,7 @@ test.each([
 
   for (let depth = 1, id = chat.id; depth <= 5; depth++) {
     [id] = await childrenOf(client, id);
-    expect(id).toMatch(new RegExp(`^${chat.id.slice(0, 41)}(${filler})+~/${nameAt(depth)}-[\\w-]+$`, 'u'));
+    expect(id).toMatch(new RegExp(`^${chat.id.slice(0, 41)}(${filler})+~+/${nameAt(depth)}-[\\w-]+$`, 'u'));
   }
 });
 

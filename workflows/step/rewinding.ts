@@ -34,7 +34,10 @@ export function dropTurns(conversation: Conversation, from: number): void {
   turnLog.dropFrom(from);
   const cut = transcript.entries.findIndex(({ turn = 0 }) => turn >= from);
   if (cut >= 0) transcript.rewrite((items) => items.slice(0, cut), { discards: true });
-  for (const outcome of outcomes) conversation.enqueueOutcome(outcome);
+  for (const outcome of outcomes) {
+    journal.open(outcome.id);
+    conversation.enqueueOutcome(outcome);
+  }
   conversation.endRewind();
 }
 
