@@ -1,9 +1,9 @@
 import { createAgentWorker } from 'durable-claude/worker';
-import { weather } from '../weather/agent';
+import { support } from './readme';
 
 async function main(): Promise<void> {
   // #region worker
-  const worker = await createAgentWorker({ agents: [weather] });
+  const worker = await createAgentWorker({ agents: [support] });
   await worker.run();
   // #endregion
 }
