@@ -47,7 +47,7 @@ test('the code fits the failure, and the message gives its reason', async () => 
   await expect(agents.get(newId()).turn('(run)').result()).rejects.toMatchObject({ code: 'not_found' });
   await expect(agents.start('test', { id: 'x'.repeat(5000), message: 'Hi' })).rejects.toMatchObject({
     code: 'invalid_input',
-    message: expect.stringMatching(/255 bytes/),
+    message: expect.stringMatching(/5000 bytes long.*255/),
   });
 
   const encode = async (payloads) => payloads.map(({ data }) => ({ data, metadata: { encoding: Buffer.from('own') } }));
