@@ -26,7 +26,7 @@ const anchorsOf = (page) =>
 
 test.each(pages)('the TypeScript in %s comes from files that compile', (page) => {
   for (const [, source, code] of read(page).matchAll(
-    /(?:<!-- from (\S+) -->\n+)?^```(?:ts|typescript)\n([^]*?)^```/gm,
+    /(?:<!-- from (\S+) -->\n+)?^```(?:tsx?|typescript)\n([^]*?)^```/gm,
   )) {
     expect({ source, code }).toMatchObject({ source: expect.stringMatching(/^examples\//) });
     expect(code.trim()).toBe(excerpt(source).trim());
