@@ -78,6 +78,8 @@ export interface Hooks<Context = unknown> {
   onCompact?(this: void, event: In<Context, { messages: Message[]; summary: string }>): unknown;
 }
 
+export type ToolEntry<Context> = Tool<NoInfer<Context>> | ToolSource<NoInfer<Context>> | BetaToolUnion;
+
 /** The options of `defineAgent`. */
 export interface AgentOptions<Context = unknown, ContextInput = Context, Output = unknown> extends Hooks<Context> {
   /** What clients start it by. No two agents on a worker can share one. */
@@ -96,7 +98,7 @@ export interface AgentOptions<Context = unknown, ContextInput = Context, Output 
   /** The system prompt: a string, or text blocks. */
   system?: BetaMessageStreamParams['system'];
   /** Tools, MCP servers, and the API's own server tools such as web search. */
-  tools?: readonly (Tool<NoInfer<Context>> | ToolSource<NoInfer<Context>> | BetaToolUnion)[];
+  tools?: readonly ToolEntry<Context>[];
   /** With `false`, a reply's calls run one after another. */
   parallelCalls?: boolean;
   /**
