@@ -11,11 +11,8 @@ import { explainUnregisteredOwner } from './ownership';
 import { request, type WaitOptions } from './waiting';
 
 export interface ListOptions extends WaitOptions {
-  /** Only those with this status. */
   status?: Status;
-  /** Only this agent's. */
   agent?: string;
-  /** Only this owner's. If it is undefined, the list has everyone's. */
   owner?: string;
   /** The `cursor` of a row. The list goes on after that row. */
   cursor?: string;

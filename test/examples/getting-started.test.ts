@@ -1,6 +1,7 @@
 // Follows docs/getting-started.md. The page that it ends with is tested in test/browser/chat-page.spec.ts.
 import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { mkdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { afterTest, newId } from '../support';
@@ -18,7 +19,7 @@ async function addressOfFakeClaude() {
 }
 
 test('the agent survives a crash without repeating a finished call, and refunds once that is approved', async () => {
-  const [{ start, cli, taskQueue }, url] = await Promise.all([cliFolder(), addressOfFakeClaude()]);
+  const [{ start, cli, dir, write, taskQueue }, url] = await Promise.all([cliFolder(), addressOfFakeClaude()]);
   const options = { env: { DURABLE_CLAUDE_AGENTS: example('agent.ts'), ANTHROPIC_BASE_URL: url } };
   const [crash, refund] = [newId(), newId()];
 
@@ -28,7 +29,12 @@ test('the agent survives a crash without repeating a finished call, and refunds 
   crashing.child.kill('SIGKILL');
   await crashing.exited;
 
-  const resumed = await cli(['resume', crash], options);
+  // The second worker need not leave time for a crash.
+  write('quick.ts', readFileSync(example('agent.ts'), 'utf8').replace('15_000', '0'));
+  mkdirSync(join(dir, 'node_modules'));
+  symlinkSync(ROOT, join(dir, 'node_modules', 'durable-claude'));
+  symlinkSync(join(ROOT, 'node_modules', 'zod'), join(dir, 'node_modules', 'zod'));
+  const resumed = await cli(['resume', crash, '--agents', 'quick.ts'], options);
   expect(resumed.stdout).toBe('Your teapot arrives tomorrow.\n');
   expect(resumed.stderr).toContain('Asking the carrier');
   expect(resumed.stderr).not.toContain('Looking up');
