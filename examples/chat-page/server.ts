@@ -31,11 +31,11 @@ async function main(): Promise<void> {
   const { outputFiles } = buildSync({ entryPoints: [join(__dirname, 'page/main.tsx')], bundle: true, write: false });
   app.get('/', (c) => c.html('<!doctype html><title>Chat</title><div></div><script src="/main.js"></script>'));
   app.get('/main.js', (c) => c.body(outputFiles[0]?.text ?? '', 200, { 'content-type': 'text/javascript' }));
-  const server = serve({ fetch: app.fetch, hostname: '127.0.0.1', port: 0 }, ({ port }) =>
+  serve({ fetch: app.fetch, hostname: '127.0.0.1', port: 0 }, ({ port }) =>
     console.log(`Open http://127.0.0.1:${port}`),
   );
   await worker.run();
-  server.close();
+  process.exit();
 }
 
 void main();

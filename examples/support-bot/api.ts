@@ -10,6 +10,7 @@ import { database, type RefundRequest } from './shop';
 
 /** Short, so that a page soon hears that Temporal is away. */
 const timeout = '5s';
+const NO_REQUEST = 'There is no such request.';
 const Decision = z.object({ verdict: z.enum(['approved', 'denied']), note: z.string().max(500).optional() });
 
 export function api(agents: AgentClient): Hono {
@@ -32,10 +33,8 @@ export function api(agents: AgentClient): Hono {
     await conversation.resolve(idempotencyKey, verdict, { timeout }).catch(async (error: unknown) => {
       if (!hasCode(error, 'already_decided', 'unknown_call', 'closed', 'not_found')) throw error;
       // The call may have ended with no verdict for `wrapCall` to record, as when an operator closes the chat.
-      const ending = await conversation
-        .turn(idempotencyKey)
-        .result({ timeout })
-        .catch((end: unknown) => end);
+      const turn = conversation.turn(idempotencyKey);
+      const ending = await turn.result({ timeout }).catch((end: unknown) => end);
       if (hasCode(ending, 'stopped', 'closed', 'not_found') && database.requests.get(id)?.status === 'waiting')
         await database.updateRequest(id, 'lapsed');
       refuse(409, 'That request had already ended.');
@@ -75,8 +74,6 @@ export function api(agents: AgentClient): Hono {
       return c.text('The assistant is not available right now. Please try again in a moment.', 503);
     });
 }
-
-const NO_REQUEST = 'There is no such request.';
 
 function account(c: Context, role: 'customer' | 'staff'): string {
   return signedIn(c.req.raw, role) ?? refuse(401, 'Please sign in.');

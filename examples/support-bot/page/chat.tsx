@@ -69,15 +69,7 @@ export function Chat({ id, requests, problem }: { id: string; requests: OwnReque
       </div>
       {(problem ?? ownProblem) && <p role="alert">{problem ?? ownProblem}</p>}
       <form action={(form) => void sendMessage({ text: form.get('text') as string })}>
-        <input
-          name="text"
-          aria-label="Message"
-          pattern=".*\S.*"
-          maxLength={4000}
-          autoComplete="off"
-          required
-          autoFocus
-        />
+        <input name="text" aria-label="Message" pattern=".*\S.*" autoComplete="off" required autoFocus />
         <button>Send</button>
         <button type="button" className="quiet" disabled={!running} onClick={() => running && stop(running)}>
           Stop

@@ -21,10 +21,10 @@ export function CustomerPage(): ReactNode {
     <>
       <header>
         <h1>Support</h1>
-        {customer && <p>Signed in as {customer.id}</p>}
+        {customer && <small>Signed in as {customer.id}</small>}
       </header>
-      <nav aria-label="Your chats" hidden={!customer}>
-        <button onClick={() => (location.hash = crypto.randomUUID())}>New chat</button>
+      <nav aria-label="Your chats">
+        {customer && <button onClick={() => (location.hash = crypto.randomUUID())}>New chat</button>}
         {chats.map(({ id, title }) => (
           <a key={id} href={`#${id}`} aria-current={id === chatId}>
             {title ?? 'Untitled'}

@@ -1,4 +1,4 @@
-import { useState, type MouseEvent, type ReactNode } from 'react';
+import { useRef, useState, type MouseEvent, type ReactNode } from 'react';
 import type { RefundRequest } from '../shop';
 import { STATUSES } from './refund-card';
 import { request, usePoll } from './requests';
@@ -22,7 +22,7 @@ export function StaffPage(): ReactNode {
     <>
       <header>
         <h1>Refunds to review</h1>
-        {staff && <p>Signed in as {staff.id}</p>}
+        {staff && <small>Signed in as {staff.id}</small>}
       </header>
       <main className="staff">
         {staff && (cards(false).length > 0 ? cards(false) : <small>Nothing is waiting.</small>)}
@@ -35,16 +35,18 @@ export function StaffPage(): ReactNode {
 }
 
 function Card({ id, orderId, customerId, cents, reason, status, decision }: RefundRequest): ReactNode {
-  const [note, setNote] = useState('');
+  const note = useRef<HTMLInputElement>(null);
   const [isSent, setSent] = useState(false);
   const [problem, setProblem] = useState('');
 
   function decide({ currentTarget: { value: verdict } }: MouseEvent<HTMLButtonElement>): void {
     setSent(true);
-    request(`/staff/requests/${id}`, { verdict, note: note || undefined }).catch(({ message }: Error) => {
-      setProblem(message);
-      setSent(false);
-    });
+    request(`/staff/requests/${id}`, { verdict, note: note.current?.value || undefined }).catch(
+      ({ message }: Error) => {
+        setProblem(message);
+        setSent(false);
+      },
+    );
   }
 
   return (
@@ -62,12 +64,7 @@ function Card({ id, orderId, customerId, cents, reason, status, decision }: Refu
         </footer>
       ) : (
         <footer>
-          <input
-            aria-label="Note"
-            placeholder="Note to the customer"
-            maxLength={500}
-            onChange={({ target }) => setNote(target.value)}
-          />
+          <input aria-label="Note" placeholder="Note to the customer" maxLength={500} ref={note} />
           <button value="approved" disabled={isSent} onClick={decide}>
             Approve
           </button>
