@@ -25,7 +25,6 @@ export async function ownOrder(customerId: string, orderId: string): Promise<Ord
 }
 // #endregion
 
-// #region tool
 const getProductDetails = defineTool({
   name: 'getProductDetails',
   description: "Call this for a product's price, weight and stock.",
@@ -36,7 +35,6 @@ const getProductDetails = defineTool({
     return product;
   },
 });
-// #endregion
 
 const calculateShipping = defineTool({
   name: 'calculateShipping',

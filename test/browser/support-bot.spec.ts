@@ -75,7 +75,7 @@ test('a double click decides one refund, and staff and customers see what was de
   const place = await cards(staff).last().boundingBox();
   const { x, y } = await button(staff, 'Approve').first().boundingBox();
   await button(staff, 'Approve').first().dblclick();
-  await expect(cards(staff).first()).toContainText(/Approved and paid\. ?staff-1, \d/);
+  await expect(cards(staff).first()).toContainText(/Approved and paid\. ?staff-1 · \d/);
   // The second click of a slow hand.
   await staff.mouse.click(x + 10, y + 10);
   expect(await cards(staff).last().boundingBox()).toEqual(place);

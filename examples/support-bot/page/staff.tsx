@@ -56,12 +56,12 @@ function Card({ id, orderId, customerId, cents, reason, status, decision }: Refu
       </h2>
       <blockquote>{reason}</blockquote>
       {decision ? (
-        <footer>
-          <span>
-            {STATUSES[status]} {decision.note && <q>{decision.note}</q>}
-          </span>
-          <small>{[decision.by, new Date(decision.at).toLocaleString()].filter(Boolean).join(', ')}</small>
-        </footer>
+        <div className="outcome">
+          <div>{STATUSES[status]}</div>
+          <small>
+            {[decision.by, new Date(decision.at).toLocaleString(), decision.note].filter(Boolean).join(' · ')}
+          </small>
+        </div>
       ) : (
         <footer>
           <input aria-label="Note" placeholder="Note to the customer" maxLength={500} ref={note} />
