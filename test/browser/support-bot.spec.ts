@@ -114,7 +114,10 @@ test('a waiting refund holds up no question, and a reload and a second tab show 
   }
 });
 
-test('the customer is told that a refund was withdrawn, or that it is paid in spite of Stop', async ({ shop }) => {
+test('the customer is told that a refund was withdrawn, or that it is paid in spite of Stop', async ({
+  shop,
+  afterTest,
+}) => {
   const [page, staff] = [await shop.signIn('customer-1'), await shop.signIn('staff-1')];
   await askRefund(page, 'A-1001');
   await button(page, 'Withdraw').click();
@@ -134,10 +137,17 @@ test('the customer is told that a refund was withdrawn, or that it is paid in sp
   await expect(cards(page)).toHaveText([/Withdrawn\. Nothing was paid/, /Withdrawn\. Nothing was paid/]);
   await expect(cards(staff)).toHaveText([/Withdrawn.*customer-1/, /Withdrawn.*customer-1/]);
 
+  let release;
+  const held = new Promise((resolve) => (release = resolve));
+  const pay = payments.refund.bind(payments);
+  afterTest(() => ((payments.refund = pay), release()));
+  payments.refund = (payment) => held.then(() => pay(payment));
   await say(page, 'Refund A-1002');
   await button(staff, 'Approve').click();
   await expect(cards(staff).last()).toContainText('Approved');
   await stopAtWell();
+  await expect(lastReply(page)).toContainText(/Approved, and not yet paid\..*Stopped\./);
+  release();
   await expect(cards(page).last()).toContainText('Approved and paid.');
   expect(paid()).toEqual(['A-1002']);
 });
