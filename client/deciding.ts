@@ -1,9 +1,10 @@
 import { AgentError } from '../protocol/agent-error';
 import { checkAnswerShape } from '../protocol/input-checks';
-import { canonicalJson, isRecord } from '../protocol/messages';
+import { canonicalJson } from '../protocol/messages';
 import { UPDATES, type ConversationState, type Decision, type DecisionInput } from '../protocol/public';
 import type { ConversationWorkflow } from './conversation-workflow';
 import { readingInput, reasonOf } from './errors';
+import { checkOptions } from './known-options';
 import type { Deadline, WaitOptions } from './waiting';
 
 export type DecisionOptions = Omit<DecisionInput, 'id'> & WaitOptions;
@@ -20,7 +21,8 @@ export async function decide(
   id: string,
   options: DecisionOptions & { input?: unknown },
 ): Promise<Decision> {
-  checkOptions(options, verb === 'approve' ? [...OPTIONS, 'input'] : OPTIONS);
+  // An option that we ignored would let a call run that the person did not mean to approve.
+  checkOptions('a decision', options, verb === 'approve' ? [...OPTIONS, 'input'] : OPTIONS);
   const { by, reason, input } = options;
   const isEdited = input !== undefined;
   const problem = isEdited && readingInput('The input', () => checkAnswerShape({ type: 'edit', id, input }));
@@ -36,15 +38,6 @@ export async function decide(
     const message = 'A 0.1.0 worker refused the edited input, and the call still waits. Replace it, and try again.';
     throw new AgentError({ code: 'request_failed', message }, { cause: error });
   }
-}
-
-/** An option that we ignored would let a call run that the person did not mean to approve. */
-function checkOptions(options: unknown, names: string[]): void {
-  const known = `The options of a decision are { ${names.join(', ')} }.`;
-  if (!isRecord(options)) throw new AgentError({ code: 'invalid_input', message: known });
-  const unknown = Object.keys(options).find((name) => !names.includes(name) && options[name] !== undefined);
-  if (unknown !== undefined)
-    throw new AgentError({ code: 'invalid_input', message: `There is no option ${JSON.stringify(unknown)}. ${known}` });
 }
 
 /** Gives nothing if the state cannot be read either, because the update's own error then says more. */

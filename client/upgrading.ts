@@ -3,13 +3,16 @@ import { checkUpgrade } from '../protocol/input-checks';
 import { UPDATES, type Upgrade } from '../protocol/public';
 import type { ConversationWorkflow } from './conversation-workflow';
 import { readingInput } from './errors';
+import { checkOptions } from './known-options';
 import type { Deadline } from './waiting';
 
 export async function upgrade(
   workflow: ConversationWorkflow,
   deadline: Deadline,
-  { agent, context }: Upgrade,
+  options: Upgrade,
 ): Promise<{ changed: boolean }> {
+  checkOptions('an upgrade', options, ['agent', 'context', 'timeout', 'signal']);
+  const { agent, context } = options;
   if (agent === undefined && context === undefined) return workflow.update(deadline, UPDATES.upgrade);
   const problem = readingInput('The upgrade', () => checkUpgrade({ agent, context }));
   if (problem) throw new AgentError(problem);

@@ -13,6 +13,7 @@ export const DENIAL_STARTS = [
   'A person denied this call',
   'This call needed approval and nobody gave it in time',
 ] as const;
+export const EXPIRED_CALL = 'No result came in time, so the call has expired. Its work may or may not have been done.';
 const REPAIR_START = /^\[(\d+ earlier messages were left out\.|Removed, because the API refused it:)/;
 
 function startOf(content: Content): string {

@@ -65,7 +65,8 @@ export function createClock(client: () => Client, taskQueue: string): Clock {
   };
 }
 
-async function move(workflow: ConversationWorkflow, ms: number, options?: WaitOptions): Promise<void> {
+/** Brings one conversation's expiries closer. */
+export async function move(workflow: ConversationWorkflow, ms: number, options?: WaitOptions): Promise<void> {
   try {
     const what = `the waits in ${JSON.stringify(workflow.id)} to end`;
     await request(what, options, (deadline) => workflow.update(deadline, ADVANCE_UPDATE, ms));

@@ -91,7 +91,7 @@ export async function startHarness({ script, address, ...options }: HarnessOptio
     const interceptors = { workflow: [interceptor] };
     const client: Client = new Client({ connection: clientConnection, namespace, dataConverter, interceptors });
     const agents = new AgentClient({ client, taskQueue, searchAttributes, channel });
-    const stage = { agents, claude, advance, defaultAgent: options.agents[0]?.name ?? '' };
+    const stage = { agents, claude, client, defaultAgent: options.agents[0]?.name ?? '' };
     const play: Harness['playBack'] = (recording, overrides) => playBack(stage, recording, overrides);
     return { agents, claude, client, taskQueue, address, advance, playBack: play, close, [Symbol.asyncDispose]: close };
   } catch (error) {

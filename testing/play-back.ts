@@ -2,15 +2,25 @@
 // user's tools really run.
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { AgentClient, CallRecord, Conversation, ConversationState, TurnRecord } from '../client';
+import type { Client } from '@temporalio/client';
+import type { AgentClient, CallRecord, Conversation, TurnRecord } from '../client';
+import { ConversationWorkflow } from '../client/conversation-workflow';
+import { AgentError } from '../protocol/agent-error';
+import { MAX_WAITS } from '../protocol/limits';
 import { blocksOf, canonicalJson, describeContent, isThinking, textOf } from '../protocol/messages';
-import type { Content, Message, ResultContent } from '../protocol/messages';
-import { DENIAL_STARTS, WAKE_UP_START } from '../protocol/notices';
+import type { Content, Message, ResultBlock, ResultContent } from '../protocol/messages';
+import { DENIAL_STARTS, EXPIRED_CALL, isOutcomeNotice, STOPPED_BEFORE_CALL, STOPPED_DURING_CALL, WAKE_UP_START } from '../protocol/notices';
 import { checkRecording, turnsOf, type RecordedStep, type RecordedTurn, type Recording } from '../protocol/recording';
+import { move } from './clock';
 import { fault, reply, type FakeClaude, type FakeRequest } from './fake-claude';
 import type { Scripted, ScriptedBlock } from './fake-claude/script';
 
 const POLL_MS = 50;
+/** Wake-ups can have started turns after the one that we wait for. */
+const RECENT_TURNS = MAX_WAITS + 1;
+const STOPPED = [STOPPED_BEFORE_CALL, STOPPED_DURING_CALL];
+const NO_WAIT = 'A playback does not wait for this call.';
+const NOT_RECORDED = 'The recording ends here.';
 
 export interface PlayedBack {
   /** The new conversation, which is still open. */
@@ -31,12 +41,21 @@ export interface PlayBackOptions {
 interface Stage {
   agents: AgentClient;
   claude: FakeClaude;
-  advance(this: void, ms: number): Promise<void>;
+  client: Client;
   /** The first agent that the harness serves. */
   defaultAgent: string;
 }
 
 type Calls = Map<string, RecordedStep['calls'][number]>;
+
+/** A recorded turn, with the steps that the fake Claude has yet to play. */
+interface Part {
+  turn: RecordedTurn;
+  opening: Content;
+  steps: RecordedStep[];
+  /** Its id in the new conversation. */
+  id?: string;
+}
 
 export async function playBack(
   stage: Stage,
@@ -45,6 +64,8 @@ export async function playBack(
 ): Promise<PlayedBack> {
   const recording = checkRecording(given);
   const turns = turnsOf(recording);
+  if (turns.length === 0)
+    throw new AgentError({ code: 'invalid_input', message: 'There is no turn to play back: Claude has answered none.' });
   const calls: Calls = new Map(
     turns.flatMap(({ steps }) => steps.flatMap((step) => step.calls)).map((each) => [each.call.id, each]),
   );
@@ -52,30 +73,42 @@ export async function playBack(
   const messages = recording.messages.slice(0, turns[0]?.from);
   const chat = stage.agents.conversation(agent, { id: `play-back-${randomUUID()}`, context, messages });
 
-  for (const turn of turns) {
-    const steps = [...turn.steps];
-    let ranOut = false;
-    stage.claude.play(async (request) => {
-      const other = answerToOthers(request, calls);
-      const step = other === undefined && steps.shift();
-      if (step) for (const { content } of step.steering) await chat.send(content, { steer: true });
-      ranOut ||= step === undefined;
-      return other ?? (step ? replyOf(step) : fault.silence());
-    });
-    const id = await begin(stage, chat, turn, (recording.messages[turn.from] as Message).content);
-    for (
-      let latest;
-      (latest = (await chat.turns({ limit: 5 })).find((each) => each.id === id))?.endedAt === undefined;
-    ) {
-      // The recorded turn was stopped or failed here.
-      if (ranOut) await chat.turn(id).stop();
-      if (latest) await answerWaits(chat, await chat.state(), turn, calls);
+  const parts = turns.map((turn): Part => ({
+    turn,
+    opening: (recording.messages[turn.from] as Message).content,
+    steps: [...turn.steps],
+    id: turn.origin === 'user' ? randomUUID() : undefined,
+  }));
+  const decisions: RecordedTurn['decisions'] = Object.assign({}, ...turns.map((turn) => turn.decisions));
+  const toStop: string[] = [];
+
+  stage.claude.play(async (request) => {
+    const other = answerToOthers(request, calls);
+    if (other !== undefined) return other;
+    // A wake-up can fire before its place in the recording, so the turn that asks may not be the one that we wait for.
+    const turnId = (await chat.state()).turnId as string;
+    const callId = callIdIn(request.messages.at(-1)?.content as Content);
+    const part = parts.find(({ id, opening }) => (id ? id === turnId : callId && callIdIn(opening) === callId));
+    if (!part) return NOT_RECORDED;
+    part.id = turnId;
+    const step = part.steps.shift();
+    // The recorded turn was stopped or failed here.
+    if (!step) toStop.push(turnId);
+    for (const { content } of step?.steering ?? []) await chat.send(content, { steer: true });
+    return step ? replyOf(step) : fault.silence();
+  });
+
+  for (const part of parts) {
+    const id = await begin(stage, chat, part);
+    while (!(await chat.turns({ limit: RECENT_TURNS })).some((each) => each.id === id && each.endedAt)) {
+      for (const turnId of toStop.splice(0)) await chat.turn(turnId).stop();
+      await answerWaits(chat, decisions, calls);
       await sleep(POLL_MS);
     }
     // A turn that asked nothing has met something wrong with the agent or the context.
-    if (steps.length === turn.steps.length) await chat.turn(id).result();
+    if (part.steps.length === part.turn.steps.length) await chat.turn(id).result();
   }
-  const played = turns.length > 0 ? await chat.turns() : [];
+  const played = await chat.turns();
   return { chat, turns: played, changed: changedCalls(played, calls) };
 }
 
@@ -93,37 +126,50 @@ function replyOf({ reply: { content } }: RecordedStep): Scripted {
   return reply.blocks(blocks as ScriptedBlock[], isPaused ? { stopReason: 'pause_turn' } : {});
 }
 
+/** The call whose outcome a message brings. */
+function callIdIn(content: Content): string | undefined {
+  return isOutcomeNotice(content) ? /\((.+?)\)/.exec(textOf(blocksOf(content).slice(0, 1)))?.[1] : undefined;
+}
+
 /** Returns the turn's id. */
-async function begin(stage: Stage, chat: Conversation, turn: RecordedTurn, content: Content): Promise<string> {
-  if (turn.origin === 'user') return (await chat.send(turn.hasNote ? blocksOf(content).slice(0, -1) : content)).id;
-  const [notice, ...outcome] = blocksOf(content);
-  const heading = textOf(notice && [notice]);
-  const waiting = (await chat.state()).waiting.find(({ callId }) => heading.includes(`(${callId})`));
-  if (!waiting) throw new Error(`The recorded turn ${turn.id} brings the outcome of a call that does not wait now.`);
-  if (waiting.kind === 'timer') await stage.advance(Date.parse(waiting.expiresAt ?? '') - Date.now() + 1);
-  else await settle(chat, waiting.id, outcome as ResultContent, heading.includes('has failed.'));
+async function begin({ client }: Stage, chat: Conversation, { turn, opening, id }: Part): Promise<string> {
+  if (turn.origin === 'user')
+    return (await chat.send(turn.hasNote ? blocksOf(opening).slice(0, -1) : opening, { messageId: id })).id;
+  const callId = callIdIn(opening);
+  const waiting = (await chat.state()).waiting.find((each) => each.callId === callId);
+  if (!waiting) {
+    const call = callsIn(await chat.turns()).find((each) => each.id === callId);
+    if (call?.idempotencyKey && isWakeUp(call)) return call.idempotencyKey;
+    throw new Error(`The recorded turn ${turn.id} brings the outcome of a call that does not wait now.`);
+  }
+  const [notice, ...outcome] = blocksOf(opening);
+  if (waiting.kind === 'timer') {
+    // Time passes only here, or the harness's other conversations would wake up too.
+    const ms = Math.max(Date.parse(waiting.expiresAt ?? '') - Date.now(), 0) + 1;
+    await move(new ConversationWorkflow(client, chat.id), ms);
+  } else await settle(chat, waiting.id, outcome as ResultContent, textOf(notice && [notice]).includes('has failed.'));
   return waiting.id;
 }
 
-async function answerWaits(
-  chat: Conversation,
-  state: ConversationState,
-  turn: RecordedTurn,
-  calls: Calls,
-): Promise<void> {
-  for (const { id, callId } of state.approvals) {
-    const { verdict, by, reason, input } = turn.decisions?.[callId] ?? {};
+async function answerWaits(chat: Conversation, decisions: RecordedTurn['decisions'], calls: Calls): Promise<void> {
+  const { approvals, waiting } = await chat.state();
+  for (const { id, callId } of approvals) {
+    const { verdict, by, reason, input } = decisions?.[callId] ?? {};
     const result = calls.get(callId)?.result;
-    const wasDenied = !result || DENIAL_STARTS.some((start) => describeContent(result.content).startsWith(start));
-    if (verdict ? verdict === 'approved' : !wasDenied) await chat.approve(id, { by, reason, input });
+    const wasAllowed = result && !startsWith(result.content, ...DENIAL_STARTS, ...STOPPED);
+    if (verdict ? verdict === 'approved' : wasAllowed) await chat.approve(id, { by, reason, input });
     else await chat.deny(id, { by, reason });
   }
-  for (const { id, callId, background } of state.waiting) {
-    const { content = 'The recording ends here.', is_error: isError = false } = calls.get(callId)?.result ?? {
-      is_error: true,
-    };
-    if (!background) await settle(chat, id, content, isError);
+  for (const { id, callId, kind } of waiting.filter(({ background }) => !background)) {
+    const { content = NOT_RECORDED, is_error: isError = false } = calls.get(callId)?.result ?? { is_error: true };
+    // The harness has no worker for a workflow, and neither a workflow nor a timer can be given a result.
+    if (kind === 'external') await settle(chat, id, content, isError);
+    else await chat.reject(id, NO_WAIT).catch(unlessDecided);
   }
+}
+
+function unlessDecided(error: unknown): void {
+  if (!(error instanceof AgentError && error.code === 'already_decided')) throw error;
 }
 
 /** A result that is not a string was recorded as its JSON, and only the tool's schema can tell which this was. */
@@ -133,20 +179,33 @@ async function settle(chat: Conversation, id: string, content: ResultContent, is
   return chat.resolve(id, text).catch(() => chat.resolve(id, JSON.parse(text)));
 }
 
-/** A sub-agent's answer comes from the recording, and a wake-up's result holds today's date. */
-function isFromUsersTool({ conversationId, result }: CallRecord): boolean {
-  return conversationId === undefined && !describeContent(result).startsWith(WAKE_UP_START);
+function startsWith(content: ResultContent | undefined, ...starts: string[]): boolean {
+  return starts.some((start) => describeContent(content).startsWith(start));
+}
+
+function isWakeUp({ result }: CallRecord): boolean {
+  return startsWith(result, WAKE_UP_START);
+}
+
+function callsIn(turns: TurnRecord[]): CallRecord[] {
+  return turns.flatMap(({ steps }) => steps.flatMap((step) => step.calls));
+}
+
+function canCompare(call: CallRecord, recorded: ResultBlock): boolean {
+  // A sub-agent's answer comes from the recording, and a wake-up's result holds today's date.
+  if (call.conversationId !== undefined || isWakeUp(call) || describeContent(call.result).endsWith(NO_WAIT)) return false;
+  // An expiry is played as a denial or a rejection, which Claude is told of in other words.
+  if (call.isError && startsWith(recorded.content, DENIAL_STARTS[1], EXPIRED_CALL)) return false;
+  return !startsWith(recorded.content, ...STOPPED);
 }
 
 function changedCalls(turns: TurnRecord[], calls: Calls): PlayedBack['changed'] {
-  return turns
-    .flatMap(({ steps }) => steps.flatMap((step) => step.calls))
-    .filter(isFromUsersTool)
-    .flatMap(({ id, tool, input, result, isError }) => {
-      const recorded = calls.get(id)?.result;
-      const isSame =
-        canonicalJson(blocksOf(result)) === canonicalJson(blocksOf(recorded?.content)) &&
-        isError === !!recorded?.is_error;
-      return !recorded || isSame ? [] : [{ tool, input, result, isError, recorded: recorded.content }];
-    });
+  return callsIn(turns).flatMap((call) => {
+    const { id, tool, input, result, isError } = call;
+    const recorded = calls.get(id)?.result;
+    if (!recorded || !canCompare(call, recorded)) return [];
+    const isSame =
+      canonicalJson(blocksOf(result)) === canonicalJson(blocksOf(recorded.content)) && isError === !!recorded.is_error;
+    return isSame ? [] : [{ tool, input, result, isError, recorded: recorded.content }];
+  });
 }

@@ -43,7 +43,7 @@ export async function chooseClient(
 }
 
 /** The function may make a new client for each request, so one that has a key is known by that and its headers. */
-function accountOf(client: ClaudeClient): string {
+export function accountOf(client: ClaudeClient): string {
   const { baseURL, apiKey, authToken } = client as { baseURL?: unknown; apiKey?: unknown; authToken?: unknown };
   if ([apiKey, authToken].some((key) => typeof key === 'string'))
     return createHash('sha256')

@@ -1,4 +1,5 @@
 // Checks a value from outside against the schema of the tool whose call waits for it.
+import { isDeepStrictEqual } from 'node:util';
 import { parse } from '../../agent/schema';
 import type { Agent, Tool } from '../../agent/types';
 import type { Activities, AnswerCheck } from '../../protocol/internal/activities';
@@ -40,6 +41,8 @@ async function check(agent: Agent, tool: Tool, { as, value, maxChars = Infinity 
   const parsed = as === 'input' ? await tool.parse(value) : schema ? await parse(schema, value) : { value };
   if ('error' in parsed) return { error: `The ${as} does not fit ${tool.name}: ${describeError(parsed.error)}` };
   if (as === 'input') {
+    const ignored = await ignoredField(tool, value, parsed.value);
+    if (ignored !== undefined) return { error: `The input of ${tool.name} has no field ${JSON.stringify(ignored)}.` };
     const changed = isPlainJson(parsed.value) && changedNumber(value, parsed.value);
     return changed ? { error: `The edit is ambiguous, because the schema of ${tool.name} turns ${changed}.` } : {};
   }
@@ -62,6 +65,27 @@ function changedNumber(given: unknown, parsed: unknown): string | undefined {
   return Object.entries(given as object)
     .map(([field, item]) => changedNumber(item, (parsed as Record<string, unknown>)[field]))
     .find(Boolean);
+}
+
+/**
+ * Zod drops a field that it does not know. The call would run without a misspelt one, while the decision and Claude had
+ * it. A transform can remove a field too, but then that field makes a difference to the result.
+ */
+async function ignoredField(tool: Tool, given: unknown, parsed: unknown): Promise<string | undefined> {
+  for (const field of new Set(droppedFields(given, parsed))) {
+    const json = JSON.stringify(given, (name, item: unknown) => (name === field ? undefined : item));
+    const without = await tool.parse(JSON.parse(json ?? 'null'));
+    if (!('error' in without) && isDeepStrictEqual(without.value, parsed)) return field;
+  }
+  return undefined;
+}
+
+function droppedFields(given: unknown, parsed: unknown): string[] {
+  if (![given, parsed].every((each) => isRecord(each) || Array.isArray(each))) return [];
+  return Object.entries(given as object).flatMap(([field, item]) => {
+    if (Object.hasOwn(parsed as object, field)) return droppedFields(item, (parsed as Record<string, unknown>)[field]);
+    return Array.isArray(given) ? [] : [field];
+  });
 }
 
 async function findTool(agent: Agent, request: AnswerCheck, signal: AbortSignal): Promise<Tool | undefined> {

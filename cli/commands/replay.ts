@@ -1,7 +1,7 @@
 import { statSync } from 'node:fs';
 import type { Agent } from '../../agent/types';
 import { listConversations } from '../../client/listing';
-import { checkRecording, turnsOf, type Recording } from '../../protocol/recording';
+import { checkRecording, type Recording } from '../../protocol/recording';
 import type { ReplayReport } from '../../worker/replay/report';
 import { messageOf, UsageError } from '../errors';
 import { readExport } from '../input';
@@ -28,16 +28,15 @@ export async function replayCommand(given: string[], options: ReplayOptions): Pr
   if (given.length === 0 && !options.latest) throw new UsageError('Give conversation ids, export files or --latest.');
   const source = await fileSource(options.agents);
   const recordings = await readAll(given, source, options);
-  if (!recordings.some(({ recording }) => turnsOf(recording).length > 0))
-    throw new Error('There is no turn to replay: Claude has answered none.');
 
   const { familyOf } = await import('../../agent/agent.js');
   const { replayAll } = await import('../../worker/replay/index.js');
   const { agents, anthropic, sameCall, sameAnswer } = source;
   const cases = [];
-  for (const { recording } of recordings) {
-    const name = await chooseAgent(source, options.agent ?? recording.turns?.[0]?.agent ?? recording.agent);
-    cases.push({ recording, agents, agent: agents.flatMap(familyOf).find((each) => each.name === name) as Agent });
+  const family = agents.flatMap(familyOf);
+  for (const { name, recording } of recordings) {
+    const first = await chooseAgent(source, firstAgentOf(recording, options.agent, family));
+    cases.push({ name, recording, agents, agent: family.find((each) => each.name === first) as Agent });
   }
   const { context, maxCost, maxTokens, batch } = options;
   const interrupted = new AbortController();
@@ -58,6 +57,13 @@ export async function replayCommand(given: string[], options: ReplayOptions): Pr
   if (options.json) printJson({ same: others.length === 0, conversations: reports }, 2);
   else printReplays(reports);
   if (others.length > 0) throw new Error(`${others.length} of ${turns.length} turns are not the same.`);
+}
+
+/** `--agent` replaces the first agent, unless the conversation came to it later: it then keeps to its own turns. */
+function firstAgentOf({ agent, turns = [] }: Recording, asked: string | undefined, family: Agent[]): string | undefined {
+  const first = turns[0]?.agent ?? agent;
+  const hadIt = agent === asked || turns.some((turn) => turn.agent === asked);
+  return asked === undefined || (hadIt && family.some(({ name }) => name === first)) ? first : asked;
 }
 
 async function readAll(

@@ -1,4 +1,4 @@
-import { defineAgent, defineTool, subAgent, wakeUp } from 'durable-claude';
+import { defineAgent, defineTool, subAgent, wakeUp, workflowTool } from 'durable-claude';
 import { fault, reply, startHarness } from 'durable-claude/testing';
 import { z } from 'zod';
 import { address, afterTest, answer, eventually, newId, tool, untilStatus, untilWaiting } from '../support';
@@ -82,4 +82,42 @@ test('outside results, wake-ups, sub-agents and stops happen again', async () =>
   const { turns, changed } = await playBack(await exported(chat));
   expect(textsOf(turns)).toEqual(['done: Sent.', 'done: Signed.', 'done: Awake.', 'stopped: ']);
   expect(changed).toEqual([]);
+});
+
+test('a call that expired or was stopped is no change, and runs no more than it did', async () => {
+  const pay = jest.fn();
+  const waits = { description: 'Waits.', input: z.object({}) };
+  const { chat, claude, advance, playBack } = await harnessFor({
+    tools: [
+      tool('pay', pay, { approval: { timeout: '1 day' } }),
+      defineTool({ ...waits, name: 'ask', external: { timeout: '1 day' } }),
+      workflowTool({ ...waits, name: 'ship', workflowType: 'ship', taskQueue: newId(), timeout: '1 day' }),
+    ],
+  });
+  const all = () => reply.calls(['pay', 'ask', 'ship'].map((name) => ({ name, input: {} })));
+  claude.play([all(), 'Too late.', all()]);
+  await chat.send('Go');
+  await advance('1 day');
+  const last = await chat.send('Again');
+  await advance('1s');
+  await last.stop();
+  await untilStatus(chat, 'idle');
+
+  const { turns, changed } = await playBack(await exported(chat));
+  expect(textsOf(turns)).toEqual(['done: Too late.', 'stopped: ']);
+  expect(changed).toEqual([]);
+  expect(pay).not.toHaveBeenCalled();
+});
+
+test("wake-ups that fire together get their own replies, and another conversation's do not fire", async () => {
+  const { chat, claude, advance, playBack } = await harnessFor({ tools: [wakeUp({ max: '9 days' })] });
+  const wake = (after) => ({ name: 'wake_up', input: { after, note: 'Check' } });
+  claude.play([reply.calls([wake('2 days'), wake('2 days'), wake('3 days')]), 'Set.', 'One.', 'Two.']);
+  await chat.send('Go');
+  await advance('49 hours');
+
+  const { turns } = await playBack(await exported(chat));
+  expect(textsOf(turns).sort()).toEqual(['done: One.', 'done: Set.', 'done: Two.']);
+  expect((await chat.state()).waiting).toHaveLength(1);
+  await expect(playBack({ messages: [] })).rejects.toThrow('no turn to play back');
 });

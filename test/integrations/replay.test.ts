@@ -73,6 +73,9 @@ test("the user's comparisons judge free text and answers", async () => {
   expect(verdicts).toEqual([true, false]);
 });
 
+test('a judge that answers in words is refused, since its no would count as yes', () =>
+  expect(replayWith([finds, pays('broken'), 'No.'], { sameAnswer: () => 'no' })).rejects.toThrow('true or false'));
+
 test.each([{ maxCost: 3 }, { maxTokens: 1.5e6 }])('no request begins past the limit %o', async (limit) => {
   const script = [reply.calls([find(1), find(2)], { usage }), reply.call('pay', { id: 1, why: 'broken' }, { usage })];
   const { claude, report } = await replayWith(script, limit);
@@ -98,6 +101,8 @@ test('in batches, the turns take each step together at half price', async () => 
 test.each([
   [{ recording: { turns: [] } }, 'no list of messages'],
   [{ recording: { messages, turns: [{ id: 'x', from: 1 }] } }, 'delete "turns"'],
+  [{ recording: { messages: [] } }, 'no turn to replay'],
+  [{ anthropic: () => undefined }, 'must be an Anthropic client'],
   [{ maxCosts: 1 }, 'maxCosts'],
   [{ maxTokens: NaN }, 'above 0'],
   [{ agent: defineAgent({ name: 'a' }), maxCost: 1 }, 'needs prices'],

@@ -207,8 +207,21 @@ describe('an edited input', () => {
     expect(run).not.toHaveBeenCalled();
   });
 
+  test('is refused where the schema would drop a field in silence, but not where it renames one', async () => {
+    const input = z.object({ amount: z.number(), to: z.string().default('card') });
+    const { run, refund } = refundTool(true, input.transform(({ amount, to }) => ({ amount, payee: to })));
+    const { chat } = await setUp({ tools: [refund], script: [refunds(5), 'Done'] });
+    const turn = await chat.send('Go');
+    const [{ id }] = await waiting(chat, 1);
+    await expect(chat.approve(id, { input: { amount: 4, too: 'bank' } })).rejects.toThrow('has no field "too"');
+    await chat.approve(id, { input: { amount: 4, to: 'bank' } });
+    await turn.result();
+    expect(run.mock.calls.map(([given]) => given)).toEqual([{ amount: 4, payee: 'bank' }]);
+  });
+
   test('large ones push older decisions out, so that the state stays small', async () => {
-    const { chat } = await setUp({ tools: [refundTool().refund], script: [refunds(1, 2, 3), 'Done'] });
+    const { refund } = refundTool(true, z.object({ amount: z.number(), note: z.string().optional() }));
+    const { chat } = await setUp({ tools: [refund], script: [refunds(1, 2, 3), 'Done'] });
     await chat.send('Go');
     const ids = (await waiting(chat, 3)).map(({ id }) => id);
     for (const id of ids) await chat.approve(id, { input: { amount: 1, note: 'x'.repeat(200_000) } });

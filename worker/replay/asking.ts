@@ -2,6 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { BetaMessage } from '@anthropic-ai/sdk/resources/beta/messages/messages';
 import { asChecked, batchesOf, errorOf, hasBatches, NO_BATCHES } from '../../activities/claude/batch';
+import { accountOf } from '../../activities/claude/choose-client';
 import { classifyError } from '../../activities/claude/classify-error';
 import { withoutKeys, type ClaudeClient } from '../../activities/claude/client';
 import { usageOf } from '../../activities/claude/usage';
@@ -88,15 +89,12 @@ export class BatchAsker {
   async flush(): Promise<void> {
     if (this.spending.isOver) for (const { reject } of this.waiting.splice(0)) reject(new NoReplyError(OVER_LIMIT));
     // One batch has one key and one set of betas.
-    const groups = new Map<ClaudeClient, Map<string, Waiting[]>>();
+    const groups = new Map<string, Waiting[]>();
     for (const each of this.takeAffordable()) {
-      const { client, params } = each.request;
-      const byBetas = groups.get(client) ?? new Map<string, Waiting[]>();
-      groups.set(client, byBetas.set(String(params.betas), [...(byBetas.get(String(params.betas)) ?? []), each]));
+      const key = `${accountOf(each.request.client)} ${String(each.request.params.betas)}`;
+      groups.set(key, [...(groups.get(key) ?? []), each]);
     }
-    await Promise.all(
-      [...groups.values()].flatMap((byBetas) => [...byBetas.values()].map((group) => this.send(group))),
-    );
+    await Promise.all([...groups.values()].map((group) => this.send(group)));
   }
 
   /** A batch cannot be stopped halfway, so it takes only as many requests as the limit would cover at their longest. */

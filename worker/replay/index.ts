@@ -1,5 +1,6 @@
 // Tries a changed agent on recorded conversations. It needs no Temporal, and changes nothing that is stored.
 import { EventEmitter, once } from 'node:events';
+import { describeError } from '../../activities/runtime/retry';
 import { familyOf, isAgent } from '../../agent/agent';
 import { assertNoUnknownKeys } from '../../agent/definition-checks';
 import type { Agent } from '../../agent/types';
@@ -26,14 +27,19 @@ export async function replay({ agent, recording, agents, ...settings }: Case & R
 }
 
 /** The cases share one spending limit, and one batch for each step. */
-export async function replayAll(cases: Case[], settings: ReplaySettings): Promise<ReplayReport[]> {
+export async function replayAll(cases: (Case & { name?: string })[], settings: ReplaySettings): Promise<ReplayReport[]> {
   checkSettings(settings);
   const used = new Set<Agent>();
   try {
     const jobsByCase = cases.map((each) => jobsOf(each, settings, used));
     const jobs = jobsByCase.flat();
+    if (jobs.length === 0) throw new Error('There is no turn to replay: Claude has answered none.');
     // Every agent and context is checked before anything is spent.
-    for (const { subjectOf, turn } of jobs) await subjectOf(turn.agent);
+    for (const [index, { name }] of cases.entries())
+      for (const { subjectOf, turn } of jobsByCase[index] ?? [])
+        await subjectOf(turn.agent).catch((cause: unknown) => {
+          throw name === undefined ? cause : new Error(`Cannot replay ${name}. ${describeError(cause)}`, { cause });
+        });
     let done = 0;
     const progress = (): void => settings.onProgress?.({ done: done++, total: jobs.length });
     progress();

@@ -109,7 +109,10 @@ export async function replayTurn(
   }
   const hasSameCalls = inStep && unused.size === 0;
   const compares = hasSameCalls && hasAnswer && sameAnswer;
-  return { ...report, same: compares ? await sameAnswer(report.recorded.text, report.replayed.text) : hasSameCalls };
+  const same: unknown = compares ? await sameAnswer(report.recorded.text, report.replayed.text) : hasSameCalls;
+  // A judge's "no" would count as yes.
+  if (typeof same !== 'boolean') throw new Error(`sameAnswer must return true or false, not a value of type ${typeof same}.`);
+  return { ...report, same };
 }
 
 function handedTo({ tools }: Agent, { tool, result }: RecordedCall): string | undefined {

@@ -39,5 +39,7 @@ export async function loadSubject(declared: Agent, recording: Recording, setting
     typeof anthropic === 'function'
       ? await anthropic({ context, agent: agent.name })
       : (anthropic ?? (defaultClient ??= new Anthropic()));
+  if (typeof client?.beta?.messages?.stream !== 'function')
+    throw new Error('anthropic must be an Anthropic client, or a function that returns one.');
   return { agent, definition, client };
 }

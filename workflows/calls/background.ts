@@ -3,7 +3,7 @@ import { CancellationScope, TemporalFailure } from '@temporalio/workflow';
 import type { ToolResult } from '../../protocol/internal/activities';
 import type { Settlement } from '../../protocol/internal/waits';
 import { blocksOf, type Content } from '../../protocol/messages';
-import { OUTCOME_START, WAKE_UP_START } from '../../protocol/notices';
+import { EXPIRED_CALL, OUTCOME_START, WAKE_UP_START } from '../../protocol/notices';
 import { cutText } from '../../protocol/pages';
 import type { Problem, Waiting } from '../../protocol/public';
 import { errorResult } from '../../protocol/results';
@@ -64,7 +64,7 @@ export function describeExpiry({ kind, input }: Waiting): ToolResult {
   return errorResult(
     kind === 'workflow'
       ? 'The workflow did not finish in time, and was cancelled. It may have done part of its work.'
-      : 'No result came in time, so the call has expired. Its work may or may not have been done.',
+      : EXPIRED_CALL,
   );
 }
 
