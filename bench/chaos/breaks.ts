@@ -6,6 +6,10 @@ export const BREAKS = {
   'message-ids': 'sends a message again under a new id',
   requests: "changes the system prompt on its way to Claude, under Claude's signed thinking",
   close: 'leaves the first conversation open',
+  meter: 'has onTurnEnd skip the turns that did not succeed',
+  budget: 'serves the agents without maxTokens',
+  keys: "gives every tenant the first tenant's client",
+  guards: 'serves the agents without onReply and wrapCall',
 } as const;
 
 export type Break = keyof typeof BREAKS;

@@ -1,53 +1,91 @@
 // A fake Claude that follows the plan. It finds its place in the plan from each request, so a repeated request gets an
 // equivalent answer.
 import { fault, reply, startFakeClaude, type FakeClaude, type FakeRequest } from 'durable-claude/testing';
+import { TOKENS, type Call } from './errands';
+import type { ClaudeFault } from './fault-plan';
 import type { Attempt, Ledger } from './ledger';
-import { customersIn, newStamp, stampsIn } from './names';
-import type { ClaudeFault, Plan } from './plan';
+import { CARD_NUMBER, customersIn, FALLBACK_MODEL, keyOf, newStamp, NOTE, stampsIn, tasksIn, TENANTS } from './names';
+import type { Plan } from './plan';
 
 type Answer = ReturnType<typeof reply.text>;
 
-const FAULTS: Record<ClaudeFault, (text: string) => Answer> = {
-  '429': () => fault.status(429, { headers: { 'retry-after-ms': '300' } }),
-  '529': () => fault.status(529),
-  'cut stream': (text) => fault.cut(text, { holdMs: 200 }),
-  'silent stream': (text) => fault.silence(text),
+/** The answer that the plan has for a request, before any fault. */
+interface Planned {
+  text: string;
+  calls: { type: 'tool_use'; name: string; input: unknown; caller: unknown }[];
+  options: NonNullable<Parameters<typeof reply.text>[1]>;
+}
+
+const FAULTS: Record<ClaudeFault, (planned: Planned) => Answer> = {
+  'HTTP 429': () => fault.status(429, { headers: { 'retry-after-ms': '300' } }),
+  'HTTP 529': () => fault.status(529),
+  'cut stream': ({ text, options: { usage } }) => fault.cut(text, { holdMs: 200, usage }),
+  'silent stream': ({ text, options: { usage } }) => fault.silence(text, { usage }),
+  'error in a stream': ({ text, options: { usage } }) => fault.errorEvent(text, 'overloaded_error', { usage }),
+  'overloaded model': () => fault.status(529),
+  'slow batch': () => fault.silence(),
+  'stream that ends early': ({ text, options: { usage } }) => fault.earlyEnd(text, { usage }),
+  'web page for a reply': () => fault.notAMessage(),
+  'call cut off': ({ text, options }) => {
+    const call = { name: 'charge', inputJson: '{"place": "cust', leaveOpen: true };
+    return reply.calls([call], { ...options, text, stopReason: 'max_tokens' });
+  },
+  'blank text blocks': ({ text, calls, options }) =>
+    reply.blocks([...['', text, '\n\n'].map((each) => ({ type: 'text', text: each })), ...calls], options),
+  'repeated and illegal ids': ({ text, calls, options }) =>
+    reply.blocks(
+      [...calls, ...calls].map((call) => ({ ...call, id: 'call:1' })),
+      { ...options, text },
+    ),
 };
 
 export async function startClaude(plan: Plan, ledger: Ledger): Promise<FakeClaude> {
-  const faults = new Map(plan.claudeFaults);
+  const struck = new Set<string>();
 
-  function answer({ messages }: FakeRequest): Answer {
-    const place = placeOf(messages);
+  function answer({ model, system, messages }: FakeRequest, { apiKey }: { apiKey?: string }): Answer {
+    const start = messages.findLastIndex((message) => tasksIn(message).length > 0);
+    const asked = messages[start] as FakeRequest['messages'][number];
+    const replies = messages.slice(start).filter(({ role }) => role === 'assistant');
+    const place = `${tasksIn(asked).at(-1)}/s${replies.length + 1}`;
     const stamp = newStamp();
     // The script is called as its request arrives, so that one is the newest.
     const attempt = JSON.parse(claude.requests.at(-1)?.headers['x-attempt'] as string) as Attempt;
-    const [customers, saw] = [customersIn(messages), stampsIn(messages)];
-    ledger.write({ type: 'effect', by: 'Claude', place, attempt, stamp, customers, saw });
+    const [customers, saw] = [customersIn([system, messages]), stampsIn(messages)];
+    const agent = /You are (\w+)/.exec(JSON.stringify(system))?.[1] ?? '';
+    const [isPrepared, isNoted] = [customersIn(system).length > 0, JSON.stringify(asked).includes(NOTE)];
+    const request = { apiKey, agent, model, isPrepared, isNoted };
+    ledger.write({ type: 'effect', by: 'Claude', place, attempt, stamp, customers, saw, request });
 
-    const text = `${place} ${stamp}`;
-    const kind = faults.get(place);
-    if (kind) {
-      faults.delete(place);
-      ledger.write({ type: 'fault', kind, target: place });
-      return FAULTS[kind](text);
-    }
-    const calls = (plan.steps.get(place)?.calls ?? []).map(({ tool, place, ms, chars, flaky }) => ({
-      name: tool,
-      input: tool === 'helper' ? { task: place } : { place, ms, chars, flaky },
-    }));
-    // Thinking is signed over all that came before it, so the fake rejects a request whose transcript or prompt has
-    // changed.
-    return reply.calls(calls, { text, thinking: 'Let me see.', chunkChars: 24, chunkDelayMs: 25 });
+    const { calls = [], tokens = TOKENS.usual } = plan.steps.get(place) ?? {};
+    const planned: Planned = {
+      text: agent === 'billing' ? `${place} ${stamp} ${CARD_NUMBER}` : `${place} ${stamp}`,
+      calls: calls.map((call) => ({ type: 'tool_use', name: call.tool, input: inputOf(call), caller: DIRECT })),
+      // Thinking is signed over all that came before it, so the fake rejects a request whose transcript or prompt has
+      // changed.
+      options: { thinking: 'Let me see.', chunkChars: 24, chunkDelayMs: 25, usage: usageOf(tokens) },
+    };
+    const kind = plan.claudeFaults.get(place);
+    if (!kind || !(kind === 'overloaded model' ? model !== FALLBACK_MODEL : !struck.has(place)))
+      return reply.blocks(planned.calls, { ...planned.options, text: planned.text });
+    if (!struck.has(place)) ledger.write({ type: 'fault', kind, target: place });
+    struck.add(place);
+    return FAULTS[kind](planned);
   }
 
-  const claude: FakeClaude = await startFakeClaude({ script: answer, record: false });
+  const apiKeys = [undefined, ...TENANTS].map(keyOf);
+  const claude: FakeClaude = await startFakeClaude({ script: answer, record: false, apiKeys });
   return claude;
 }
 
-/** A message's text is its place in the plan. */
-function placeOf(messages: FakeRequest['messages']): string {
-  const start = messages.findLastIndex(({ role, content }) => role === 'user' && typeof content === 'string');
-  const replies = messages.slice(start).filter(({ role }) => role === 'assistant');
-  return `${messages[start]?.content as string}/s${replies.length + 1}`;
+const DIRECT = { type: 'direct' };
+
+function inputOf({ tool, place, ms, chars, flaky, forbidden }: Call): unknown {
+  if (tool === 'helper') return { task: place };
+  if (tool === 'wakeUp') return { after: `${ms} ms`, note: place };
+  return tool === 'handOff' ? {} : { place, ms, chars, flaky, forbidden };
+}
+
+/** Fixed, so that the plan knows where a budget runs out. */
+function usageOf(tokens: number): Planned['options']['usage'] {
+  return { input_tokens: tokens - 50, output_tokens: 50, cache_creation_input_tokens: 0, cache_read_input_tokens: 0 };
 }

@@ -1,54 +1,117 @@
 // What really happened, counted from the ledger and the histories.
-import { byPlace, effectsIn, isOutcomeUnknown, recordsIn, type Evidence } from './evidence';
-import { CLAUDE_FAULTS, PROCESS_FAULTS } from './plan';
+import { isInBackground } from './errands';
+import { byPlace, effectsIn, entriesIn, isOldRelease, isOutcomeUnknown, recordsIn, type Evidence } from './evidence';
+import { CLAUDE_FAULTS, PROCESS_ROUND, UPGRADE } from './fault-plan';
+import type { Tally } from './ledger';
+import { FALLBACK_MODEL, parentOf } from './names';
+import { callsOf } from './plan';
+
+type Table = Record<string, number>;
 
 export interface Counts {
   /** A run in which one of these is zero has not tested what it claims to. */
-  faults: Record<string, number>;
-  work: Record<string, number>;
+  faults: Table;
+  work: Table;
   /** These depend on timing, and may be zero. */
-  chance: Record<string, number>;
+  chance: Table;
 }
 
 export function countsOf(evidence: Evidence): Counts {
-  const { ledger, workflows, visits } = evidence;
-  const effects = effectsIn(evidence);
+  const { plan, workflows, visits } = evidence;
   const records = recordsIn(evidence);
-  const requests = effects.filter(({ by }) => by === 'Claude');
-  const toolRuns = effects.filter(({ by }) => by !== 'Claude');
-  const rollovers = workflows.flatMap((workflow) => workflow.rollovers);
-  const answers = visits.flatMap((visit) => [...visit.answers.values()]);
-  const decisions = ledger.filter((entry) => entry.type === 'decision');
   const recordedAt = new Map(records.map(({ place, at }) => [place, at]));
-  const faults = [...PROCESS_FAULTS, ...CLAUDE_FAULTS].map((kind): [string, number] => [
-    kind,
-    ledger.filter((entry) => entry.type === 'fault' && entry.kind === kind).length,
-  ]);
+  const charges = new Set(callsOf(plan).flatMap(({ tool, place }) => (tool === 'charge' ? [place] : [])));
+  const cutShort = records.filter(isOutcomeUnknown);
+  const hasUpgrade = plan.conversations.some(({ veteran }) => veteran);
+  const kinds = [...PROCESS_ROUND, ...(hasUpgrade ? [UPGRADE] : []), ...CLAUDE_FAULTS];
+  const faults = entriesIn(evidence, 'fault');
+  const failedTasks = workflows.flatMap((workflow) => workflow.failedTasks);
 
   return {
-    faults: Object.fromEntries(faults),
+    faults: Object.fromEntries(kinds.map((kind) => [kind, faults.filter((fault) => fault.kind === kind).length])),
     work: {
-      conversations: visits.filter((visit) => visit.answers.size > 0).length,
-      'messages answered': answers.length,
-      'follow-ups': visits.reduce((sum, visit) => sum + Math.max(visit.answers.size - 1, 0), 0),
-      'messages sent twice': answers.filter(({ length }) => length > 1).length,
-      'Claude requests': requests.length,
-      'repeated requests': requests.length - byPlace(requests).size,
-      'tool runs': toolRuns.length,
-      'repeated tool runs': toolRuns.length - byPlace(toolRuns).size,
-      'steps with parallel calls': byPlace(toolRuns.filter(({ place }) => place.endsWith('/c2'))).size,
-      'atMostOnce calls cut short': records.filter(isOutcomeUnknown).length,
-      approvals: byPlace(decisions.filter(({ verdict }) => verdict === 'approved')).size,
-      denials: byPlace(decisions.filter(({ verdict }) => verdict === 'denied')).size,
-      'sub-agents': workflows.filter(({ id, type }) => type === 'claudeAgent' && id.includes('/')).length,
-      'decisions for sub-agents': byPlace(decisions.filter(({ place }) => /\/c\d+\//.test(place))).size,
-      'rollovers in one payload': rollovers.filter((way) => way === 'inline').length,
-      'rollovers by carrier': rollovers.filter((way) => way === 'carrier').length,
+      ...basicWork(evidence),
+      'atMostOnce calls cut short': cutShort.filter(({ place }) => charges.has(place)).length,
+      ...tenantsWork(evidence),
+      'requests over the rate limit': tally(evidence, 'requests over the rate limit'),
+      'outside queries answered': tally(evidence, 'outside queries answered'),
+      ...(hasUpgrade && { 'steps and calls by 0.1.0': records.filter(({ worker }) => isOldRelease(worker)).length }),
     },
     chance: {
-      'upgrades to a new release': visits.reduce((sum, { upgrades }) => sum + upgrades, 0),
-      'lost attempts that began late': effects.filter(({ place, at }) => at > (recordedAt.get(place) ?? Infinity))
-        .length,
+      'upgrades to a new release': sum(visits.map(({ upgrades }) => upgrades)),
+      'tasks that 0.1.0 failed': failedTasks.filter(({ worker }) => isOldRelease(worker)).length,
+      'calls given up after crashes': cutShort.filter(({ place }) => !charges.has(place)).length,
+      'lost attempts that began late': effectsIn(evidence).filter(
+        ({ place, at }) => at > (recordedAt.get(place) ?? Infinity),
+      ).length,
     },
   };
+}
+
+function basicWork(evidence: Evidence): Table {
+  const { workflows, visits } = evidence;
+  const requests = effectsIn(evidence).filter(({ by }) => by === 'Claude');
+  const toolRuns = effectsIn(evidence).filter(({ by }) => by !== 'Claude');
+  const rollovers = workflows.flatMap((workflow) => workflow.rollovers);
+  const answers = visits.flatMap((visit) => [...visit.answers.values()]);
+  const readings = visits.flatMap((visit) => visit.readings);
+  const decisions = entriesIn(evidence, 'decision');
+  return {
+    conversations: visits.filter((visit) => visit.answers.size > 0).length,
+    'turns answered': answers.length,
+    'messages sent twice': answers.filter(({ length }) => length > 1).length,
+    'Claude requests': requests.length,
+    'repeated requests': requests.length - byPlace(requests).size,
+    'tool runs': toolRuns.length,
+    'repeated tool runs': toolRuns.length - byPlace(toolRuns).size,
+    'steps with parallel calls': byPlace(toolRuns.filter(({ place }) => place.endsWith('/c2'))).size,
+    approvals: byPlace(decisions.filter(({ verdict }) => verdict === 'approved')).size,
+    denials: byPlace(decisions.filter(({ verdict }) => verdict === 'denied')).size,
+    'sub-agents': workflows.filter(({ id, type }) => type === 'claudeAgent' && id.includes('/')).length,
+    'decisions for sub-agents': byPlace(decisions.filter(({ place }) => /\/c\d+\//.test(place))).size,
+    'rollovers in one payload': rollovers.filter((way) => way === 'inline').length,
+    'rollovers by carrier': rollovers.filter((way) => way === 'carrier').length,
+    'readers of events': readings.filter(({ by }) => by === 'events').length,
+    'HTTP readers': readings.filter(({ by }) => by === 'page').length,
+    'pages reloaded': tally(evidence, 'pages reloaded'),
+  };
+}
+
+function tenantsWork(evidence: Evidence): Table {
+  const { plan, visits } = evidence;
+  const effects = effectsIn(evidence);
+  const hooks = entriesIn(evidence, 'hook');
+  const runsOf = (hook: string): number => hooks.filter(({ name }) => name === hook).length;
+  const answers = new Map(visits.flatMap((visit) => [...visit.answers]));
+  const endings = (code: string): number => [...answers.values()].filter(([answer]) => answer === code).length;
+  const agentAt = new Map(effects.map(({ place, request }) => [place, request?.agent]));
+  const handsOff = (place: string): boolean => {
+    const next = agentAt.get(place.replace(/\d+$/, (number) => String(Number(number) + 1)));
+    return next !== undefined && next !== agentAt.get(place);
+  };
+  const fallenBack = effects.filter(({ request }) => request?.model === FALLBACK_MODEL);
+  return {
+    'outside results': entriesIn(evidence, 'answer').length,
+    'background calls': callsOf(plan).filter((call) => isInBackground(call) && answers.has(call.place)).length,
+    'prepare runs': runsOf('prepare'),
+    'onMessage runs': runsOf('onMessage'),
+    'onReply runs': runsOf('onReply'),
+    'wrapCall runs': runsOf('wrapCall'),
+    'onTurnEnd runs': entriesIn(evidence, 'metering').length,
+    'messages declined': endings('declined'),
+    'calls refused': new Set(hooks.flatMap(({ place, refuses }) => (refuses && place) || [])).size,
+    'budgets spent': endings('token_limit'),
+    'hand-offs': [...plan.steps.keys()].filter(handsOff).length,
+    fallbacks: new Set(fallenBack.map(({ place }) => parentOf(place))).size,
+    rewinds: sum(visits.map(({ rewinds }) => rewinds)),
+    'replies from batches': recordsIn(evidence).filter(({ batched }) => batched).length,
+  };
+}
+
+function tally(evidence: Evidence, name: Tally): number {
+  return sum(entriesIn(evidence, 'tally').map((entry) => (entry.name === name ? entry.count : 0)));
+}
+
+function sum(numbers: number[]): number {
+  return numbers.reduce((total, number) => total + number, 0);
 }

@@ -1,73 +1,170 @@
-// Plays the customer and the staff of one conversation. It retries nothing, so `AgentClient` must outlast each fault by
-// itself.
-import type { AgentClient, Conversation as Chat, Message, Turn, WaitOptions } from 'durable-claude/client';
+// Plays everyone outside one conversation: the customer, the staff and the services that answer calls. It retries
+// nothing, so `AgentClient` must outlast each fault by itself.
+import { AgentError, type AgentClient, type Conversation as Chat } from 'durable-claude/client';
+import type { Message as Sent, Turn, TurnEvent } from 'durable-claude/client';
+import { countTokens } from '../../protocol/usage';
 import type { Break } from './breaks';
 import type { Ledger } from './ledger';
-import type { Call, Conversation } from './plan';
+import { isWithin, newStamp } from './names';
+import { Page } from './page';
+import { callsOf, type Conversation, type Message, type Plan } from './plan';
 
 /** What the client was told. */
 export interface Visit {
   id: string;
-  /** By message: the answer that each send of it got. */
+  /** By task: the answer that each send of it got, or the code with which it failed. */
   answers: Map<string, string[]>;
-  transcript: Message[];
+  /** The text that a reader was left with, once it had dropped what it was told to. */
+  readings: { task: string; by: 'events' | 'page'; text: string }[];
+  transcript: Sent[];
+  turns: { id: string; number?: number; status: string; tokens: number }[];
+  /** The whole conversation's. */
+  tokens: number;
   upgrades: number;
+  rewinds: number;
   errors: string[];
 }
 
-interface Setting {
+export interface Setting {
+  plan: Plan;
   agents: AgentClient;
   ledger: Ledger;
-  refunds: Call[];
   breaks: Break[];
-  wait: WaitOptions;
+  wait: { signal: AbortSignal; timeout: number };
+  /** Settles once no 0.1.0 worker is left. */
+  upgraded: Promise<unknown>;
 }
 
-export async function visit(setting: Setting, { id, messages }: Conversation): Promise<Visit> {
-  const { agents, breaks, wait } = setting;
-  const chat = agents.conversation('shop', { id, context: { customer: id } });
-  const seen: Visit = { id, answers: new Map(), transcript: [], upgrades: 0, errors: [] };
-  const note = (error: unknown): void => void seen.errors.push(String(error));
-  const pending: Promise<void>[] = [];
+export class Customer {
+  private readonly chat: Chat;
+  private readonly page: Page;
+  private readonly seen: Visit;
+  private readonly pending: Promise<unknown>[] = [];
+  /** The calls that have had their outside result. A message that is sent twice has two readers. */
+  private readonly answered = new Set<string>();
+  private readonly note = (error: unknown): void => void this.seen.errors.push(String(error));
 
-  async function send(place: string, messageId: string): Promise<void> {
-    const turn = await chat.send(place, { messageId, ...wait });
-    const answered = decideRefunds(setting, chat, turn, place).then(async () => {
-      const { text } = await turn.result(wait);
-      seen.answers.set(place, [...(seen.answers.get(place) ?? []), text]);
-    });
-    pending.push(answered.catch(note));
+  constructor(
+    private readonly setting: Setting,
+    private readonly conversation: Conversation,
+  ) {
+    const { id, agent, tenant } = conversation;
+    this.chat = setting.agents.conversation(agent, { id, context: { customer: id, tenant } });
+    this.page = new Page(setting.agents, conversation, { ...setting.wait, onError: this.note });
+    const lists = { readings: [], transcript: [], turns: [], errors: [] };
+    this.seen = { id, answers: new Map(), tokens: 0, upgrades: 0, rewinds: 0, ...lists };
   }
 
-  try {
-    for (const { place, hasty, resent, upgrades } of messages) {
-      if (!hasty) await Promise.all(pending);
-      await send(place, place);
-      if (resent) await send(place, breaks.includes('message-ids') ? `${place} again` : place);
+  async visit(): Promise<Visit> {
+    await this.converse().catch(this.note);
+    return this.seen;
+  }
+
+  private async converse(): Promise<void> {
+    const { chat, seen } = this;
+    const { breaks, wait, upgraded } = this.setting;
+    const { id, messages, veteran } = this.conversation;
+    for (const message of messages) {
+      const { place, hasty, resent, upgrades, draft } = message;
+      if (veteran && message === messages.at(-1)) await upgraded;
+      if (!hasty || draft) await this.untilQuiet();
+      if (draft) await this.sendAndRewind(place, draft);
+      await this.send(message, place, message.page);
+      if (resent) await this.send(message, breaks.includes('message-ids') ? `${place} again` : place);
       if (upgrades && (await chat.upgrade(wait)).changed) seen.upgrades++;
     }
-    await Promise.all(pending);
+    await this.untilQuiet();
     seen.transcript = await chat.transcript(wait);
+    const turns = await chat.turns(wait);
+    seen.turns = turns.map(({ id, number, status, usage }) => ({ id, number, status, tokens: countTokens(usage) }));
+    seen.tokens = countTokens((await chat.state(wait)).usage);
     if (!(breaks.includes('close') && id === 'customer-1')) await chat.close(wait);
-  } catch (error) {
-    note(error);
   }
-  return seen;
-}
 
-async function decideRefunds(
-  { ledger, refunds, wait }: Setting,
-  chat: Chat,
-  turn: Turn,
-  message: string,
-): Promise<void> {
-  const expected = refunds.filter(({ place }) => place.startsWith(`${message}/`));
-  if (expected.length === 0) return;
-  for await (const event of turn.events(wait)) {
-    if (event.type !== 'approval') continue;
-    const { place } = event.input as { place: string };
-    const verdict = expected.find((call) => call.place === place)?.verdict ?? 'denied';
+  private inBackground(work: Promise<unknown>): void {
+    this.pending.push(work.catch(this.note));
+  }
+
+  /** Work in the background can add more. */
+  private async untilQuiet(): Promise<void> {
+    while (this.pending.length > 0) await this.pending.shift();
+  }
+
+  private async send({ place, fails }: Message, messageId: string, page?: Message['page']): Promise<void> {
+    const { ledger, wait } = this.setting;
+    const text = fails === 'declined' ? `${place} is rude` : place;
+    if (page) {
+      const reading = this.page.read(messageId, await this.page.post(messageId, text), page === 'reloads');
+      this.inBackground(reading.then((shown) => this.seen.readings.push({ task: place, by: 'page', text: shown })));
+      if (page === 'reloads') ledger.write({ type: 'tally', name: 'pages reloaded', count: 1 });
+    } else await this.chat.send(text, { messageId, ...wait });
+    this.inBackground(this.follow(place, this.chat.turn(messageId)));
+  }
+
+  private async sendAndRewind(messageId: string, { place, rewound }: NonNullable<Message['draft']>): Promise<void> {
+    const { wait } = this.setting;
+    const turn = await this.chat.send(place, { messageId, ...wait });
+    for await (const event of turn.events(wait)) {
+      const isHeldUp = event.type === 'approval' || (event.type === 'waiting' && !event.background);
+      if (isHeldUp || (rewound === 'early' && event.type === 'call')) break;
+    }
+    await this.chat.rewind(messageId, wait);
+    this.seen.rewinds++;
+  }
+
+  /** A turn in which nobody has to act is left unwatched, unless it has parallel calls. */
+  private async follow(task: string, turn: Turn): Promise<void> {
+    const { plan, wait } = this.setting;
+    const tools = callsOf(plan).flatMap(({ place, tool }) => (isWithin(place, task) ? [tool] : []));
+    if (tools.some((tool) => tool !== 'charge' && tool !== 'lookUp') || tools.length > 3) await this.watch(task, turn);
+    const answer = await turn.result(wait).then(
+      ({ text }) => text.trim(),
+      (error: unknown) => {
+        if (error instanceof AgentError && (error.code === 'declined' || error.code === 'token_limit'))
+          return error.code;
+        throw error;
+      },
+    );
+    this.seen.answers.set(task, [...(this.seen.answers.get(task) ?? []), answer]);
+  }
+
+  private async watch(task: string, turn: Turn): Promise<void> {
+    const steps: string[] = [];
+    for await (const event of turn.events(this.setting.wait)) {
+      if (event.type === 'text') steps[event.step] = (steps[event.step] ?? '') + event.text;
+      if (event.type === 'retry') steps[event.step] = '';
+      if (event.type === 'approval') await this.decide(event);
+      if (event.type === 'waiting') this.inBackground(this.answer(event));
+    }
+    this.seen.readings.push({ task, by: 'events', text: steps.join(' ') });
+  }
+
+  private async decide({ id, input }: Extract<TurnEvent, { type: 'approval' }>): Promise<void> {
+    const { plan, ledger, wait } = this.setting;
+    const { place } = input as { place: string };
+    const verdict = callsOf(plan).find((call) => call.place === place)?.verdict ?? 'denied';
     ledger.write({ type: 'decision', place, verdict });
-    await chat[verdict === 'approved' ? 'approve' : 'deny'](event.id, { by: 'staff', ...wait });
+    await this.chat[verdict === 'approved' ? 'approve' : 'deny'](id, { by: 'staff', ...wait });
+  }
+
+  /** The webhook comes twice, and is followed by another result, which must lose. */
+  private async answer({ id, kind, input, background }: Extract<TurnEvent, { type: 'waiting' }>): Promise<void> {
+    const { ledger, wait } = this.setting;
+    if (this.answered.has(id)) return;
+    this.answered.add(id);
+    const { note, place = note } = input as { note: string; place?: string };
+    if (background) this.inBackground(this.follow(place, this.chat.turn(id)));
+    if (kind === 'timer') return;
+
+    const stamp = newStamp();
+    ledger.write({ type: 'answer', place, stamp });
+    await this.chat.resolve(id, { stamp }, wait);
+    await this.chat.resolve(id, { stamp }, wait);
+    try {
+      const { status } = await this.chat.resolve(id, { stamp: newStamp() }, wait);
+      if (status === 'accepted') this.note(`"accepted" for a second result of ${place}`);
+    } catch (error) {
+      if (!(error instanceof AgentError && error.code === 'already_decided')) throw error;
+    }
   }
 }

@@ -1,7 +1,8 @@
 import type { Visit } from './customer';
-import type { Recorded, Workflow } from './histories';
-import type { Effect, Entry } from './ledger';
+import type { Workflow } from './histories';
+import type { Entry } from './ledger';
 import type { Plan } from './plan';
+import type { Recorded } from './records';
 
 /** Four accounts of the run, which the checks hold against each other: the plan, the ledger, Temporal's and the client's. */
 export interface Evidence {
@@ -13,8 +14,17 @@ export interface Evidence {
   accidents: string[];
 }
 
-export function effectsIn({ ledger }: Evidence): (Effect & { at: number })[] {
-  return ledger.filter((entry) => entry.type === 'effect');
+/** A guarantee. It yields what it finds wrong. */
+export type Check = (evidence: Evidence) => Iterable<string>;
+
+type Written<Type> = Extract<Entry, { type: Type }> & { at: number };
+
+export function entriesIn<Type extends Entry['type']>({ ledger }: Evidence, type: Type): Written<Type>[] {
+  return ledger.filter((entry): entry is Written<Type> => entry.type === type);
+}
+
+export function effectsIn(evidence: Evidence): Written<'effect'>[] {
+  return entriesIn(evidence, 'effect');
 }
 
 export function recordsIn({ workflows }: Evidence): Recorded[] {
@@ -29,4 +39,8 @@ export function byPlace<T extends { place: string }>(items: T[]): Map<string, T[
 
 export function isOutcomeUnknown({ error }: Recorded): boolean {
   return error?.includes('Outcome unknown') === true;
+}
+
+export function isOldRelease(worker: string): boolean {
+  return worker.startsWith('0.1.0');
 }

@@ -1,23 +1,40 @@
-// The faults that are injected into processes. After each one, the server and all workers are running again.
+// The faults that are injected into processes. After each one, the server, Redis and all workers are running again.
 import type { ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { HEARTBEAT_TIMEOUT_MS } from './agent';
+import type { Client } from '@temporalio/client';
+import { LOOPBACK } from '../../dev-server/ports';
+import { QUERIES } from '../../protocol/public';
+import { countedBetween, total } from '../rig/counters';
+import type { ProcessFault } from './fault-plan';
 import type { Fleet } from './fleet';
 import type { Ledger } from './ledger';
-import type { ProcessFault } from './plan';
+import { HEARTBEAT_TIMEOUT_MS } from './shop';
+
+const RATE_LIMIT = { requestsASecond: 10, lastsMs: 4000 };
+const QUERIES_LAST_MS = 8000;
+/** What a script would ask, and what Temporal's UI does. */
+const OUTSIDE_QUERIES = [QUERIES.state, QUERIES.transcript, '__temporal_workflow_metadata'];
+
+export interface Scene {
+  fleet: Fleet;
+  ledger: Ledger;
+  client: Client;
+  /** The ids of the conversations that are under way. */
+  running: ReadonlySet<string>;
+}
 
 /**
  * Waits until a tool starts, so that the fault meets work in flight, and returns that tool's worker. Once `idle`
  * settles no tool will start, and any worker will do.
  */
-export async function aim(fleet: Fleet, kind: ProcessFault, idle: Promise<unknown>): Promise<ChildProcess> {
-  const tool = kind === 'SIGKILL' ? 'charge' : 'lookUp';
+export async function aim(fleet: Fleet, tool: 'charge' | 'lookUp', idle: Promise<unknown>): Promise<ChildProcess> {
   const [busy] = await Promise.race([once(fleet.tools, tool), idle.then(() => [])]);
   return [...fleet.workers].find((worker) => worker === busy) ?? ([...fleet.workers][0] as ChildProcess);
 }
 
-export async function strike(fleet: Fleet, ledger: Ledger, kind: ProcessFault, worker: ChildProcess): Promise<void> {
+export async function strike(scene: Scene, kind: ProcessFault, worker: ChildProcess): Promise<void> {
+  const { fleet, ledger } = scene;
   const hitsOne = kind.startsWith('SIG');
   ledger.write({ type: 'fault', kind, target: hitsOne ? `worker ${worker.pid}` : undefined });
   switch (kind) {
@@ -32,7 +49,8 @@ export async function strike(fleet: Fleet, ledger: Ledger, kind: ProcessFault, w
       worker.kill('SIGCONT');
       return;
     case 'Temporal restart':
-      await fleet.killServer();
+    case 'no eager activities':
+      fleet.isEager = kind === 'Temporal restart';
       return fleet.startServer();
     case 'deploy':
       fleet.release++;
@@ -40,5 +58,45 @@ export async function strike(fleet: Fleet, ledger: Ledger, kind: ProcessFault, w
         await fleet.startWorker();
         await fleet.endWorker(old, 'SIGTERM');
       }
+      return;
+    case 'Redis restart':
+      await fleet.redis.kill();
+      await sleep(1500);
+      return fleet.redis.start();
+    case 'rate limit':
+      return limitRate(scene);
+    case 'outside queries':
+      // They go on during the next fault, since a query does harm only if it finds a worker that must load the workflow.
+      for (const id of scene.running) void queryFromOutside(scene, id);
+      return sleep(1000);
+  }
+}
+
+/** The dev server reads its settings only as it starts. */
+async function limitRate({ fleet, ledger }: Scene): Promise<void> {
+  await fleet.startServer({ 'frontend.namespaceRPS': RATE_LIMIT.requestsASecond });
+  const countRefusals = async (): Promise<number> => {
+    const metrics = await fetch(`http://${LOOPBACK}:${fleet.metricsPort}/metrics`);
+    return total(countedBetween('', await metrics.text()).refusals);
+  };
+  // Workers and clients take a while to connect again.
+  for (let tries = 0; tries < 20 && (await countRefusals()) === 0; tries++) await sleep(500);
+  await sleep(RATE_LIMIT.lastsMs);
+  ledger.write({ type: 'tally', name: 'requests over the rate limit', count: await countRefusals() });
+  await fleet.startServer();
+}
+
+/** A plain Temporal client retries little, so a query may fail. What matters is that the conversation goes on. */
+async function queryFromOutside({ client, ledger, running }: Scene, id: string): Promise<void> {
+  const end = Date.now() + QUERIES_LAST_MS;
+  for (let number = 0; Date.now() < end && running.has(id); number++) {
+    const name = OUTSIDE_QUERIES[number % OUTSIDE_QUERIES.length] as string;
+    await client
+      .withDeadline(end, () => client.workflow.getHandle(id).query(name))
+      .then(
+        () => ledger.write({ type: 'tally', name: 'outside queries answered', count: 1 }),
+        () => undefined,
+      );
+    await sleep(200);
   }
 }

@@ -1,9 +1,11 @@
-// The processes under test: a Temporal server with a database file, and its workers.
+// The processes under test: a Temporal server with a database file, Redis, and the workers.
 import { fork, type ChildProcess } from 'node:child_process';
 import { EventEmitter, once } from 'node:events';
 import { openSync } from 'node:fs';
 import { join } from 'node:path';
 import { startDevServer, type DevServer } from '../../dev-server/dev-server';
+import { freePort } from '../../dev-server/ports';
+import type { startRedis } from '../../test/support/redis-server';
 import type { WorkerSettings } from './worker';
 
 const JITI = join(require.resolve('jiti/package.json'), '../lib/jiti-cli.mjs');
@@ -17,36 +19,45 @@ export class Fleet {
   /** Emits a tool's name, with the worker, when that tool starts. */
   readonly tools = new EventEmitter();
   release = 1;
+  /** Whether the server offers eager activities, from its next start. */
+  isEager = true;
+  metricsPort = 0;
   private server?: DevServer;
   private readonly log: number;
 
   constructor(
     private readonly folder: string,
-    private readonly settings: Omit<WorkerSettings, 'address' | 'release'>,
+    private readonly settings: Omit<WorkerSettings, 'address' | 'redisUrl' | 'release'>,
+    readonly redis: Awaited<ReturnType<typeof startRedis>>,
     private readonly env: NodeJS.ProcessEnv,
   ) {
     this.log = openSync(join(folder, 'workers.log'), 'a');
     // A stopped process cannot notice that its parent has gone.
     process.on('exit', () => this.workers.forEach((worker) => worker.kill('SIGKILL')));
+    process.on('exit', () => void redis.kill());
   }
 
   get address(): string {
     return this.server?.address ?? '';
   }
 
-  async startServer(): Promise<void> {
-    this.server = await startDevServer({ dbFile: join(this.folder, 'temporal.db'), port: this.server?.port });
-  }
-
-  /** With SIGKILL. */
-  async killServer(): Promise<void> {
+  /** A server that is running is first killed with SIGKILL. */
+  async startServer(config?: Record<string, unknown>): Promise<void> {
     await this.server?.stop();
+    this.metricsPort = await freePort();
+    this.server = await startDevServer({
+      dbFile: join(this.folder, 'temporal.db'),
+      port: this.server?.port,
+      metricsPort: this.metricsPort,
+      dynamicConfig: { 'system.enableActivityEagerExecution': this.isEager, ...config },
+    });
   }
 
-  async startWorker(): Promise<void> {
-    const settings: WorkerSettings = { ...this.settings, address: this.address, release: this.release };
+  async startWorker(env?: NodeJS.ProcessEnv): Promise<void> {
+    const { address, release } = this;
+    const settings: WorkerSettings = { ...this.settings, address, redisUrl: this.redis.url, release };
     const worker = fork(JITI, [join(__dirname, 'worker.ts'), JSON.stringify(settings)], {
-      env: this.env,
+      env: { ...this.env, ...env },
       stdio: ['ignore', this.log, this.log, 'ipc'],
     });
     this.workers.add(worker);
@@ -74,6 +85,6 @@ export class Fleet {
 
   async stop(): Promise<void> {
     await Promise.all([...this.workers].map((worker) => this.endWorker(worker, 'SIGKILL')));
-    await this.killServer();
+    await Promise.all([this.server?.stop(), this.redis.kill()]);
   }
 }

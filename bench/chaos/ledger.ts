@@ -11,7 +11,7 @@ export interface Attempt {
 /** A request that reached Claude, or a tool that began its work. */
 export interface Effect {
   type: 'effect';
-  by: 'Claude' | 'lookUp' | 'charge' | 'refund';
+  by: 'Claude' | 'lookUp' | 'charge' | 'refund' | 'sign' | 'post';
   place: string;
   attempt: Attempt;
   /** What its output carries. */
@@ -20,12 +20,31 @@ export interface Effect {
   customers: string[];
   /** The stamps in what it was given. */
   saw: string[];
+  /** Only for Claude. */
+  request?: { apiKey?: string; agent: string; model: string; isPrepared: boolean; isNoted: boolean };
+}
+
+/** What `onTurnEnd` was told. */
+export interface Metering {
+  type: 'metering';
+  conversationId: string;
+  number: number;
+  status: string;
+  tokens: number;
 }
 
 export type Entry =
   | Effect
+  | Metering
   | { type: 'decision'; place: string; verdict: 'approved' | 'denied' }
-  | { type: 'fault'; kind: string; target?: string };
+  /** The result that an outside service gave to a call that waited. */
+  | { type: 'answer'; place: string; stamp: string }
+  | { type: 'hook'; name: 'prepare' | 'onMessage' | 'onReply' | 'wrapCall'; place?: string; refuses?: boolean }
+  | { type: 'fault'; kind: string; target?: string }
+  | { type: 'tally'; name: Tally; count: number };
+
+/** What only the driver can count. */
+export type Tally = 'requests over the rate limit' | 'outside queries answered' | 'pages reloaded';
 
 export class Ledger {
   constructor(readonly file: string) {}

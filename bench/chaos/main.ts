@@ -1,21 +1,22 @@
-import { mkdtempSync, rmSync } from 'node:fs';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { serialize } from 'node:v8';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { BREAKS, type Break } from './breaks';
 import { CHECKS } from './checks';
 import { countsOf } from './counts';
 import type { Evidence } from './evidence';
-import { FAULTS_IN_ROUND, makePlan } from './plan';
+import { CLAUDE_FAULTS, PROCESS_ROUND } from './fault-plan';
+import { makePlan, type Size } from './plan';
 import { run } from './run';
 
-const SHORT = { conversations: 28, faults: FAULTS_IN_ROUND, minutes: 8 };
+const SHORT = {
+  conversations: 21, processFaults: PROCESS_ROUND.length, claudeFaults: 2 * CLAUDE_FAULTS.length, upgrade: false, minutes: 8 };
 const SHOWN_VIOLATIONS = 5;
 
-interface Options {
+interface Options extends Size {
   seed: string;
-  conversations: number;
-  faults: number;
   minutes: number;
   break?: Break[];
 }
@@ -32,10 +33,12 @@ function readOptions(): Options {
   return new Command('npm run chaos --')
     .description('Runs conversations on real processes under faults, and checks every guarantee.')
     .option('--seed <text>', 'decides the conversations and the faults', '1')
-    .option('--conversations <n>', 'how many', atLeast(SHORT.conversations), 200)
-    .option('--faults <n>', 'how many, of which a third strike processes', atLeast(SHORT.faults), FAULTS_IN_ROUND * 6)
-    .option('--minutes <n>', 'the time after which unfinished work fails the run', atLeast(1), 30)
-    .addOption(new Option('--short', 'the smallest run that has every kind of fault').implies(SHORT))
+    .option('--conversations <n>', 'how many', atLeast(SHORT.conversations), 42)
+    .option('--process-faults <n>', 'how many faults strike processes', atLeast(PROCESS_ROUND.length), 20)
+    .option('--claude-faults <n>', 'how many strike requests to Claude', atLeast(CLAUDE_FAULTS.length), 96)
+    .option('--no-upgrade', "leaves out the upgrade from 0.1.0, which needs git's history")
+    .option('--minutes <n>', 'the time after which unfinished work fails the run', atLeast(1), 15)
+    .addOption(new Option('--short', 'the smallest run that has every kind of fault but the upgrade').implies(SHORT))
     .addOption(new Option('--break <names...>', 'breaks guarantees on purpose').choices(Object.keys(BREAKS)))
     .addHelpText('after', `\nBreaks:\n${breaks.join('\n')}`)
     .parse()
@@ -69,18 +72,21 @@ function report(evidence: Evidence): boolean {
 
 async function main(): Promise<boolean> {
   const { seed, minutes, break: breaks = [], ...size } = readOptions();
+  const plan = makePlan(seed, size);
   const folder = mkdtempSync(join(tmpdir(), 'durable-claude-chaos-'));
   const elapsed = (): string => `${Math.round(performance.now() / 1000)} s`;
-  console.log(`Seed ${seed}: ${size.conversations} conversations and ${size.faults} faults, in ${folder}`);
+  console.log(`Seed ${seed}: ${plan.conversations.length} conversations, in ${folder}`);
   for (const name of breaks) console.log(`Broken on purpose: this run ${BREAKS[name]}.`);
 
   const onFault = (line: string): void => console.error(`${elapsed().padStart(7)}  ${line}`);
-  const passed = report(await run({ plan: makePlan(seed, size), folder, breaks, limitMs: minutes * 60_000, onFault }));
+  const evidence = await run({ plan, folder, breaks, limitMs: minutes * 60_000, onFault });
+  const passed = report(evidence);
   if (passed) rmSync(folder, { recursive: true });
+  else writeFileSync(join(folder, 'evidence.bin'), serialize(evidence));
   console.log(
     passed
       ? `\nPassed in ${elapsed()}.`
-      : `\nFailed in ${elapsed()}. The ledger, the workers' log and Temporal's database are in ${folder}`,
+      : `\nFailed in ${elapsed()}. The evidence, the workers' log and Temporal's database are in ${folder}`,
   );
   return passed;
 }

@@ -2,17 +2,50 @@
 //
 //   customer-7                  a conversation
 //   customer-7/m2               a message
+//   customer-7/d2               a draft of that message, which is sent and then rewound
 //   customer-7/m2/s1            a step, which is one Claude request
-//   customer-7/m2/s1/c3         a call, and the task of the sub-agent that it may start
-//   customer-7/m2/s1/c3/s1      that sub-agent's first step
+//   customer-7/m2/s1/c3         a call, and the task that it may start: a sub-agent's, or the turn for its outcome
+//   customer-7/m2/s1/c3/s1      that task's first step
 import { randomBytes } from 'node:crypto';
+import type { Message } from 'durable-claude/client';
+import type { FakeRequest } from 'durable-claude/testing';
+
+export const FALLBACK_MODEL = 'claude-haiku-5-5';
+/** The API key of the conversations that have no tenant. */
+export const HOUSE_KEY = 'key-of-the-house';
+export const TENANTS = ['north', 'south', 'west'];
+/** What `onMessage` adds to each message. */
+export const NOTE = 'This message was checked.';
+/** What Claude lets slip, and `onReply` must take out. */
+export const CARD_NUMBER = '4242-4242';
+
+export function keyOf(tenant: string | undefined): string {
+  return tenant === undefined ? HOUSE_KEY : `key-of-${tenant}`;
+}
 
 export function customerOf(place: string): string {
   return place.split('/')[0] as string;
 }
 
+/** The task of a step, or the step of a call. */
+export function parentOf(place: string): string {
+  return place.slice(0, place.lastIndexOf('/'));
+}
+
+export function isWithin(place: string, task: string): boolean {
+  return place.startsWith(`${task}/`);
+}
+
 export function customersIn(value: unknown): string[] {
   return [...new Set(JSON.stringify(value).match(/customer-\d+/g))];
+}
+
+/** The places that a message in the user's role asks Claude to work on. A tool's result asks for nothing. */
+export function tasksIn(message: Message | FakeRequest['messages'][number]): string[] {
+  if (message.role !== 'user') return [];
+  const { content } = message;
+  const blocks = typeof content === 'string' ? [{ type: 'text' as const, text: content }] : content;
+  return blocks.flatMap((block) => (block.type === 'text' && /customer-\d+(?:\/\w+)+/.exec(block.text)?.[0]) || []);
 }
 
 /** Each reply and each tool result carries a stamp of its own, which tells one attempt's work from another's. */

@@ -1,32 +1,8 @@
 // What every customer says, what Claude does about it, and which faults strike. All of it follows from the seed.
+import { DRAFT_ERRANDS, ERRANDS, stepsOf, type AgentName, type Call, type Errand, type Step } from './errands';
+import { planClaudeFaults, planProcessFaults, type ClaudeFault, type ProcessFault } from './fault-plan';
+import { parentOf, TENANTS } from './names';
 import { Random } from './random';
-
-export const PROCESS_FAULTS = ['SIGKILL', 'SIGTERM', 'SIGSTOP', 'Temporal restart', 'deploy'] as const;
-export const CLAUDE_FAULTS = ['429', '529', 'cut stream', 'silent stream'] as const;
-
-export type ProcessFault = (typeof PROCESS_FAULTS)[number];
-export type ClaudeFault = (typeof CLAUDE_FAULTS)[number];
-
-/** Faults are dealt in rounds, so that one round has every kind. */
-const PROCESS_ROUND: ProcessFault[] = ['SIGKILL', ...PROCESS_FAULTS];
-export const FAULTS_IN_ROUND = PROCESS_ROUND.length * 3;
-
-export interface Call {
-  place: string;
-  tool: 'lookUp' | 'charge' | 'refund' | 'helper';
-  ms: number;
-  chars: number;
-  /** Throws at its first attempt. */
-  flaky?: boolean;
-  /** What the staff say, if the call is a refund. */
-  verdict?: 'approved' | 'denied';
-}
-
-export interface Step {
-  place: string;
-  /** None in the step that answers. */
-  calls: Call[];
-}
 
 export interface Message {
   place: string;
@@ -36,10 +12,20 @@ export interface Message {
   resent: boolean;
   /** Followed by an upgrade to the release that is then deployed. */
   upgrades: boolean;
+  /** A web page posts it to `chatHandler` and reads the reply. The page may be reloaded meanwhile. */
+  page?: 'stays' | 'reloads';
+  /** Sent first under the same id, and rewound at its first call or once it can go no further. */
+  draft?: { place: string; rewound: 'early' | 'late' };
+  /** The code with which its turn must fail. */
+  fails?: 'declined' | 'token_limit';
 }
 
 export interface Conversation {
   id: string;
+  agent: AgentName;
+  tenant?: string;
+  /** It begins while 0.1.0 workers run, and its last message waits until they are gone. */
+  veteran?: boolean;
   messages: Message[];
 }
 
@@ -52,94 +38,82 @@ export interface Plan {
   claudeFaults: Map<string, ClaudeFault>;
 }
 
-type Errand = 'chat' | 'parallel' | 'charge' | 'approve' | 'deny' | 'delegate' | 'delegate refund' | 'bulk';
+export interface Size {
+  conversations: number;
+  processFaults: number;
+  claudeFaults: number;
+  /** Begins with 0.1.0 workers, and with `VETERANS` more conversations for them. */
+  upgrade: boolean;
+}
 
-/** Dealt in rounds too. */
-const ERRANDS: Errand[] = [
-  ...(['chat', 'parallel', 'charge'] as const).flatMap((errand) => [errand, errand, errand]),
-  'charge',
-  'approve',
-  'approve',
-  'deny',
-  'delegate',
-  'delegate refund',
-  'bulk',
-];
+export const VETERANS = 12;
+const AGENTS: AgentName[] = ['shop', 'shop', 'desk', 'desk', 'desk', 'desk', 'night'];
+const FAILURES: Partial<Record<Errand, Message['fails']>> = {
+  rude: 'declined',
+  spree: 'token_limit',
+  'delegate spree': 'token_limit',
+};
 
-export function makePlan(seed: string, size: { conversations: number; faults: number }): Plan {
+export function makePlan(seed: string, size: Size): Plan {
   const random = new Random(seed);
+  const veterans = size.upgrade ? VETERANS : 0;
+  const processFaults = planProcessFaults(random, size, veterans);
   const steps = new Map<string, Step>();
-  const errands = dealer(random, ERRANDS);
+  const [nextAgent, nextTenant] = [random.dealer(AGENTS), random.dealer(TENANTS)];
+  const nextPage = random.dealer(['stays', 'reloads', undefined, undefined, undefined] as const);
+  const nextDraft = random.dealer(DRAFT_ERRANDS);
+  const nextErrand = {
+    shop: random.dealer(ERRANDS.shop),
+    desk: random.dealer(ERRANDS.desk),
+    night: random.dealer(ERRANDS.night),
+  };
 
-  const conversations = Array.from({ length: size.conversations }, (_, index): Conversation => {
+  /** Returns the agent that has the conversation afterwards. */
+  function addSteps(task: string, errand: Errand, agent: string, optional: boolean): string {
+    for (const step of stepsOf(random, task, errand)) {
+      const isOwn = parentOf(step.place) === task;
+      steps.set(step.place, { ...step, optional, agent: isOwn ? agent : undefined });
+      if (step.calls.some(({ tool }) => tool === 'handOff')) agent = agent === 'desk' ? 'billing' : 'desk';
+    }
+    return agent;
+  }
+
+  const conversations = Array.from({ length: veterans + size.conversations }, (_, index): Conversation => {
     const id = `customer-${index + 1}`;
-    const messages = Array.from({ length: random.between(2, 3) }, (_, number): Message => {
-      const place = `${id}/m${number + 1}`;
-      for (const step of stepsOf(random, place, errands())) steps.set(step.place, step);
-      return { place, hasty: random.oneIn(3), resent: random.oneIn(3), upgrades: random.oneIn(5) };
+    const veteran = index < veterans;
+    const agent = veteran ? 'shop' : nextAgent();
+    const errands: Errand[] = Array.from({ length: agent === 'night' ? 2 : random.between(2, 3) }, nextErrand[agent]);
+    // A SIGKILL waits for a charge to begin, so the conversation that begins with it makes one.
+    if (processFaults.some(({ kind, after }) => kind === 'SIGKILL' && after === index)) errands.unshift('charge');
+
+    let current: string = agent;
+    const messages = errands.map((errand, number): Message => {
+      const [place, fails] = [`${id}/m${number + 1}`, FAILURES[errand]];
+      const rewound = random.oneIn(2) ? 'early' : 'late';
+      const draft: Message['draft'] = errand === 'edit' ? { place: `${id}/d${number + 1}`, rewound } : undefined;
+      if (draft) addSteps(draft.place, nextDraft(), current, true);
+      current = addSteps(place, errand, current, fails !== undefined);
+      const [hasty, resent, upgrades] = [random.oneIn(3), random.oneIn(3), random.oneIn(5)];
+      return { place, hasty, resent, upgrades, page: veteran ? undefined : nextPage(), draft, fails };
     });
-    return { id, messages };
+    return { id, agent, tenant: agent === 'shop' ? undefined : nextTenant(), veteran, messages };
   });
 
-  const [nextProcessFault, nextClaudeFault] = [dealer(random, PROCESS_ROUND), dealer(random, CLAUDE_FAULTS)];
-  const count = Math.ceil(size.faults / 3);
-  const processFaults = Array.from({ length: count }, (_, index) => ({
-    kind: nextProcessFault(),
-    after: Math.ceil(((index + 1) * size.conversations) / (count + 1)),
-  }));
-  const struck = random.shuffled([...steps.keys()]).slice(0, size.faults - count);
-  const claudeFaults = new Map(struck.map((place) => [place, nextClaudeFault()]));
+  const claudeFaults = planClaudeFaults(random, size.claudeFaults, { conversations, steps });
   return { conversations, steps, processFaults, claudeFaults };
 }
 
-export function callsOf({ steps }: Plan): Call[] {
+export function callsOf({ steps }: Pick<Plan, 'steps'>): Call[] {
   return [...steps.values()].flatMap(({ calls }) => calls);
 }
 
-function dealer<T>(random: Random, round: readonly T[]): () => T {
-  const deck: T[] = [];
-  return () => {
-    if (deck.length === 0) deck.push(...random.shuffled(round));
-    return deck.pop() as T;
-  };
+/** A task's own steps, in order. */
+export function stepsIn({ steps }: Pick<Plan, 'steps'>, task: string): Step[] {
+  const own: Step[] = [];
+  for (let step; (step = steps.get(`${task}/s${own.length + 1}`));) own.push(step);
+  return own;
 }
 
-/** The steps that answer a message or a sub-agent's task, with those of its own sub-agents. */
-function stepsOf(random: Random, task: string, errand: Errand): Step[] {
-  const steps = [...rounds(random, errand), []].map((calls, index): Step => {
-    const place = `${task}/s${index + 1}`;
-    return { place, calls: calls.map((call, number) => ({ ...call, place: `${place}/c${number + 1}` })) };
-  });
-  const delegated = steps.flatMap(({ calls }) => calls).filter(({ tool }) => tool === 'helper');
-  return [
-    ...steps,
-    ...delegated.flatMap(({ place }) => stepsOf(random, place, errand === 'delegate' ? 'charge' : 'approve')),
-  ];
-}
-
-function rounds(random: Random, errand: Errand): Omit<Call, 'place'>[][] {
-  const call = (tool: Call['tool'], more?: Partial<Call>): Omit<Call, 'place'> => ({
-    tool,
-    ms: random.between(20, 600),
-    chars: random.between(100, 6000),
-    ...more,
-  });
-  const lookUp = (): Omit<Call, 'place'> => call('lookUp', { flaky: random.oneIn(12) });
-  switch (errand) {
-    case 'chat':
-      return [];
-    case 'parallel':
-      return [[lookUp(), lookUp(), lookUp()], [lookUp()]];
-    case 'charge':
-      return [[lookUp(), call('charge', { ms: random.between(600, 1200) })]];
-    case 'approve':
-    case 'deny':
-      return [[lookUp(), call('refund', { verdict: errand === 'approve' ? 'approved' : 'denied' })]];
-    case 'delegate':
-    case 'delegate refund':
-      return [[call('helper'), lookUp()]];
-    case 'bulk':
-      // Too much for one payload, so that the rollovers after it need a carrier.
-      return [[1, 2, 3].map(() => call('lookUp', { chars: 80_000 }))];
-  }
+export function conversationAt({ conversations }: Pick<Plan, 'conversations'>, place: string): Conversation {
+  return conversations.find(({ id }) => `${place}/`.startsWith(`${id}/`)) as Conversation;
 }

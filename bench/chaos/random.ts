@@ -20,4 +20,13 @@ export class Random {
     const rest = [...items];
     return items.flatMap(() => rest.splice(this.between(0, rest.length - 1), 1));
   }
+
+  /** Deals the items in shuffled rounds, so that a few draws bring every kind. */
+  dealer<T>(round: readonly T[]): () => T {
+    const deck: T[] = [];
+    return () => {
+      if (deck.length === 0) deck.push(...this.shuffled(round));
+      return deck.pop() as T;
+    };
+  }
 }

@@ -1,22 +1,29 @@
 // Plays the plan against real processes, and gathers the evidence.
 import { EventEmitter, once, setMaxListeners } from 'node:events';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Client, Connection } from '@temporalio/client';
+import { redisChannel } from 'durable-claude/channels';
 import { AgentClient } from 'durable-claude/client';
+import { startRedis } from '../../test/support/redis-server';
 import type { Break } from './breaks';
 import { startClaude } from './claude';
-import { visit, type Visit } from './customer';
+import { Customer, type Setting, type Visit } from './customer';
 import type { Evidence } from './evidence';
+import { UPGRADE } from './fault-plan';
 import { aim, strike } from './faults';
 import { Fleet } from './fleet';
 import { readFamily, type Workflow } from './histories';
 import { Ledger } from './ledger';
-import { callsOf, type Conversation, type Plan } from './plan';
+import { buildOldRelease } from './old-release';
+import { VETERANS, type Plan } from './plan';
 
 const WORKERS = 2;
 const CONVERSATIONS_AT_ONCE = 20;
 /** A carrier that missed its release asks again after 30 seconds. */
 const SETTLE_MS = 45_000;
+/** How long 0.1.0 works alone, and then beside this release. */
+const OLD_RELEASE_MS = 3000;
 
 interface RunOptions {
   plan: Plan;
@@ -29,24 +36,26 @@ interface RunOptions {
 
 export async function run(options: RunOptions): Promise<Evidence> {
   const { plan, folder, breaks, limitMs } = options;
+  const oldRelease = plan.conversations[0]?.veteran ? buildOldRelease() : undefined;
   const ledger = new Ledger(join(folder, 'ledger.jsonl'));
   const claude = await startClaude(plan, ledger);
-  const settings = { claude: { baseURL: claude.url, apiKey: claude.apiKey }, ledgerFile: ledger.file, breaks };
-  const fleet = new Fleet(folder, settings, claude.env({}));
+  const settings = { claudeUrl: claude.url, ledgerFile: ledger.file, breaks };
+  const fleet = new Fleet(folder, settings, await startRedis(), claude.env({}));
+  const channel = redisChannel({ url: fleet.redis.url, onError: () => undefined });
   try {
     await fleet.startServer();
-    await Promise.all(Array.from({ length: WORKERS }, () => fleet.startWorker()));
+    await Promise.all(Array.from({ length: WORKERS }, () => fleet.startWorker(oldRelease)));
     const client = new Client({ connection: await Connection.connect({ address: fleet.address }) });
     const signal = AbortSignal.timeout(limitMs);
     setMaxListeners(0, signal);
-    const setting = {
-      agents: new AgentClient({ client }),
+    const agents = new AgentClient({ client, channel });
+    const visits = await play(options, fleet, client, {
+      plan,
+      agents,
       ledger,
-      refunds: callsOf(plan).filter(({ tool }) => tool === 'refund'),
       breaks,
       wait: { signal, timeout: limitMs },
-    };
-    const visits = await play(options, fleet, ledger, signal, (conversation) => visit(setting, conversation));
+    });
 
     const patience = AbortSignal.timeout(SETTLE_MS);
     const workflows: Workflow[] = [];
@@ -60,6 +69,7 @@ export async function run(options: RunOptions): Promise<Evidence> {
       accidents: fleet.accidents,
     };
   } finally {
+    await channel.close();
     await fleet.stop();
     await claude.close();
   }
@@ -67,39 +77,58 @@ export async function run(options: RunOptions): Promise<Evidence> {
 
 /** Conversations and faults wait for each other, so that faults meet load on a machine of any speed. */
 async function play(
-  { plan, onFault }: RunOptions,
+  { onFault }: RunOptions,
   fleet: Fleet,
-  ledger: Ledger,
-  signal: AbortSignal,
-  converse: (conversation: Conversation) => Promise<Visit>,
+  client: Client,
+  setting: Omit<Setting, 'upgraded'>,
 ): Promise<Visit[]> {
+  const { plan, ledger, wait } = setting;
   const { conversations, processFaults } = plan;
   const begun: Promise<Visit>[] = [];
-  const ended = new EventEmitter();
-  const timeIsUp = once(signal, 'abort');
-  let running = 0;
+  const running = new Set<string>();
+  const events = new EventEmitter();
+  const upgraded = once(events, 'upgraded');
+  const timeIsUp = once(wait.signal, 'abort');
+  const announce = (kind: string): void =>
+    onFault(`${kind}, with ${running.size} conversations running and ${begun.length - running.size} done`);
 
   async function beginUpTo(count: number): Promise<void> {
     for (const conversation of conversations.slice(begun.length, count)) {
-      while (running >= CONVERSATIONS_AT_ONCE) await once(ended, 'ended');
-      running++;
+      while (running.size >= CONVERSATIONS_AT_ONCE) await once(events, 'ended');
+      running.add(conversation.id);
       begun.push(
-        converse(conversation).finally(() => {
-          running--;
-          ended.emit('ended');
+        new Customer({ ...setting, upgraded }, conversation).visit().finally(() => {
+          running.delete(conversation.id);
+          events.emit('ended');
         }),
       );
     }
   }
 
+  /** A third of the veterans begin before the deploy, and a third as each new worker joins. */
+  async function upgrade(): Promise<void> {
+    await beginUpTo(VETERANS / (WORKERS + 1));
+    await sleep(OLD_RELEASE_MS);
+    announce(UPGRADE);
+    ledger.write({ type: 'fault', kind: UPGRADE });
+    for (const old of Array.from(fleet.workers)) {
+      await fleet.startWorker();
+      await beginUpTo(begun.length + VETERANS / (WORKERS + 1));
+      await sleep(OLD_RELEASE_MS);
+      await fleet.endWorker(old, 'SIGTERM');
+    }
+    events.emit('upgraded');
+  }
+
+  if (conversations[0]?.veteran) await upgrade();
   await beginUpTo(processFaults[0]?.after ?? Infinity);
   for (const [index, { kind }] of processFaults.entries()) {
-    if (signal.aborted) break;
+    if (wait.signal.aborted) break;
     const beginning = beginUpTo(processFaults[index + 1]?.after ?? Infinity);
     const idle = beginning.then(() => Promise.all(begun));
-    const worker = await aim(fleet, kind, idle);
-    onFault(`${kind}, with ${running} conversations running and ${begun.length - running} done`);
-    await Promise.race([strike(fleet, ledger, kind, worker), timeIsUp]);
+    const worker = await aim(fleet, kind === 'SIGKILL' ? 'charge' : 'lookUp', idle);
+    announce(kind);
+    await Promise.race([strike({ fleet, ledger, client, running }, kind, worker), timeIsUp]);
     await beginning;
   }
   return Promise.all(begun);
