@@ -13,6 +13,7 @@ import { HEARTBEAT_TIMEOUT_MS } from './shop';
 
 const RATE_LIMIT = { requestsASecond: 10, lastsMs: 4000 };
 const QUERIES_LAST_MS = 8000;
+const QUERY_PATIENCE_MS = 20_000;
 /** What a script would ask, and what Temporal's UI does. */
 const OUTSIDE_QUERIES = [QUERIES.state, QUERIES.transcript, '__temporal_workflow_metadata'];
 
@@ -66,9 +67,7 @@ export async function strike(scene: Scene, kind: ProcessFault, worker: ChildProc
     case 'rate limit':
       return limitRate(scene);
     case 'outside queries':
-      // They go on during the next fault, since a query does harm only if it finds a worker that must load the workflow.
-      for (const id of scene.running) void queryFromOutside(scene, id);
-      return sleep(1000);
+      return queryFromOutside(scene);
   }
 }
 
@@ -86,17 +85,25 @@ async function limitRate({ fleet, ledger }: Scene): Promise<void> {
   await fleet.startServer();
 }
 
-/** A plain Temporal client retries little, so a query may fail. What matters is that the conversation goes on. */
-async function queryFromOutside({ client, ledger, running }: Scene, id: string): Promise<void> {
-  const end = Date.now() + QUERIES_LAST_MS;
-  for (let number = 0; Date.now() < end && running.has(id); number++) {
-    const name = OUTSIDE_QUERIES[number % OUTSIDE_QUERIES.length] as string;
-    await client
-      .withDeadline(end, () => client.workflow.getHandle(id).query(name))
+/**
+ * The queries go on during the next fault, since one does harm only if it finds a worker that must load the workflow.
+ * They may fail. What matters is that the conversations go on.
+ */
+async function queryFromOutside({ client, ledger, running }: Scene): Promise<void> {
+  const ask = (id: string, name: string): Promise<void> =>
+    client
+      .withDeadline(Date.now() + QUERY_PATIENCE_MS, () => client.workflow.getHandle(id).query(name))
       .then(
         () => ledger.write({ type: 'tally', name: 'outside queries answered', count: 1 }),
         () => undefined,
       );
-    await sleep(200);
-  }
+  const keepAsking = async (id: string): Promise<void> => {
+    const end = Date.now() + QUERIES_LAST_MS;
+    for (let number = 0; Date.now() < end && running.has(id); number++) {
+      await ask(id, OUTSIDE_QUERIES[number % OUTSIDE_QUERIES.length] as string);
+      await sleep(200);
+    }
+  };
+  await Promise.all([...running].map((id) => ask(id, QUERIES.state)));
+  for (const id of running) void keepAsking(id);
 }

@@ -10,6 +10,8 @@ export interface Workflow {
   id: string;
   type: string;
   status: string;
+  /** The code with which it failed. */
+  failure?: string;
   rollovers: ('inline' | 'carrier')[];
   records: Recorded[];
   /** Requests that gave no reply that the turn could use. The workflow made each again as a new activity. */
@@ -52,10 +54,11 @@ export async function readFamily(client: Client, id: string, deadline: AbortSign
     for (const event of events) {
       const child = event.childWorkflowExecutionStartedEventAttributes?.workflowExecution?.workflowId;
       if (child) children.push(child);
+      const { failure } = event.workflowExecutionFailedEventAttributes ?? {};
+      if (failure) workflow.failure = failure.applicationFailureInfo?.type ?? undefined;
       const failed = event.workflowTaskFailedEventAttributes;
       const [reason, worker] = [failed?.failure?.message ?? '', failed?.identity ?? ''];
-      if (BUG_CAUSES.has(failed?.cause ?? 0) && reason !== RELOADING)
-        workflow.failedTasks.push({ reason, worker });
+      if (BUG_CAUSES.has(failed?.cause ?? 0) && reason !== RELOADING) workflow.failedTasks.push({ reason, worker });
     }
     const started = events[0]?.workflowExecutionStartedEventAttributes;
     const { handover } = decode<AgentInput>(started?.input);

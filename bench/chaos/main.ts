@@ -12,7 +12,12 @@ import { makePlan, type Size } from './plan';
 import { run } from './run';
 
 const SHORT = {
-  conversations: 21, processFaults: PROCESS_ROUND.length, claudeFaults: 2 * CLAUDE_FAULTS.length, upgrade: false, minutes: 8 };
+  conversations: 21,
+  processFaults: PROCESS_ROUND.length,
+  claudeFaults: 2 * CLAUDE_FAULTS.length,
+  upgrade: false,
+  minutes: 8,
+};
 const SHOWN_VIOLATIONS = 5;
 
 interface Options extends Size {

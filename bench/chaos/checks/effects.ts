@@ -44,4 +44,3 @@ export function* onlyApproved({ ledger }: Evidence): Iterable<string> {
       yield `${entry.place} was refunded with no approval before it`;
   }
 }
-

@@ -7,8 +7,10 @@ import { allMetered, isolated, ownKeys, withinBudget } from './tenants';
 
 /** A 0.1.0 worker may fail its task on a history that a newer one wrote. Temporal then offers the task to another. */
 function* noneStuck({ workflows }: Evidence): Iterable<string> {
-  for (const { id, status, failedTasks } of workflows) {
-    if (status !== 'COMPLETED') yield `${id} is ${status}`;
+  for (const { id, status, failure, failedTasks } of workflows) {
+    // A sub-agent fails when its budget is spent, or a rewind stops it.
+    const wasCutShort = id.includes('/') && (failure === 'token_limit' || failure === 'stopped');
+    if (status !== 'COMPLETED' && !wasCutShort) yield `${id} is ${status}`;
     for (const { reason, worker } of failedTasks)
       if (!isOldRelease(worker)) yield `${id} failed a workflow task: ${reason}`;
   }
