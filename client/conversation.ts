@@ -104,7 +104,10 @@ export class Conversation<Output = unknown> {
    */
   rewind(turnId: string, options?: WaitOptions): Promise<void> {
     const rewind = { turnId, rewindId: randomUUID(), claim: claimOf(this.startRequest) };
-    return this.asOwner('a worker', options, (deadline) => this.workflow.update(deadline, UPDATES.rewind, rewind));
+    return this.asOwner('a worker', options, async (deadline) => {
+      await this.workflow.update(deadline, UPDATES.rewind, rewind);
+      this.watches.renew(this.id);
+    });
   }
 
   /** The messages in the form in which they are sent to Claude. */
@@ -116,7 +119,9 @@ export class Conversation<Output = unknown> {
 
   /** The transcript, with the agent, the context and the turns' starts. `replay` and `playBack` take it. */
   export(options?: WaitOptions): Promise<Recording> {
-    return request('a worker', { timeout: '5m', ...options }, (deadline) => readRecording(this.workflow, deadline));
+    return this.asOwner('a worker', { timeout: '5m', ...options }, (deadline) =>
+      readRecording(this.workflow, deadline),
+    );
   }
 
   /**
@@ -203,8 +208,7 @@ export class Conversation<Output = unknown> {
     work: (deadline: Deadline) => Promise<T>,
   ): Promise<T> {
     return request(what, options, async (deadline) => {
-      const owner = this.startRequest?.input.owner;
-      if (owner !== undefined) refuseOtherOwner(await this.workflow.find(deadline), owner);
+      await refuseOtherOwner(this.workflow, deadline, this.startRequest?.input.owner);
       return work(deadline);
     });
   }
