@@ -16,6 +16,8 @@ interface Planned {
   options: NonNullable<Parameters<typeof reply.text>[1]>;
 }
 
+const DIRECT = { type: 'direct' };
+
 const FAULTS: Record<ClaudeFault, (planned: Planned) => Answer> = {
   'HTTP 429': () => fault.status(429, { headers: { 'retry-after-ms': '300' } }),
   'HTTP 529': () => fault.status(529),
@@ -65,8 +67,8 @@ export async function startClaude(plan: Plan, ledger: Ledger): Promise<FakeClaud
       options: { thinking: 'Let me see.', chunkChars: 24, chunkDelayMs: 25, usage: usageOf(tokens) },
     };
     const kind = plan.claudeFaults.get(place);
-    if (!kind || !(kind === 'overloaded model' ? model !== FALLBACK_MODEL : !struck.has(place)))
-      return reply.blocks(planned.calls, { ...planned.options, text: planned.text });
+    const isOver = kind === 'overloaded model' ? model === FALLBACK_MODEL : struck.has(place);
+    if (!kind || isOver) return reply.blocks(planned.calls, { ...planned.options, text: planned.text });
     if (!struck.has(place)) ledger.write({ type: 'fault', kind, target: place });
     struck.add(place);
     return FAULTS[kind](planned);
@@ -76,8 +78,6 @@ export async function startClaude(plan: Plan, ledger: Ledger): Promise<FakeClaud
   const claude: FakeClaude = await startFakeClaude({ script: answer, record: false, apiKeys });
   return claude;
 }
-
-const DIRECT = { type: 'direct' };
 
 function inputOf({ tool, place, ms, chars, flaky, forbidden }: Call): unknown {
   if (tool === 'helper') return { task: place };

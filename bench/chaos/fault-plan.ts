@@ -1,7 +1,6 @@
 // Which faults strike, and where. They are dealt in rounds, so that one round has every kind.
-import type { Step } from './errands';
+import type { AgentName, Step } from './errands';
 import { customerOf } from './names';
-import type { Conversation, Plan, Size } from './plan';
 import type { Random } from './random';
 
 export const PROCESS_ROUND = [
@@ -18,6 +17,7 @@ export const PROCESS_ROUND = [
 ] as const;
 export const UPGRADE = 'upgrade from 0.1.0';
 
+type Conversation = { id: string; agent: AgentName; veteran?: boolean };
 type Target = (conversation: Conversation, step: Step) => boolean;
 
 const anywhere: Target = () => true;
@@ -46,10 +46,20 @@ export type ClaudeFault = keyof typeof TARGETS;
 
 export const CLAUDE_FAULTS = Object.keys(TARGETS) as ClaudeFault[];
 
+/** It strikes once `after` conversations have begun. */
+export interface Strike {
+  kind: ProcessFault;
+  after: number;
+}
+
 /** So that the first fault meets load too. */
 const HEAD_START = 6;
 
-export function planProcessFaults(random: Random, size: Size, veterans: number): Plan['processFaults'] {
+export function planProcessFaults(
+  random: Random,
+  size: { conversations: number; processFaults: number },
+  veterans: number,
+): Strike[] {
   const next = random.dealer(PROCESS_ROUND);
   const gap = (size.conversations - HEAD_START) / size.processFaults;
   return Array.from({ length: size.processFaults }, (_, index) => ({
@@ -61,12 +71,13 @@ export function planProcessFaults(random: Random, size: Size, veterans: number):
 export function planClaudeFaults(
   random: Random,
   count: number,
-  { conversations, steps }: Pick<Plan, 'conversations' | 'steps'>,
-): Plan['claudeFaults'] {
+  conversations: Conversation[],
+  steps: Step[],
+): Map<string, ClaudeFault> {
   const byId = new Map(conversations.map((conversation) => [conversation.id, conversation]));
-  const shuffled = random.shuffled([...steps.values()]);
+  const shuffled = random.shuffled(steps);
   const next = random.dealer(CLAUDE_FAULTS);
-  const faults: Plan['claudeFaults'] = new Map();
+  const faults = new Map<string, ClaudeFault>();
   // A kind can run out of steps before the others do.
   for (let misses = 0; faults.size < count && misses < 2 * CLAUDE_FAULTS.length;) {
     const kind = next();

@@ -1,6 +1,6 @@
 // What every customer says, what Claude does about it, and which faults strike. All of it follows from the seed.
 import { DRAFT_ERRANDS, ERRANDS, stepsOf, type AgentName, type Call, type Errand, type Step } from './errands';
-import { planClaudeFaults, planProcessFaults, type ClaudeFault, type ProcessFault } from './fault-plan';
+import { planClaudeFaults, planProcessFaults, type ClaudeFault, type Strike } from './fault-plan';
 import { parentOf, TENANTS } from './names';
 import { Random } from './random';
 
@@ -32,8 +32,7 @@ export interface Conversation {
 export interface Plan {
   conversations: Conversation[];
   steps: Map<string, Step>;
-  /** Each strikes once `after` conversations have begun. */
-  processFaults: { kind: ProcessFault; after: number }[];
+  processFaults: Strike[];
   /** Each strikes the first request for its step. */
   claudeFaults: Map<string, ClaudeFault>;
 }
@@ -99,7 +98,7 @@ export function makePlan(seed: string, size: Size): Plan {
     return { id, agent, tenant: agent === 'shop' ? undefined : nextTenant(), veteran, messages };
   });
 
-  const claudeFaults = planClaudeFaults(random, size.claudeFaults, { conversations, steps });
+  const claudeFaults = planClaudeFaults(random, size.claudeFaults, conversations, [...steps.values()]);
   return { conversations, steps, processFaults, claudeFaults };
 }
 

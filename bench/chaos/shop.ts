@@ -1,7 +1,15 @@
 // The agent that 0.1.0 can serve too, and the tools that every agent has.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Context } from '@temporalio/activity';
-import { defineAgent, defineTool, subAgent, type Agent, type Tool, type ToolOptions } from 'durable-claude';
+import {
+  defineAgent,
+  defineTool,
+  subAgent,
+  type Agent,
+  type AgentOptions,
+  type Tool,
+  type ToolOptions,
+} from 'durable-claude';
 import { z } from 'zod';
 import type { Break } from './breaks';
 import type { Attempt, Effect, Ledger } from './ledger';
@@ -65,14 +73,14 @@ export function basicTools(release: Release): Tool[] {
   ];
 }
 
-export function basicOptions(name: string, { number }: Release) {
+export function basicOptions(name: string, { number }: Release): AgentOptions<Customer> & { system: string } {
   return {
     name,
     system: `You are ${name}. You work in a shop. This is release ${number}.`,
     context: Customer,
     heartbeatTimeout: HEARTBEAT_TIMEOUT_MS,
     limits: { streamIdle: '3s' },
-  } as const;
+  };
 }
 
 export function shopAgent(release: Release): Agent {
