@@ -20,6 +20,7 @@ export interface ListOptions extends WaitOptions {
   limit?: number;
 }
 
+/** One row of `AgentClient.list`. */
 export interface ConversationSummary extends Ownership {
   id: string;
   /** For a run that `AgentClient` did not start, this is absent until a worker has loaded the run. */
@@ -30,6 +31,7 @@ export interface ConversationSummary extends Ownership {
   /** When its latest run began. */
   startedAt: Date;
   closedAt?: Date;
+  /** Pass it to `list` for the rows after this one. */
   cursor: string;
 }
 
