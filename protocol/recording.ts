@@ -59,7 +59,7 @@ export function checkRecording(given: unknown): Recording {
   const problem = checkInput({ agent: 'any', conversation: true, messages: withoutOpenCalls(messages) });
   if (problem) refuse(problem.message);
   const isInOrder = (turn: TurnStart, index: number): boolean =>
-    messages[turn?.from]?.role === 'user' && turn.from > (turns[index - 1]?.from ?? -1);
+    Number.isInteger(turn?.from) && messages[turn.from]?.role === 'user' && turn.from > (turns[index - 1]?.from ?? -1);
   if (!Array.isArray(turns) || !turns.every(isInOrder))
     refuse('its turns do not point at its messages. If you have edited the messages, delete "turns".');
   return recording;

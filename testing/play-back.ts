@@ -9,7 +9,14 @@ import { AgentError } from '../protocol/agent-error';
 import { MAX_WAITS } from '../protocol/limits';
 import { blocksOf, canonicalJson, describeContent, isThinking, textOf } from '../protocol/messages';
 import type { Content, Message, ResultBlock, ResultContent } from '../protocol/messages';
-import { DENIAL_STARTS, EXPIRED_CALL, isOutcomeNotice, STOPPED_BEFORE_CALL, STOPPED_DURING_CALL, WAKE_UP_START } from '../protocol/notices';
+import {
+  DENIAL_STARTS,
+  EXPIRED_CALL,
+  isOutcomeNotice,
+  STOPPED_BEFORE_CALL,
+  STOPPED_DURING_CALL,
+  WAKE_UP_START,
+} from '../protocol/notices';
 import { checkRecording, turnsOf, type RecordedStep, type RecordedTurn, type Recording } from '../protocol/recording';
 import { move } from './clock';
 import { fault, reply, type FakeClaude, type FakeRequest } from './fake-claude';
@@ -65,7 +72,10 @@ export async function playBack(
   const recording = checkRecording(given);
   const turns = turnsOf(recording);
   if (turns.length === 0)
-    throw new AgentError({ code: 'invalid_input', message: 'There is no turn to play back: Claude has answered none.' });
+    throw new AgentError({
+      code: 'invalid_input',
+      message: 'There is no turn to play back: Claude has answered none.',
+    });
   const calls: Calls = new Map(
     turns.flatMap(({ steps }) => steps.flatMap((step) => step.calls)).map((each) => [each.call.id, each]),
   );
@@ -193,7 +203,8 @@ function callsIn(turns: TurnRecord[]): CallRecord[] {
 
 function canCompare(call: CallRecord, recorded: ResultBlock): boolean {
   // A sub-agent's answer comes from the recording, and a wake-up's result holds today's date.
-  if (call.conversationId !== undefined || isWakeUp(call) || describeContent(call.result).endsWith(NO_WAIT)) return false;
+  if (call.conversationId !== undefined || isWakeUp(call) || describeContent(call.result).endsWith(NO_WAIT))
+    return false;
   // An expiry is played as a denial or a rejection, which Claude is told of in other words.
   if (call.isError && startsWith(recorded.content, DENIAL_STARTS[1], EXPIRED_CALL)) return false;
   return !startsWith(recorded.content, ...STOPPED);

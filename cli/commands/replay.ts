@@ -60,7 +60,11 @@ export async function replayCommand(given: string[], options: ReplayOptions): Pr
 }
 
 /** `--agent` replaces the first agent, unless the conversation came to it later: it then keeps to its own turns. */
-function firstAgentOf({ agent, turns = [] }: Recording, asked: string | undefined, family: Agent[]): string | undefined {
+function firstAgentOf(
+  { agent, turns = [] }: Recording,
+  asked: string | undefined,
+  family: Agent[],
+): string | undefined {
   const first = turns[0]?.agent ?? agent;
   const hadIt = agent === asked || turns.some((turn) => turn.agent === asked);
   return asked === undefined || (hadIt && family.some(({ name }) => name === first)) ? first : asked;

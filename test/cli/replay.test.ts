@@ -29,3 +29,33 @@ test('replay takes ids, files and the latest, shows differences side by side, an
   write('empty.json', '{}');
   expect(await cli(['replay', 'empty.json', ...flags])).toEqual(oneLineError(1, /empty.json.*no list of messages/));
 });
+
+test('each turn goes to the agent that had it, one key makes one batch, and an error names its file', async () => {
+  const agents = `
+    import Anthropic from '@anthropic-ai/sdk';
+    import { Decline, defineAgent } from 'durable-claude';
+    export const front = defineAgent({ name: 'front', system: 'Front' });
+    export const billing = defineAgent({
+      name: 'billing',
+      system: 'Billing',
+      prepare({ conversationId }) {
+        if (conversationId === 'gone') throw new Decline('The account is closed.');
+      },
+    });
+    export const anthropic = () => new Anthropic();`;
+  const exportOf = (id) =>
+    JSON.stringify({
+      id,
+      agent: 'billing',
+      turns: ['front', 'billing'].map((agent, index) => ({ id: agent, from: 2 * index, origin: 'user', agent })),
+      messages: ['user', 'assistant', 'user', 'assistant'].map((role) => ({ role, content: 'Hi' })),
+    });
+  const files = { 'agents.ts': agents, 'open.json': exportOf('open'), 'gone.json': exportOf('gone') };
+  const { cli, json, claude } = await cliFolder({ files });
+  const command = ['replay', '--agents', 'agents.ts', '--agent', 'billing', 'open.json'];
+
+  expect(await cli([...command, 'gone.json'])).toEqual(oneLineError(1, /gone.json. The account is closed/));
+  expect(await json([...command, '--batch'])).toMatchObject({ same: true });
+  expect(claude.requests.map(({ body }) => body.system[0].text).sort()).toEqual(['Billing', 'Front']);
+  expect(claude.batches).toHaveLength(1);
+});

@@ -103,6 +103,7 @@ test.each([
   [{ recording: { messages, turns: [{ id: 'x', from: 1 }] } }, 'delete "turns"'],
   [{ recording: { messages: [] } }, 'no turn to replay'],
   [{ anthropic: () => undefined }, 'must be an Anthropic client'],
+  [{ recording: { messages, turns: [{ id: 'x', from: '0' }] } }, 'delete "turns"'],
   [{ maxCosts: 1 }, 'maxCosts'],
   [{ maxTokens: NaN }, 'above 0'],
   [{ agent: defineAgent({ name: 'a' }), maxCost: 1 }, 'needs prices'],

@@ -209,7 +209,10 @@ describe('an edited input', () => {
 
   test('is refused where the schema would drop a field in silence, but not where it renames one', async () => {
     const input = z.object({ amount: z.number(), to: z.string().default('card') });
-    const { run, refund } = refundTool(true, input.transform(({ amount, to }) => ({ amount, payee: to })));
+    const { run, refund } = refundTool(
+      true,
+      input.transform(({ amount, to }) => ({ amount, payee: to })),
+    );
     const { chat } = await setUp({ tools: [refund], script: [refunds(5), 'Done'] });
     const turn = await chat.send('Go');
     const [{ id }] = await waiting(chat, 1);

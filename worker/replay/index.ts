@@ -27,7 +27,10 @@ export async function replay({ agent, recording, agents, ...settings }: Case & R
 }
 
 /** The cases share one spending limit, and one batch for each step. */
-export async function replayAll(cases: (Case & { name?: string })[], settings: ReplaySettings): Promise<ReplayReport[]> {
+export async function replayAll(
+  cases: (Case & { name?: string })[],
+  settings: ReplaySettings,
+): Promise<ReplayReport[]> {
   checkSettings(settings);
   const used = new Set<Agent>();
   try {

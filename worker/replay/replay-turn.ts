@@ -111,7 +111,8 @@ export async function replayTurn(
   const compares = hasSameCalls && hasAnswer && sameAnswer;
   const same: unknown = compares ? await sameAnswer(report.recorded.text, report.replayed.text) : hasSameCalls;
   // A judge's "no" would count as yes.
-  if (typeof same !== 'boolean') throw new Error(`sameAnswer must return true or false, not a value of type ${typeof same}.`);
+  if (typeof same !== 'boolean')
+    throw new Error(`sameAnswer must return true or false, not a value of type ${typeof same}.`);
   return { ...report, same };
 }
 
