@@ -9,6 +9,8 @@ export function groupTools(entries: readonly (Tool | ToolSource | BetaToolUnion)
   const sources: ToolSource[] = [];
   const serverTools: BetaToolUnion[] = [];
   for (const [index, entry] of entries.entries()) {
+    if (typeof entry === 'function')
+      throw new Error(`tools[${index}] is a function, not a tool. Call it, or use defineTool.`);
     if (typeof entry !== 'object' || entry === null)
       throw new Error(`tools[${index}] is ${String(entry)}, not a tool.`);
     if (Array.isArray(entry)) throw new Error(`tools[${index}] is a list. Spread it: [...list].`);

@@ -5,6 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '@temporalio/client';
 import type { AgentClient, CallRecord, Conversation, TurnRecord } from '../client';
 import { ConversationWorkflow } from '../client/conversation-workflow';
+import { checkOptions } from '../client/known-options';
 import { AgentError } from '../protocol/agent-error';
 import { MAX_WAITS } from '../protocol/limits';
 import { blocksOf, canonicalJson, describeContent, isThinking, textOf } from '../protocol/messages';
@@ -69,6 +70,7 @@ export async function playBack(
   given: Recording | Message[],
   options: PlayBackOptions = {},
 ): Promise<PlayedBack> {
+  checkOptions('playBack', options, ['agent', 'context']);
   const recording = checkRecording(given);
   const turns = turnsOf(recording);
   if (turns.length === 0)

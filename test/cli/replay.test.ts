@@ -1,3 +1,4 @@
+import { dirname, join } from 'node:path';
 import { newId } from '../support';
 import { cliFolder, obedient, oneLineError, SHOP } from '../support/cli';
 
@@ -31,18 +32,6 @@ test('replay takes ids, files and the latest, shows differences side by side, an
 });
 
 test('each turn goes to the agent that had it, one key makes one batch, and an error names its file', async () => {
-  const agents = `
-    import Anthropic from '@anthropic-ai/sdk';
-    import { Decline, defineAgent } from 'durable-claude';
-    export const front = defineAgent({ name: 'front', system: 'Front' });
-    export const billing = defineAgent({
-      name: 'billing',
-      system: 'Billing',
-      prepare({ conversationId }) {
-        if (conversationId === 'gone') throw new Decline('The account is closed.');
-      },
-    });
-    export const anthropic = () => new Anthropic();`;
   const exportOf = (id) =>
     JSON.stringify({
       id,
@@ -50,9 +39,9 @@ test('each turn goes to the agent that had it, one key makes one batch, and an e
       turns: ['front', 'billing'].map((agent, index) => ({ id: agent, from: 2 * index, origin: 'user', agent })),
       messages: ['user', 'assistant', 'user', 'assistant'].map((role) => ({ role, content: 'Hi' })),
     });
-  const files = { 'agents.ts': agents, 'open.json': exportOf('open'), 'gone.json': exportOf('gone') };
+  const files = { 'open.json': exportOf('open'), 'gone.json': exportOf('gone') };
   const { cli, json, claude } = await cliFolder({ files });
-  const command = ['replay', '--agents', 'agents.ts', '--agent', 'billing', 'open.json'];
+  const command = ['replay', '--agents', join(dirname(SHOP), 'desks.ts'), '--agent', 'billing', 'open.json'];
 
   expect(await cli([...command, 'gone.json'])).toEqual(oneLineError(1, /gone.json. The account is closed/));
   expect(await json([...command, '--batch'])).toMatchObject({ same: true });

@@ -120,4 +120,5 @@ test("wake-ups that fire together get their own replies, and another conversatio
   expect(textsOf(turns).sort()).toEqual(['done: One.', 'done: Set.', 'done: Two.']);
   expect((await chat.state()).waiting).toHaveLength(1);
   await expect(playBack({ messages: [] })).rejects.toThrow('no turn to play back');
+  await expect(playBack(await exported(chat), { contxt: {} } as any)).rejects.toThrow('no option "contxt"');
 });

@@ -39,6 +39,7 @@ test.each<[any, string]>([
   [{ model: '' }, "model must be a model's id"],
   [{ model: { modelId: 'claude-sonnet-5-6' } }, "model must be a model's id"],
   [{ tools: { t: defineTool(valid) } }, 'tools must be a list'],
+  [{ tools: [defineTool] }, 'tools[0] is a function,'],
   [{ tools: [[defineTool(valid)]] }, 'tools[0] is a list'],
   [{ onCompact: 'archive' }, 'onCompact must be a function'],
   [{ onApprovalRequest: {} }, 'onApprovalRequest must be a function'],
