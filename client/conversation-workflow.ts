@@ -9,6 +9,7 @@ import type { Signals } from '../protocol/internal/signals';
 import { parseLines, readLines, type Lines, type ViewPage } from '../protocol/pages';
 import { AGENT_WORKFLOW, MEMO_KEY, ROLLING_OVER, type Memo } from '../protocol/public';
 import { queryWithPosition, type HistoryPosition } from '../protocol/sdk/late-query';
+import { callTemporal } from './sdk/missing-namespace';
 import { TryAgain, type Deadline } from './waiting';
 
 export type Description = WorkflowExecutionDescription;
@@ -53,7 +54,7 @@ export class ConversationWorkflow {
   }
 
   call<T>(deadline: Deadline, call: (handle: WorkflowHandle) => Promise<T>): Promise<T> {
-    return deadline.retry((signal) => this.client.withAbortSignal(signal, () => call(this.handle)));
+    return callTemporal(this.client, deadline, () => call(this.handle));
   }
 
   async find(deadline: Deadline): Promise<Description | undefined> {

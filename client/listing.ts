@@ -8,6 +8,7 @@ import { AGENT_WORKFLOW, SEARCH_ATTRIBUTES, type Ownership, type Status } from '
 import { isOpen, memoOf } from './conversation-workflow';
 import { cursorAt, newestFirst, readCursor, type Cursor } from './list-cursor';
 import { explainUnregisteredOwner } from './ownership';
+import { callTemporal } from './sdk/missing-namespace';
 import { request, type WaitOptions } from './waiting';
 
 export interface ListOptions extends WaitOptions {
@@ -65,9 +66,7 @@ export function listConversations(
   return request('Temporal', options, async (deadline) => {
     const search = { ...readOptions(options), taskQueue, searchAttributes };
     if (search.limit === 0) return [];
-    return deadline
-      .retry((signal) => client.withAbortSignal(signal, () => scan(client, search)))
-      .catch(explainUnregisteredOwner);
+    return callTemporal(client, deadline, () => scan(client, search)).catch(explainUnregisteredOwner);
   });
 }
 

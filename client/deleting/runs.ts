@@ -6,6 +6,7 @@ import { AGENT_WORKFLOW } from '../../protocol/public';
 import type { ConversationWorkflow } from '../conversation-workflow';
 import { grpcErrorIn } from '../errors';
 import { eventsOf, type HistoryEvent } from '../sdk/history-pages';
+import { isMissingNamespace } from '../sdk/missing-namespace';
 import type { Deadline } from '../waiting';
 
 const NOT_FOUND = 5;
@@ -41,6 +42,7 @@ export function unlessGone<T>(
   call: () => Promise<T>,
 ): Promise<T | undefined> {
   return workflow.call(deadline, call).catch((error: unknown) => {
+    if (isMissingNamespace(error)) throw error;
     if (error instanceof WorkflowNotFoundError || grpcErrorIn(error)?.code === NOT_FOUND) return undefined;
     throw error;
   });

@@ -10,6 +10,7 @@ function callsOn(agents, id, options?) {
   return Object.entries<() => Promise<unknown>>({
     run: () => agents.run('test', { id, message: 'Hi', ...options }),
     start: () => agents.start('test', { id, message: 'Hi', ...options }),
+    delete: () => chat.delete(options),
     list: () => agents.list(options),
     send: () => chat.send('Hi', options),
     approve: () => chat.approve('call', options),
@@ -40,6 +41,24 @@ test('every method throws an AgentError with the original as its cause, or else 
   const reason = new Error('The user left');
   for (const [, call] of callsOn(agents, newId(), { signal: AbortSignal.abort(reason) }))
     await expect(call()).rejects.toBe(reason);
+});
+
+test('a namespace that has answered before is asked again when the server says that it is missing', async () => {
+  const { agents, client } = await stage();
+  const chat = agents.conversation('test', { id: newId() });
+  await chat.send('Hi');
+  const missing = await client.workflowService.describeNamespace({ namespace: 'absent' }).catch((error) => error);
+  const missOnce = (method) => watchRequests(client, method).mockRejectedValueOnce(missing);
+
+  missOnce('listWorkflowExecutions');
+  await agents.list({ limit: 1 });
+  const signals = missOnce('signalWorkflowExecution');
+  await chat.stop();
+  expect(signals).toHaveBeenCalledTimes(2);
+  // The raw service gives a missing namespace the same status as a workflow that is gone.
+  const deletions = missOnce('deleteWorkflowExecution');
+  await chat.delete();
+  expect(deletions.mock.calls[1]).toEqual(deletions.mock.calls[0]);
 });
 
 test('the code fits the failure, and the message gives its reason', async () => {
