@@ -13,6 +13,7 @@ import { request, type WaitOptions } from './waiting';
 export interface ListOptions extends WaitOptions {
   status?: Status;
   agent?: string;
+  /** Only this owner's. If it is undefined, the list has everyone's. */
   owner?: string;
   /** The `cursor` of a row. The list goes on after that row. */
   cursor?: string;
