@@ -8,11 +8,13 @@ import { AGENT_WORKFLOW, SEARCH_ATTRIBUTES, type Ownership, type Status } from '
 import { isOpen, memoOf } from './conversation-workflow';
 import { cursorAt, newestFirst, readCursor, type Cursor } from './list-cursor';
 import { explainUnregisteredOwner } from './ownership';
+import { callTemporal } from './sdk/missing-namespace';
 import { request, type WaitOptions } from './waiting';
 
 export interface ListOptions extends WaitOptions {
   status?: Status;
   agent?: string;
+  /** Only this owner's. If it is undefined, the list has everyone's. */
   owner?: string;
   /** The `cursor` of a row. The list goes on after that row. */
   cursor?: string;
@@ -65,9 +67,7 @@ export function listConversations(
   return request('Temporal', options, async (deadline) => {
     const search = { ...readOptions(options), taskQueue, searchAttributes };
     if (search.limit === 0) return [];
-    return deadline
-      .retry((signal) => client.withAbortSignal(signal, () => scan(client, search)))
-      .catch(explainUnregisteredOwner);
+    return callTemporal(client, deadline, () => scan(client, search)).catch(explainUnregisteredOwner);
   });
 }
 
