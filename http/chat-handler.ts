@@ -50,11 +50,11 @@ async function handle(request: Request, settings: Settings): Promise<Response> {
   if ('owner' in access && (typeof owner !== 'string' || owner === ''))
     throw new TypeError('authorize returned an owner that is not a string, or is empty.');
   const chat = agents.conversation(agent, { id, context, owner });
-  if (owner !== undefined && id === chatId) await refuseOwnerless(chat, settings);
+  if (owner !== undefined && !id.replace(chatId, '').includes(owner)) await refuseOwnerless(chat, settings);
   return route.serve({ request, body, chat, access, settings });
 }
 
-/** A conversation with no owner accepts any handle. A browser that chooses the whole id could name one, such as a job's. */
+/** A conversation with no owner, such as a job's, accepts any handle. Unless ids hold the owner, a browser can name one. */
 async function refuseOwnerless(chat: Conversation, { timeout }: Settings): Promise<void> {
   const state = await chat.state({ timeout }).catch(ignoring('not_found'));
   if (state && state.owner === undefined) throw new HttpError(403, NOT_YOURS);

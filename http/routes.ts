@@ -10,7 +10,7 @@ import { readHistory } from './history';
 import type { ChatAccess, Settings } from './options';
 import { replayReplies, streamReply } from './reply-stream';
 import { submissionIn } from './request-body';
-import { currentTurns, isOver, readSnapshot } from './snapshot';
+import { currentTurns, readSnapshot } from './snapshot';
 import { turnIdOf, type ChatMessage } from './ui-messages';
 
 export interface Visit {
@@ -77,7 +77,10 @@ export async function history({ request, chat, settings }: Visit): Promise<Respo
 /** Stops the turn of `messageId`, or else the one that runs. */
 export async function stop({ body: { messageId }, chat, settings: { timeout } }: Visit): Promise<Response> {
   if (messageId != null && typeof messageId !== 'string') throw new HttpError(400, 'The "messageId" must be a string.');
-  const open = (await currentTurns(chat, { timeout })).filter((turn) => !isOver(turn));
+  // Stopping a call's outcome in the queue would keep it from Claude, and that is not the end user's to decide.
+  const open = (await currentTurns(chat, { timeout })).filter(
+    ({ status, origin }) => status === 'running' || (status === 'queued' && origin === 'user'),
+  );
   const turn = messageId == null ? open[0] : open.find(({ id }) => id === turnIdOf(messageId));
   if (turn) await chat.turn(turn.id).stop({ timeout });
   return new Response(null, { status: 204 });

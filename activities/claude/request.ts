@@ -217,7 +217,11 @@ export class ClaudeAttempt {
     } catch (error) {
       signal.throwIfAborted();
       const classified = classifyError(error, (text) => withoutKeys(text, client));
-      if (classified.type === 'transient' && isApiError(error)) return this.retry(classified, limits);
+      // A download that breaks off is no error of the API's. Nor is a result that we cannot parse, so those tries end.
+      if (classified.type === 'transient' && (isApiError(error) || this.retries.failures + 1 < MIN_FAILURES))
+        return this.retry(classified, limits);
+      if (classified.type === 'blocked' && classified.status !== 404)
+        return { type: 'blocked', reason: classified.reason, limitMs: limits.blockedForMs };
       return interrupted(`The batch ${id} could not be read: ${withoutKeys(describeError(error), client)}`, {});
     }
     if (result.type === 'succeeded') return result.message;

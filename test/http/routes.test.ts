@@ -1,4 +1,4 @@
-import { reply } from 'durable-claude/testing';
+import { fault, reply } from 'durable-claude/testing';
 import { answer, callsThenDone, eventually, newId, tool, untilStatus } from '../support';
 import { calls, serveChat, textsOf, userMessage } from './support';
 
@@ -40,19 +40,21 @@ test('no route reaches another owner’s conversation, one with no owner, or ano
 });
 
 test('owners are kept apart when the id only holds the browser’s', async () => {
-  const { chat, id, request } = await serveChat({
+  const { chat, id, agents, request } = await serveChat({
     tools: [tool('pay', () => 'Paid', { approval: true })],
     handler: {
       approvableTools: ['pay'],
       authorize: ({ headers }, chatId) => ({ id: `test-${chatId}`, owner: headers.get('x-user') }),
     },
-    script: [reply.calls(calls('pay'))],
+    script: () => reply.calls(calls('pay')),
   });
-  await chat.send('Go', { messageId: 'one' });
-  const before = await untilStatus(chat, 'needs_approval');
-  for (const [path, body] of everyRoute(id.slice('test-'.length), before.approvals[0].callId))
-    expect([path, (await request(path, body, 'bob')).status]).toEqual([path, 403]);
-  expect(await chat.state()).toEqual(before);
+  for (const each of [chat, agents.conversation('test', { id: `${id}-with-no-owner` })]) {
+    await each.send('Go', { messageId: 'one' });
+    const before = await untilStatus(each, 'needs_approval');
+    for (const [path, body] of everyRoute(each.id.slice('test-'.length), before.approvals[0].callId))
+      expect([path, (await request(path, body, 'bob')).status]).toEqual([path, 403]);
+    expect(await each.state()).toEqual(before);
+  }
 });
 
 test('the user can answer only the tools that are named, whatever the page calls them', async () => {
@@ -125,6 +127,22 @@ test('the history pages, marks compacted turns, and gives a background call’s 
   expect(await history(`?limit=1&before=${all.at(-1).id}`)).toEqual(all.slice(-3, -1));
   expect((await request('', { id, messages: all.slice(0, -1), trigger: 'regenerate-message' })).status).toBe(400);
   expect((await request('', { id, message: userMessage('hi'), messageId: 'hi' })).status).toBe(409);
+});
+
+test('the user cannot keep a call’s outcome from Claude by stopping it in the queue', async () => {
+  const { chat, history, stop, claude } = await serveChat({
+    tools: [tool('sign', undefined, { external: { background: true } })],
+    script: [reply.calls(calls('sign')), 'Sent.', fault.silence(), 'Noted.'],
+  });
+  await answer(chat, 'Sign');
+  const [{ id: key }] = (await chat.state()).waiting;
+  await chat.send('Meanwhile');
+  await eventually(() => claude.requests.length === 3);
+  await chat.resolve(key, 'refused');
+  const queued = await eventually(async () => (await history()).find(({ metadata }) => metadata?.origin === 'tool'));
+  await stop({ messageId: queued.id });
+  await stop();
+  expect((await chat.turn(key).result()).text).toBe('Noted.');
 });
 
 test('with no worker, a message is kept and its stream waits, and a read answers 503', async () => {

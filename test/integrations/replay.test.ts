@@ -98,6 +98,37 @@ test('in batches, the turns take each step together at half price', async () => 
   expect(report.turns[1].cost).toBeCloseTo(1);
 });
 
+test('a batch takes no more requests than the limit covers when all their input is cached', async () => {
+  const [text, tokens] = ['x'.repeat(35_000), 10_000];
+  const cache_creation = { ephemeral_1h_input_tokens: tokens, ephemeral_5m_input_tokens: 0 };
+  const cached = { input_tokens: 0, output_tokens: 0, cache_creation_input_tokens: tokens, cache_creation };
+  const recording = [text, 'b', 'c', 'd'].flatMap((content) => [
+    { role: 'user', content },
+    { role: 'assistant', content: 'Yes.' },
+  ]);
+  const agent = defineAgent({ name: 'test', prices, params: { max_tokens: 100 } });
+  const options = { agent, recording, batch: true, maxCost: 0.035 };
+  const { report, verdicts } = await replayWith(() => reply.text('Yes.', { usage: cached }), options);
+  expect(verdicts).toEqual([true, true, false, false]);
+  expect(report.cost).toBeCloseTo(0.04, 3);
+});
+
+test("when one key's batch fails, the other's is cancelled before the replay ends", async () => {
+  const claude = await startFakeClaude({ script: () => fault.silence() });
+  afterTest(() => claude.close());
+  claude.batchFaults.push(fault.status(400));
+  const turns = [0, 6].map((from) => ({ id: `${from}`, from, origin: 'user' as const, agent: `agent${from}` }));
+  const replaying = replay({
+    agent: changed,
+    agents: [defineAgent({ name: 'agent6' })],
+    recording: { messages, turns } as any,
+    anthropic: ({ agent }) => claude.client(`key-${agent}`),
+    batch: true,
+  });
+  await expect(replaying).rejects.toThrow('Cannot create the batch');
+  expect(claude.batches).toMatchObject([{ cancelled: true }]);
+});
+
 test.each([
   [{ recording: { turns: [] } }, 'no list of messages'],
   [{ recording: { messages, turns: [{ id: 'x', from: 1 }] } }, 'delete "turns"'],

@@ -162,3 +162,14 @@ test('the journal forgets the oldest ended message, and never one that waits', (
   }
   expect(['waiting', 'ended 0', 'ended 1'].map((id) => journal.knows(id))).toEqual([true, false, true]);
 });
+
+test('a message that steered an outcome’s turn is kept aside whole, and the outcome without its notice', () => {
+  const { turnLog } = fresh();
+  const content = ['First', 'Second'].map((text) => ({ type: 'text' as const, text }));
+  turnLog.begin({ id: 'outcome', origin: 'tool', content }, 'test');
+  for (const id of ['outcome', 'steering']) {
+    turnLog.addMessage('outcome', { id, beforeStep: 1 });
+    turnLog.keepAside(id, content);
+  }
+  expect(turnLog.all[0].messages).toMatchObject([{ content: 'Second' }, { content: expect.stringContaining('First') }]);
+});

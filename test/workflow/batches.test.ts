@@ -1,9 +1,10 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Decline, defineAgent } from 'durable-claude';
 import { fault, reply } from 'durable-claude/testing';
 import { agentPlugin } from 'durable-claude/worker';
-import { waitBeforeCheck } from '../../dist/protocol/limits';
+import { REQUEST_KEEP_ALIVE_MS, waitBeforeCheck } from '../../dist/protocol/limits';
 import { crashStage } from '../fixtures/crashes/stage';
-import { collect, eventually, latch, resultsIn, setUp, stage, tool } from '../support';
+import { collect, eventually, latch, newId, resultsIn, setUp, stage, tool, untilStatus } from '../support';
 import { recordedText } from '../support/recorded';
 
 const MODEL = 'claude-sonnet-5-6';
@@ -70,6 +71,81 @@ test('failing calls to the API make no second batch, and the state says why', as
   expect(await turn.result()).toMatchObject({ text: 'Done' });
   expect(claude.batches).toHaveLength(1);
   expect((await chat.state()).batch).toBeUndefined();
+});
+
+/** A conversation whose worker reaches the Batches API through `around`, which gets each call's name and the call. */
+async function throughBatchesApi(script, around, choose = () => {}) {
+  const { agents, claude, startWorker } = await stage({ script });
+  const client = claude.client();
+  const batches = client.beta.messages.batches;
+  for (const name of ['create', 'retrieve', 'results']) {
+    const call = batches[name].bind(batches);
+    batches[name] = (...args) => around(name, () => call(...args));
+  }
+  await startWorker(defineAgent({ name: 'test', batch: true }), { anthropic: () => (choose(), client) });
+  return { claude, chat: agents.conversation('test', { id: newId() }) };
+}
+
+test('a batch that has been paid for is kept through every failure to read it', async () => {
+  const faults = ['choose', 'key', 'download'];
+  let hasEnded = false;
+  const { chat, claude } = await throughBatchesApi(
+    [reply.text('Paid for', { usage })],
+    async (name, call) => {
+      const failure = name === 'results' && faults.shift();
+      if (failure === 'key') claude.batchFaults.push(fault.status(401));
+      if (failure === 'download') throw new TypeError('terminated');
+      const value = await call();
+      hasEnded ||= value.processing_status === 'ended';
+      return value;
+    },
+    () => {
+      if (hasEnded && faults[0] === 'choose') throw new Error(faults.shift());
+    },
+  );
+  const turn = await chat.send('Go');
+  const events = [];
+  for await (const event of turn.events()) if (event.type === 'blocked') events.push(event.reason, await chat.resume());
+  expect(events.filter(Boolean)).toEqual([expect.stringContaining('function threw'), expect.stringContaining('401')]);
+  expect(await turn.result()).toMatchObject({ text: 'Paid for', usage: { [BATCH]: { input_tokens: 1e6 } } });
+  expect([faults, claude.batches.length]).toEqual([[], 1]);
+});
+
+test('an upgrade reaches a turn that cannot read its batch', async () => {
+  const { chat, claude } = await throughBatchesApi(['Unread', 'Read'], (name, call) => {
+    if (name === 'results' && claude.batches.length === 1) claude.batchFaults.push(fault.status(401));
+    return call();
+  });
+  const turn = await chat.send('Go');
+  await untilStatus(chat, 'blocked');
+  await chat.upgrade();
+  expect((await turn.result()).text).toBe('Read');
+});
+
+test('a batch whose id comes long after the stop is cancelled', async () => {
+  const stopped = latch();
+  const { chat, claude } = await throughBatchesApi([fault.silence()], async (name, call) => {
+    const value = await call();
+    if (name === 'create') await stopped.opened;
+    return value;
+  });
+  const turn = await chat.send('Go');
+  await eventually(() => claude.batches.length);
+  await turn.stop();
+  // Longer than a stop waits for a live request.
+  await sleep(REQUEST_KEEP_ALIVE_MS + 2000);
+  stopped.open();
+  await expect(turn.result()).rejects.toMatchObject({ code: 'stopped' });
+  expect(claude.batches).toMatchObject([{ cancelled: true }]);
+});
+
+test('once `within` has passed, a live request that breaks off does not wait for another batch', async () => {
+  const { run, claude } = await setUp({
+    batch: { within: '1s' },
+    script: [fault.silence(), fault.cut('Half'), 'Live'],
+  });
+  expect((await run()).text).toBe('Live');
+  expect(claude.batches).toHaveLength(1);
 });
 
 test('a batch whose creation lost its answer is counted', async () => {

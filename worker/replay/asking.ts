@@ -9,7 +9,7 @@ import { usageOf } from '../../activities/claude/usage';
 import { describeError } from '../../activities/runtime/retry';
 import { jsonBytes, waitBeforeCheck } from '../../protocol/limits';
 import { CHARS_PER_TOKEN } from '../../protocol/messages';
-import { costOf, countTokens, type Usage } from '../../protocol/usage';
+import { BATCH_SUFFIX, costOf, countTokens, type Usage } from '../../protocol/usage';
 import { NoReplyError, type Request } from './replay-turn';
 import type { ReplaySettings } from './report';
 
@@ -94,10 +94,17 @@ export class BatchAsker {
       const key = `${accountOf(each.request.client)} ${String(each.request.params.betas)}`;
       groups.set(key, [...(groups.get(key) ?? []), each]);
     }
-    await Promise.all([...groups.values()].map((group) => this.send(group)));
+    // A failure ends the replay, but only once the other batches have been cancelled.
+    const failure = new AbortController();
+    const signal = AbortSignal.any([failure.signal, this.settings.signal ?? failure.signal]);
+    const sent = [...groups.values()].map((group) =>
+      this.send(group, signal).catch((error: unknown) => failure.abort(error)),
+    );
+    await Promise.all(sent);
+    failure.signal.throwIfAborted();
   }
 
-  /** A batch cannot be stopped halfway, so it takes only as many requests as the limit would cover at their longest. */
+  /** A batch cannot be stopped halfway, so it takes only as many requests as the limit would cover at their dearest. */
   private takeAffordable(): Waiting[] {
     const planned = this.spending.copy();
     let [count, bytes] = [0, 0];
@@ -105,15 +112,18 @@ export class BatchAsker {
       if (planned.isOver || bytes > MAX_BATCH_BYTES) break;
       const { model, max_tokens: output_tokens } = request.params;
       const size = jsonBytes(request.params);
-      const usage = { input_tokens: size / CHARS_PER_TOKEN, output_tokens, service_tier: 'batch' as const };
-      planned.add(usageOf({ model, usage }), request);
+      // Input costs most when it is cached for an hour, which is what a batch asks for.
+      const input = size / CHARS_PER_TOKEN;
+      const cached = { cache_creation_input_tokens: input, cache_creation_1h_input_tokens: input };
+      const tokens = { input_tokens: 0, cache_read_input_tokens: 0, ...cached, output_tokens };
+      planned.add({ [model + BATCH_SUFFIX]: tokens }, request);
       [count, bytes] = [count + 1, bytes + size];
     }
     return this.waiting.splice(0, count);
   }
 
-  private async send(group: Waiting[]): Promise<void> {
-    const { signal } = this.settings;
+  private async send(group: Waiting[], signal: AbortSignal): Promise<void> {
+    signal.throwIfAborted();
     const { client, params: first } = (group[0] as Waiting).request;
     if (!hasBatches(client)) throw new Error(`Cannot replay: ${NO_BATCHES}`);
     const api = batchesOf(client);

@@ -85,7 +85,9 @@ export class TurnLog {
     const message = this.message(messageId);
     if (!message || message.content !== undefined) return;
     const wanted = typeof content === 'string' ? content : content.slice(0, message.hasNote ? -1 : undefined);
-    const own = this.of(messageId)?.origin !== 'user' && typeof wanted !== 'string' ? wanted.slice(1) : wanted;
+    const turn = this.of(messageId);
+    const startsWithNotice = turn?.id === messageId && turn.origin !== 'user';
+    const own = startsWithNotice && typeof wanted !== 'string' ? wanted.slice(1) : wanted;
     message.content = cutText(describeContent(own), LONGEST_ASIDE_CHARS);
     this.trimAsides();
   }

@@ -44,6 +44,8 @@ export class TurnState {
   fallback?: string;
   /** The batch that has the running step's request. */
   batch?: PendingBatch;
+  /** When the running step's first batch was made. */
+  batchingSince?: number;
   /** The steps in which Claude tried to hand the conversation off. */
   handOffSteps?: readonly number[];
   /** The budgets of the agents that have handed this turn off. They still hold. */
@@ -68,6 +70,10 @@ export class TurnState {
 
   setBatch(batch: PendingBatch | undefined): void {
     this.batch = batch;
+  }
+
+  noteBatching(now: number): void {
+    this.batchingSince ??= now;
   }
 
   setFallback(model: string | undefined): void {
@@ -133,6 +139,7 @@ export class TurnState {
     if (files) this.files = [...(this.files ?? []), ...files];
     this.resetInterruptions();
     this.maxTokens = undefined;
+    this.batchingSince = undefined;
     this.resumption = resumeToken === undefined ? undefined : { token: resumeToken, revision };
     this.setbacks = { ...this.setbacks, discards: 0, overflows: 0, pauses: isPause ? this.setbacks.pauses + 1 : 0 };
   }

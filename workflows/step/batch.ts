@@ -2,8 +2,11 @@
 import { CancellationScope, log, sleep } from '@temporalio/workflow';
 import type { AskRequest, Batched, BatchProgress, NoReply, Reply } from '../../protocol/internal/activities';
 import { waitBeforeCheck } from '../../protocol/limits';
+import { failed } from '../../protocol/results';
 import { runActivity } from '../runtime/activities';
+import { publishStatus } from '../state/status';
 import type { PendingBatch } from '../state/turn';
+import { block, waitWhileBlocked } from './blocked';
 import { claudeRequestOf } from './fallback';
 import type { Step } from './step';
 
@@ -11,15 +14,19 @@ import type { Step } from './step';
 const GIVE_UP_MS = 25 * 3600_000;
 /** A cancelled batch takes a while to end, and only then says whether it was billed. */
 const WAITS_FOR_CANCEL_MS = [1000, 2000];
+/** The upgrade may be what mends the fault, and only a new step can adopt it. */
+const UPGRADED: NoReply = { type: 'interrupted', reason: 'An upgrade came before the batch could be read.', usage: {} };
 
 type Send = (more?: Pick<AskRequest, 'batch'>) => Promise<Reply | NoReply | Batched>;
 
 export async function askInBatch(step: Step, send: Send): Promise<Reply | NoReply> {
   const { conversation, turn } = step;
+  if (timeLeft(step) <= 0) return (await send()) as Reply | NoReply;
   try {
     const created = await send({ batch: 'create' });
     if (created.type !== 'batched') return created;
     conversation.unblock();
+    turn.noteBatching(Date.now());
     const ended = await untilEnded(step);
     return (await (ended ? collect(step, send, ended) : send())) as Reply | NoReply;
   } finally {
@@ -28,14 +35,18 @@ export async function askInBatch(step: Step, send: Send): Promise<Reply | NoRepl
   }
 }
 
+/** `within` counts from the step's first batch, so trying the step again does not start it afresh. */
+function timeLeft({ definition, turn }: Step): number {
+  return (definition.batch?.withinMs ?? Infinity) - (Date.now() - (turn.batchingSince ?? Date.now()));
+}
+
 /** Returns nothing if `within` has passed, in which case the batch has been told to cancel. */
 async function untilEnded(step: Step): Promise<BatchProgress['ended']> {
   const since = Date.now();
-  const { withinMs = Infinity } = step.definition.batch ?? {};
   for (;;) {
     const age = Date.now() - since;
-    await sleep(Math.max(Math.min(waitBeforeCheck(age), withinMs - age), 1), { summary: 'Waiting for the batch' });
-    const isLate = Date.now() - since >= withinMs;
+    await sleep(Math.max(Math.min(waitBeforeCheck(age), timeLeft(step)), 1), { summary: 'Waiting for the batch' });
+    const isLate = timeLeft(step) <= 0;
     const { ended } = await check(step, isLate);
     if (isLate) return ended === 'billed' ? ended : undefined;
     if (ended || age >= GIVE_UP_MS) return ended ?? 'billed';
@@ -47,13 +58,27 @@ async function collect(step: Step, send: Send, ended: BatchProgress['ended']): R
   const { id, estimate } = turn.batch as PendingBatch;
   const before = turn.usage;
   try {
-    const outcome = await send({ batch: { id } });
+    const outcome = await read(step, () => send({ batch: { id } }), ended);
     if (ended === 'billed' && turn.usage === before) conversation.charge(estimate);
     turn.setBatch(undefined);
     return outcome;
   } finally {
     // A reply that came just after a stop has been counted too.
     if (turn.usage !== before) turn.setBatch(undefined);
+  }
+}
+
+/** A reply that has been paid for is worth waiting for. So a blocked turn waits here, where it still has its batch. */
+async function read(step: Step, send: Send, ended: BatchProgress['ended']): ReturnType<Send> {
+  const { conversation, turn } = step;
+  for (let known = ended; ; known = (await check(step, false)).ended ?? known) {
+    const outcome = await send();
+    if (outcome.type !== 'blocked' || known === 'unbilled') return outcome;
+    const problem = block(conversation, turn, outcome);
+    if (problem) return failed(problem.code, problem.message);
+    publishStatus(conversation);
+    await waitWhileBlocked(conversation);
+    if (conversation.state.pin.upgrade) return UPGRADED;
   }
 }
 

@@ -10,6 +10,8 @@ import type { Conversation } from '../state/conversation';
 
 /** A live worker hears of a stop at its next heartbeat. A stop does not wait longer than this for a lost one. */
 const USAGE_WAIT_MS = REQUEST_KEEP_ALIVE_MS + 1000;
+/** A batch can be cancelled only by its id, so a stop outwaits the call that creates one, which may take a minute. */
+const BATCH_ID_WAIT_MS = 60_000 + USAGE_WAIT_MS;
 
 type Summarize = 'claudeAgent.summarize' | 'claudeAgent.checkedSummarize';
 type Name = 'claudeAgent.ask' | 'claudeAgent.checkedAsk' | Summarize;
@@ -55,7 +57,8 @@ export async function runBilledActivity<N extends Name>(
 
   if (hasFix('usage-of-failures')) {
     const options = { summary: 'Stopped, waiting for the usage' };
-    await CancellationScope.nonCancellable(() => condition(() => ended !== undefined, USAGE_WAIT_MS, options));
+    const waitMs = 'batch' in request && request.batch === 'create' ? BATCH_ID_WAIT_MS : USAGE_WAIT_MS;
+    await CancellationScope.nonCancellable(() => condition(() => ended !== undefined, waitMs, options));
     const late = ended as Ended<N> | undefined;
     if (late && 'parcel' in late) keepShown(conversation, count(late.parcel));
   }
