@@ -5,7 +5,7 @@ import type { Block, Content, Message } from '../protocol/messages';
 import type { Decision } from '../protocol/public';
 import type { CallRecord, StepRecord, TurnRecord } from '../protocol/turns';
 
-export type Placed = Place & { message: Message };
+type Placed = Place & { message: Message };
 type Result = Pick<CallRecord, 'result' | 'isError'>;
 
 export function toTurnRecord(facts: TurnFacts, placed: Placed[], decisions: Map<string, Decision>): TurnRecord {

@@ -7,7 +7,7 @@ import { HttpError } from './errors';
 import { turnIdOf, type ChatMessage } from './ui-messages';
 import { contentOf } from './user-message';
 
-export type Submission =
+type Submission =
   | { type: 'message'; id: string; content: Content; replaces: boolean }
   /** The page's copy of a reply, with the user's answers in its tool parts. */
   | { type: 'answers'; reply: ChatMessage };

@@ -27,7 +27,7 @@ export interface Run {
   resetRunId?: string;
 }
 
-export interface Links {
+interface Links {
   /** Other runs under the same id. */
   runIds: string[];
   /** The workflow ids of sub-agents and carriers. */

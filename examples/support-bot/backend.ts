@@ -13,7 +13,7 @@ import { fakeScript } from './fake-script';
 const channel = localChannel();
 const served = { agents: [supportChat, support], taskQueue: 'support-bot', channel };
 
-export interface Backend {
+interface Backend {
   agents: AgentClient;
   client: Client;
   taskQueue: string;

@@ -15,7 +15,7 @@ const HTML = `<!doctype html><html lang="en"><meta charset="utf-8"><title>Suppor
 <meta name="viewport" content="width=device-width, initial-scale=1"><link rel="stylesheet" href="/style.css">
 <div id="root"></div><script src="/main.js"></script></html>`;
 
-export interface SupportServer {
+interface SupportServer {
   origin: string;
   /** By account id. */
   links: Record<string, string>;

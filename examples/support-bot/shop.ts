@@ -16,7 +16,7 @@ export interface Order {
   status: 'shipped' | 'delivered' | 'refunded';
 }
 
-export interface Rate {
+interface Rate {
   baseCents: number;
   centsPerKilo: number;
   days: number;
