@@ -33,7 +33,8 @@ const TARGETS = {
   'silent stream': live,
   'error in a stream': live,
   'overloaded model': ({ agent }, step) => agent === 'desk' && step.agent !== undefined,
-  'slow batch': ({ agent }) => agent === 'night',
+  // The other steps are spared, so that some replies come from batches however many faults there are.
+  'slow batch': ({ agent }, step) => agent === 'night' && step.calls.length > 0,
   'stream that ends early': odd,
   'web page for a reply': odd,
   'call cut off': odd,
