@@ -118,7 +118,7 @@ function rounds(random: Random, errand: Errand): Omit<Call, 'place'>[][] {
     case 'hand off':
       return [[lookUp(), call('handOff')], [lookUp()]];
     case 'forbidden':
-      return [[lookUp(), call('charge', { forbidden: true })]];
+      return [[lookUp(), call('lookUp', { forbidden: true })]];
     case 'spree':
       return [1, 2, 3, 4].map(() => [lookUp()]);
   }
