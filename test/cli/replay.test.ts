@@ -45,6 +45,6 @@ test('each turn goes to the agent that had it, one key makes one batch, and an e
 
   expect(await cli([...command, 'gone.json'])).toEqual(oneLineError(1, /gone.json. The account is closed/));
   expect(await json([...command, '--batch'])).toMatchObject({ same: true });
-  expect(claude.requests.map(({ body }) => body.system[0].text).sort()).toEqual(['Billing', 'Front']);
+  expect(claude.requests.map(({ body }) => String(body.system[0].text)).sort()).toEqual(['Billing', 'Front']);
   expect(claude.batches).toHaveLength(1);
 });
