@@ -9,8 +9,8 @@ export interface ClaudeClient {
 
 /** Picks the client for one request. `agent` is the agent's name. */
 export type ClientFor = (request: {
-  // oxlint-disable-next-line typescript/no-explicit-any -- Agents differ in their contexts, so the function states its own.
   /** The conversation's context. Declare its type on your function. */
+  // oxlint-disable-next-line typescript/no-explicit-any -- Agents differ in their contexts, so the function states its own.
   context: any;
   /** The agent's name. */
   agent: string;

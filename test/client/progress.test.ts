@@ -35,8 +35,8 @@ async function working({ channel, dataConverter }: any = {}) {
   return { client, id, calls, reader, again, finish: () => (done.open('ok'), reader.ended) };
 }
 
-const down = { append: () => Promise.reject(new Error('Down')), read: localChannel().read };
-const stalled = { append: () => new Promise(() => {}), read: localChannel().read };
+const down = { ...localChannel(), append: () => Promise.reject(new Error('Down')) };
+const stalled = { ...localChannel(), append: () => new Promise(() => {}) };
 
 test.each([
   ['with no channel', undefined, ['progress']],
@@ -82,7 +82,7 @@ test.each(['heartbeats', 'a channel'])(
     const local = localChannel();
     const entries = [];
     const append = (key, entry) => (entries.push(JSON.parse(entry)), local.append(key, entry));
-    const channel = way === 'a channel' ? { append, read: local.read } : undefined;
+    const channel = way === 'a channel' ? { ...local, append } : undefined;
     const { client, id, calls, reader, finish } = await working({ channel, dataConverter: { payloadCodecs: [codec] } });
     calls.a.progress('secret a');
     calls.b.progress('secret b');
