@@ -15,7 +15,7 @@ import { readRecording, readTranscript } from './transcript';
 import { Turn } from './turn';
 import { readRequest, readTurns, type RequestBody, type TurnsOptions } from './turns';
 import { upgrade } from './upgrading';
-import { request, type Deadline, type WaitOptions } from './waiting';
+import { Deadline, request, type WaitOptions } from './waiting';
 import type { Watches } from './watching/watch';
 
 interface SendOptions extends WaitOptions {
@@ -82,6 +82,27 @@ export class Conversation<Output = unknown> {
         batch: undefined,
       };
     });
+  }
+
+  /** What Temporal is retrying, as in `state()`. It needs no worker. */
+  retrying(options?: WaitOptions): Promise<NonNullable<ConversationState['retrying']>> {
+    return this.asOwner('Temporal', options, async (deadline) =>
+      retriesOf(this.workflow, deadline, await this.workflow.describe(deadline)),
+    );
+  }
+
+  /**
+   * Yields at once, and then whenever `state()` or `turns()` may have changed, until the conversation has ended. It
+   * waits by long poll, and needs no worker. Changes that come while you are busy count as one.
+   */
+  async *changes(options?: WaitOptions): AsyncGenerator<void, void> {
+    const deadline = new Deadline('a change', options);
+    try {
+      await this.asOwner('Temporal', { signal: deadline.signal }, async () => {});
+      yield* this.watches.commits(this.workflow, deadline);
+    } finally {
+      deadline.end();
+    }
   }
 
   /** What people said and saw, oldest first. Queued messages come last. */

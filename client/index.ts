@@ -2,6 +2,7 @@ export type {
   Approval,
   ConversationState,
   Decision,
+  Holdup,
   Status,
   SubAgentSource,
   TurnEvent,

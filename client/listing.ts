@@ -4,16 +4,19 @@ import { WorkflowNotFoundError, type Client, type WorkflowExecutionInfo } from '
 import { AgentError } from '../protocol/agent-error';
 import { checkOwnership } from '../protocol/input-checks';
 import { ownerKeyword } from '../protocol/owner-attribute';
-import { AGENT_WORKFLOW, SEARCH_ATTRIBUTES, type Ownership, type Status } from '../protocol/public';
+import { AGENT_WORKFLOW, SEARCH_ATTRIBUTES, type Holdup, type Ownership, type Status } from '../protocol/public';
 import { isOpen, memoOf } from './conversation-workflow';
 import { cursorAt, newestFirst, readCursor, type Place } from './list-cursor';
 import { explainUnregisteredOwner } from './ownership';
 import { request, type WaitOptions } from './waiting';
 
 export interface ListOptions extends WaitOptions {
-  status?: Status;
+  /** With several, a conversation may have any of them. */
+  status?: Status | readonly Status[];
   agent?: string;
   owner?: string;
+  /** Lists the whole namespace, and not only the client's task queue. */
+  everyTaskQueue?: boolean;
   /** The `cursor` of a row. The list goes on after that row. */
   cursor?: string;
   /** Default: all. */
@@ -25,6 +28,8 @@ export interface ConversationSummary extends Ownership {
   /** For a run that `AgentClient` did not start, this is absent until a worker has loaded the run. */
   agent?: string;
   status: Status;
+  /** Absent if nothing waits, or if a 0.1.0 worker has the conversation. */
+  holdup?: Holdup;
   /** The workflow that started it: for a sub-agent, the conversation that called it. */
   parentId?: string;
   /** When its latest run began. */
@@ -33,7 +38,8 @@ export interface ConversationSummary extends Ownership {
   cursor: string;
 }
 
-interface Search extends Pick<ListOptions, 'status' | 'agent' | 'owner'> {
+interface Search extends Pick<ListOptions, 'agent' | 'owner'> {
+  statuses?: Status[];
   taskQueue?: string;
   searchAttributes: boolean;
   after?: Place;
@@ -51,7 +57,7 @@ export function listConversations(
   options: ListOptions,
 ): Promise<ConversationSummary[]> {
   return request('Temporal', options, async (deadline) => {
-    const search = { ...readOptions(options), taskQueue, searchAttributes };
+    const search = { ...readOptions(options), taskQueue: options.everyTaskQueue ? undefined : taskQueue, searchAttributes };
     if (search.limit === 0) return [];
     return deadline
       .retry((signal) => client.withAbortSignal(signal, () => scan(client, search)))
@@ -68,19 +74,20 @@ function readOptions({
 }: ListOptions): Omit<Search, 'searchAttributes'> {
   const problem = checkOwnership({ owner });
   if (problem) throw new AgentError(problem);
-  if (status !== undefined && !STATUSES.includes(status))
+  const statuses = status === undefined ? status : [status].flat();
+  if (statuses?.some((each) => !STATUSES.includes(each)))
     throw new AgentError({ code: 'invalid_input', message: `status must be one of ${STATUSES.join(', ')}.` });
   if (!(limit >= 0)) throw new AgentError({ code: 'invalid_input', message: 'limit must be a number, 0 or more.' });
-  return { status, agent, owner, limit: Math.ceil(limit), after: cursor === undefined ? cursor : readCursor(cursor) };
+  return { statuses, agent, owner, limit: Math.ceil(limit), after: cursor === undefined ? cursor : readCursor(cursor) };
 }
 
 async function scan(client: Client, search: Search): Promise<ConversationSummary[]> {
-  const { status, limit } = search;
+  const { statuses = STATUSES, limit } = search;
   const pageSize = sizeOfPages(search);
   const rows: ConversationSummary[] = [];
   const seen = new Set<string>();
   // Open ones come first, so that one which closes meanwhile is seen twice, and not missed.
-  const kinds = status === undefined ? [true, false] : [status !== 'closed'];
+  const kinds = [true, false].filter((open) => statuses.some((status) => (status !== 'closed') === open));
   for (const open of kinds) {
     for await (const execution of client.workflow.list({ query: queryFor(search, open), pageSize })) {
       // No run from here on began after this time, since a closed run began before it closed.
@@ -97,17 +104,17 @@ async function scan(client: Client, search: Search): Promise<ConversationSummary
 }
 
 /** Small pages are quicker, unless most of their rows will be filtered out here. */
-function sizeOfPages({ searchAttributes, status, agent, owner, limit }: Search): number {
-  if (!searchAttributes && (status ?? agent ?? owner) !== undefined) return PAGE_SIZES.most;
+function sizeOfPages({ searchAttributes, statuses, agent, owner, limit }: Search): number {
+  if (!searchAttributes && (statuses ?? agent ?? owner) !== undefined) return PAGE_SIZES.most;
   return Math.min(Math.max(2 * limit, PAGE_SIZES.least), PAGE_SIZES.most);
 }
 
 /** Only text that cannot be read as syntax goes into a query. `isWanted` checks everything again. */
-function queryFor({ taskQueue, searchAttributes, status, agent, owner, after }: Search, open: boolean): string {
+function queryFor({ taskQueue, searchAttributes, statuses, agent, owner, after }: Search, open: boolean): string {
   const equals = (name: string, value: string | undefined): string[] =>
     typeof value === 'string' && /^[\w.@:|+/%-]+$/.test(value) ? [`${name} = '${value}'`] : [];
   const attributes = [
-    ...equals(SEARCH_ATTRIBUTES.status, open ? status : undefined),
+    ...(open && statuses ? [`${SEARCH_ATTRIBUTES.status} IN ('${statuses.join("', '")}')`] : []),
     ...equals(SEARCH_ATTRIBUTES.agent, agent),
     ...equals(SEARCH_ATTRIBUTES.owner, owner && ownerKeyword(owner)),
   ].join(' AND ');
@@ -124,11 +131,12 @@ function queryFor({ taskQueue, searchAttributes, status, agent, owner, after }: 
 
 function summaryOf(execution: WorkflowExecutionInfo): ConversationSummary {
   const { workflowId: id, startTime: startedAt, closeTime: closedAt, parentExecution } = execution;
-  const { agent, status = 'running', owner, title } = memoOf(execution) ?? {};
+  const { agent, status = 'running', owner, title, holdup } = memoOf(execution) ?? {};
   return {
     id,
     agent,
     status: isOpen(execution) ? status : 'closed',
+    ...(holdup && isOpen(execution) && { holdup }),
     owner,
     title,
     parentId: parentExecution?.workflowId || undefined,
@@ -141,7 +149,8 @@ function summaryOf(execution: WorkflowExecutionInfo): ConversationSummary {
 function isWanted(row: ConversationSummary, { taskQueue }: WorkflowExecutionInfo, search: Search): boolean {
   return (
     (search.taskQueue ?? taskQueue) === taskQueue &&
-    (['status', 'agent', 'owner'] as const).every((field) => (search[field] ?? row[field]) === row[field]) &&
+    (search.statuses ?? STATUSES).includes(row.status) &&
+    (['agent', 'owner'] as const).every((field) => (search[field] ?? row[field]) === row[field]) &&
     (!search.after || newestFirst(search.after, row) < 0)
   );
 }

@@ -48,7 +48,7 @@ export function publicProblem({ code, message }: Pick<AgentError, 'code' | 'mess
 }
 
 /** Also reports the error to the application, unless the request was at fault. */
-export function toHttpError(error: unknown, { onError }: Settings): HttpError {
+export function toHttpError(error: unknown, { onError }: Pick<Settings, 'onError'>): HttpError {
   if (error instanceof HttpError) return error;
   const [status, message] = (error instanceof AgentError && TOLD[error.code]) || UNKNOWN;
   if (status >= 500) onError(error);

@@ -1,7 +1,8 @@
 // Chunks as server-sent events.
 import { toHttpError } from './errors';
 import type { Settings } from './options';
-import type { Chunk } from './ui-messages';
+
+type StreamSettings = Pick<Settings, 'signal' | 'onError'>;
 
 const HEADERS = {
   'content-type': 'text/event-stream',
@@ -16,8 +17,8 @@ const KEEP_ALIVE_MS = 15_000;
 /** `chunksUntil` gets a signal that aborts when the response ends, for whatever reason. That stops no turn. */
 export function eventStream(
   request: Request,
-  settings: Settings,
-  chunksUntil: (signal: AbortSignal) => AsyncGenerator<Chunk>,
+  settings: StreamSettings,
+  chunksUntil: (signal: AbortSignal) => AsyncGenerator<object>,
 ): Response {
   const ended = new AbortController();
   const events = eventsOf(chunksUntil(ended.signal), settings, ended.signal);
@@ -51,8 +52,8 @@ export function eventStream(
 }
 
 async function* eventsOf(
-  chunks: AsyncGenerator<Chunk>,
-  settings: Settings,
+  chunks: AsyncGenerator<object>,
+  settings: StreamSettings,
   ended: AbortSignal,
 ): AsyncGenerator<string> {
   try {

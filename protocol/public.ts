@@ -237,12 +237,23 @@ export interface ConversationState extends Ownership {
   cost?: number;
 }
 
+/** What a conversation waits for, in brief. It changes whenever a call begins to wait, or waits no longer. */
+export interface Holdup {
+  /** Why it is blocked, or else the tools of the calls that wait. At most 200 characters. */
+  reason: string;
+  /** How many approvals and outside results it waits for. */
+  answers: number;
+  /** When the latest wait began. */
+  since: string;
+}
+
 /** The workflow's memo, which a client can read with no worker running and no search attributes. */
 export interface Memo extends Ownership {
   agent: string;
   status: Status;
   /** The agents that it had before a hand-off or an upgrade, the first one first. */
   formerAgents?: string[];
+  holdup?: Holdup;
   /** The client may still be uploading pages of the input. */
   opening?: true;
   closing?: true;

@@ -1,2 +1,10 @@
-// `dev` is `worker` with flags for the embedded server's ports. Both keep that server up for as long as they run.
-export { workerCommand as devCommand } from './worker';
+// `dev` is `worker` with the console, and with flags for the embedded server's ports.
+import type { ServerPorts, WorkerOptions } from '../options';
+import { serveConsole } from '../serve-console';
+import { workerCommand } from './worker';
+
+export function devCommand(options: WorkerOptions & ServerPorts & { consolePort?: number }): Promise<void> {
+  return workerCommand(options, undefined, (session) =>
+    serveConsole(session, { ...options, port: options.consolePort }),
+  );
+}

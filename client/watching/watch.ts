@@ -35,6 +35,19 @@ export class Watches {
     return watch;
   }
 
+  /** Yields once for each commit that its reader was free to see. */
+  async *commits(workflow: ConversationWorkflow, deadline: Deadline): AsyncGenerator<void, void> {
+    const watch = this.join(workflow, false, deadline.signal);
+    deadline.waitsOn = watch.deadline;
+    for (let version = 0, seen: Commit | undefined; !seen || isOpen(seen.description); ) {
+      await deadline.guard(() => deadline.race((signal) => watch.changed(version, signal)));
+      ({ version } = watch);
+      if (watch.commit === seen) continue;
+      seen = watch.commit;
+      yield;
+    }
+  }
+
   async pollingSlot(): Promise<void> {
     const slot = Math.max(this.nextSlot, Date.now());
     this.nextSlot = slot + 1000 / POLLS_A_SECOND;

@@ -9,6 +9,8 @@ type Fix =
   | 'named-stops'
   /** The memo says when the queue is nearly full. */
   | 'crowded-queue'
+  /** The memo follows the calls that wait, even while the status stays the same. */
+  | 'holdups'
   /** Requests that failed or were stopped count toward usage. */
   | 'usage-of-failures'
   /** The activity repairs a rejected transcript, and the workflow applies its edits. */

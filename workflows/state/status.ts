@@ -2,8 +2,11 @@
 import { defineSearchAttributeKey } from '@temporalio/common';
 import { setCurrentDetails, upsertMemo, upsertSearchAttributes, workflowInfo } from '@temporalio/workflow';
 import type { Signals } from '../../protocol/internal/signals';
+import { canonicalJson } from '../../protocol/messages';
 import { OWNER_KEY, ownerKeyword } from '../../protocol/owner-attribute';
-import { MEMO_KEY, SEARCH_ATTRIBUTES, type ConversationState, type Memo, type Status } from '../../protocol/public';
+import { cutText } from '../../protocol/pages';
+import { MEMO_KEY, SEARCH_ATTRIBUTES } from '../../protocol/public';
+import type { ConversationState, Holdup, Memo, Status } from '../../protocol/public';
 import { hasFix } from '../runtime/fixes';
 import { signalIfOpen } from '../runtime/signals';
 import type { Conversation } from './conversation';
@@ -12,6 +15,7 @@ import { isClosing } from './life-cycle';
 
 const AGENT_KEY = defineSearchAttributeKey(SEARCH_ATTRIBUTES.agent, 'KEYWORD');
 const STATUS_KEY = defineSearchAttributeKey(SEARCH_ATTRIBUTES.status, 'KEYWORD');
+const REASON_CHARS = 200;
 
 /** Why the turn, or one of its sub-agents, is blocked. */
 function blockedBy({ state, subAgents }: Conversation): { reason: string; since: number } | undefined {
@@ -27,6 +31,18 @@ function statusOf(conversation: Conversation): Status {
   if (waits.waiting.some(({ background }) => !background)) return 'waiting';
   if (turn || queue.length > 0 || state.start.oneTurn) return 'running';
   return waits.all.length > 0 ? 'waiting' : 'idle';
+}
+
+function holdupOf(conversation: Conversation, status: Status): Holdup | undefined {
+  const { approvals, waiting } = conversation.waits;
+  const blocked = blockedBy(conversation);
+  const starts = [...approvals.map(({ requestedAt }) => requestedAt), ...waiting.map(({ since }) => since)];
+  const since = starts.sort().at(-1) ?? (blocked && new Date(blocked.since).toISOString());
+  if (since === undefined) return undefined;
+  const tools = new Set((approvals.length > 0 ? approvals : waiting).map(({ tool }) => tool));
+  const reason = blocked && status === 'blocked' ? blocked.reason : [...tools].join(', ');
+  const answers = approvals.length + waiting.filter(({ kind }) => kind === 'external').length;
+  return { reason: cutText(reason, REASON_CHARS), answers, since };
 }
 
 export function stateOf(conversation: Conversation): ConversationState {
@@ -63,10 +79,12 @@ export function publishStatus(conversation: Conversation): void {
   const ownership = (owner ?? title) !== undefined && { owner, title };
   const now = { status, opening, closing, crowded, ...ownership, ...(formerClaims && { agent }) };
   const changed = Object.entries(now).some(([field, value]) => published?.[field as keyof Memo] !== value);
+  const holdup = holdupOf(conversation, status);
+  const isNewHoldup = canonicalJson(holdup) !== canonicalJson(published?.holdup);
   // Temporal itself tells readers that a workflow is closed, so that change is not worth an event.
-  if (!published || (changed && status !== 'closed')) {
+  if (!published || (status !== 'closed' && (changed || (isNewHoldup && hasFix('holdups'))))) {
     const formerAgents = formerClaims && [...new Set(formerClaims.map((claim) => claim.agent))];
-    upsertMemo({ [MEMO_KEY]: { ...published, agent, ...now, formerAgents } satisfies Memo });
+    upsertMemo({ [MEMO_KEY]: { ...published, agent, ...now, formerAgents, holdup } satisfies Memo });
   }
   const isRenamed = formerClaims && typedSearchAttributes.get(AGENT_KEY) !== agent;
   // An owned conversation has all of the attributes or none, because `list` reads the memo of those that have none.

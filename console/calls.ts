@@ -1,0 +1,138 @@
+// Everything that the app can ask of the server. Each is a POST of JSON to /api/NAME, and answers with JSON or events.
+import { randomUUID } from 'node:crypto';
+import { z } from 'zod';
+import { parseUnlessRounded } from '../agent/numbers';
+import { AgentError, type Content, type Conversation } from '../client';
+import { HttpError, ignoring } from '../http/errors';
+import { checkMessage } from '../protocol/input-checks';
+import { asTest } from './as-test';
+import { changeAll } from './change-all';
+import { followConversation } from './follow';
+import { Inbox } from './inbox';
+import { Filter, Listing } from './listing';
+import type { ConsoleOptions } from './options';
+import { replayConversation } from './replaying';
+import { readStep } from './step';
+
+export interface Call<Input = never, Output = unknown> {
+  /** `--read-only` allows only reads. */
+  kind: 'read' | 'change';
+  /** Throws if the body is not this call's input. */
+  accept(body: unknown): (signal: AbortSignal) => Output;
+  /** Never set. It gives the app the input's type. */
+  input?: (input: Input) => void;
+}
+
+export type Calls = ReturnType<typeof createCalls>;
+
+const id = z.string().min(1);
+const count = z.int().positive();
+
+/** Checked here, because an edit has dropped the old message by the time that the new one is sent. */
+const message = z.custom<Content>().check(({ value, issues }) => {
+  const problem = checkMessage(value);
+  if (problem) issues.push({ code: 'custom', message: problem.message, input: value });
+});
+
+/** What a person typed comes as text, since the browser would round a long number in silence. */
+const json = z.string().transform((text, { issues }) => {
+  try {
+    return parseUnlessRounded(text);
+  } catch (error) {
+    issues.push({ code: 'custom', message: (error as Error).message, input: text });
+    return z.NEVER;
+  }
+});
+
+const callOf =
+  (kind: Call['kind']) =>
+  <Shape extends z.ZodRawShape, Output>(
+    shape: Shape,
+    run: (input: z.output<z.ZodObject<Shape>>, signal: AbortSignal) => Output,
+  ): Call<z.input<z.ZodObject<Shape>>, Output> => ({
+    kind,
+    accept(body) {
+      const { data, error } = z.strictObject(shape).safeParse(body);
+      if (!error) return (signal) => run(data, signal);
+      throw new HttpError(400, error.issues.map(({ path, message: why }) => [...path, why].join(': ')).join('; '));
+    },
+  });
+const read = callOf('read');
+const change = callOf('change');
+
+// oxlint-disable-next-line typescript/explicit-function-return-type -- The app's types are inferred from it.
+export function createCalls(options: ConsoleOptions) {
+  const { agents, knownAgents, readOnly, user, notice, namespace, workflowsUrl, agentsFile } = options;
+  const listing = new Listing(options);
+  const inbox = new Inbox(options);
+  const chat = (input: { id: string }): Conversation => agents.get(input.id);
+
+  return {
+    about: read({}, () => ({ knownAgents, readOnly, user, notice, namespace, workflowsUrl, agentsFile })),
+    list: read({ filter: Filter, cursor: id.optional() }, ({ filter, cursor }) => listing.page(filter, cursor)),
+    inbox: read({ limit: z.int().nonnegative() }, ({ limit }) => inbox.read(limit)),
+    follow: read({ id }, (input, signal) => followConversation(chat(input), options, signal)),
+    turns: read({ id, before: id.optional(), limit: count }, ({ before, limit, ...input }, signal) =>
+      chat(input).turns({ before, limit, signal, timeout: '30s' }),
+    ),
+    step: read({ id, turnId: id, step: count }, ({ turnId, step, ...input }, signal) =>
+      readStep(chat(input), turnId, step, { signal, timeout: '30s' }),
+    ),
+    export: read({ id }, (input, signal) => chat(input).export({ signal, timeout: '1m' })),
+    asTest: read({ id }, async (input, signal) => asTest(await chat(input).export({ signal, timeout: '1m' }), agentsFile)),
+
+    start: change(
+      { agent: id, context: json.optional(), owner: id.optional(), title: id.optional(), message },
+      async ({ agent, message: first, ...rest }) => {
+        const started = agents.conversation(agent, { ...rest, id: newId(agent) });
+        await started.send(first);
+        return started.id;
+      },
+    ),
+    fork: change({ id, before: id.optional(), message }, async ({ before, message: first, ...input }) => {
+      const [recording, { owner, title, ...state }] = await Promise.all([chat(input).export(), chat(input).state()]);
+      const turn = recording.turns?.findLast((each) => each.id === before);
+      if (before !== undefined && !turn)
+        throw new AgentError({ code: 'forgotten', message: 'That turn is not in the transcript.' });
+      const agent = turn?.agent ?? state.agent;
+      const copy = { context: recording.context, messages: recording.messages.slice(0, turn?.from), owner, title };
+      const fork = (await options.clientBeside(input.id)).conversation(agent, { ...copy, id: newId(agent) });
+      await fork.send(first);
+      return fork.id;
+    }),
+    send: change({ id, messageId: id, message, mode: z.enum(['queue', 'steer', 'replace']) }, async (input) => {
+      const { messageId, mode } = input;
+      // If an earlier try dropped the turn and then failed, there is nothing left to drop.
+      if (mode === 'replace') await chat(input).rewind(messageId).catch(ignoring('not_found'));
+      await chat(input).send(input.message, { messageId, steer: mode === 'steer' });
+    }),
+    stop: change({ id, turnId: id }, (input) => chat(input).turn(input.turnId).stop()),
+    resume: change({ id }, (input) => chat(input).resume()),
+    upgrade: change({ id }, (input) => chat(input).upgrade()),
+    close: change({ id }, (input) => chat(input).close()),
+    delete: change({ id }, (input) => chat(input).delete()),
+    changeAll: change({ action: z.enum(['resume', 'upgrade']), filter: Filter }, ({ action, filter }, signal) =>
+      changeAll(options, action, filter, signal),
+    ),
+    replay: change({ id, maxTokens: count }, (input, signal) =>
+      replayConversation(chat(input), options, input.maxTokens, signal),
+    ),
+
+    approve: change({ id, key: id, input: json.optional() }, ({ key, input, ...rest }) =>
+      inbox.decide(chat(rest), key, (own) => own.approve(key, { by: user, input })),
+    ),
+    deny: change({ id, key: id, reason: id.optional() }, ({ key, reason, ...rest }) =>
+      inbox.decide(chat(rest), key, (own) => own.deny(key, { by: user, reason })),
+    ),
+    resolve: change({ id, key: id, value: json }, async ({ key, value, ...rest }) =>
+      inbox.noteAnswer(key, 'resolved', await chat(rest).resolve(key, value)),
+    ),
+    reject: change({ id, key: id, reason: id }, async ({ key, reason, ...rest }) =>
+      inbox.noteAnswer(key, 'rejected', await chat(rest).reject(key, reason)),
+    ),
+  };
+}
+
+function newId(agent: string): string {
+  return `${agent}-${randomUUID().slice(-12)}`;
+}

@@ -1,0 +1,149 @@
+// Keeps a page up to date with one conversation: its state and latest turns after each change, and live text between.
+import { EventEmitter, on } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { AgentError, type Conversation, type ConversationState, type TurnEvent, type TurnRecord } from '../client';
+import type { ConsoleOptions } from './options';
+
+export type News =
+  /** If the page has the first of `turns`, they replace it and all later ones. Otherwise they replace all. */
+  | { type: 'turns'; state: ConversationState; turns: TurnRecord[]; hasEarlier: boolean }
+  /** The events of this turn follow, from its start. */
+  | { type: 'following'; turnId: string }
+  | { type: 'event'; event: TurnEvent }
+  | { type: 'away'; who?: 'temporal' | 'worker' };
+
+/** How many turns to read, until they reach back to one that the page has. */
+const READ_SIZES = [1, 3, 20];
+const READ_TIMEOUT = '5s';
+/** A retry or a lost worker writes no history, so a conversation that runs is also read this often. */
+const RUNNING_CHECK_MS = 5000;
+const SHORTEST_PAUSE_MS = 50;
+
+export async function* followConversation(
+  chat: Conversation,
+  options: ConsoleOptions,
+  signal: AbortSignal,
+): AsyncGenerator<News> {
+  const ended = new AbortController();
+  const follower = new Follower(chat, options, AbortSignal.any([signal, ended.signal]));
+  const news = on(follower.news, 'news', { signal }) as AsyncIterable<[News]>;
+  follower.start();
+  try {
+    for await (const [each] of news) yield each;
+  } finally {
+    ended.abort();
+  }
+}
+
+class Follower {
+  readonly news = new EventEmitter();
+  /** The numbers of the turns that the page has been sent. */
+  private readonly sent = new Set<number>();
+  private followed?: { number?: number; stop: AbortController };
+  private isStale = false;
+  private wake = (): void => {};
+
+  constructor(
+    private readonly chat: Conversation,
+    private readonly options: ConsoleOptions,
+    private readonly signal: AbortSignal,
+  ) {}
+
+  start(): void {
+    this.signal.addEventListener('abort', () => {
+      this.followed?.stop.abort();
+      this.wake();
+    });
+    this.watchChanges().catch(this.fail);
+    this.readAfterEachChange().catch(this.fail);
+  }
+
+  private async watchChanges(): Promise<void> {
+    for await (const _ of this.chat.changes({ signal: this.signal })) {
+      this.isStale = true;
+      this.wake();
+    }
+  }
+
+  private async readAfterEachChange(): Promise<void> {
+    const { signal } = this;
+    while (!signal.aborted) {
+      this.isStale = false;
+      const began = Date.now();
+      const isAtRest = await this.readOrSayWhoIsAway();
+      // The pause keeps a quick agent's worker from spending its time on our queries.
+      await sleep(Math.min(Math.max(Date.now() - began, SHORTEST_PAUSE_MS), 1000), undefined, { signal });
+      if (this.isStale) continue;
+      await new Promise<void>((resolve) => {
+        this.wake = resolve;
+        if (!isAtRest) setTimeout(resolve, RUNNING_CHECK_MS).unref();
+      });
+    }
+  }
+
+  /** Says whether only a change can bring news. */
+  private async readOrSayWhoIsAway(): Promise<boolean> {
+    const hasWorker = await this.options.hasWorker(this.chat.id).catch((error: unknown) => {
+      if (error instanceof AgentError && !isOutage(error)) throw error;
+    });
+    if (!hasWorker) this.tell({ type: 'away', who: hasWorker === false ? 'worker' : 'temporal' });
+    if (hasWorker === undefined) return false;
+    try {
+      const { status } = await this.read();
+      // A worker with no activities can answer for a conversation, though it cannot run a turn.
+      const isRunning = status === 'running';
+      this.tell({ type: 'away', who: isRunning && !hasWorker ? 'worker' : undefined });
+      return !isRunning;
+    } catch (error) {
+      if (!isOutage(error)) throw error;
+      this.tell({ type: 'away', who: 'worker' });
+      return false;
+    }
+  }
+
+  private async read(): Promise<ConversationState> {
+    const { chat, signal, sent } = this;
+    const state = await chat.state({ signal, timeout: READ_TIMEOUT });
+    let [turns, hasEarlier] = [[] as TurnRecord[], false];
+    for (const size of sent.size > 0 ? READ_SIZES : READ_SIZES.slice(-1)) {
+      const limit = size + state.queued;
+      turns = await chat.turns({ limit, signal, timeout: '30s' });
+      hasEarlier = turns.length === limit && turns[0]?.number !== 1;
+      if (!hasEarlier || sent.has(turns[0]?.number ?? 0)) break;
+    }
+    if (!sent.has(turns[0]?.number ?? 0)) sent.clear();
+    for (const { number } of turns) if (number !== undefined) sent.add(number);
+    this.tell({ type: 'turns', state, turns, hasEarlier });
+    this.follow(turns.find(({ status }) => status === 'running'));
+    return state;
+  }
+
+  private follow(turn: TurnRecord | undefined): void {
+    if (turn?.number === this.followed?.number || this.signal.aborted) return;
+    this.followed?.stop.abort();
+    this.followed = undefined;
+    if (!turn) return;
+    const followed = (this.followed = { number: turn.number, stop: new AbortController() });
+    this.tell({ type: 'following', turnId: turn.id });
+    const forward = async (): Promise<void> => {
+      for await (const event of this.chat.turn(turn.id).events({ subAgents: true, signal: followed.stop.signal }))
+        if (this.followed === followed) this.tell({ type: 'event', event });
+    };
+    // The text still comes with each stored reply, and the next read follows the turn again.
+    forward().catch(() => {
+      if (this.followed === followed) this.followed = undefined;
+    });
+  }
+
+  private tell(news: News): void {
+    this.news.emit('news', news);
+  }
+
+  private readonly fail = (error: unknown): void => {
+    if (this.news.listenerCount('error') > 0) this.news.emit('error', error);
+  };
+}
+
+function isOutage(error: unknown): boolean {
+  return error instanceof AgentError && error.code === 'timeout';
+}

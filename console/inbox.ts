@@ -1,0 +1,139 @@
+// The calls that wait for a person, in every conversation. A conversation is read only when its row in the list changes.
+import { LRUCache } from 'lru-cache';
+import { AgentError, type Approval, type Conversation, type ConversationState } from '../client';
+import type { ConversationSummary, Decision, Waiting } from '../client';
+import { ignoring } from '../http/errors';
+import { LIST_TIMEOUT } from './listing';
+import type { ConsoleOptions } from './options';
+
+export interface Ending {
+  /** `stored`: no worker has checked the answer yet. `ended`: it was answered elsewhere, or its turn was stopped. */
+  verdict: Decision['verdict'] | 'resolved' | 'rejected' | 'stored' | 'ended';
+  at: string;
+  by?: string;
+  reason?: string;
+  input?: unknown;
+  /** Someone else decided first, so that decision stands. */
+  wasEarlier?: true;
+}
+
+export interface Item {
+  conversation: Pick<ConversationSummary, 'id' | 'title' | 'owner'>;
+  call: Approval | Waiting;
+  ending?: Ending;
+}
+
+export interface InboxView {
+  /** How many calls wait in all. */
+  total: number;
+  waiting: Item[];
+  /** The latest first. */
+  ended: Item[];
+  hasMore: boolean;
+  /** Conversations that wait, but that no worker answered for. */
+  unread: string[];
+}
+
+/** A call in the background can wait while its conversation runs or is blocked. */
+const MAY_WAIT = ['needs_approval', 'waiting', 'running', 'blocked'] as const;
+const KEPT_ENDED = 100;
+/** The row of a conversation that a 0.1.0 worker has does not show a change, so it is read this often. */
+const BLIND_READ_MS = 60_000;
+
+export class Inbox {
+  /** The conversations that had a waiting call when they were last read. */
+  private readonly known = new Map<string, { version: string; items: Item[] }>();
+  private readonly ended = new LRUCache<string, Item>({ max: KEPT_ENDED });
+  /** A conversation does not record who gave an outside result, so only this console knows. */
+  private readonly ownAnswers = new LRUCache<string, Ending>({ max: KEPT_ENDED });
+
+  constructor(private readonly options: ConsoleOptions) {}
+
+  /** The calls of the `limit` conversations that have waited longest. With 0 it only counts, which needs no worker. */
+  async read(limit: number): Promise<InboxView> {
+    const rows = await this.waitingRows();
+    const total = rows.reduce((sum, row) => sum + answersOf(row), 0);
+    if (limit === 0) return { total, waiting: [], ended: [], hasMore: false, unread: [] };
+
+    const shown = rows.slice(0, limit);
+    const listed = new Set(rows.map(({ id }) => id));
+    const gone = [...this.known.keys()].filter((id) => !listed.has(id));
+    const unread: string[] = [];
+    await Promise.all([
+      ...shown.map((row) => this.refresh(row.id, versionOf(row)).catch(() => unread.push(row.id))),
+      ...gone.map((id) => this.refresh(id).catch(() => {})),
+    ]);
+    const waiting = shown.flatMap(({ id }) => this.known.get(id)?.items ?? []);
+    const ended = [...this.ended.values()].sort((a, b) => (b.ending?.at ?? '').localeCompare(a.ending?.at ?? ''));
+    return { total, waiting, ended, hasMore: rows.length > limit, unread: unread.sort() };
+  }
+
+  /** Gives the decision that stands, whoever made it. */
+  async decide(chat: Conversation, key: string, send: (chat: Conversation) => Promise<Decision>): Promise<Ending> {
+    const earlier = async (): Promise<Decision | undefined> => (await chat.state()).decisions.find(({ id }) => id === key);
+    try {
+      const decision = await send(chat);
+      return { ...decision, ...(decision.by !== this.options.user && { wasEarlier: true }) };
+    } catch (error) {
+      const mayBeDecided = error instanceof AgentError && ['already_decided', 'closed'].includes(error.code);
+      const decision = mayBeDecided && (await earlier());
+      if (!decision) throw error;
+      return { ...decision, wasEarlier: true };
+    } finally {
+      this.readAgain(chat.id);
+    }
+  }
+
+  noteAnswer(key: string, verdict: 'resolved' | 'rejected', { status }: { status: 'accepted' | 'stored' }): Ending {
+    const ending = { verdict, by: this.options.user, at: new Date().toISOString() };
+    if (status === 'stored') return { ...ending, verdict: 'stored' };
+    this.ownAnswers.set(key, ending);
+    return ending;
+  }
+
+  /** Temporal's list is a moment behind. */
+  private readAgain(id: string): void {
+    const known = this.known.get(id);
+    if (known) known.version = '';
+  }
+
+  private async waitingRows(): Promise<ConversationSummary[]> {
+    const { agents, everyTaskQueue } = this.options;
+    const rows = await agents.list({ status: MAY_WAIT, everyTaskQueue, timeout: LIST_TIMEOUT });
+    const ids = new Set(rows.map(({ id }) => id));
+    const since = (row: ConversationSummary): string => row.holdup?.since ?? row.startedAt.toISOString();
+    // A sub-agent's calls are answered in the conversation at the top.
+    return rows
+      .filter((row) => answersOf(row) > 0 && !ids.has(row.parentId ?? ''))
+      .sort((a, b) => since(a).localeCompare(since(b)));
+  }
+
+  private async refresh(id: string, version = ''): Promise<void> {
+    if (version !== '' && this.known.get(id)?.version === version) return;
+    const state = await this.options.agents.get(id).state({ timeout: '5s' }).catch(ignoring('not_found'));
+    const items = state ? itemsOf(id, state) : [];
+    for (const item of this.known.get(id)?.items ?? []) {
+      const key = item.call.id;
+      if (!state || items.some(({ call }) => call.id === key)) continue;
+      const ending = this.ownAnswers.get(key) ?? state.decisions.find((decision) => decision.id === key);
+      this.ended.set(key, { ...item, ending: ending ?? { verdict: 'ended', at: new Date().toISOString() } });
+    }
+    // An approved call may go on to wait for its result, under the same id.
+    for (const { call } of items) this.ended.delete(call.id);
+    if (items.length > 0 || version !== '') this.known.set(id, { version, items });
+    else this.known.delete(id);
+  }
+}
+
+function answersOf({ holdup, status }: ConversationSummary): number {
+  return holdup?.answers ?? Number(status === 'needs_approval');
+}
+
+function versionOf({ holdup, status }: ConversationSummary): string {
+  return JSON.stringify([status, holdup ?? Math.floor(Date.now() / BLIND_READ_MS)]);
+}
+
+function itemsOf(id: string, { title, owner, approvals, waiting }: ConversationState): Item[] {
+  const calls = [...approvals, ...waiting.filter(({ kind }) => kind === 'external')];
+  return calls.map((call) => ({ conversation: { id, title, owner }, call }));
+}
