@@ -76,12 +76,19 @@ export function createProgram(): Command {
     .option('--steer', 'join the running turn at its next step');
 
   program.commandsGroup('Serve agents:');
-  serving('dev', 'run a Temporal server, its UI and a worker')
+  serving('dev', 'run a Temporal server, its UI, a worker and the console')
     .option('--port <port>', "the server's port (default: 7233, or a free one)", port)
-    .option('--ui-port <port>', "the UI's port (default: 8233, or a free one)", port);
+    .option('--ui-port <port>', "the UI's port (default: 8233, or a free one)", port)
+    .option('--console-port <port>', "the console's port (default: 8234, or a free one)", port);
   serving('worker', 'run a worker');
 
   program.commandsGroup('Read:');
+  command('console', 'serve the console, to follow and steer conversations in a browser')
+    .option('--port <port>', 'on 127.0.0.1 (default: 8234, or a free one)', port)
+    .option('--read-only', 'refuse every change, and replay')
+    .option('--search-attributes', 'let Temporal filter the list; the workers must have the same option')
+    .option('--by <name>', 'who decides (default: your user name)', nonEmpty)
+    .option('--notice <text>', 'shown on every screen, such as "Production"', nonEmpty);
   command('list', 'list conversations and runs, newest first')
     .addOption(new Option('--status <status>', 'only those in this state').choices(STATUSES))
     .option('--agent <name>', "only this agent's")

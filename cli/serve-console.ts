@@ -34,7 +34,8 @@ export async function serveConsole(session: Session, flags: ConsoleFlags): Promi
     new AgentClient({ client, channel, searchAttributes, taskQueue });
   const queueOf = async (id: string): Promise<string> => {
     const workflow = new ConversationWorkflow(client, id);
-    return (await within('Temporal', { timeout: TEMPORAL_TIMEOUT }, (deadline) => workflow.describe(deadline))).taskQueue;
+    return (await within('Temporal', { timeout: TEMPORAL_TIMEOUT }, (deadline) => workflow.describe(deadline)))
+      .taskQueue;
   };
   const hasWorker = workerCheck(session);
 
@@ -68,7 +69,10 @@ function workerCheck(session: Session): (taskQueue: string) => Promise<boolean> 
     const check = (): Promise<boolean> => isServed(session, taskQueue);
     if (await within('Temporal', { timeout: TEMPORAL_TIMEOUT }, (deadline) => deadline.retry(check))) return true;
     if (session.isEmbedded && !readers.has(taskQueue))
-      readers.set(taskQueue, import('./workers.js').then(({ startWorkflowWorker }) => startWorkflowWorker(session, taskQueue)));
+      readers.set(
+        taskQueue,
+        import('./workers.js').then(({ startWorkflowWorker }) => startWorkflowWorker(session, taskQueue)),
+      );
     await readers.get(taskQueue);
     return false;
   };

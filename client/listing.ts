@@ -57,7 +57,11 @@ export function listConversations(
   options: ListOptions,
 ): Promise<ConversationSummary[]> {
   return request('Temporal', options, async (deadline) => {
-    const search = { ...readOptions(options), taskQueue: options.everyTaskQueue ? undefined : taskQueue, searchAttributes };
+    const search = {
+      ...readOptions(options),
+      taskQueue: options.everyTaskQueue ? undefined : taskQueue,
+      searchAttributes,
+    };
     if (search.limit === 0) return [];
     return deadline
       .retry((signal) => client.withAbortSignal(signal, () => scan(client, search)))

@@ -13,7 +13,10 @@ const TYPES = {
 /** Any path that is not a file's gets the page, which knows its own screens. */
 export function loadAssets(): (path: string) => Response {
   const files = new Map(
-    Object.entries(TYPES).map(([name, type]) => [`/${name}`, { type, text: readFileSync(join(__dirname, 'app', name), 'utf8') }]),
+    Object.entries(TYPES).map(([name, type]) => [
+      `/${name}`,
+      { type, text: readFileSync(join(__dirname, 'app', name), 'utf8') },
+    ]),
   );
   return (path) => {
     const file = files.get(path) ?? files.get('/index.html');

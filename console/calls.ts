@@ -79,7 +79,9 @@ export function createCalls(options: ConsoleOptions) {
       readStep(chat(input), turnId, step, { signal, timeout: '30s' }),
     ),
     export: read({ id }, (input, signal) => chat(input).export({ signal, timeout: '1m' })),
-    asTest: read({ id }, async (input, signal) => asTest(await chat(input).export({ signal, timeout: '1m' }), agentsFile)),
+    asTest: read({ id }, async (input, signal) =>
+      asTest(await chat(input).export({ signal, timeout: '1m' }), agentsFile),
+    ),
 
     start: change(
       { agent: id, context: json.optional(), owner: id.optional(), title: id.optional(), message },

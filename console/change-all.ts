@@ -20,7 +20,9 @@ export async function* changeAll(
   signal: AbortSignal,
 ): AsyncGenerator<Tally> {
   const rows = await agents.list({ ...filter, everyTaskQueue, signal, timeout: '5m' });
-  const ids = rows.filter(({ status }) => (action === 'resume' ? status === 'blocked' : status !== 'closed')).map(({ id }) => id);
+  const ids = rows
+    .filter(({ status }) => (action === 'resume' ? status === 'blocked' : status !== 'closed'))
+    .map(({ id }) => id);
   const tally: Tally = { total: ids.length, done: 0, changed: 0, failures: [] };
   const changeOne = async (id: string): Promise<void> => {
     try {

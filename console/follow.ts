@@ -1,7 +1,8 @@
 // Keeps a page up to date with one conversation: its state and latest turns after each change, and live text between.
 import { EventEmitter, on } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { AgentError, type Conversation, type ConversationState, type TurnEvent, type TurnRecord } from '../client';
+import { AgentError } from '../client';
+import type { Conversation, ConversationState, TurnEvent, TurnRecord, WaitOptions } from '../client';
 import type { ConsoleOptions } from './options';
 
 export type News =
@@ -14,7 +15,8 @@ export type News =
 
 /** How many turns to read, until they reach back to one that the page has. */
 const READ_SIZES = [1, 3, 20];
-const READ_TIMEOUT = '5s';
+/** A worker may first have to load a long conversation. With none in sight, the page should soon hear of it. */
+const PATIENCE = { withWorker: '30s', without: '4s' } as const;
 /** A retry or a lost worker writes no history, so a conversation that runs is also read this often. */
 const RUNNING_CHECK_MS = 5000;
 const SHORTEST_PAUSE_MS = 50;
@@ -86,10 +88,12 @@ class Follower {
     const hasWorker = await this.options.hasWorker(this.chat.id).catch((error: unknown) => {
       if (error instanceof AgentError && !isOutage(error)) throw error;
     });
-    if (!hasWorker) this.tell({ type: 'away', who: hasWorker === false ? 'worker' : 'temporal' });
-    if (hasWorker === undefined) return false;
+    if (hasWorker === undefined) {
+      this.tell({ type: 'away', who: 'temporal' });
+      return false;
+    }
     try {
-      const { status } = await this.read();
+      const { status } = await this.read(hasWorker ? PATIENCE.withWorker : PATIENCE.without);
       // A worker with no activities can answer for a conversation, though it cannot run a turn.
       const isRunning = status === 'running';
       this.tell({ type: 'away', who: isRunning && !hasWorker ? 'worker' : undefined });
@@ -101,13 +105,13 @@ class Follower {
     }
   }
 
-  private async read(): Promise<ConversationState> {
+  private async read(timeout: WaitOptions['timeout']): Promise<ConversationState> {
     const { chat, signal, sent } = this;
-    const state = await chat.state({ signal, timeout: READ_TIMEOUT });
+    const state = await chat.state({ signal, timeout });
     let [turns, hasEarlier] = [[] as TurnRecord[], false];
     for (const size of sent.size > 0 ? READ_SIZES : READ_SIZES.slice(-1)) {
       const limit = size + state.queued;
-      turns = await chat.turns({ limit, signal, timeout: '30s' });
+      turns = await chat.turns({ limit, signal, timeout });
       hasEarlier = turns.length === limit && turns[0]?.number !== 1;
       if (!hasEarlier || sent.has(turns[0]?.number ?? 0)) break;
     }

@@ -70,7 +70,8 @@ export class Inbox {
 
   /** Gives the decision that stands, whoever made it. */
   async decide(chat: Conversation, key: string, send: (chat: Conversation) => Promise<Decision>): Promise<Ending> {
-    const earlier = async (): Promise<Decision | undefined> => (await chat.state()).decisions.find(({ id }) => id === key);
+    const earlier = async (): Promise<Decision | undefined> =>
+      (await chat.state()).decisions.find(({ id }) => id === key);
     try {
       const decision = await send(chat);
       return { ...decision, ...(decision.by !== this.options.user && { wasEarlier: true }) };

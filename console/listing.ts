@@ -23,7 +23,11 @@ export class Listing {
     max: 1000,
     ttl: RETRIES_FRESH_MS,
     // A row is still worth showing without this.
-    fetchMethod: (id) => this.options.agents.get(id).retrying({ timeout: '2s' }).catch(() => []),
+    fetchMethod: (id) =>
+      this.options.agents
+        .get(id)
+        .retrying({ timeout: '2s' })
+        .catch(() => []),
   });
 
   constructor(private readonly options: ConsoleOptions) {}

@@ -18,7 +18,11 @@ export async function* replayConversation(
   const recording = await chat.export({ signal });
   const emitter = new EventEmitter().on('error', () => {});
   const news = on(emitter, 'news') as AsyncIterable<[ReplayNews]>;
-  replay(recording, { maxTokens, signal, onProgress: (progress) => emitter.emit('news', { type: 'progress', ...progress }) }).then(
+  replay(recording, {
+    maxTokens,
+    signal,
+    onProgress: (progress) => emitter.emit('news', { type: 'progress', ...progress }),
+  }).then(
     (report) => emitter.emit('news', { type: 'report', report }),
     (error: unknown) => emitter.emit('error', error),
   );

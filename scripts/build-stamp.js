@@ -6,7 +6,13 @@ const { include: sourceFolders } = require('../tsconfig.build.json');
 
 const root = path.join(__dirname, '..');
 const stampFile = path.join(root, 'dist', '.source-hash');
-const buildSettings = ['package.json', 'package-lock.json', 'tsconfig.build.json', 'scripts/build.js'];
+const buildSettings = [
+  'package.json',
+  'package-lock.json',
+  'tsconfig.build.json',
+  'scripts/build.js',
+  'scripts/build-console.js',
+];
 
 function sourceHash() {
   const sources = sourceFolders
@@ -14,7 +20,7 @@ function sourceHash() {
     .flatMap((folder) =>
       fs.readdirSync(path.join(root, folder), { recursive: true }).map((file) => path.join(folder, file)),
     )
-    .filter((file) => file.endsWith('.ts'));
+    .filter((file) => /\.(tsx?|css|html|svg)$/.test(file));
   const hash = createHash('sha256');
   for (const file of [...buildSettings, ...sources].sort((a, b) => (a < b ? -1 : 1))) {
     hash.update(`\0${file}\0`).update(fs.readFileSync(path.join(root, file)));

@@ -2,6 +2,7 @@
 const { execFileSync, spawnSync } = require('node:child_process');
 const fs = require('node:fs');
 const path = require('node:path');
+const { buildConsole } = require('./build-console');
 const { sourceHash, stampBuild } = require('./build-stamp');
 
 const root = path.join(__dirname, '..');
@@ -22,6 +23,7 @@ function build() {
   const hash = sourceHash();
   fs.rmSync(dist, { recursive: true, force: true });
   compile();
+  buildConsole();
 
   const cli = path.join(dist, 'cli', 'main.js');
   if (fs.existsSync(cli)) fs.chmodSync(cli, 0o755);

@@ -1,10 +1,8 @@
 // `dev` is `worker` with the console, and with flags for the embedded server's ports.
 import type { ServerPorts, WorkerOptions } from '../options';
 import { serveConsole } from '../serve-console';
-import { workerCommand } from './worker';
+import { serveAgents } from './worker';
 
 export function devCommand(options: WorkerOptions & ServerPorts & { consolePort?: number }): Promise<void> {
-  return workerCommand(options, undefined, (session) =>
-    serveConsole(session, { ...options, port: options.consolePort }),
-  );
+  return serveAgents(options, (session) => serveConsole(session, { ...options, port: options.consolePort }));
 }

@@ -5,17 +5,26 @@ import { serveHealth } from '../health';
 import { exit, onSignal } from '../lifetime';
 import type { ServerPorts, WorkerOptions } from '../options';
 import { hasCredentials } from '../sdk/credentials-probe';
-import { openSession } from '../session';
+import { openSession, type Session } from '../session';
 import { assistantSource, fileSource, namesIn } from '../source';
 import { breakLine, note } from '../terminal/output';
 import { startLongRunningWorker } from '../workers';
 
-export async function workerCommand(options: WorkerOptions & ServerPorts): Promise<void> {
+export function workerCommand(options: WorkerOptions): Promise<void> {
+  return serveAgents(options);
+}
+
+/** `alongside` runs before any worker starts, so that it can fail the command before a tool is running. */
+export async function serveAgents(
+  options: WorkerOptions & ServerPorts,
+  alongside?: (session: Session) => Promise<void>,
+): Promise<void> {
   const { taskQueue = DEFAULT_TASK_QUEUE, healthPort, searchAttributes, heartbeatInterval } = options;
   const source = await (options.agents === undefined ? assistantSource() : fileSource(options.agents));
   const workers: Worker[] = [];
   if (healthPort !== undefined) await serveHealth(healthPort, workers);
   const session = await openSession(options, source);
+  await alongside?.(session);
 
   // On the embedded server, `run`, `chat` and `send` put these agents' conversations on their own queue.
   const queues = new Set(session.isEmbedded ? [taskQueue, source.ownQueue] : [taskQueue]);

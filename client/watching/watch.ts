@@ -39,7 +39,7 @@ export class Watches {
   async *commits(workflow: ConversationWorkflow, deadline: Deadline): AsyncGenerator<void, void> {
     const watch = this.join(workflow, false, deadline.signal);
     deadline.waitsOn = watch.deadline;
-    for (let version = 0, seen: Commit | undefined; !seen || isOpen(seen.description); ) {
+    for (let version = 0, seen: Commit | undefined; !seen || isOpen(seen.description);) {
       await deadline.guard(() => deadline.race((signal) => watch.changed(version, signal)));
       ({ version } = watch);
       if (watch.commit === seen) continue;

@@ -1,0 +1,144 @@
+// What the user must confirm, or write a message for.
+import { useState, type ReactNode } from 'react';
+import type { Content } from '../../../protocol/messages';
+import type { TurnRecord } from '../../../protocol/turns';
+import { plural } from '../lib/format';
+import { useAction } from '../lib/hooks';
+import { conversationHref, navigate } from '../lib/route';
+import { call } from '../lib/server';
+import { Dialog, Notice } from '../ui/parts';
+import { Composer } from './composer';
+import { Replay } from './replay';
+import type { TurnIntent } from './thread';
+
+export type Intent = TurnIntent | { kind: 'fork' | 'replay' | 'upgrade' | 'close' | 'delete'; turn?: undefined };
+
+interface Props {
+  id: string;
+  intent: Intent;
+  turns: TurnRecord[];
+  onClose: () => void;
+}
+
+export function IntentDialog({ id, intent, turns, onClose }: Props): ReactNode {
+  const replace = (turn: TurnRecord, message: Content): Promise<void> =>
+    call('send', { id, messageId: turn.id, message, mode: 'replace' });
+  switch (intent.kind) {
+    case 'edit':
+      return (
+        <Dialog title="Edit the message" onClose={onClose}>
+          <Dropped turn={intent.turn} turns={turns} />
+          <Composer
+            placeholder="The new message"
+            verb="Send"
+            initial={intent.turn.message}
+            onSend={(message) => replace(intent.turn, message).then(onClose)}
+          />
+        </Dialog>
+      );
+    case 'regenerate':
+      return (
+        <Confirm
+          title="Regenerate the reply"
+          verb="Regenerate"
+          onClose={onClose}
+          work={() => replace(intent.turn, intent.turn.message)}
+        >
+          <Dropped turn={intent.turn} turns={turns} />
+        </Confirm>
+      );
+    case 'fork': {
+      const fork = async (message: Content): Promise<void> =>
+        navigate(conversationHref(await call('fork', { id, before: intent.turn?.id, message })));
+      return (
+        <Dialog title="Fork the conversation" onClose={onClose}>
+          <p>
+            A new conversation starts with {intent.turn ? 'the turns before this one' : 'all of these turns'}, and the
+            same context and owner. Its tools really run.
+          </p>
+          <Composer placeholder="Its next message" verb="Fork" initial={intent.turn?.message} onSend={fork} />
+        </Dialog>
+      );
+    }
+    case 'replay':
+      return <Replay id={id} onClose={onClose} />;
+    case 'upgrade': {
+      const upgrade = async (): Promise<string> =>
+        (await call('upgrade', { id })).changed
+          ? 'It has adopted the current definition.'
+          : 'It already had the current definition.';
+      return (
+        <Confirm title="Upgrade the conversation" verb="Upgrade" onClose={onClose} work={upgrade}>
+          <p>
+            It adopts the definition that the workers now have. Its thinking is dropped, and its earlier requests can no
+            longer be inspected.
+          </p>
+        </Confirm>
+      );
+    }
+    case 'close':
+      return (
+        <Confirm title="Close the conversation" verb="Close" onClose={onClose} work={() => call('close', { id })}>
+          <p>It answers the messages that it has, and takes no more. It cannot be opened again.</p>
+        </Confirm>
+      );
+    case 'delete':
+      return (
+        <Confirm
+          title="Delete the conversation"
+          verb="Delete"
+          isDanger
+          onClose={onClose}
+          work={() => call('delete', { id }).then(() => navigate('/'))}
+        >
+          <p>Every run and sub-agent is erased from Temporal, which can take a minute. This cannot be undone.</p>
+        </Confirm>
+      );
+  }
+}
+
+function Dropped({ turn, turns }: { turn: TurnRecord; turns: TurnRecord[] }): ReactNode {
+  const dropped = turns.slice(turns.findIndex(({ id }) => id === turn.id));
+  const tools = new Set(dropped.flatMap(({ steps }) => steps.flatMap(({ calls }) => calls.map(({ tool }) => tool))));
+  return (
+    <>
+      <p>This drops the turn{dropped.length > 1 && `, and ${plural(dropped.length - 1, 'later turn')}`}.</p>
+      <Notice tone="warn">
+        {tools.size > 0 &&
+          `Nothing that these tools did is undone, and Claude may call them again: ${[...tools].join(', ')}.`}
+      </Notice>
+    </>
+  );
+}
+
+interface ConfirmProps {
+  title: string;
+  verb: string;
+  isDanger?: boolean;
+  /** If it gives a sentence, the dialog stays open to show it. */
+  work: () => Promise<string | void>;
+  onClose: () => void;
+  children: ReactNode;
+}
+
+function Confirm({ title, verb, isDanger, work, onClose, children }: ConfirmProps): ReactNode {
+  const { isBusy, failure, run } = useAction();
+  const [outcome, setOutcome] = useState<string>();
+  const confirm = (): void => run(() => work().then((told) => (told ? setOutcome(told) : onClose())));
+  return (
+    <Dialog title={title} onClose={onClose}>
+      {children}
+      {isBusy && <progress />}
+      <Notice>{failure?.message}</Notice>
+      <Notice tone="good">{outcome}</Notice>
+      <div className="buttons end">
+        {!isBusy && <button onClick={onClose}>{outcome ? 'Done' : 'Cancel'}</button>}
+        {!outcome && (
+          <button className={isDanger ? 'primary danger' : 'primary'} disabled={isBusy} onClick={confirm}>
+            {verb}
+          </button>
+        )}
+      </div>
+    </Dialog>
+  );
+}

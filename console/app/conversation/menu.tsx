@@ -1,0 +1,60 @@
+import { useId, type ReactNode } from 'react';
+import { download } from '../lib/format';
+import { useAbout, useAction } from '../lib/hooks';
+import { call } from '../lib/server';
+import { Icon } from '../ui/icon';
+import { Notice } from '../ui/parts';
+import type { Intent } from './dialogs';
+
+export function Menu({
+  id,
+  isOpen,
+  onIntent,
+}: {
+  id: string;
+  isOpen: boolean;
+  onIntent: (intent: Intent) => void;
+}): ReactNode {
+  const { readOnly, workflowsUrl } = useAbout();
+  const { isBusy, failure, run } = useAction();
+  const menuId = useId();
+  const item = (label: string, onClick: () => void, className?: string): ReactNode => (
+    <button className={className} popoverTarget={menuId} popoverTargetAction="hide" onClick={onClick}>
+      {label}
+    </button>
+  );
+  return (
+    <>
+      {workflowsUrl && (
+        <a
+          className="button roomy"
+          href={workflowsUrl + encodeURIComponent(id)}
+          target="_blank"
+          rel="noopener noreferrer"
+        >
+          Temporal UI <Icon name="out" />
+        </a>
+      )}
+      <button className="square menu-button" aria-label="Actions" popoverTarget={menuId} disabled={isBusy}>
+        <Icon name="more" />
+      </button>
+      <div className="menu" id={menuId} popover="auto">
+        {item('Export', () =>
+          run(async () => download(`${id}.json`, JSON.stringify(await call('export', { id }), null, 2))),
+        )}
+        {item('Download as a test', () => run(async () => download(`${id}.test.ts`, await call('asTest', { id }))))}
+        {!readOnly && (
+          <>
+            {item('Replay…', () => onIntent({ kind: 'replay' }))}
+            {item('Fork…', () => onIntent({ kind: 'fork' }))}
+            <hr />
+            {isOpen && item('Upgrade…', () => onIntent({ kind: 'upgrade' }))}
+            {isOpen && item('Close…', () => onIntent({ kind: 'close' }))}
+            {item('Delete…', () => onIntent({ kind: 'delete' }), 'danger')}
+          </>
+        )}
+      </div>
+      <Notice>{failure?.message}</Notice>
+    </>
+  );
+}

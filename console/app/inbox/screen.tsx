@@ -1,0 +1,118 @@
+import { useEffect, type ReactNode } from 'react';
+import type { InboxView, Item } from '../../inbox';
+import { Away, Unread } from '../conversation/holdups';
+import { Thread } from '../conversation/thread';
+import { useConversation } from '../conversation/use-conversation';
+import { json, plural } from '../lib/format';
+import { useTitle, type Loaded } from '../lib/hooks';
+import { conversationHref, href, Link, navigate, type Query } from '../lib/route';
+import { Icon } from '../ui/icon';
+import { Badge, Empty, Loading, Notice, Time } from '../ui/parts';
+import { Answer, VERDICTS } from './answer';
+
+interface Props {
+  inbox: Loaded<InboxView> & { isCurrent: boolean };
+  query: Query;
+  onMore: () => void;
+}
+
+const PREVIEW_CHARS = 120;
+
+export function InboxScreen({ inbox: { data, failure, isCurrent }, query, onMore }: Props): ReactNode {
+  useTitle('Inbox');
+  const items = data ? [...data.waiting, ...data.ended] : [];
+  const selected = items.find(({ call }) => call.id === query.call);
+  const first = data?.waiting[0]?.call.id;
+  // The choice goes into the address, so that another call never takes the place of one that was just decided.
+  useEffect(() => {
+    if (!query.call && first && matchMedia('(width > 760px)').matches)
+      navigate(href('/inbox', { call: first }), { replace: true });
+  }, [query.call, first]);
+
+  if (!data || (!isCurrent && items.length === 0)) return failure ? null : <Loading />;
+  if (items.length + data.unread.length === 0) {
+    return (
+      <Empty icon="inbox" title="Nothing waits for you">
+        Approvals, and calls that wait for an outside result, appear here.
+      </Empty>
+    );
+  }
+  const row = (item: Item): ReactNode => <ItemRow key={item.call.id} item={item} isSelected={item === selected} />;
+  return (
+    <div className={selected ? 'inbox has-choice' : 'inbox'}>
+      <nav aria-label="Calls">
+        <h2>Waiting</h2>
+        <Notice tone="warn">
+          {data.unread.length > 0 && (
+            <>
+              No worker is answering for {plural(data.unread.length, 'conversation')}, such as{' '}
+              <Link href={conversationHref(data.unread[0] ?? '')}>{data.unread[0]}</Link>.
+            </>
+          )}
+        </Notice>
+        {data.waiting.map(row)}
+        {data.waiting.length + data.unread.length === 0 && <p className="aside">Nothing waits for you.</p>}
+        {data.hasMore && <button onClick={onMore}>Show more</button>}
+        {data.ended.length > 0 && <h2>Decided</h2>}
+        {data.ended.map(row)}
+      </nav>
+      {selected ? (
+        <Detail key={selected.call.id} item={selected} />
+      ) : (
+        <Empty icon="inbox" title={query.call ? 'That call is not in the inbox' : 'Choose a call'} />
+      )}
+    </div>
+  );
+}
+
+function ItemRow({ item: { call, conversation, ending }, isSelected }: { item: Item; isSelected: boolean }): ReactNode {
+  const [label, tone] = ending
+    ? VERDICTS[ending.verdict]
+    : 'kind' in call
+      ? (['Result', 'wait'] as const)
+      : (['Approval', 'warn'] as const);
+  return (
+    <Link className="item" href={href('/inbox', { call: call.id })} aria-current={isSelected} data-row>
+      <b>{call.tool}</b>
+      <Badge tone={tone}>{label}</Badge>
+      <span className="preview">{json(ending?.input ?? call.input, 0).slice(0, PREVIEW_CHARS)}</span>
+      <small>{conversation.title ?? conversation.id}</small>
+      <small>
+        {ending?.by && `${ending.by}, `}
+        <Time at={ending?.at ?? ('kind' in call ? call.since : call.requestedAt)} />
+      </small>
+    </Link>
+  );
+}
+
+function Detail({ item: { conversation, call, ending } }: { item: Item }): ReactNode {
+  const { id, title, owner } = conversation;
+  const view = useConversation(id);
+  // The conversation's own stream hears of a colleague's decision before the inbox's list does.
+  const decision = 'kind' in call ? undefined : view.state?.decisions.find((each) => each.id === call.id);
+  return (
+    <div className="pane">
+      <div className="conversation-head">
+        <Link className="button quiet square cramped" href="/inbox" aria-label="All calls">
+          <Icon name="back" />
+        </Link>
+        <div className="heading">
+          <h1>{title ?? id}</h1>
+          <p className="facts">
+            <span>{call.agent}</span>
+            {owner && <span>{owner}</span>}
+            {title && <span>{id}</span>}
+          </p>
+        </div>
+        <Link className="button" href={conversationHref(id)}>
+          Open
+        </Link>
+      </div>
+      {view.state ? <Thread id={id} view={view} /> : <Unread view={view} />}
+      <div className="column dock">
+        {view.state && <Away view={view} />}
+        <Answer key={String('kind' in call)} id={id} call={call} ending={decision ?? ending} />
+      </div>
+    </div>
+  );
+}

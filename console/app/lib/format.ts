@@ -1,0 +1,59 @@
+import type { Tokens, Usage } from '../../../protocol/usage';
+
+const UNITS: [ms: number, name: string][] = [
+  [86_400_000, 'd'],
+  [3_600_000, 'h'],
+  [60_000, 'min'],
+  [1000, 's'],
+];
+
+export function duration(ms: number): string {
+  const [size, name] = UNITS.find(([each]) => ms >= each) ?? [1, 'ms'];
+  return `${Number((Math.max(ms, 0) / size).toFixed(ms < 10 * size ? 1 : 0))} ${name}`;
+}
+
+/** Such as "5 min ago" or "in 3 d". */
+export function relativeTime(iso: string, now: number): string {
+  const ms = now - Date.parse(iso);
+  const [size, name] = UNITS.find(([each]) => Math.abs(ms) >= each) ?? [1000, 's'];
+  const amount = `${Math.round(Math.abs(ms) / size)} ${name}`;
+  if (ms < -2000) return `in ${amount}`;
+  return name === 's' ? 'just now' : `${amount} ago`;
+}
+
+export function number(count: number): string {
+  return count.toLocaleString('en');
+}
+
+export function plural(count: number, noun: string): string {
+  return `${number(count)} ${noun}${count === 1 ? '' : 's'}`;
+}
+
+/** It has no currency sign, because prices are in whichever currency the agent gave them. */
+export function cost(amount: number): string {
+  return amount.toFixed(amount < 1 ? 4 : 2);
+}
+
+export function totalOf(usage: Usage, ...kinds: (keyof Tokens)[]): number {
+  return Object.values(usage).reduce((sum, tokens) => kinds.reduce((part, kind) => part + (tokens[kind] ?? 0), sum), 0);
+}
+
+/** Characters that show as nothing, or that reorder their neighbours, are spelt out, so that what is approved is what was read. */
+export function json(value: unknown, indent = 2): string {
+  return JSON.stringify(value ?? null, null, indent).replace(
+    /[\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/gu,
+    (hidden) =>
+      hidden
+        .split('')
+        .map((unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`)
+        .join(''),
+  );
+}
+
+export function download(name: string, text: string): void {
+  const link = document.createElement('a');
+  link.href = URL.createObjectURL(new Blob([text], { type: 'application/octet-stream' }));
+  link.download = name.replace(/[^\w.-]+/g, '-');
+  link.click();
+  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+}

@@ -1,0 +1,83 @@
+// A form made from the JSON Schema of an agent's context. Whatever has no field of its own is typed as JSON.
+import type { ReactNode } from 'react';
+
+export interface Schema {
+  type?: unknown;
+  enum?: unknown[];
+  description?: string;
+  default?: unknown;
+  properties?: Record<string, Schema>;
+  required?: string[];
+}
+
+interface Field {
+  /** Absent if the field is the whole context. */
+  key?: string;
+  schema: Schema;
+  isRequired: boolean;
+}
+
+function fieldsOf(schema: Schema): Field[] {
+  if (!schema.properties) return [{ schema, isRequired: false }];
+  return Object.entries(schema.properties).map(([key, own]) => ({
+    key,
+    schema: own,
+    isRequired: !!schema.required?.includes(key),
+  }));
+}
+
+function choicesOf(schema: Schema): unknown[] | undefined {
+  return schema.enum ?? (schema.type === 'boolean' ? [true, false] : undefined);
+}
+
+export function ContextFields({ schema }: { schema: Schema }): ReactNode {
+  return fieldsOf(schema).map(({ key, schema: own, isRequired }, index) => {
+    const choices = choicesOf(own);
+    const shared = { name: `context-${index}`, required: isRequired };
+    const placeholder = own.default === undefined ? undefined : JSON.stringify(own.default);
+    const isNumber = own.type === 'number' || own.type === 'integer';
+    return (
+      <label key={index}>
+        <span>
+          {key ?? 'Context'} {!isRequired && <small>optional</small>}
+        </span>
+        {choices ? (
+          <select {...shared}>
+            <option value="">{placeholder && `Default: ${placeholder}`}</option>
+            {choices.map((choice, at) => (
+              <option key={at} value={JSON.stringify(choice)}>
+                {String(choice)}
+              </option>
+            ))}
+          </select>
+        ) : own.type === 'string' || isNumber ? (
+          <input
+            {...shared}
+            placeholder={placeholder}
+            type={isNumber ? 'number' : 'text'}
+            step={own.type === 'number' ? 'any' : undefined}
+          />
+        ) : (
+          <textarea {...shared} className="mono" rows={2} placeholder={placeholder ?? 'JSON'} />
+        )}
+        {own.description && <small>{own.description}</small>}
+      </label>
+    );
+  });
+}
+
+/** The context as JSON text. It is never parsed here, which would round a long number. */
+export function contextIn(form: FormData, schema: Schema): string | undefined {
+  const entries = fieldsOf(schema).flatMap(({ key, schema: own }, index) => {
+    const typed = form.get(`context-${index}`) as string;
+    if (typed === '') return [];
+    const value = own.type === 'string' && !choicesOf(own) ? JSON.stringify(typed) : typed;
+    try {
+      JSON.parse(value);
+    } catch {
+      throw new Error(`${key ?? 'The context'} is not JSON.`);
+    }
+    return key === undefined ? value : `${JSON.stringify(key)}:${value}`;
+  });
+  return schema.properties ? `{${entries.join(',')}}` : entries[0];
+}

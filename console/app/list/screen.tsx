@@ -1,0 +1,137 @@
+import { useState, type ReactNode } from 'react';
+import type { Filter, Row } from '../../listing';
+import { useAbout, useCall, useTitle } from '../lib/hooks';
+import { conversationHref, href, Link, navigate, type Query } from '../lib/route';
+import { Icon } from '../ui/icon';
+import { Badge, Empty, Loading, Notice, StatusBadge, STATUSES, Time } from '../ui/parts';
+import { ChangeAll } from './change-all';
+
+export function ListScreen({ query: { status, agent, owner, cursor } }: { query: Query }): ReactNode {
+  useTitle('Conversations');
+  const { readOnly } = useAbout();
+  const filter = { status, agent, owner } as Filter;
+  const { data, failure, isCurrent } = useCall('list', { filter, cursor }, { poll: true });
+  const [action, setAction] = useState<'resume' | 'upgrade'>();
+  const isFiltered = Boolean(status ?? agent ?? owner ?? cursor);
+  return (
+    <div className="page">
+      <div className="page-head">
+        <h1>Conversations</h1>
+        {!readOnly && (
+          <div className="buttons">
+            <button onClick={() => setAction('resume')}>Resume all</button>
+            <button onClick={() => setAction('upgrade')}>Upgrade all</button>
+            <Link className="button primary" href="/new">
+              <Icon name="plus" /> New conversation
+            </Link>
+          </div>
+        )}
+      </div>
+      <Filters filter={filter} />
+      {failure?.code !== 'timeout' && failure?.code !== 'unreachable' && <Notice>{failure?.message}</Notice>}
+      {!data && !failure && <Loading />}
+      {data?.rows.length === 0 && (
+        <Empty icon="chat" title={isFiltered ? 'Nothing matches' : 'No conversations yet'}>
+          {isFiltered ? (
+            <Link href="/">Clear the filters</Link>
+          ) : (
+            'Each one appears here as it starts, from this page, the CLI or your code.'
+          )}
+        </Empty>
+      )}
+      {!!data?.rows.length && (
+        <table className="rows" aria-busy={!isCurrent}>
+          <thead>
+            <tr>
+              {['Conversation', 'Status', 'Agent', 'Owner', 'Started'].map((name) => (
+                <th key={name}>{name}</th>
+              ))}
+            </tr>
+          </thead>
+          <tbody>
+            {data.rows.map((row) => (
+              <RowView key={row.id} row={row} />
+            ))}
+          </tbody>
+        </table>
+      )}
+      <div className="buttons end">
+        {cursor && (
+          <Link className="button" href={href('/', filter)}>
+            Newest
+          </Link>
+        )}
+        {data?.next && isCurrent && (
+          <Link className="button" href={href('/', { ...filter, cursor: data.next })}>
+            Older <Icon name="chevron" />
+          </Link>
+        )}
+      </div>
+      {action && <ChangeAll action={action} filter={filter} onClose={() => setAction(undefined)} />}
+    </div>
+  );
+}
+
+function Filters({ filter }: { filter: Filter }): ReactNode {
+  const { knownAgents } = useAbout();
+  const tabs = [[undefined, ['All']] as const, ...Object.entries(STATUSES)];
+  const apply = (form: FormData): void => {
+    const { id, agent, owner } = Object.fromEntries(form) as Query;
+    navigate(id ? conversationHref(id) : href('/', { status: filter.status, agent, owner }));
+  };
+  return (
+    <div className="filters">
+      <nav className="tabs" aria-label="Status">
+        {tabs.map(([status, [label]]) => (
+          <Link key={label} href={href('/', { ...filter, status })} aria-current={status === filter.status}>
+            {label}
+          </Link>
+        ))}
+      </nav>
+      <form key={href('', filter)} action={apply}>
+        <input
+          name="agent"
+          aria-label="Agent"
+          placeholder="Agent"
+          list="agents"
+          defaultValue={filter.agent}
+          data-main-field
+        />
+        <input name="owner" aria-label="Owner" placeholder="Owner" defaultValue={filter.owner} />
+        <input name="id" aria-label="Open by id" placeholder="Open by id" />
+        <button>Go</button>
+        <datalist id="agents">
+          {knownAgents.map(({ name }) => (
+            <option key={name} value={name} />
+          ))}
+        </datalist>
+      </form>
+    </div>
+  );
+}
+
+function RowView({ row }: { row: Row }): ReactNode {
+  const { id, title, status, holdup, parentId, retrying: [retry] = [] } = row;
+  const why = retry ? `${retry.what}: ${retry.reason}` : holdup?.reason;
+  return (
+    <tr>
+      <td className="name">
+        <Link href={conversationHref(id)} data-row>
+          {title ?? id}
+        </Link>
+        {(title ?? parentId) && <small>{parentId ? `Started by ${parentId}` : id}</small>}
+      </td>
+      <td className="status">
+        <div>
+          {retry ? <Badge tone="warn">Retrying</Badge> : <StatusBadge status={status} />}
+          {why && <small title={why}>{why}</small>}
+        </div>
+      </td>
+      <td>{row.agent}</td>
+      <td>{row.owner}</td>
+      <td className="muted">
+        <Time at={row.startedAt} />
+      </td>
+    </tr>
+  );
+}

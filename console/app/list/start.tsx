@@ -1,0 +1,67 @@
+import { useRef, useState, type ReactNode } from 'react';
+import type { Content } from '../../../protocol/messages';
+import { Composer } from '../conversation/composer';
+import { useAbout, useTitle } from '../lib/hooks';
+import { conversationHref, navigate, type Query } from '../lib/route';
+import { call } from '../lib/server';
+import { Empty } from '../ui/parts';
+import { ContextFields, contextIn, type Schema } from './context-form';
+
+export function StartScreen(): ReactNode {
+  useTitle('New conversation');
+  const { knownAgents, readOnly } = useAbout();
+  const [agent, setAgent] = useState(knownAgents[0]?.name ?? '');
+  const form = useRef<HTMLFormElement>(null);
+  if (readOnly) return <Empty icon="alert" title="This console is read-only" />;
+
+  // With no agents file, the user names an agent of their own workers, and its context can be anything.
+  const schema: Schema | undefined =
+    knownAgents.length === 0 ? {} : knownAgents.find(({ name }) => name === agent)?.context;
+  const start = async (message: Content): Promise<void> => {
+    if (!form.current?.reportValidity()) throw new Error('Fill in the fields above first.');
+    const fields = new FormData(form.current);
+    const { title, owner } = Object.fromEntries(fields) as Query;
+    const context = schema && contextIn(fields, schema);
+    navigate(
+      conversationHref(
+        await call('start', { agent, context, message, title: title || undefined, owner: owner || undefined }),
+      ),
+    );
+  };
+  return (
+    <div className="page slim">
+      <h1>New conversation</h1>
+      <form ref={form} className="fields" onSubmit={(event) => event.preventDefault()}>
+        <label className="whole">
+          <span>Agent</span>
+          {knownAgents.length > 0 ? (
+            <select value={agent} onChange={(event) => setAgent(event.target.value)}>
+              {knownAgents.map(({ name }) => (
+                <option key={name}>{name}</option>
+              ))}
+            </select>
+          ) : (
+            <input required value={agent} onChange={(event) => setAgent(event.target.value)} />
+          )}
+        </label>
+        {['title', 'owner'].map((name) => (
+          <label key={name}>
+            <span className="capital">
+              {name} <small>optional</small>
+            </span>
+            <input name={name} />
+          </label>
+        ))}
+        {schema && (
+          <fieldset key={knownAgents.length && agent} className="fields whole">
+            <legend>
+              Context <small>for tools and hooks; Claude never sees it</small>
+            </legend>
+            <ContextFields schema={schema} />
+          </fieldset>
+        )}
+      </form>
+      <Composer placeholder="The first message" verb="Start" onSend={start} />
+    </div>
+  );
+}

@@ -1,0 +1,123 @@
+// The small pieces that every screen uses.
+import { useEffect, useId, useRef, useState, type ReactNode } from 'react';
+import type { Status } from '../../../protocol/public';
+import { json, number, relativeTime } from '../lib/format';
+import { useNow } from '../lib/hooks';
+import { Icon, type IconName } from './icon';
+
+export type Tone = 'plain' | 'busy' | 'good' | 'warn' | 'bad' | 'wait';
+
+export const STATUSES: Record<Status, [label: string, tone: Tone]> = {
+  running: ['Running', 'busy'],
+  needs_approval: ['Needs approval', 'warn'],
+  waiting: ['Waiting', 'wait'],
+  blocked: ['Blocked', 'bad'],
+  idle: ['Idle', 'good'],
+  closed: ['Closed', 'plain'],
+};
+
+/** A browser takes seconds to lay out megabytes of text. */
+const SHOWN_CHARS = 20_000;
+
+export function Badge({ tone, children }: { tone: Tone; children: ReactNode }): ReactNode {
+  return <span className={`badge ${tone}`}>{children}</span>;
+}
+
+export function StatusBadge({ status }: { status: Status }): ReactNode {
+  const [label, tone] = STATUSES[status];
+  return <Badge tone={tone}>{label}</Badge>;
+}
+
+export function Notice({ tone = 'bad', children }: { tone?: Tone; children: ReactNode }): ReactNode {
+  if (!children) return null;
+  return (
+    <div className={`notice ${tone}`} role={tone === 'bad' ? 'alert' : 'status'}>
+      <Icon name={tone === 'good' ? 'check' : tone === 'bad' || tone === 'warn' ? 'alert' : 'clock'} />
+      <div>{children}</div>
+    </div>
+  );
+}
+
+export function Empty({ icon, title, children }: { icon: IconName; title: string; children?: ReactNode }): ReactNode {
+  return (
+    <div className="empty">
+      <Icon name={icon} />
+      <h2>{title}</h2>
+      <div>{children}</div>
+    </div>
+  );
+}
+
+export function Loading(): ReactNode {
+  return (
+    <div className="loading" role="progressbar" aria-label="Loading">
+      <i />
+      <i />
+      <i />
+    </div>
+  );
+}
+
+export function Time({ at }: { at: string }): ReactNode {
+  return (
+    <time dateTime={at} title={new Date(at).toLocaleString()}>
+      {relativeTime(at, useNow(20_000))}
+    </time>
+  );
+}
+
+export function Code({ text, whole = false }: { text: string; whole?: boolean }): ReactNode {
+  const [isWhole, setWhole] = useState(whole || text.length <= SHOWN_CHARS);
+  return (
+    <pre className={whole ? 'code' : 'code scrolls'}>
+      {isWhole ? text : text.slice(0, SHOWN_CHARS)}
+      {!isWhole && (
+        <button className="link" onClick={() => setWhole(true)}>
+          Show all {number(text.length)} characters
+        </button>
+      )}
+    </pre>
+  );
+}
+
+export function Json({ value, whole }: { value: unknown; whole?: boolean }): ReactNode {
+  return <Code text={json(value)} whole={whole} />;
+}
+
+/** Its children are rendered only while it is open. */
+export function Fold(props: {
+  summary: ReactNode;
+  className?: string;
+  open?: boolean;
+  children: ReactNode;
+}): ReactNode {
+  const [isOpen, setOpen] = useState(props.open ?? false);
+  return (
+    <details
+      className={`fold ${props.className ?? ''}`}
+      open={isOpen}
+      onToggle={(event) => setOpen(event.currentTarget.open)}
+    >
+      <summary>
+        <Icon name="chevron" />
+        {props.summary}
+      </summary>
+      {isOpen && <div className="fold-body">{props.children}</div>}
+    </details>
+  );
+}
+
+export function Dialog(props: { title: string; wide?: boolean; onClose: () => void; children: ReactNode }): ReactNode {
+  const ref = useRef<HTMLDialogElement>(null);
+  const titleId = useId();
+  useEffect(() => ref.current?.showModal(), []);
+  return (
+    <dialog ref={ref} className={props.wide ? 'wide' : undefined} aria-labelledby={titleId} onClose={props.onClose}>
+      <h2 id={titleId}>{props.title}</h2>
+      {props.children}
+      <button className="quiet square corner" aria-label="Close dialog" onClick={() => ref.current?.close()}>
+        <Icon name="close" />
+      </button>
+    </dialog>
+  );
+}
