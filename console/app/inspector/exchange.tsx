@@ -43,7 +43,12 @@ export function Exchange({ id, turnId, step }: { id: string; turnId: string; ste
           </button>
         )}
         {messages.slice(hidden).map((message, index) => (
-          <Part key={hidden + index} name={message.role} value={message} preview={previewOf(message.content as Content)} />
+          <Part
+            key={hidden + index}
+            name={message.role}
+            value={message}
+            preview={previewOf(message.content as Content)}
+          />
         ))}
       </div>
       <h4>Reply</h4>
