@@ -5,6 +5,8 @@ import { parseUnlessRounded } from '../agent/numbers';
 import { AgentError, type Content, type Conversation } from '../client';
 import { HttpError, ignoring } from '../http/errors';
 import { checkMessage } from '../protocol/input-checks';
+import { textOf } from '../protocol/messages';
+import { cutText } from '../protocol/pages';
 import { asTest } from './as-test';
 import { changeAll } from './change-all';
 import { followConversation } from './follow';
@@ -24,6 +26,9 @@ export interface Call<Input = never, Output = unknown> {
 }
 
 export type Calls = ReturnType<typeof createCalls>;
+
+/** A conversation that is started with no title takes the start of its first message. */
+const TITLE_CHARS = 80;
 
 const id = z.string().min(1);
 const count = z.int().positive();
@@ -86,7 +91,8 @@ export function createCalls(options: ConsoleOptions) {
     start: change(
       { agent: id, context: json.optional(), owner: id.optional(), title: id.optional(), message },
       async ({ agent, message: first, ...rest }) => {
-        const started = agents.conversation(agent, { ...rest, id: newId(agent) });
+        const title = rest.title ?? (cutText(textOf(first).trim(), TITLE_CHARS) || undefined);
+ const started = agents.conversation(agent, { ...rest, title, id: newId(agent) });
         await started.send(first);
         return started.id;
       },

@@ -2,7 +2,7 @@
 import { EventEmitter, on } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { AgentError } from '../client';
-import type { Conversation, ConversationState, TurnEvent, TurnRecord, WaitOptions } from '../client';
+import type { Conversation, ConversationState, TurnEvent, TurnRecord } from '../client';
 import type { ConsoleOptions } from './options';
 
 export type News =
@@ -15,8 +15,8 @@ export type News =
 
 /** How many turns to read, until they reach back to one that the page has. */
 const READ_SIZES = [1, 3, 20];
-/** A worker may first have to load a long conversation. With none in sight, the page should soon hear of it. */
-const PATIENCE = { withWorker: '30s', without: '4s' } as const;
+/** A read that takes this long goes on, but the page is told that nobody is answering. */
+const PATIENCE_MS = 4000;
 /** A retry or a lost worker writes no history, so a conversation that runs is also read this often. */
 const RUNNING_CHECK_MS = 5000;
 const SHORTEST_PAUSE_MS = 50;
@@ -85,33 +85,43 @@ class Follower {
 
   /** Says whether only a change can bring news. */
   private async readOrSayWhoIsAway(): Promise<boolean> {
-    const hasWorker = await this.options.hasWorker(this.chat.id).catch((error: unknown) => {
-      if (error instanceof AgentError && !isOutage(error)) throw error;
-    });
-    if (hasWorker === undefined) {
-      this.tell({ type: 'away', who: 'temporal' });
-      return false;
-    }
+    let isOver = false;
+    const tellWho = async (): Promise<void> => {
+      const who = (await this.whoIsAway()) ?? 'worker';
+      if (!isOver) this.tell({ type: 'away', who });
+    };
+    const late = setTimeout(() => void tellWho().catch(this.fail), PATIENCE_MS);
     try {
-      const { status } = await this.read(hasWorker ? PATIENCE.withWorker : PATIENCE.without);
-      // A worker with no activities can answer for a conversation, though it cannot run a turn.
-      const isRunning = status === 'running';
-      this.tell({ type: 'away', who: isRunning && !hasWorker ? 'worker' : undefined });
-      return !isRunning;
+      const [before, { status }] = await Promise.all([this.whoIsAway(), this.read()]);
+      // A worker with no activities can answer for a turn that it cannot run. Or a real one came back meanwhile.
+      const who = before && status === 'running' ? await this.whoIsAway() : undefined;
+      this.tell({ type: 'away', who });
+      return status !== 'running';
     } catch (error) {
       if (!isOutage(error)) throw error;
-      this.tell({ type: 'away', who: 'worker' });
       return false;
+    } finally {
+      isOver = true;
+      clearTimeout(late);
     }
   }
 
-  private async read(timeout: WaitOptions['timeout']): Promise<ConversationState> {
+  private async whoIsAway(): Promise<'temporal' | 'worker' | undefined> {
+    try {
+      return (await this.options.hasWorker(this.chat.id)) ? undefined : 'worker';
+    } catch (error) {
+      if (isOutage(error)) return 'temporal';
+      throw error;
+    }
+  }
+
+  private async read(): Promise<ConversationState> {
     const { chat, signal, sent } = this;
-    const state = await chat.state({ signal, timeout });
+    const state = await chat.state({ signal });
     let [turns, hasEarlier] = [[] as TurnRecord[], false];
     for (const size of sent.size > 0 ? READ_SIZES : READ_SIZES.slice(-1)) {
       const limit = size + state.queued;
-      turns = await chat.turns({ limit, signal, timeout });
+      turns = await chat.turns({ limit, signal, timeout: '1m' });
       hasEarlier = turns.length === limit && turns[0]?.number !== 1;
       if (!hasEarlier || sent.has(turns[0]?.number ?? 0)) break;
     }

@@ -161,7 +161,7 @@ test('the inbox approves once, edits, denies and resolves, and shows what a coll
   await item('E').click();
   await card.getByRole('textbox').fill('{"day":"Friday"}');
   await button(card, 'Resolve').click();
-  await expect(page.getByText(/^Results: .*Too late.*Friday/)).toBeVisible();
+  await expect(page.locator('.markdown')).toContainText(/Too late.*Friday/);
   await page.reload();
   await expect(page.locator('.item .badge')).toHaveText(['Resolved', 'Denied', 'Denied', 'Approved', 'Approved']);
   expect(stage.ledger()).toBe('A 49\nB 20\n');
