@@ -1,7 +1,7 @@
 // Gives the console what only a command has: the connection, the agents file, and a view of the workers.
 import { relative, sep } from 'node:path';
 import { familyOf } from '../agent/agent';
-import { toJsonSchema } from '../agent/schema';
+import { toJsonSchema, type JsonSchema, type Schema } from '../agent/schema';
 import type { Agent } from '../agent/types';
 import { AgentClient } from '../client';
 import { ConversationWorkflow } from '../client/conversation-workflow';
@@ -78,12 +78,19 @@ function workerCheck(session: Session): (taskQueue: string) => Promise<boolean> 
   };
 }
 
-function describeAgent({ name, context }: Agent): ConsoleOptions['knownAgents'][number] {
+function describeAgent({ name, context, tools }: Agent): ConsoleOptions['knownAgents'][number] {
+  const results = tools.flatMap(({ name: tool, body }) =>
+    'wait' in body && body.wait.result ? [[tool, formSchemaOf(body.wait.result)] as const] : [],
+  );
+  return { name, context: context && formSchemaOf(context), results: Object.fromEntries(results) };
+}
+
+function formSchemaOf(schema: Schema): JsonSchema {
   try {
-    return { name, context: context && toJsonSchema(context) };
+    return toJsonSchema(schema);
   } catch {
     // JSON Schema cannot express every zod type. The form then takes any JSON.
-    return { name, context: {} };
+    return {};
   }
 }
 

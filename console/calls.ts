@@ -92,7 +92,7 @@ export function createCalls(options: ConsoleOptions) {
       { agent: id, context: json.optional(), owner: id.optional(), title: id.optional(), message },
       async ({ agent, message: first, ...rest }) => {
         const title = rest.title ?? (cutText(textOf(first).trim(), TITLE_CHARS) || undefined);
- const started = agents.conversation(agent, { ...rest, title, id: newId(agent) });
+        const started = agents.conversation(agent, { ...rest, title, id: newId(agent) });
         await started.send(first);
         return started.id;
       },

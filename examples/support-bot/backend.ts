@@ -1,4 +1,5 @@
 // The worker and the client behind the server.
+import { devNull } from 'node:os';
 import { Client, Connection } from '@temporalio/client';
 import { loadClientConnectConfig } from '@temporalio/envconfig';
 import { DefaultLogger, Runtime } from '@temporalio/worker';
@@ -18,12 +19,17 @@ export interface Backend {
   client: Client;
   taskQueue: string;
   channel: Channel;
+  /** The environment in which another process reaches the same Temporal, and the same Claude. */
+  env: NodeJS.ProcessEnv;
   close(): Promise<void>;
 }
 
 /** A Temporal server in memory, and the fake Claude. */
 export async function startThrowaway(): Promise<Backend> {
-  return { ...(await startHarness({ ...served, script: fakeScript })), channel };
+  const harness = await startHarness({ ...served, script: fakeScript });
+  const others = Object.entries(harness.claude.env(process.env)).filter(([name]) => !name.startsWith('TEMPORAL_'));
+  const env = { ...Object.fromEntries(others), TEMPORAL_ADDRESS: harness.address, TEMPORAL_CONFIG_FILE: devNull };
+  return { ...harness, channel, env };
 }
 
 /** Your own Temporal, found by `TEMPORAL_ADDRESS` and the rest. */
@@ -42,6 +48,7 @@ export async function startOnTemporal(claude: 'real' | 'fake'): Promise<Backend>
   return {
     ...reach,
     agents: new AgentClient(reach),
+    env: fake?.env(process.env) ?? process.env,
     async close() {
       if (worker.getState() === 'RUNNING') worker.shutdown();
       await running;

@@ -159,7 +159,7 @@ test('the inbox approves once, edits, denies and resolves, and shows what a coll
   await expect(card).toContainText('Denied by colleague');
 
   await item('E').click();
-  await card.getByRole('textbox').fill('{"day":"Friday"}');
+  await card.getByLabel('day').fill('Friday');
   await button(card, 'Resolve').click();
   await expect(page.locator('.markdown')).toContainText(/Too late.*Friday/);
   await page.reload();

@@ -1,5 +1,5 @@
 // The turns, in a pane that follows the newest text until the user scrolls away.
-import { memo, useEffect, useLayoutEffect, useRef, type ReactNode } from 'react';
+import { memo, useEffect, useLayoutEffect, useRef, type MouseEvent, type ReactNode } from 'react';
 import type { TurnRecord } from '../../../protocol/turns';
 import { countTokens } from '../../../protocol/usage';
 import { cost, duration, plural } from '../lib/format';
@@ -74,8 +74,14 @@ export function Thread({ id, view, selected, onIntent, children }: Props): React
     else if (scrollTop < lastTop.current) followsEnd.current = false;
     lastTop.current = scrollTop;
   };
+  // What the user opens should grow downward, and not push itself out of sight.
+  const noteClick = ({ target }: MouseEvent): void => {
+    const { scrollHeight, clientHeight } = pane.current as HTMLElement;
+    if (scrollHeight > clientHeight && (target as Element).closest('details:not([open]) > summary'))
+      followsEnd.current = false;
+  };
   return (
-    <div className="thread" ref={pane} onScroll={(event) => noteScroll(event.currentTarget)}>
+    <div className="thread" onClick={noteClick} ref={pane} onScroll={(event) => noteScroll(event.currentTarget)}>
       <div className="column">
         {hasEarlier && (
           <button className="earlier" disabled={isBusy} onClick={showEarlier}>

@@ -1,11 +1,12 @@
 // A call that waits for a person, with its whole input and the ways to answer it.
-import { useState, type MouseEvent, type ReactNode } from 'react';
+import { useRef, useState, type MouseEvent, type ReactNode } from 'react';
 import type { Ending, Item } from '../../inbox';
 import { json } from '../lib/format';
 import { useAbout, useAction } from '../lib/hooks';
 import { call } from '../lib/server';
 import { Icon } from '../ui/icon';
 import { Json, Notice, Time, type Tone } from '../ui/parts';
+import { SchemaFields, valueIn } from '../ui/schema-form';
 
 export const VERDICTS: Record<Ending['verdict'], [label: string, tone: Tone]> = {
   approved: ['Approved', 'good'],
@@ -49,12 +50,12 @@ const MODES: Record<Mode, { verb: string; field?: string; isJson?: true; others:
     others: [['approve', 'Cancel']],
   },
   deny: { verb: 'Deny the call', field: 'Reason, which Claude is told', others: [['approve', 'Cancel']] },
-  resolve: { verb: 'Resolve', field: 'Result, as JSON', isJson: true, others: [['reject', 'Reject']] },
+  resolve: { verb: 'Resolve', others: [['reject', 'Reject']] },
   reject: { verb: 'Reject the call', field: 'Reason, which Claude is told', others: [['resolve', 'Cancel']] },
 };
 
 export function Answer({ id, call: waiting, ending: known }: { id: string } & Omit<Item, 'conversation'>): ReactNode {
-  const { readOnly } = useAbout();
+  const { readOnly, knownAgents } = useAbout();
   const isApproval = !('kind' in waiting);
   const [mode, setMode] = useState<Mode>(isApproval ? 'approve' : 'resolve');
   const [text, setText] = useState('');
@@ -64,12 +65,19 @@ export function Answer({ id, call: waiting, ending: known }: { id: string } & Om
   const refused = 'kind' in waiting ? waiting.refused : undefined;
   const ending = own?.verdict === 'stored' ? (known ?? (refused ? undefined : own)) : (own ?? known);
   const { verb, field, isJson, others } = MODES[mode];
+  const form = useRef<HTMLFormElement>(null);
+  const schema = knownAgents.find(({ name }) => name === agent)?.results[tool] ?? {};
+  const result = (): string => {
+    const value = form.current?.reportValidity() && valueIn(new FormData(form.current), schema);
+    if (!value) throw new Error('Fill in the result first.');
+    return value;
+  };
 
   const send: Record<Mode, () => Promise<Ending>> = {
     approve: () => call('approve', { id, key }),
     edit: () => call('approve', { id, key, input: text }),
     deny: () => call('deny', { id, key, reason: text || undefined }),
-    resolve: () => call('resolve', { id, key, value: text }),
+    resolve: () => call('resolve', { id, key, value: result() }),
     reject: () => call('reject', { id, key, reason: text }),
   };
   // After the first click of a double click, another button may have moved under the pointer.
@@ -100,13 +108,18 @@ export function Answer({ id, call: waiting, ending: known }: { id: string } & Om
       <Json value={input} whole />
       {ending && <EndingLine ending={ending} />}
       {!ending && <Notice>{failure?.message ?? refused}</Notice>}
+      {!ending && !readOnly && mode === 'resolve' && (
+        <form ref={form} className="fields" onSubmit={(event) => event.preventDefault()}>
+          <SchemaFields schema={schema} name="Result" />
+        </form>
+      )}
       {!ending && !readOnly && field && (
         <label>
           <span>{field}</span>
           <textarea
             key={mode}
             className={isJson && 'mono'}
-            autoFocus={mode !== 'resolve'}
+            autoFocus
             spellCheck={!isJson}
             value={text}
             onChange={(event) => setText(event.target.value)}

@@ -5,7 +5,7 @@ import { useAbout, useTitle } from '../lib/hooks';
 import { conversationHref, navigate, type Query } from '../lib/route';
 import { call } from '../lib/server';
 import { Empty } from '../ui/parts';
-import { ContextFields, contextIn, type Schema } from './context-form';
+import { SchemaFields, valueIn, type Schema } from '../ui/schema-form';
 
 export function StartScreen(): ReactNode {
   useTitle('New conversation');
@@ -21,7 +21,7 @@ export function StartScreen(): ReactNode {
     if (!form.current?.reportValidity()) throw new Error('Fill in the fields above first.');
     const fields = new FormData(form.current);
     const { title, owner } = Object.fromEntries(fields) as Query;
-    const context = schema && contextIn(fields, schema);
+    const context = schema && valueIn(fields, schema);
     navigate(
       conversationHref(
         await call('start', { agent, context, message, title: title || undefined, owner: owner || undefined }),
@@ -57,7 +57,7 @@ export function StartScreen(): ReactNode {
             <legend>
               Context <small>for tools and hooks; Claude never sees it</small>
             </legend>
-            <ContextFields schema={schema} />
+            <SchemaFields schema={schema} name="Value" />
           </fieldset>
         )}
       </form>

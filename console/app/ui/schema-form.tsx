@@ -1,4 +1,4 @@
-// A form made from the JSON Schema of an agent's context. Whatever has no field of its own is typed as JSON.
+// A form made from a JSON Schema. Whatever has no field of its own is typed as JSON.
 import type { ReactNode } from 'react';
 
 export interface Schema {
@@ -11,7 +11,7 @@ export interface Schema {
 }
 
 interface Field {
-  /** Absent if the field is the whole context. */
+  /** Absent if the field is the whole value. */
   key?: string;
   schema: Schema;
   isRequired: boolean;
@@ -30,16 +30,16 @@ function choicesOf(schema: Schema): unknown[] | undefined {
   return schema.enum ?? (schema.type === 'boolean' ? [true, false] : undefined);
 }
 
-export function ContextFields({ schema }: { schema: Schema }): ReactNode {
+export function SchemaFields({ schema, name }: { schema: Schema; name: string }): ReactNode {
   return fieldsOf(schema).map(({ key, schema: own, isRequired }, index) => {
     const choices = choicesOf(own);
-    const shared = { name: `context-${index}`, required: isRequired };
+    const shared = { name: `field-${index}`, required: isRequired };
     const placeholder = own.default === undefined ? undefined : JSON.stringify(own.default);
     const isNumber = own.type === 'number' || own.type === 'integer';
     return (
       <label key={index}>
         <span>
-          {key ?? 'Context'} {!isRequired && <small>optional</small>}
+          {key ?? name} {!isRequired && key !== undefined && <small>optional</small>}
         </span>
         {choices ? (
           <select {...shared}>
@@ -66,16 +66,16 @@ export function ContextFields({ schema }: { schema: Schema }): ReactNode {
   });
 }
 
-/** The context as JSON text. It is never parsed here, which would round a long number. */
-export function contextIn(form: FormData, schema: Schema): string | undefined {
+/** The form's value as JSON text. It is never parsed here, which would round a long number. */
+export function valueIn(form: FormData, schema: Schema): string | undefined {
   const entries = fieldsOf(schema).flatMap(({ key, schema: own }, index) => {
-    const typed = form.get(`context-${index}`) as string;
+    const typed = form.get(`field-${index}`) as string;
     if (typed === '') return [];
     const value = own.type === 'string' && !choicesOf(own) ? JSON.stringify(typed) : typed;
     try {
       JSON.parse(value);
     } catch {
-      throw new Error(`${key ?? 'The context'} is not JSON.`);
+      throw new Error(`${key ?? 'That'} is not JSON.`);
     }
     return key === undefined ? value : `${JSON.stringify(key)}:${value}`;
   });

@@ -1,0 +1,3 @@
+// The agents file, for `durable-claude console` and the other commands.
+export { support } from './agent';
+export { supportChat } from './chat-agent';

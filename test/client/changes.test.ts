@@ -1,0 +1,45 @@
+import { fault, reply } from 'durable-claude/testing';
+import { collect, eventually, newId, setUp, stage, tool } from '../support';
+
+test('changes yields at once, after a change, and ends with the conversation', async () => {
+  const { chat } = await setUp({ script: ['One', 'Two'] });
+  await (await chat.send('First')).result();
+  const seen = [];
+  for await (const _ of chat.changes()) {
+    const texts = (await chat.turns()).flatMap(({ steps }) => steps.map(({ text }) => text));
+    seen.push(texts.join());
+    if (seen.length === 1) await chat.send('Second');
+    if (texts.includes('Two')) await chat.close();
+  }
+  expect([seen[0], seen.at(-1)]).toEqual(['One', 'One,Two']);
+  await expect(collect((await stage()).agents.get(newId()).changes())).rejects.toMatchObject({ code: 'not_found' });
+});
+
+test('a row says what it waits for, and a list can have several statuses and task queues', async () => {
+  const calls = ['refund', 'refund', 'mail'].map((name) => ({ name, input: {} }));
+  const tools = ['refund', 'mail'].map((name) => tool(name, () => 'Done', { approval: true }));
+  const { chat, agents, claude, id } = await setUp({ script: [reply.calls(calls)], tools });
+  const holdupIs = (wanted) =>
+    eventually(async () => {
+      const [row] = await agents.list({ status: ['needs_approval', 'blocked'] });
+      return wanted.test(`${row?.holdup?.answers} ${row?.holdup?.reason}`);
+    });
+  await chat.send('Go');
+  await holdupIs(/^3 (refund, mail|mail, refund)$/);
+  const { approvals } = await chat.state();
+  await chat.approve(approvals.find(({ tool: name }) => name === 'mail').id);
+  await holdupIs(/^2 refund$/);
+
+  claude.play(() => fault.status(401, { message: 'The key was revoked.' }));
+  for (const each of (await chat.state()).approvals) await chat.approve(each.id);
+  await holdupIs(/^0 .*The key was revoked/);
+  const elsewhere = (await stage()).agents;
+  expect(await elsewhere.list({ status: 'blocked' })).toEqual([]);
+  expect(await elsewhere.list({ status: 'blocked', everyTaskQueue: true })).toContainEqual(
+    expect.objectContaining({ id }),
+  );
+
+  await chat.stop();
+  await eventually(async () => (await agents.list({ status: 'idle' })).length === 1);
+  expect((await agents.list())[0].holdup).toBeUndefined();
+});
