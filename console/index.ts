@@ -21,7 +21,7 @@ const API = '/api/';
 const MAX_BODY_BYTES = MAX_MESSAGE_BYTES + 2 ** 20;
 
 /** The link holds the token, which is new at each start. */
-export async function startConsole(options: ConsoleOptions): Promise<{ link: string; close(): void }> {
+export async function startConsole(options: ConsoleOptions): Promise<{ link: string; close: () => void }> {
   const token = randomBytes(24).toString('base64url');
   const assetAt = loadAssets();
   const calls = new Map<string, Call>(Object.entries(createCalls(options)));

@@ -35,7 +35,7 @@ export class Listing {
   async page(filter: Filter, cursor: string | undefined): Promise<{ rows: Row[]; next?: string }> {
     const { agents, everyTaskQueue } = this.options;
     const found = await agents.list({ ...filter, cursor, everyTaskQueue, limit: PAGE_ROWS + 1, timeout: LIST_TIMEOUT });
-    const rows = found.slice(0, PAGE_ROWS).map(async ({ startedAt, closedAt: _, ...row }) => ({
+    const rows = found.slice(0, PAGE_ROWS).map(async ({ startedAt, closedAt: _closedAt, ...row }) => ({
       ...row,
       startedAt: startedAt.toISOString(),
       retrying: row.status === 'running' ? await this.retries.fetch(row.id) : undefined,

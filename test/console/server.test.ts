@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { request } from 'node:http';
 import { defineAgent, subAgent } from 'durable-claude';
 import { createCalls } from '../../dist/console/calls';
@@ -21,16 +22,13 @@ async function serve({ agents }, options = {}) {
   const { port, hash } = new URL(started.link);
   const authorization = `Bearer ${hash.slice('#token='.length)}`;
   // Unlike `fetch`, this can send any Host.
-  const send = (path, { method = 'POST', headers = {}, body = {} }: any = {}) =>
-    new Promise<any>((resolve, reject) => {
-      const all = { authorization, 'content-type': 'application/json', ...headers };
-      request({ host: '127.0.0.1', port, path, method, headers: all }, async (response) => {
-        const text = Buffer.concat(await response.toArray()).toString();
-        resolve({ status: response.statusCode, headers: response.headers, text });
-      })
-        .on('error', reject)
-        .end(method === 'POST' ? JSON.stringify(body) : undefined);
-    });
+  const send = async (path, { method = 'POST', headers = {}, body = {} }: any = {}) => {
+    const all = { authorization, 'content-type': 'application/json', ...headers };
+    const sent = request({ host: '127.0.0.1', port, path, method, headers: all });
+    const [response] = await once(sent.end(method === 'POST' ? JSON.stringify(body) : undefined), 'response');
+    const text = Buffer.concat(await response.toArray()).toString();
+    return { status: response.statusCode, headers: response.headers, text };
+  };
   return { port, send, call: async (name, body) => JSON.parse((await send(`/api/${name}`, { body })).text) };
 }
 
