@@ -46,7 +46,7 @@ export async function serveConsole(session: Session, flags: ConsoleFlags): Promi
     clientBeside: async (id) => clientOn(await queueOf(id)),
     hasWorker: async (id) => hasWorker(await queueOf(id)),
     replay: source?.kind === 'file' ? replayer(source) : undefined,
-    agentsFile: flags.agents && `./${relative('.', flags.agents).replaceAll(sep, '/')}`,
+    agentsFile: flags.agents && `./${relative('.', flags.agents).replaceAll(sep, '/')}`.replace('./../', '../'),
     knownAgents: [...new Set(source?.agents.flatMap(familyOf))].map(describeAgent),
     port: await (flags.port === undefined ? freePort(USUAL_PORT) : requirePort(flags.port, 'the console')),
     readOnly: flags.readOnly ?? false,

@@ -51,6 +51,14 @@ export function Thread({ id, view, selected, onIntent, children }: Props): React
     anchor.current = undefined;
   }, [firstId]);
 
+  // A new turn brings the user back to the end, unless they are inspecting an earlier one.
+  const lastId = turns.at(-1)?.id;
+  const seenLast = useRef(lastId);
+  useLayoutEffect(() => {
+    if (seenLast.current !== lastId && !selected) followsEnd.current = true;
+    seenLast.current = lastId;
+  }, [lastId, selected]);
+
   const hasSelected = turns.some((turn) => turn.id === selected);
   useEffect(() => {
     if (selected && !hasSelected && hasEarlier && !failure && !isBusy) run(() => loadEarlier(5 * EARLIER_TURNS));
@@ -119,7 +127,7 @@ const TurnView = memo(function TurnView({ id, turn, live, isSelected, isOpen, on
   const facts = [
     startedAt && endedAt && duration(Date.parse(endedAt) - Date.parse(startedAt)),
     tokens > 0 && plural(tokens, 'token'),
-    turn.cost !== undefined && `cost ${cost(turn.cost)}`,
+    turn.cost && `cost ${cost(turn.cost)}`,
   ].filter(Boolean);
   const offer = (kind: TurnIntent['kind'], icon: 'edit' | 'repeat' | 'fork', label: string): ReactNode => (
     <button className="quiet square" aria-label={label} title={label} onClick={() => onIntent?.({ kind, turn })}>

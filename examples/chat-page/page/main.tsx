@@ -1,8 +1,8 @@
+// #region page
 import { useChat, type UIMessage } from '@ai-sdk/react';
 import type { ReactNode } from 'react';
 import { createRoot } from 'react-dom/client';
 
-// #region page
 function Chat({ id, history }: { id: string; history: UIMessage[] }): ReactNode {
   const { messages, sendMessage } = useChat({ id, messages: history, resume: true });
   return (
