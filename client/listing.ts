@@ -8,12 +8,14 @@ import { AGENT_WORKFLOW, SEARCH_ATTRIBUTES, type Holdup, type Ownership, type St
 import { isOpen, memoOf } from './conversation-workflow';
 import { cursorAt, newestFirst, readCursor, type Cursor } from './list-cursor';
 import { explainUnregisteredOwner } from './ownership';
+import { callTemporal } from './sdk/missing-namespace';
 import { request, type WaitOptions } from './waiting';
 
 export interface ListOptions extends WaitOptions {
   /** With several, a conversation may have any of them. */
   status?: Status | readonly Status[];
   agent?: string;
+  /** Only this owner's. If it is undefined, the list has everyone's. */
   owner?: string;
   /** Lists the whole namespace, and not only the client's task queue. */
   everyTaskQueue?: boolean;
@@ -75,9 +77,7 @@ export function listConversations(
       searchAttributes,
     };
     if (search.limit === 0) return [];
-    return deadline
-      .retry((signal) => client.withAbortSignal(signal, () => scan(client, search)))
-      .catch(explainUnregisteredOwner);
+    return callTemporal(client, deadline, () => scan(client, search)).catch(explainUnregisteredOwner);
   });
 }
 
