@@ -4,7 +4,7 @@ import { WorkflowNotFoundError, type Client, type WorkflowExecutionInfo } from '
 import { AgentError } from '../protocol/agent-error';
 import { checkOwnership } from '../protocol/input-checks';
 import { ownerKeyword } from '../protocol/owner-attribute';
-import { AGENT_WORKFLOW, SEARCH_ATTRIBUTES, type Ownership, type Status } from '../protocol/public';
+import { AGENT_WORKFLOW, SEARCH_ATTRIBUTES, type Holdup, type Ownership, type Status } from '../protocol/public';
 import { isOpen, memoOf } from './conversation-workflow';
 import { cursorAt, newestFirst, readCursor, type Cursor } from './list-cursor';
 import { explainUnregisteredOwner } from './ownership';
@@ -12,10 +12,13 @@ import { callTemporal } from './sdk/missing-namespace';
 import { request, type WaitOptions } from './waiting';
 
 export interface ListOptions extends WaitOptions {
-  status?: Status;
+  /** With several, a conversation may have any of them. */
+  status?: Status | readonly Status[];
   agent?: string;
   /** Only this owner's. If it is undefined, the list has everyone's. */
   owner?: string;
+  /** Lists the whole namespace, and not only the client's task queue. */
+  everyTaskQueue?: boolean;
   /** The `cursor` of a row. The list goes on after that row. */
   cursor?: string;
   /** Default: all. */
@@ -28,6 +31,8 @@ export interface ConversationSummary extends Ownership {
   /** For a run that `AgentClient` did not start, this is absent until a worker has loaded the run. */
   agent?: string;
   status: Status;
+  /** Absent if nothing waits, or if a 0.1.0 worker has the conversation. */
+  holdup?: Holdup;
   /** The workflow that started it: for a sub-agent, the conversation that called it. */
   parentId?: string;
   /** When its latest run began. */
@@ -37,7 +42,8 @@ export interface ConversationSummary extends Ownership {
   cursor: string;
 }
 
-interface Search extends Pick<ListOptions, 'status' | 'agent' | 'owner'> {
+interface Search extends Pick<ListOptions, 'agent' | 'owner'> {
+  statuses?: Status[];
   taskQueue?: string;
   searchAttributes: boolean;
   after?: Cursor;
@@ -65,7 +71,11 @@ export function listConversations(
   options: ListOptions,
 ): Promise<ConversationSummary[]> {
   return request('Temporal', options, async (deadline) => {
-    const search = { ...readOptions(options), taskQueue, searchAttributes };
+    const search = {
+      ...readOptions(options),
+      taskQueue: options.everyTaskQueue ? undefined : taskQueue,
+      searchAttributes,
+    };
     if (search.limit === 0) return [];
     return callTemporal(client, deadline, () => scan(client, search)).catch(explainUnregisteredOwner);
   });
@@ -80,22 +90,23 @@ function readOptions({
 }: ListOptions): Omit<Search, 'searchAttributes'> {
   const problem = checkOwnership({ owner });
   if (problem) throw new AgentError(problem);
-  if (status !== undefined && !STATUSES.includes(status))
+  const statuses = status === undefined ? status : [status].flat();
+  if (statuses?.some((each) => !STATUSES.includes(each)))
     throw new AgentError({ code: 'invalid_input', message: `status must be one of ${STATUSES.join(', ')}.` });
   if (!(limit >= 0)) throw new AgentError({ code: 'invalid_input', message: 'limit must be a number, 0 or more.' });
-  return { status, agent, owner, limit: Math.ceil(limit), after: cursor === undefined ? cursor : readCursor(cursor) };
+  return { statuses, agent, owner, limit: Math.ceil(limit), after: cursor === undefined ? cursor : readCursor(cursor) };
 }
 
 async function scan(client: Client, search: Search): Promise<ConversationSummary[]> {
-  const { status, after, limit } = search;
+  const { statuses = STATUSES, after, limit } = search;
   const pageSize = sizeOfPages(search);
   const rows: Row[] = [];
   const seen = new Set<string>();
   // Open ones come first, so that one which closes meanwhile is seen twice, and not missed.
   const kinds: Kind[] = [];
-  if (status !== 'closed') kinds.push('open');
+  if (statuses.some((status) => status !== 'closed')) kinds.push('open');
   if (after) kinds.push('rolled over');
-  if (status === undefined || status === 'closed') kinds.push('closed');
+  if (statuses.includes('closed')) kinds.push('closed');
   for (const kind of kinds) {
     for await (const execution of client.workflow.list({ query: queryFor(search, kind), pageSize })) {
       // No run from here on began after this time, since a closed run began before it closed.
@@ -115,17 +126,17 @@ async function scan(client: Client, search: Search): Promise<ConversationSummary
 }
 
 /** Small pages are quicker, unless most of their rows will be filtered out here. */
-function sizeOfPages({ searchAttributes, status, agent, owner, limit }: Search): number {
-  if (!searchAttributes && (status ?? agent ?? owner) !== undefined) return PAGE_SIZES.most;
+function sizeOfPages({ searchAttributes, statuses, agent, owner, limit }: Search): number {
+  if (!searchAttributes && (statuses ?? agent ?? owner) !== undefined) return PAGE_SIZES.most;
   return Math.min(Math.max(2 * limit, PAGE_SIZES.least), PAGE_SIZES.most);
 }
 
 /** Only text that cannot be read as syntax goes into a query. `isWanted` checks everything again. */
-function queryFor({ taskQueue, searchAttributes, status, agent, owner, after }: Search, kind: Kind): string {
+function queryFor({ taskQueue, searchAttributes, statuses, agent, owner, after }: Search, kind: Kind): string {
   const equals = (name: string, value: string | undefined): string[] =>
     typeof value === 'string' && /^[\w.@:|+/%-]+$/.test(value) ? [`${name} = '${value}'`] : [];
   const attributes = [
-    ...equals(SEARCH_ATTRIBUTES.status, kind === 'open' ? status : undefined),
+    ...(kind === 'open' && statuses ? [`${SEARCH_ATTRIBUTES.status} IN ('${statuses.join("', '")}')`] : []),
     ...equals(SEARCH_ATTRIBUTES.agent, agent),
     ...equals(SEARCH_ATTRIBUTES.owner, owner && ownerKeyword(owner)),
   ].join(' AND ');
@@ -147,11 +158,12 @@ function endOf(time: Date): string {
 
 function summaryOf(execution: Execution): Row {
   const { workflowId: id, startTime: startedAt, closeTime: closedAt, parentExecution } = execution;
-  const { agent, status = 'running', owner, title } = memoOf(execution) ?? {};
+  const { agent, status = 'running', owner, title, holdup } = memoOf(execution) ?? {};
   return {
     id,
     agent,
     status: isOpen(execution) ? status : 'closed',
+    ...(holdup && isOpen(execution) && { holdup }),
     owner,
     title,
     parentId: parentExecution?.workflowId || undefined,
@@ -163,7 +175,8 @@ function summaryOf(execution: Execution): Row {
 function isWanted(row: Row, { taskQueue }: WorkflowExecutionInfo, search: Search): boolean {
   return (
     (search.taskQueue ?? taskQueue) === taskQueue &&
-    (['status', 'agent', 'owner'] as const).every((field) => (search[field] ?? row[field]) === row[field]) &&
+    (search.statuses ?? STATUSES).includes(row.status) &&
+    (['agent', 'owner'] as const).every((field) => (search[field] ?? row[field]) === row[field]) &&
     (!search.after || newestFirst(search.after, row) < 0)
   );
 }

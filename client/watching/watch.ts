@@ -35,6 +35,19 @@ export class Watches {
     return watch;
   }
 
+  /** Yields once for each commit that its reader was free to see. */
+  async *commits(workflow: ConversationWorkflow, deadline: Deadline): AsyncGenerator<void, void> {
+    const watch = this.join(workflow, false, deadline.signal);
+    deadline.waitsOn = watch.deadline;
+    for (let version = 0, seen: Commit | undefined; !seen || isOpen(seen.description);) {
+      await deadline.guard(() => deadline.race((signal) => watch.changed(version, signal)));
+      ({ version } = watch);
+      if (watch.commit === seen) continue;
+      seen = watch.commit;
+      yield;
+    }
+  }
+
   /** For a change that a later reader must see, however far behind the present watch is. */
   renew(id: string): void {
     this.byId.delete(id);
