@@ -35,8 +35,11 @@ test('a row says what it waits for, and a list can have several statuses and tas
   await holdupIs(/^0 .*The key was revoked/);
   // Other tests on this server encrypt their memos.
   const blank = { metadata: { encoding: Buffer.from('binary/null') } };
-  const decode = async (payloads) => payloads.map((each) => (String(Buffer.from(each.metadata.encoding)) === 'json/plain' ? each : blank));
-  const elsewhere = (await stage({ dataConverter: { payloadCodecs: [{ encode: async (payloads) => payloads, decode }] } })).agents;
+  const decode = async (payloads) =>
+    payloads.map((each) => (String(Buffer.from(each.metadata.encoding)) === 'json/plain' ? each : blank));
+  const elsewhere = (
+    await stage({ dataConverter: { payloadCodecs: [{ encode: async (payloads) => payloads, decode }] } })
+  ).agents;
   expect(await elsewhere.list({ status: 'blocked' })).toEqual([]);
   expect(await elsewhere.list({ status: 'blocked', everyTaskQueue: true })).toContainEqual(
     expect.objectContaining({ id }),
