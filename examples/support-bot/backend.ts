@@ -14,7 +14,7 @@ import { fakeScript } from './fake-script';
 const channel = localChannel();
 const served = { agents: [supportChat, support], taskQueue: 'support-bot', channel };
 
-interface Backend {
+export interface Backend {
   agents: AgentClient;
   client: Client;
   taskQueue: string;
