@@ -14,6 +14,7 @@ import { request, type WaitOptions } from './waiting';
 export interface ListOptions extends WaitOptions {
   /** With several, a conversation may have any of them. */
   status?: Status | readonly Status[];
+  /** Only the conversations of the agent with this name. */
   agent?: string;
   /** Only this owner's. If it is undefined, the list has everyone's. */
   owner?: string;
