@@ -1,5 +1,5 @@
 // The worker and the client behind the server.
-import { devNull } from 'node:os';
+import { join } from 'node:path';
 import { Client, Connection } from '@temporalio/client';
 import { loadClientConnectConfig } from '@temporalio/envconfig';
 import { DefaultLogger, Runtime } from '@temporalio/worker';
@@ -28,7 +28,9 @@ export interface Backend {
 export async function startThrowaway(): Promise<Backend> {
   const harness = await startHarness({ ...served, script: fakeScript });
   const others = Object.entries(harness.claude.env(process.env)).filter(([name]) => !name.startsWith('TEMPORAL_'));
-  const env = { ...Object.fromEntries(others), TEMPORAL_ADDRESS: harness.address, TEMPORAL_CONFIG_FILE: devNull };
+  // This keeps your own `temporal.toml` out. Temporal's SDK accepts a file that is missing, but not one that is empty.
+  const TEMPORAL_CONFIG_FILE = join(__dirname, 'absent.toml');
+  const env = { ...Object.fromEntries(others), TEMPORAL_ADDRESS: harness.address, TEMPORAL_CONFIG_FILE };
   return { ...harness, channel, env };
 }
 
