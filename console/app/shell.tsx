@@ -4,7 +4,7 @@ import { ConversationScreen } from './conversation/screen';
 import { InboxScreen } from './inbox/screen';
 import { About, useAbout, useCall } from './lib/hooks';
 import { handleKey, KEYS } from './lib/keys';
-import { Link, useRoute } from './lib/route';
+import { href, Link, navigate, useRoute } from './lib/route';
 import type { Failure } from './lib/server';
 import { ListScreen } from './list/screen';
 import { StartScreen } from './list/start';
@@ -35,7 +35,7 @@ export function Shell(): ReactNode {
 function Screens(): ReactNode {
   const { namespace, readOnly, notice } = useAbout();
   const { path, query } = useRoute();
-  const [limit, setLimit] = useState(INBOX_PAGE);
+  const limit = Math.max(Math.trunc(Number(query.limit)) || 0, INBOX_PAGE);
   const isInbox = path === '/inbox';
   const inbox = useCall('inbox', { limit: isInbox ? limit : 0 }, { poll: true });
   const [showsKeys, setShowsKeys] = useState(false);
@@ -45,12 +45,18 @@ function Screens(): ReactNode {
     return () => removeEventListener('keydown', listener);
   }, []);
 
+  const showMore = (): void =>
+    navigate(href('/inbox', { ...query, limit: String(limit + INBOX_PAGE) }), { replace: true });
   const screen = (): ReactNode => {
     if (path === '/') return <ListScreen query={query} />;
     if (path === '/new') return <StartScreen />;
     if (path === '/conversation' && query.id) return <ConversationScreen id={query.id} query={query} />;
-    if (isInbox) return <InboxScreen inbox={inbox} query={query} onMore={() => setLimit(limit + INBOX_PAGE)} />;
-    return <Empty icon="alert" title="There is no such page" />;
+    if (isInbox) return <InboxScreen inbox={inbox} query={query} onMore={showMore} />;
+    return (
+      <Empty icon="alert" title="There is no such page">
+        <Link href="/">Go to the conversations</Link>
+      </Empty>
+    );
   };
   return (
     <>

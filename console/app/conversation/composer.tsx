@@ -5,20 +5,25 @@ import { blocksOf, type Block, type Content } from '../../../protocol/messages';
 import { useAction } from '../lib/hooks';
 import { Blocks } from '../ui/content';
 import { Icon } from '../ui/icon';
-import { Notice } from '../ui/parts';
+import { ChangeNotice } from '../ui/parts';
+import { useDraft } from './use-draft';
 
 interface Props {
   placeholder: string;
   verb: string;
   initial?: Content;
+  /** Unsent text is kept under this name, for as long as the tab lives. */
+  keptAs?: string;
+  autoFocus?: boolean;
   /** A second try at the same draft has the same `draftId`, so a message whose answer was lost is not sent twice. */
   onSend(this: void, message: Content, how: { draftId: string; steer: boolean }): Promise<unknown>;
   canSteer?: boolean;
   children?: ReactNode;
 }
 
-export function Composer({ placeholder, verb, initial = '', onSend, canSteer, children }: Props): ReactNode {
-  const [text, setText] = useState(() =>
+export function Composer(props: Props): ReactNode {
+  const { placeholder, verb, initial = '', keptAs, autoFocus, onSend, canSteer, children } = props;
+  const [text, changeText] = useDraft(keptAs, () =>
     blocksOf(initial)
       .flatMap((block) => (block.type === 'text' ? block.text : []))
       .join('\n\n'),
@@ -26,18 +31,21 @@ export function Composer({ placeholder, verb, initial = '', onSend, canSteer, ch
   const [files, setFiles] = useState(() => blocksOf(initial).filter(({ type }) => type !== 'text'));
   const draft = useRef({ id: '', json: '' });
   const picker = useRef<HTMLInputElement>(null);
-  const { isBusy, failure, run } = useAction();
+  const box = useRef<HTMLTextAreaElement>(null);
+  const { isBusy, isSlow, failure, run } = useAction();
   const isEmpty = text.trim() === '' && files.length === 0;
 
   const send = (steer: boolean): void =>
     run(async () => {
+      // The button is about to be disabled, and would drop the focus.
+      box.current?.focus();
       const message: Content = files.length === 0 ? text : [...files, ...(text.trim() ? blocksOf(text) : [])];
       const json = JSON.stringify(message);
       if (json !== draft.current.json) draft.current = { id: crypto.randomUUID(), json };
       await onSend(message, { draftId: draft.current.id, steer });
       draft.current.json = '';
       // The user may have typed on meanwhile.
-      setText((now) => (now.startsWith(text) ? now.slice(text.length) : now));
+      changeText((now) => (now.startsWith(text) ? now.slice(text.length) : now));
       setFiles([]);
     });
   const attach = (chosen: FileList | null): void => {
@@ -51,7 +59,7 @@ export function Composer({ placeholder, verb, initial = '', onSend, canSteer, ch
   };
   return (
     <div className="composer">
-      <Notice>{failure?.message}</Notice>
+      <ChangeNotice isSlow={isSlow} failure={failure} />
       {files.length > 0 && (
         <ul className="attachments">
           {files.map((file, index) => (
@@ -69,12 +77,14 @@ export function Composer({ placeholder, verb, initial = '', onSend, canSteer, ch
         </ul>
       )}
       <textarea
+        ref={box}
+        autoFocus={autoFocus}
         aria-label="Message"
         placeholder={placeholder}
         rows={1}
         value={text}
         data-main-field
-        onChange={(event) => setText(event.target.value)}
+        onChange={(event) => changeText(() => event.target.value)}
         onKeyDown={sendOnEnter}
         onPaste={(event) => attach(event.clipboardData.files)}
       />

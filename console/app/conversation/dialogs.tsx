@@ -6,7 +6,7 @@ import { plural } from '../lib/format';
 import { useAction } from '../lib/hooks';
 import { conversationHref, navigate } from '../lib/route';
 import { call } from '../lib/server';
-import { Dialog, Notice } from '../ui/parts';
+import { ChangeNotice, Dialog, Notice } from '../ui/parts';
 import { Composer } from './composer';
 import { Replay } from './replay';
 import type { TurnIntent } from './thread';
@@ -49,7 +49,9 @@ export function IntentDialog({ id, intent, turns, onClose }: Props): ReactNode {
       );
     case 'fork': {
       const fork = async (message: Content): Promise<void> =>
-        navigate(conversationHref(await call('fork', { id, before: intent.turn?.id, message })));
+        navigate(conversationHref(await call('fork', { id, before: intent.turn?.id, message })), {
+          keepsWriting: true,
+        });
       return (
         <Dialog title="Fork the conversation" onClose={onClose}>
           <p>
@@ -129,7 +131,7 @@ function Confirm({ title, verb, isDanger, work, onClose, children }: ConfirmProp
     <Dialog title={title} onClose={onClose}>
       {children}
       {isBusy && <progress />}
-      <Notice>{failure?.message}</Notice>
+      <ChangeNotice failure={failure} />
       <Notice tone="good">{outcome}</Notice>
       <div className="buttons end">
         {!isBusy && <button onClick={onClose}>{outcome ? 'Done' : 'Cancel'}</button>}

@@ -2,8 +2,8 @@
 import type { ReactNode } from 'react';
 import type { ConversationState } from '../../../protocol/public';
 import { useAbout, useAction } from '../lib/hooks';
-import { call } from '../lib/server';
-import { Empty, Loading, Notice, Time } from '../ui/parts';
+import { call, isOutage } from '../lib/server';
+import { ChangeNotice, Empty, Loading, Notice, Time } from '../ui/parts';
 import type { View } from './use-conversation';
 
 /** In place of a conversation that has not been read yet, or is gone. */
@@ -25,8 +25,7 @@ export function Unread({ view: { failure, away } }: { view: View }): ReactNode {
 }
 
 export function Away({ view: { away, failure } }: { view: View }): ReactNode {
-  // The shell already tells of a console that has stopped.
-  if (failure && failure.code !== 'unreachable') return <Notice>{failure.message}</Notice>;
+  if (failure && !isOutage(failure)) return <Notice>{failure.message}</Notice>;
   return (
     <Notice tone="warn">
       {away === 'worker' &&
@@ -43,7 +42,7 @@ export function Holdups({
   state: ConversationState;
 }): ReactNode {
   const { readOnly } = useAbout();
-  const { isBusy, failure, run } = useAction();
+  const { isBusy, isSlow, failure, run } = useAction();
   return (
     <>
       {blocked && (
@@ -56,7 +55,7 @@ export function Holdups({
           )}
         </Notice>
       )}
-      <Notice>{failure?.message}</Notice>
+      <ChangeNotice isSlow={isSlow} failure={failure} />
       {retrying?.map(({ what, attempt, reason }, index) => (
         <Notice tone="warn" key={index}>
           <b>Retrying {what}</b>, attempt {attempt}: {reason}

@@ -1,4 +1,4 @@
-import { useId, type ReactNode } from 'react';
+import { useId, useRef, type ReactNode } from 'react';
 import { download } from '../lib/format';
 import { useAbout, useAction } from '../lib/hooks';
 import { call } from '../lib/server';
@@ -16,10 +16,21 @@ export function Menu({
   onIntent: (intent: Intent) => void;
 }): ReactNode {
   const { readOnly, workflowsUrl } = useAbout();
-  const { isBusy, failure, run } = useAction();
+  const { isBusy, isSlow, failure, run } = useAction();
   const menuId = useId();
+  const opener = useRef<HTMLButtonElement>(null);
   const item = (label: string, onClick: () => void, className?: string): ReactNode => (
-    <button className={className} popoverTarget={menuId} popoverTargetAction="hide" onClick={onClick}>
+    <button
+      className={className}
+      popoverTarget={menuId}
+      popoverTargetAction="hide"
+      disabled={isBusy}
+      onClick={() => {
+        // The item is about to be hidden, so a dialog could not give the focus back to it.
+        opener.current?.focus();
+        onClick();
+      }}
+    >
       {label}
     </button>
   );
@@ -35,7 +46,7 @@ export function Menu({
           Temporal UI <Icon name="out" />
         </a>
       )}
-      <button className="square menu-button" aria-label="Actions" popoverTarget={menuId} disabled={isBusy}>
+      <button ref={opener} className="square menu-button" aria-label="Actions" popoverTarget={menuId}>
         <Icon name="more" />
       </button>
       <div className="menu" id={menuId} popover="auto">
@@ -54,6 +65,7 @@ export function Menu({
           </>
         )}
       </div>
+      <Notice tone="wait">{isSlow && 'Reading the whole conversation for the download.'}</Notice>
       <Notice>{failure?.message}</Notice>
     </>
   );

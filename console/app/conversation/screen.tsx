@@ -1,19 +1,21 @@
 import { useState, type ReactNode } from 'react';
+import type { Content } from '../../../protocol/messages';
 import type { ConversationState } from '../../../protocol/public';
 import { countTokens } from '../../../protocol/usage';
 import { Answer } from '../inbox/answer';
 import { Inspector } from '../inspector/inspector';
 import { cost, plural } from '../lib/format';
 import { useAbout, useAction, useTitle } from '../lib/hooks';
-import { href, Link, type Query } from '../lib/route';
+import { cameWriting, href, Link, type Query } from '../lib/route';
 import { call } from '../lib/server';
 import { Icon } from '../ui/icon';
-import { Notice, StatusBadge } from '../ui/parts';
+import { ChangeNotice, StatusBadge } from '../ui/parts';
 import { Composer } from './composer';
 import { IntentDialog, type Intent } from './dialogs';
 import { Away, Holdups, Unread } from './holdups';
 import { Menu } from './menu';
 import { Thread } from './thread';
+import { Said } from './turn';
 import { useConversation, type View } from './use-conversation';
 
 export function ConversationScreen({ id, query }: { id: string; query: Query }): ReactNode {
@@ -21,6 +23,11 @@ export function ConversationScreen({ id, query }: { id: string; query: Query }):
   const view = useConversation(id);
   const state = view.failure?.code === 'not_found' ? undefined : view.state;
   const [intent, setIntent] = useState<Intent>();
+  // Only a worker can tell of a new message, so it is shown from here until the turns are next read.
+  const [sent, setSent] = useState<{ message: Content; after: View['turns'] }[]>([]);
+  const isUnread = ({ after }: (typeof sent)[number]): boolean => after === view.turns;
+  const noteSent = (message: Content): void =>
+    setSent((before) => [...before.filter(isUnread), { message, after: view.turns }]);
   useTitle(state?.title ?? id);
   const calls = state ? [...state.approvals, ...state.waiting.filter(({ kind }) => kind === 'external')] : [];
   return (
@@ -30,7 +37,7 @@ export function ConversationScreen({ id, query }: { id: string; query: Query }):
           <Icon name="back" />
         </Link>
         <div className="heading">
-          <h1>{state?.title ?? id}</h1>
+          <h1 title={state?.title}>{state?.title ?? id}</h1>
           {state && <Facts id={id} state={state} />}
         </div>
         {state && <StatusBadge status={state.status} />}
@@ -42,6 +49,9 @@ export function ConversationScreen({ id, query }: { id: string; query: Query }):
         <div className="panes">
           <div className="pane">
             <Thread id={id} view={view} selected={query.turn} onIntent={readOnly ? undefined : setIntent}>
+              {sent.filter(isUnread).map(({ message }, index) => (
+                <Said key={index} label="Sent" content={message} />
+              ))}
               <Holdups id={id} state={state} />
               {calls.map((each) => (
                 <Answer key={`${each.id} ${'kind' in each}`} id={id} call={each} />
@@ -52,7 +62,7 @@ export function ConversationScreen({ id, query }: { id: string; query: Query }):
               {state.status === 'closed' ? (
                 <p className="aside">This conversation is closed.</p>
               ) : (
-                !readOnly && <Reply id={id} view={view} />
+                !readOnly && <Reply id={id} view={view} onSent={noteSent} />
               )}
             </div>
           </div>
@@ -85,22 +95,24 @@ function Facts({
   );
 }
 
-function Reply({ id, view }: { id: string; view: View }): ReactNode {
-  const { isBusy, failure, run } = useAction();
+function Reply({ id, view, onSent }: { id: string; view: View; onSent: (message: Content) => void }): ReactNode {
+  const { isBusy, isSlow, failure, run } = useAction();
   const turnId = view.turns.find(({ status }) => status === 'running' || status === 'queued')?.id;
   return (
     <>
-      <Notice>{failure?.message}</Notice>
+      <ChangeNotice isSlow={isSlow} failure={failure} />
       <Composer
         placeholder={turnId ? 'Queue a message, or steer this turn' : 'Write a message'}
         verb="Send"
+        keptAs={`conversation ${id}`}
+        autoFocus={cameWriting()}
         canSteer={turnId !== undefined}
         onSend={(message, { draftId, steer }) =>
-          call('send', { id, message, messageId: draftId, mode: steer ? 'steer' : 'queue' })
+          call('send', { id, message, messageId: draftId, mode: steer ? 'steer' : 'queue' }).then(() => onSent(message))
         }
       >
         {turnId && (
-          <button disabled={isBusy} onClick={({ detail }) => detail < 2 && run(() => call('stop', { id, turnId }))}>
+          <button disabled={isBusy} onClick={() => run(() => call('stop', { id, turnId }))}>
             <Icon name="stop" /> Stop
           </button>
         )}

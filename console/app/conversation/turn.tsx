@@ -69,7 +69,7 @@ export function TurnBody({ turn, live, source = OWN }: Props): ReactNode {
   );
 }
 
-function Said({ content, label }: { content: TurnRecord['message']; label: string }): ReactNode {
+export function Said({ content, label }: { content: TurnRecord['message']; label: string }): ReactNode {
   return (
     <div className="said">
       {label && <small>{label}</small>}

@@ -1,11 +1,11 @@
 // A call that waits for a person, with its whole input and the ways to answer it.
-import { useRef, useState, type MouseEvent, type ReactNode } from 'react';
+import { useRef, useState, type ReactNode } from 'react';
 import type { Ending, Item } from '../../inbox';
 import { json } from '../lib/format';
 import { useAbout, useAction } from '../lib/hooks';
 import { call } from '../lib/server';
 import { Icon } from '../ui/icon';
-import { Json, Notice, Time, type Tone } from '../ui/parts';
+import { ChangeNotice, Json, Notice, Time, type Tone } from '../ui/parts';
 import { SchemaFields, valueIn } from '../ui/schema-form';
 
 export const VERDICTS: Record<Ending['verdict'], [label: string, tone: Tone]> = {
@@ -60,7 +60,9 @@ export function Answer({ id, call: waiting, ending: known }: { id: string } & Om
   const [mode, setMode] = useState<Mode>(isApproval ? 'approve' : 'resolve');
   const [text, setText] = useState('');
   const [own, setOwn] = useState<Ending>();
-  const { isBusy, failure, run } = useAction();
+  const { isBusy, isSlow, failure, run } = useAction();
+  const [tried, setTried] = useState<Mode>();
+  const card = useRef<HTMLElement>(null);
   const { id: key, tool, agent, input, expiresAt } = waiting;
   const refused = 'kind' in waiting ? waiting.refused : undefined;
   const ending = own?.verdict === 'stored' ? (known ?? (refused ? undefined : own)) : (own ?? known);
@@ -80,14 +82,24 @@ export function Answer({ id, call: waiting, ending: known }: { id: string } & Om
     resolve: () => call('resolve', { id, key, value: result() }),
     reject: () => call('reject', { id, key, reason: text }),
   };
-  // After the first click of a double click, another button may have moved under the pointer.
-  const once = (act: () => void) => (event: MouseEvent) => event.detail < 2 && act();
+  // The button that was pressed goes away. The card takes the focus, so that a second Enter decides nothing.
+  const keepFocus = (): void => card.current?.focus({ preventScroll: true });
+  const answer = (): void => {
+    keepFocus();
+    setTried(mode);
+    run(async () => setOwn(await send[mode]()));
+  };
+  // A refused edit says nothing of a plain approval, but an answer that timed out may yet stand.
+  const shownFailure = tried === mode || failure?.code === 'timeout' ? failure : undefined;
   const choose = (next: Mode): void => {
+    keepFocus();
     setMode(next);
     setText(next === 'edit' ? json(input) : '');
   };
   return (
     <section
+      ref={card}
+      tabIndex={-1}
       className={ending ? 'answer' : `answer open ${isApproval ? 'warn' : 'wait'}`}
       aria-label={`Call to ${tool}`}
     >
@@ -107,10 +119,20 @@ export function Answer({ id, call: waiting, ending: known }: { id: string } & Om
       </header>
       <Json value={input} whole />
       {ending && <EndingLine ending={ending} />}
-      {!ending && <Notice>{failure?.message ?? refused}</Notice>}
+      {!ending && <ChangeNotice isSlow={isSlow} failure={shownFailure} />}
+      {!ending && !shownFailure && <Notice>{refused}</Notice>}
       {!ending && !readOnly && mode === 'resolve' && (
-        <form ref={form} className="fields" onSubmit={(event) => event.preventDefault()}>
+        <form
+          ref={form}
+          className="fields"
+          onSubmit={(event) => {
+            event.preventDefault();
+            answer();
+          }}
+        >
           <SchemaFields schema={schema} name="Result" />
+          {/* Without it, Enter submits only a form of one field. */}
+          <input type="submit" hidden />
         </form>
       )}
       {!ending && !readOnly && field && (
@@ -132,12 +154,12 @@ export function Answer({ id, call: waiting, ending: known }: { id: string } & Om
             key={mode}
             className={mode === 'deny' || mode === 'reject' ? 'primary danger' : 'primary'}
             disabled={isBusy || (field !== undefined && mode !== 'deny' && text.trim() === '')}
-            onClick={once(() => run(async () => setOwn(await send[mode]())))}
+            onClick={answer}
           >
             {mode === 'approve' && <Icon name="check" />} {verb}
           </button>
           {others.map(([other, label]) => (
-            <button key={other} disabled={isBusy} onClick={once(() => choose(other))}>
+            <button key={other} disabled={isBusy} onClick={() => choose(other)}>
               {label}
             </button>
           ))}

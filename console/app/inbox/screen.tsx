@@ -17,6 +17,7 @@ interface Props {
 }
 
 const PREVIEW_CHARS = 120;
+const NOT_HERE = 'The call in this link is not in the inbox. If it has been decided, its conversation shows how.';
 
 export function InboxScreen({ inbox: { data, failure, isCurrent }, query, onMore }: Props): ReactNode {
   useTitle('Inbox');
@@ -26,22 +27,26 @@ export function InboxScreen({ inbox: { data, failure, isCurrent }, query, onMore
   // The choice goes into the address, so that another call never takes the place of one that was just decided.
   useEffect(() => {
     if (!query.call && first && matchMedia('(width > 760px)').matches)
-      navigate(href('/inbox', { call: first }), { replace: true });
-  }, [query.call, first]);
+      navigate(href('/inbox', { call: first, limit: query.limit }), { replace: true });
+  }, [query.call, query.limit, first]);
 
-  if (!data || (!isCurrent && items.length === 0)) return failure ? null : <Loading />;
+  if (!data || (!isCurrent && items.length === 0))
+    return failure ? <Empty icon="alert" title="The inbox cannot be read" /> : <Loading />;
   if (items.length + data.unread.length === 0) {
     return (
       <Empty icon="inbox" title="Nothing waits for you">
-        Approvals, and calls that wait for an outside result, appear here.
+        {query.call ? NOT_HERE : 'Approvals, and calls that wait for an outside result, appear here.'}
       </Empty>
     );
   }
-  const row = (item: Item): ReactNode => <ItemRow key={item.call.id} item={item} isSelected={item === selected} />;
+  const row = (item: Item): ReactNode => (
+    <ItemRow key={item.call.id} item={item} limit={query.limit} isSelected={item === selected} />
+  );
   return (
     <div className={selected ? 'inbox has-choice' : 'inbox'}>
       <nav aria-label="Calls">
         <h2>Waiting</h2>
+        <Notice tone="warn">{query.call && !selected && isCurrent && NOT_HERE}</Notice>
         <Notice tone="warn">
           {data.unread.length > 0 && (
             <>
@@ -57,22 +62,30 @@ export function InboxScreen({ inbox: { data, failure, isCurrent }, query, onMore
         {data.ended.map(row)}
       </nav>
       {selected ? (
-        <Detail key={selected.call.id} item={selected} />
+        <Detail key={selected.call.id} item={selected} limit={query.limit} />
       ) : (
-        <Empty icon="inbox" title={query.call ? 'That call is not in the inbox' : 'Choose a call'} />
+        <Empty icon="inbox" title="Choose a call" />
       )}
     </div>
   );
 }
 
-function ItemRow({ item: { call, conversation, ending }, isSelected }: { item: Item; isSelected: boolean }): ReactNode {
+function ItemRow({
+  item: { call, conversation, ending },
+  limit,
+  isSelected,
+}: {
+  item: Item;
+  limit?: string;
+  isSelected: boolean;
+}): ReactNode {
   const [label, tone] = ending
     ? VERDICTS[ending.verdict]
     : 'kind' in call
       ? (['Result', 'wait'] as const)
       : (['Approval', 'warn'] as const);
   return (
-    <Link className="item" href={href('/inbox', { call: call.id })} aria-current={isSelected} data-row>
+    <Link className="item" href={href('/inbox', { call: call.id, limit })} aria-current={isSelected} data-row>
       <b>{call.tool}</b>
       <Badge tone={tone}>{label}</Badge>
       <span className="preview">{json(ending?.input ?? call.input, 0).slice(0, PREVIEW_CHARS)}</span>
@@ -85,7 +98,7 @@ function ItemRow({ item: { call, conversation, ending }, isSelected }: { item: I
   );
 }
 
-function Detail({ item: { conversation, call, ending } }: { item: Item }): ReactNode {
+function Detail({ item: { conversation, call, ending }, limit }: { item: Item; limit?: string }): ReactNode {
   const { id, title, owner } = conversation;
   const view = useConversation(id);
   // The conversation's own stream hears of a colleague's decision before the inbox's list does.
@@ -93,11 +106,11 @@ function Detail({ item: { conversation, call, ending } }: { item: Item }): React
   return (
     <div className="pane">
       <div className="conversation-head">
-        <Link className="button quiet square cramped" href="/inbox" aria-label="All calls">
+        <Link className="button quiet square cramped" href={href('/inbox', { limit })} aria-label="All calls">
           <Icon name="back" />
         </Link>
         <div className="heading">
-          <h1>{title ?? id}</h1>
+          <h1 title={title}>{title ?? id}</h1>
           <p className="facts">
             <span>{call.agent}</span>
             {owner && <span>{owner}</span>}

@@ -89,10 +89,14 @@ export function useCall<N extends Name>(
 
 export interface Action {
   isBusy: boolean;
+  /** It has been busy for long enough that the user should be told. */
+  isSlow?: boolean;
   failure?: Failure;
   /** Does nothing while earlier work is under way. `signal` aborts when the component goes. */
   run(this: void, work: (signal: AbortSignal) => Promise<unknown>): void;
 }
+
+const SLOW_MS = 2000;
 
 export function useAction(): Action {
   const [state, setState] = useState<Omit<Action, 'run'>>({ isBusy: false });
@@ -102,9 +106,11 @@ export function useAction(): Action {
     if (running.current) return;
     running.current = new AbortController();
     setState({ isBusy: true });
+    const slow = setTimeout(() => setState({ isBusy: true, isSlow: true }), SLOW_MS);
     void work(running.current.signal)
       .then(() => undefined, toFailure)
       .then((failure) => {
+        clearTimeout(slow);
         running.current = undefined;
         setState({ isBusy: false, failure });
         refresh();

@@ -35,5 +35,7 @@ export function handleKey(event: KeyboardEvent, showKeys: () => void): void {
 
 function moveFocus(by: number): void {
   const rows = [...document.querySelectorAll<HTMLElement>('[data-row]')];
-  rows[Math.max(rows.indexOf(document.activeElement as HTMLElement) + by, 0)]?.focus();
+  const focused = rows.indexOf(document.activeElement as HTMLElement);
+  const from = focused < 0 ? rows.findIndex(({ ariaCurrent }) => ariaCurrent === 'true') : focused;
+  rows[Math.max(from + by, 0)]?.focus();
 }

@@ -12,9 +12,14 @@ export function conversationHref(id: string, turn?: string, step?: number): stri
   return href('/conversation', { id, turn, step: step?.toString() });
 }
 
-export function navigate(to: string, { replace = false } = {}): void {
-  history[replace ? 'replaceState' : 'pushState'](null, '', to);
+/** With `keepsWriting`, the next screen's message box takes the focus, so that letters do not act as shortcuts. */
+export function navigate(to: string, { replace = false, keepsWriting = false } = {}): void {
+  history[replace ? 'replaceState' : 'pushState']({ keepsWriting }, '', to);
   dispatchEvent(new PopStateEvent('popstate'));
+}
+
+export function cameWriting(): boolean {
+  return (history.state as { keepsWriting?: boolean } | null)?.keepsWriting === true;
 }
 
 function onNavigation(listener: () => void): () => void {

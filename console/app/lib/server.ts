@@ -8,7 +8,7 @@ export type Input<N extends Name> = Parameters<NonNullable<Calls[N]['input']>>[0
 export type Output<N extends Name> = Calls[N] extends Call<never, infer Answer> ? Awaited<Answer> : never;
 export type Event<N extends Name> = Output<N> extends AsyncGenerator<infer Each> ? Each : never;
 
-const TOKEN_KEY = 'durable-claude-token';
+export const TOKEN_KEY = 'durable-claude-token';
 const UNREACHABLE = {
   code: 'unreachable',
   message: 'The console has stopped. Start it again, and open the link that it prints.',
@@ -23,17 +23,27 @@ export class Failure extends Error {
   }
 }
 
+/** The shell tells of these on every screen, so a screen need not. */
+export function isOutage({ code }: Failure): boolean {
+  return ['timeout', 'unreachable', '401'].includes(code);
+}
+
 export function toFailure(error: unknown): Failure {
   return error instanceof Failure ? error : new Failure({ code: 'page', message: (error as Error).message });
 }
 
 /** Moves the token out of the address, so that a link which is copied from there gives no access. */
-export function takeToken(): boolean {
+export async function takeToken(): Promise<boolean> {
   const token = new URLSearchParams(location.hash.slice(1)).get('token');
   if (!token) return false;
-  localStorage.setItem(TOKEN_KEY, token);
+  // All tabs share the stored token, so a link from an earlier start must not replace it.
+  const isStale = await post('about', {}, undefined, token).then(
+    () => false,
+    (error: unknown) => toFailure(error).code === '401',
+  );
+  if (!isStale) localStorage.setItem(TOKEN_KEY, token);
   history.replaceState(null, '', location.pathname + location.search);
-  return true;
+  return !isStale;
 }
 
 export async function call<N extends Name>(name: N, input: Input<N>, signal?: AbortSignal): Promise<Output<N>> {
@@ -52,8 +62,13 @@ export async function* stream<N extends Name>(name: N, input: Input<N>, signal: 
   }
 }
 
-async function post(name: Name, input: unknown, signal: AbortSignal | undefined): Promise<Response> {
-  const headers = { 'content-type': 'application/json', authorization: `Bearer ${localStorage.getItem(TOKEN_KEY)}` };
+async function post(
+  name: Name,
+  input: unknown,
+  signal: AbortSignal | undefined,
+  token = localStorage.getItem(TOKEN_KEY),
+): Promise<Response> {
+  const headers = { 'content-type': 'application/json', authorization: `Bearer ${token}` };
   const response = await fetch(`/api/${name}`, { method: 'POST', headers, body: JSON.stringify(input), signal }).catch(
     unreachable,
   );

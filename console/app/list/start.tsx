@@ -26,6 +26,7 @@ export function StartScreen(): ReactNode {
       conversationHref(
         await call('start', { agent, context, message, title: title || undefined, owner: owner || undefined }),
       ),
+      { keepsWriting: true },
     );
   };
   return (
@@ -61,7 +62,7 @@ export function StartScreen(): ReactNode {
           </fieldset>
         )}
       </form>
-      <Composer placeholder="The first message" verb="Start" onSend={start} />
+      <Composer placeholder="The first message" verb="Start" keptAs="new" autoFocus onSend={start} />
     </div>
   );
 }

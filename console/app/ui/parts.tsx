@@ -2,7 +2,7 @@
 import { useEffect, useId, useRef, useState, type ReactNode } from 'react';
 import type { Status } from '../../../protocol/public';
 import { json, number, relativeTime } from '../lib/format';
-import { useNow } from '../lib/hooks';
+import { useNow, type Action } from '../lib/hooks';
 import { Icon, type IconName } from './icon';
 
 export type Tone = 'plain' | 'busy' | 'good' | 'warn' | 'bad' | 'wait';
@@ -35,6 +35,18 @@ export function Notice({ tone = 'bad', children }: { tone?: Tone; children: Reac
       <Icon name={tone === 'good' ? 'check' : tone === 'bad' || tone === 'warn' ? 'alert' : 'clock'} />
       <div>{children}</div>
     </div>
+  );
+}
+
+/** How a change is going, if it is slow or has failed. */
+export function ChangeNotice({ isSlow, failure }: Pick<Action, 'isSlow' | 'failure'>): ReactNode {
+  if (isSlow) return <Notice tone="wait">Waiting for Temporal or a worker to confirm this.</Notice>;
+  if (failure?.code !== 'timeout') return <Notice>{failure?.message}</Notice>;
+  // Temporal may hold the change, and then the next worker carries it out.
+  return (
+    <Notice tone="warn">
+      <b>This is not confirmed, but may still take effect.</b> {failure.message}
+    </Notice>
   );
 }
 
@@ -110,7 +122,12 @@ export function Fold(props: {
 export function Dialog(props: { title: string; wide?: boolean; onClose: () => void; children: ReactNode }): ReactNode {
   const ref = useRef<HTMLDialogElement>(null);
   const titleId = useId();
-  useEffect(() => ref.current?.showModal(), []);
+  useEffect(() => {
+    const opener = document.activeElement as HTMLElement | null;
+    ref.current?.showModal();
+    // The browser gives the focus back when a dialog is closed, but not when it is removed.
+    return () => opener?.focus({ preventScroll: true });
+  }, []);
   return (
     <dialog ref={ref} className={props.wide ? 'wide' : undefined} aria-labelledby={titleId} onClose={props.onClose}>
       <h2 id={titleId}>{props.title}</h2>
