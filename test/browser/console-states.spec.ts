@@ -1,6 +1,7 @@
 // The console off its usual path: stale links, reloads, the keyboard, double clicks and outages.
 import { expect, test } from '@playwright/test';
-import { AGENTS, consoleStage } from '../console/stage';
+import { fault } from 'durable-claude/testing';
+import { AGENTS, consoleStage, obedient } from '../console/stage';
 
 let stage, worker, link;
 
@@ -20,6 +21,7 @@ test.beforeAll(async () => {
   stage = await consoleStage();
   [worker, { link }] = await Promise.all([stage.startWorker(), stage.startConsole(['--agents', AGENTS])]);
 });
+test.beforeEach(() => stage.claude.play(obedient));
 test.afterAll(() => stage.close());
 
 test('a link from an earlier start is refused, and does not lock out the tabs that work', async ({ page, context }) => {
@@ -99,7 +101,19 @@ test('a call is answered with the keyboard, and a cancelled edit leaves no error
   await expect(page.getByText(/Results: Refunded 49.*Monday/)).toBeVisible();
 });
 
-test('with no worker, a message stays in sight, and an approval is said to be undecided', async ({ page }) => {
+test('a blocked turn does not look as if it is working', async ({ page }) => {
+  stage.claude.play([fault.status(401)]);
+  await open(page, 'Hello');
+  await expect(button(page, 'Try again now')).toBeVisible();
+  await expect(page.getByRole('img', { name: 'Working' })).toBeHidden();
+  stage.claude.play([fault.silence('')]);
+  await button(page, 'Try again now').click();
+  await expect(page.getByRole('img', { name: 'Working' })).toBeVisible();
+  await button(page, 'Stop').click();
+  await expect(page.getByText('Stopped', { exact: true })).toBeVisible();
+});
+
+test('with no worker, a message stays in sight, and an approval is said to be unconfirmed', async ({ page }) => {
   await open(page, refund('W'));
   await expect(button(page, 'Approve')).toBeVisible();
   await worker.kill();

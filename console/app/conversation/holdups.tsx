@@ -2,7 +2,7 @@
 import type { ReactNode } from 'react';
 import type { ConversationState } from '../../../protocol/public';
 import { useAbout, useAction } from '../lib/hooks';
-import { call, isOutage } from '../lib/server';
+import { call, isCutOff } from '../lib/server';
 import { ChangeNotice, Empty, Loading, Notice, Time } from '../ui/parts';
 import type { View } from './use-conversation';
 
@@ -25,7 +25,7 @@ export function Unread({ view: { failure, away } }: { view: View }): ReactNode {
 }
 
 export function Away({ view: { away, failure } }: { view: View }): ReactNode {
-  if (failure && !isOutage(failure)) return <Notice>{failure.message}</Notice>;
+  if (failure && !isCutOff(failure)) return <Notice>{failure.message}</Notice>;
   return (
     <Notice tone="warn">
       {away === 'worker' &&

@@ -26,12 +26,13 @@ export function Replay({ id, onClose }: { id: string; onClose: () => void }): Re
   return (
     <Dialog title="Replay against the current agent" wide onClose={onClose}>
       <p>
-        Each turn is put to the agent in <code>{agentsFile ?? 'the agents file'}</code>, as it was when the console
-        started. No tool runs, and this conversation does not change. <b>The requests to Claude are billed.</b>
+        Each turn is put to the agent in {agentsFile ? <code>{agentsFile}</code> : 'the agents file'}, as it was when
+        the console started. No tool runs, and this conversation does not change.{' '}
+        <b>The requests to Claude are billed.</b>
       </p>
       <form className="buttons inline" onSubmit={begin}>
         <label>
-          Begin no request after <input name="limit" type="number" min={1} required defaultValue={USUAL_LIMIT} /> tokens
+          Stop once it has spent <input name="limit" type="number" min={1} required defaultValue={USUAL_LIMIT} /> tokens
         </label>
         <button className="primary" disabled={isBusy}>
           Replay

@@ -89,7 +89,12 @@ export function Thread({ id, view, selected, onIntent, children }: Props): React
       followsEnd.current = false;
   };
   return (
-    <div className="thread" onClick={noteClick} ref={pane} onScroll={(event) => noteScroll(event.currentTarget)}>
+    <div
+      className={view.away || state?.blocked ? 'thread stalled' : 'thread'}
+      onClick={noteClick}
+      ref={pane}
+      onScroll={(event) => noteScroll(event.currentTarget)}
+    >
       <div className="column">
         {hasEarlier && (
           <button className="earlier" disabled={isBusy} onClick={showEarlier}>

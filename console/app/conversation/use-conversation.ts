@@ -3,8 +3,8 @@ import { useEffect, useReducer } from 'react';
 import type { ConversationState, TurnEvent } from '../../../protocol/public';
 import type { TurnRecord } from '../../../protocol/turns';
 import type { News } from '../../follow';
-import { pause, useIsVisible } from '../lib/hooks';
-import { call, stream, toFailure, type Failure } from '../lib/server';
+import { pause, refresh, useIsVisible } from '../lib/hooks';
+import { call, isCutOff, stream, toFailure, type Failure } from '../lib/server';
 
 /** What one agent has reported of the running turn. */
 export interface AgentNews {
@@ -60,6 +60,8 @@ async function follow(id: string, apply: (change: Change) => void, signal: Abort
       if (signal.aborted) return;
       const failure = toFailure(error);
       apply({ type: 'failed', failure });
+      // The shell tells of this, but might not ask again for many seconds.
+      if (isCutOff(failure)) refresh();
       if (FINAL_FAILURES.includes(failure.code)) return;
     }
     await pause(RECONNECT_MS, signal);

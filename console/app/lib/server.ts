@@ -23,9 +23,9 @@ export class Failure extends Error {
   }
 }
 
-/** The shell tells of these on every screen, so a screen need not. */
-export function isOutage({ code }: Failure): boolean {
-  return ['timeout', 'unreachable', '401'].includes(code);
+/** The console has stopped or restarted. The shell says so on every screen, so a screen need not. */
+export function isCutOff({ code }: Failure): boolean {
+  return code === 'unreachable' || code === '401';
 }
 
 export function toFailure(error: unknown): Failure {

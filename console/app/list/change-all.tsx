@@ -46,7 +46,8 @@ export function ChangeAll({
       {isDone && (
         <Notice tone="good">
           {past} {number(tally.changed)} of {plural(tally.total, 'conversation')}.
-          {tally.changed + tally.failures.length < tally.total && ' The others were already current.'}
+          {tally.changed + tally.failures.length < tally.total &&
+            ` ${number(tally.total - tally.changed - tally.failures.length)} needed no change.`}
           {tally.failures.length > 0 && ` ${number(tally.failures.length)} failed.`}
         </Notice>
       )}

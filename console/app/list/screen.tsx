@@ -2,7 +2,7 @@ import { useState, type ReactNode } from 'react';
 import type { Filter, Row } from '../../listing';
 import { useAbout, useCall, useTitle } from '../lib/hooks';
 import { conversationHref, href, Link, navigate, type Query } from '../lib/route';
-import { isOutage } from '../lib/server';
+import { isCutOff } from '../lib/server';
 import { Icon } from '../ui/icon';
 import { Badge, Empty, Loading, Notice, StatusBadge, STATUSES, Time } from '../ui/parts';
 import { ChangeAll } from './change-all';
@@ -29,7 +29,7 @@ export function ListScreen({ query: { status, agent, owner, cursor } }: { query:
         )}
       </div>
       <Filters filter={filter} />
-      {failure && !isOutage(failure) && <Notice>{failure.message}</Notice>}
+      {failure && failure.code !== 'timeout' && !isCutOff(failure) && <Notice>{failure.message}</Notice>}
       {!data && (failure ? <Empty icon="alert" title="The list cannot be read" /> : <Loading />)}
       {data?.rows.length === 0 && (
         <Empty icon="chat" title={isFiltered ? 'Nothing matches' : 'No conversations yet'}>
