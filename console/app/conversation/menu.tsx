@@ -19,14 +19,14 @@ export function Menu({
   const { isBusy, isSlow, failure, run } = useAction();
   const menuId = useId();
   const opener = useRef<HTMLButtonElement>(null);
+  const menu = useRef<HTMLDivElement>(null);
   const item = (label: string, onClick: () => void, className?: string): ReactNode => (
     <button
       className={className}
-      popoverTarget={menuId}
-      popoverTargetAction="hide"
       disabled={isBusy}
       onClick={() => {
-        // The item is about to be hidden, so a dialog could not give the focus back to it.
+        menu.current?.hidePopover();
+        // A dialog could not give the focus back to a hidden item.
         opener.current?.focus();
         onClick();
       }}
@@ -49,7 +49,7 @@ export function Menu({
       <button ref={opener} className="square menu-button" aria-label="Actions" popoverTarget={menuId}>
         <Icon name="more" />
       </button>
-      <div className="menu" id={menuId} popover="auto">
+      <div ref={menu} className="menu" id={menuId} popover="auto">
         {item('Export', () =>
           run(async () => download(`${id}.json`, JSON.stringify(await call('export', { id }), null, 2))),
         )}
