@@ -71,6 +71,8 @@ export function api(agents: AgentClient): Hono {
     .onError((error, c) => {
       if (error instanceof HTTPException) return error.getResponse();
       report(error);
+      // A card keeps this answer after the outage, and the verdict may have arrived all the same.
+      if (c.req.method === 'POST') return c.text('That could not be confirmed. Please try again.', 503);
       return c.text('The assistant is not available right now. Please try again in a moment.', 503);
     });
 }

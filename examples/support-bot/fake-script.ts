@@ -32,7 +32,8 @@ export function fakeScript({ messages, tools }: FakeRequest): Reply {
   const refundTool = inBackground ? 'requestRefund' : 'refundOrder';
   if (orderId) return aboutOrder(question, orderId, facts as Parameters<typeof aboutOrder>[2], refundTool);
   if (sku) return aboutProduct(question, sku, facts as Parameters<typeof aboutProduct>[2]);
-  return say(HELP);
+  // Slow enough for a person to try Stop, or a reload.
+  return reply.text(HELP, { ...PACE, chunkDelayMs: 120 });
 }
 
 function resultsIn({ content }: Message): BetaToolResultBlockParam[] {

@@ -14,7 +14,9 @@ test("the manual's page streams, resumes after a reload, and stops", async ({ pa
       .fill(text)
       .then(() => page.keyboard.press('Enter'));
 
-  await say('A story');
+  // A second click on Send finds the field empty.
+  await page.getByRole('textbox').fill('A story');
+  await page.locator('form').evaluate((form) => (form.requestSubmit(), form.requestSubmit()));
   await expect(page.locator('p')).toHaveText(['A story', 'Once upon']);
   await page.reload();
   await expect(page.locator('p')).toHaveText(['A story', 'Once upon']);

@@ -25,7 +25,7 @@ const test = base.extend<{ open; shop; main }>({
     afterTest(close);
     const server = await startServer(agents);
     afterTest(() => server.close());
-    await use({ claude, signIn: (account) => open(server.links[account]) });
+    await use({ agents, claude, signIn: (account) => open(server.links[account]) });
   },
   main: ({ open, launch }, use) =>
     use(async (flags, env) => {
@@ -152,6 +152,42 @@ test('the customer is told that a refund was withdrawn, or that it is paid in sp
   expect(paid()).toEqual(['A-1002']);
 });
 
+test('a second click sends no second message, and stops no second reply', async ({ shop }) => {
+  let release;
+  const held = new Promise((resolve) => (release = resolve));
+  shop.claude.play(({ messages }) => (messages.length === 1 ? fault.silence('Once') : held.then(() => 'Hello.')));
+  const page = await shop.signIn('customer-1');
+  await page.getByLabel('Message').fill('A story');
+  await page.locator('form').evaluate((form) => (form.requestSubmit(), form.requestSubmit()));
+  await expect(page.getByRole('log')).toHaveText('A storyOnceWorking…');
+  await say(page, 'Hi');
+  await expect(lastReply(page)).toHaveText('Waiting its turn…');
+  await button(page, 'Stop').click();
+  await expect(page.locator('.assistant')).toHaveText(['OnceStopped.', 'Working…']);
+  const stops = [];
+  page.on('request', (request) => request.url().endsWith('/stop') && stops.push(request));
+  await page.mouse.down({ clickCount: 2 });
+  await page.mouse.up({ clickCount: 2 });
+  release();
+  await expect(lastReply(page)).toHaveText('Hello.');
+  expect(stops).toEqual([]);
+});
+
+test('a message that is refused says why, and an address that names no chat leads to my latest', async ({ shop }) => {
+  const page = await shop.signIn('customer-1');
+  await say(page, 'Where is A-1002?');
+  await expect(lastReply(page)).toHaveText(/is shipped\.$/);
+  await expect(page.getByRole('link')).toHaveCount(1);
+  const { href, hash } = new URL(page.url());
+  await page.goto(`${href}/x?y`);
+  await expect(page).toHaveURL(href);
+  await expect(said(page)).toHaveText(['Where is A-1002?']);
+
+  await shop.agents.get(`customer-1.${hash.slice(1)}`).close();
+  await say(page, 'Hello?');
+  await expect(page.locator('.user').last()).toContainText('This chat has ended.');
+});
+
 test('with no key and no server it says that Claude is a script, and a link leads back to my chats', async ({
   main,
   open,
@@ -212,11 +248,15 @@ test('while Temporal is away the page says so, and afterwards goes on by itself'
   let temporal = await startDevServer({ dbFile });
   afterTest(() => temporal.stop());
   const flags = ['--temporal', '--data', info.outputPath('shop')];
-  const page = await (await main(flags, { ...process.env, TEMPORAL_ADDRESS: temporal.address })).signIn('customer-1');
+  const { signIn } = await main(flags, { ...process.env, TEMPORAL_ADDRESS: temporal.address });
+  const [page, other, staff] = [await signIn('customer-1'), await signIn('customer-2'), await signIn('staff-1')];
+  await askRefund(other, 'B-2001');
   await say(page, 'Where is A-1002?');
   await expect(lastReply(page)).toHaveText(/is shipped\.$/);
 
   await temporal.stop();
+  await button(staff, 'Approve').click();
+  await expect(staff.getByRole('alert')).toHaveText('That could not be confirmed. Please try again.');
   await expect(page.getByRole('alert')).toContainText('not available right now');
   await page.reload();
   await expect(page.getByRole('alert')).toContainText('not available right now');
@@ -229,4 +269,7 @@ test('while Temporal is away the page says so, and afterwards goes on by itself'
   await button(page, 'Send again').click();
   await expect(lastReply(page)).toContainText('80 in stock');
   await expect(said(page)).toHaveCount(2);
+  await button(staff, 'Approve').click();
+  await expect(cards(other)).toContainText('Approved and paid.');
+  await expect(staff.getByRole('alert')).toHaveCount(0);
 });

@@ -1,12 +1,17 @@
 // #region page
 import { useChat, type UIMessage } from '@ai-sdk/react';
-import type { ReactNode } from 'react';
+import type { ReactNode, SubmitEvent } from 'react';
 import { createRoot } from 'react-dom/client';
 
 function Chat({ id, history }: { id: string; history: UIMessage[] }): ReactNode {
   const { messages, sendMessage } = useChat({ id, messages: history, resume: true });
+  function send(event: SubmitEvent<HTMLFormElement>): void {
+    event.preventDefault();
+    void sendMessage({ text: new FormData(event.currentTarget).get('text') as string });
+    event.currentTarget.reset();
+  }
   return (
-    <form action={(form) => void sendMessage({ text: form.get('text') as string })}>
+    <form onSubmit={send}>
       {messages.map(({ id, parts }) => (
         <p key={id}>{parts.map((part) => part.type === 'text' && part.text)}</p>
       ))}

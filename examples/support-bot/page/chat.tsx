@@ -1,6 +1,6 @@
 import { useChat, type UIMessage } from '@ai-sdk/react';
 import type { ChatMetadata } from 'durable-claude/http';
-import { useState, type ReactNode } from 'react';
+import { useState, type ReactNode, type SubmitEvent } from 'react';
 import { RefundCard, withdraw, type OwnRequest } from './refund-card';
 import { request, usePoll } from './requests';
 
@@ -20,9 +20,11 @@ const refundsIn = ({ parts }: Message): string[] =>
   parts.flatMap((part) => (part.type === 'tool-requestRefund' ? [part.toolCallId] : []));
 
 export function Chat({ id, requests, problem }: { id: string; requests: OwnRequest[]; problem?: string }): ReactNode {
-  const { messages, setMessages, sendMessage, resumeStream, status } = useChat<Message>({ id });
+  const { messages, setMessages, sendMessage, resumeStream, status, error } = useChat<Message>({ id });
   const [isLoaded, setLoaded] = useState(false);
   const isIdle = status === 'ready' || status === 'error';
+  // A `TypeError` is the browser's own, for a broken connection, and the polls put that better.
+  const refusal = error instanceof TypeError ? undefined : error?.message;
   const running = messages.find(isOpen);
   const isUnsent = (message: Message): boolean =>
     message.role === 'user' && !messages.some((other) => other.id === `${message.id}:reply`);
@@ -34,6 +36,13 @@ export function Chat({ id, requests, problem }: { id: string; requests: OwnReque
     setLoaded(true);
     if (stored.messages.some(isOpen)) void resumeStream();
   });
+
+  // A form's `action` would empty the field only later, and a second click would send it again.
+  function send(event: SubmitEvent<HTMLFormElement>): void {
+    event.preventDefault();
+    void sendMessage({ text: new FormData(event.currentTarget).get('text') as string });
+    event.currentTarget.reset();
+  }
 
   function sendAgain(message: Message): void {
     setMessages(messages.filter((other) => other !== message));
@@ -57,6 +66,7 @@ export function Chat({ id, requests, problem }: { id: string; requests: OwnReque
           return refund && <RefundCard key={index} {...refund} input={part.input} />;
         })}
         {metadata && <small>{metadata.error?.message ?? NOTES[metadata.status]}</small>}
+        {isIdle && isUnsent(message) && refusal && <small>{refusal}</small>}
         {isIdle && isUnsent(message) && <button onClick={() => sendAgain(message)}>Not sent. Send again</button>}
       </div>
     );
@@ -68,7 +78,7 @@ export function Chat({ id, requests, problem }: { id: string; requests: OwnReque
         <div>{messages.length > 0 ? messages.map(show) : <small>{isLoaded ? HINT : 'Loading…'}</small>}</div>
       </div>
       {(problem ?? ownProblem) && <p role="alert">{problem ?? ownProblem}</p>}
-      <form action={(form) => void sendMessage({ text: form.get('text') as string })}>
+      <form onSubmit={send}>
         <input name="text" aria-label="Message" pattern=".*\S.*" autoComplete="off" required autoFocus />
         <button>Send</button>
         <button type="button" className="quiet" disabled={!running} onClick={() => running && stop(running)}>

@@ -3,17 +3,19 @@ import { Chat } from './chat';
 import type { OwnRequest } from './refund-card';
 import { usePoll } from './requests';
 
+// The chat's id is in the address, so a reload or a bookmark finds it again.
+const idInAddress = (): string | undefined => /^#([\w-]{1,64})$/.exec(location.hash)?.[1];
+
 export function CustomerPage(): ReactNode {
   const [customer, setCustomer] = useState<{ id: string; requests: OwnRequest[] }>();
   const [chats, setChats] = useState<{ id: string; title?: string }[]>([]);
-  // The chat's id is in the address, so a reload or a bookmark finds it again.
-  const [chatId, setChatId] = useState(location.hash.slice(1));
-  useEffect(() => void (window.onhashchange = () => setChatId(location.hash.slice(1))), []);
+  const [chatId, setChatId] = useState(idInAddress);
+  useEffect(() => void (window.onhashchange = () => setChatId(idInAddress())), []);
 
   const customerProblem = usePoll('/customer', setCustomer);
   const chatsProblem = usePoll<typeof chats>('/chats', (latest) => {
     setChats(latest);
-    if (!location.hash) location.replace(`#${latest[0]?.id ?? crypto.randomUUID()}`);
+    if (!idInAddress()) location.replace(`#${latest[0]?.id ?? crypto.randomUUID()}`);
   });
   const problem = customerProblem ?? chatsProblem;
 

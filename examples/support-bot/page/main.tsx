@@ -8,4 +8,7 @@ const PAGES = {
   '/stale-link': <p role="alert">That link is no longer valid. The server prints new ones each time it starts.</p>,
 };
 
+// By the second click of a double click, a button may stand for another reply or refund.
+addEventListener('click', (event) => event.detail > 1 && event.stopPropagation(), { capture: true });
+
 createRoot(document.getElementById('root') as HTMLElement).render(PAGES[location.pathname as keyof typeof PAGES]);
