@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { Client, Connection } from '@temporalio/client';
 import { loadClientConnectConfig } from '@temporalio/envconfig';
 import { DefaultLogger, Runtime } from '@temporalio/worker';
-import { localChannel, type Channel } from 'durable-claude/channels';
+import { localChannel } from 'durable-claude/channels';
 import { AgentClient } from 'durable-claude/client';
 import { startFakeClaude, startHarness } from 'durable-claude/testing';
 import { createAgentWorker } from 'durable-claude/worker';
@@ -16,9 +16,7 @@ const served = { agents: [supportChat, support], taskQueue: 'support-bot', chann
 
 export interface Backend {
   agents: AgentClient;
-  client: Client;
   taskQueue: string;
-  channel: Channel;
   /** The environment in which another process reaches the same Temporal, and the same Claude. */
   env: NodeJS.ProcessEnv;
   close(): Promise<void>;
@@ -31,7 +29,7 @@ export async function startThrowaway(): Promise<Backend> {
   // This keeps your own `temporal.toml` out. Temporal's SDK accepts a file that is missing, but not one that is empty.
   const TEMPORAL_CONFIG_FILE = join(__dirname, 'absent.toml');
   const env = { ...Object.fromEntries(others), TEMPORAL_ADDRESS: harness.address, TEMPORAL_CONFIG_FILE };
-  return { ...harness, channel, env };
+  return { ...harness, env };
 }
 
 /** Your own Temporal, found by `TEMPORAL_ADDRESS` and the rest. */
@@ -46,10 +44,10 @@ export async function startOnTemporal(claude: 'real' | 'fake'): Promise<Backend>
   const fake = claude === 'fake' ? await startFakeClaude({ script: fakeScript, record: false }) : undefined;
   const worker = await createAgentWorker({ ...served, anthropic: fake?.client() });
   const running = worker.run();
-  const reach = { client: new Client({ connection, namespace }), taskQueue: served.taskQueue, channel };
+  const { taskQueue } = served;
   return {
-    ...reach,
-    agents: new AgentClient(reach),
+    agents: new AgentClient({ client: new Client({ connection, namespace }), taskQueue, channel }),
+    taskQueue,
     env: fake?.env(process.env) ?? process.env,
     async close() {
       if (worker.getState() === 'RUNNING') worker.shutdown();
