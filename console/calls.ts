@@ -2,10 +2,10 @@
 import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
 import { parseUnlessRounded } from '../agent/numbers';
-import { AgentError, type Content, type Conversation } from '../client';
+import { AgentError, type Content, type Conversation, type Message } from '../client';
 import { HttpError, ignoring } from '../http/errors';
 import { checkMessage } from '../protocol/input-checks';
-import { textOf } from '../protocol/messages';
+import { blocksOf, isCall, textOf } from '../protocol/messages';
 import { cutText } from '../protocol/pages';
 import { asTest } from './as-test';
 import { changeAll } from './change-all';
@@ -103,7 +103,8 @@ export function createCalls(options: ConsoleOptions) {
       if (before !== undefined && !turn)
         throw new AgentError({ code: 'forgotten', message: 'That turn is not in the transcript.' });
       const agent = turn?.agent ?? state.agent;
-      const copy = { context: recording.context, messages: recording.messages.slice(0, turn?.from), owner, title };
+      const messages = withoutOpenCalls(recording.messages.slice(0, turn?.from));
+      const copy = { context: recording.context, messages, owner, title };
       const fork = (await options.clientBeside(input.id)).conversation(agent, { ...copy, id: newId(agent) });
       await fork.send(first);
       return fork.id;
@@ -118,7 +119,10 @@ export function createCalls(options: ConsoleOptions) {
     resume: change({ id }, (input) => chat(input).resume()),
     upgrade: change({ id }, (input) => chat(input).upgrade()),
     close: change({ id }, (input) => chat(input).close()),
-    delete: change({ id }, (input) => chat(input).delete()),
+    delete: change({ id }, async (input) => {
+      await chat(input).delete();
+      inbox.forget(input.id);
+    }),
     changeAll: change({ action: z.enum(['resume', 'upgrade']), filter: Filter }, ({ action, filter }, signal) =>
       changeAll(options, action, filter, signal),
     ),
@@ -139,6 +143,11 @@ export function createCalls(options: ConsoleOptions) {
       inbox.noteAnswer(key, 'rejected', await chat(rest).reject(key, reason)),
     ),
   };
+}
+
+/** A call that still runs or waits belongs to the original, and a transcript cannot hold it without its result. */
+function withoutOpenCalls(messages: Message[]): Message[] {
+  return blocksOf(messages.at(-1)?.content).some(isCall) ? messages.slice(0, -1) : messages;
 }
 
 function newId(agent: string): string {

@@ -17,7 +17,7 @@ export type News =
 const READ_SIZES = [1, 3, 20];
 /** A read that takes this long goes on, but the page is told that nobody is answering. */
 const PATIENCE_MS = 4000;
-/** A retry or a lost worker writes no history, so a conversation that runs is also read this often. */
+/** A retry or a lost worker writes no history, so a conversation that runs is checked for them this often. */
 const RUNNING_CHECK_MS = 5000;
 const SHORTEST_PAUSE_MS = 50;
 
@@ -43,6 +43,8 @@ class Follower {
   private readonly sent = new Set<number>();
   private followed?: { number?: number; stop: AbortController };
   private isStale = false;
+  /** What the page was last told about retries, if that read found a worker. */
+  private retries?: string;
   private wake = (): void => {};
 
   constructor(
@@ -75,27 +77,39 @@ class Follower {
       const isAtRest = await this.readOrSayWhoIsAway();
       // The pause keeps a quick agent's worker from spending its time on our queries.
       await sleep(Math.min(Math.max(Date.now() - began, SHORTEST_PAUSE_MS), 1000), undefined, { signal });
-      if (this.isStale) continue;
-      await new Promise<void>((resolve) => {
-        this.wake = resolve;
-        if (!isAtRest) setTimeout(resolve, RUNNING_CHECK_MS).unref();
-      });
+      while (!this.isStale && !signal.aborted) {
+        await new Promise<void>((resolve) => {
+          this.wake = resolve;
+          if (!isAtRest) setTimeout(resolve, RUNNING_CHECK_MS).unref();
+        });
+        if (this.isStale || signal.aborted || !(await this.runsAsBefore())) break;
+      }
     }
+  }
+
+  /** It makes no query, so a tool or a batch that takes an hour costs the worker nothing. */
+  private async runsAsBefore(): Promise<boolean> {
+    if (this.retries === undefined || !this.followed) return false;
+    const retrying = this.chat.retrying({ signal: this.signal, timeout: PATIENCE_MS }).catch(() => undefined);
+    const [who, retries] = await Promise.all([this.whoIsAway(), retrying]);
+    return !who && JSON.stringify(retries) === this.retries;
   }
 
   /** Says whether only a change can bring news. */
   private async readOrSayWhoIsAway(): Promise<boolean> {
     let isOver = false;
+    this.retries = undefined;
     const tellWho = async (): Promise<void> => {
       const who = (await this.whoIsAway()) ?? 'worker';
       if (!isOver) this.tell({ type: 'away', who });
     };
     const late = setTimeout(() => void tellWho().catch(this.fail), PATIENCE_MS);
     try {
-      const [before, { status }] = await Promise.all([this.whoIsAway(), this.read()]);
+      const [before, { status, retrying = [] }] = await Promise.all([this.whoIsAway(), this.read()]);
       // A worker with no activities can answer for a turn that it cannot run. Or a real one came back meanwhile.
       const who = before && status === 'running' ? await this.whoIsAway() : undefined;
       this.tell({ type: 'away', who });
+      if (!who) this.retries = JSON.stringify(retrying);
       return status !== 'running';
     } catch (error) {
       if (!isOutage(error)) throw error;

@@ -56,12 +56,13 @@ export class Inbox {
     if (limit === 0) return { total, waiting: [], ended: [], hasMore: false, unread: [] };
 
     const shown = rows.slice(0, limit);
-    const listed = new Set(rows.map(({ id }) => id));
-    const gone = [...this.known.keys()].filter((id) => !listed.has(id));
+    const versions = new Map(rows.map((row) => [row.id, versionOf(row)]));
+    // A conversation also leaves the page when its next wait sends it to the back.
+    const gone = [...this.known.keys()].filter((id) => !shown.some((row) => row.id === id));
     const unread: string[] = [];
     await Promise.all([
-      ...shown.map((row) => this.refresh(row.id, versionOf(row)).catch(() => unread.push(row.id))),
-      ...gone.map((id) => this.refresh(id).catch(() => {})),
+      ...shown.map((row) => this.refresh(row.id, versions.get(row.id)).catch(() => unread.push(row.id))),
+      ...gone.map((id) => this.refresh(id, versions.get(id)).catch(() => {})),
     ]);
     const waiting = shown.flatMap(({ id }) => this.known.get(id)?.items ?? []);
     const ended = [...this.ended.values()].sort((a, b) => (b.ending?.at ?? '').localeCompare(a.ending?.at ?? ''));
@@ -92,6 +93,12 @@ export class Inbox {
     return ending;
   }
 
+  /** Drops what it holds of a deleted conversation. */
+  forget(id: string): void {
+    this.known.delete(id);
+    for (const [key, { conversation }] of [...this.ended]) if (conversation.id === id) this.ended.delete(key);
+  }
+
   /** Temporal's list is a moment behind. */
   private readAgain(id: string): void {
     const known = this.known.get(id);
@@ -111,6 +118,8 @@ export class Inbox {
 
   private async refresh(id: string, version = ''): Promise<void> {
     if (version !== '' && this.known.get(id)?.version === version) return;
+    // On the embedded server, this starts a worker for a conversation whose own has left.
+    await this.options.hasWorker(id).catch(ignoring('not_found'));
     const state = await this.options.agents.get(id).state({ timeout: '5s' }).catch(ignoring('not_found'));
     const items = state ? itemsOf(id, state) : [];
     for (const item of this.known.get(id)?.items ?? []) {

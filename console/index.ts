@@ -35,7 +35,7 @@ export async function startConsole(options: ConsoleOptions): Promise<{ link: str
     if (!call) throw new HttpError(404, 'There is no such call.');
     if (options.readOnly && call.kind !== 'read') throw new HttpError(403, 'This console is read-only.');
     const request = toRequest(incoming, signal);
-    const start = call.accept(await readJson(request, MAX_BODY_BYTES));
+    const start = call.accept(await readBody(request));
     const answer = await start(signal);
     if (!isStream(answer)) return Response.json(answer ?? null);
     // `request.signal` would stop following ours once the request was garbage, so ours is passed as well.
@@ -64,6 +64,16 @@ async function* endingInProblem(events: AsyncGenerator<object>): AsyncGenerator<
     yield* events;
   } catch (error) {
     yield { type: 'problem', ...problemOf(error) };
+  }
+}
+
+/** A page that is still sending gets a reset in place of the refusal, so the rest is read and dropped. */
+async function readBody(request: Request): Promise<unknown> {
+  try {
+    return await readJson(request, MAX_BODY_BYTES);
+  } catch (error) {
+    await request.body?.pipeTo(new WritableStream());
+    throw error;
   }
 }
 

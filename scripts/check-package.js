@@ -63,6 +63,13 @@ function runSample(project) {
   assert.ok(answer.includes(line), `The sample did not read the README. It answered: ${answer}`);
 }
 
+function runConsole(project) {
+  for (const file of ['console.mjs', 'agents.ts'])
+    fs.copyFileSync(path.join(root, 'test/fixtures/console', file), path.join(project, file));
+  assert.match(run(project, process.execPath, 'console.mjs'), /console ran/);
+  assert.ok(!fs.existsSync(path.join(project, 'node_modules/react')), 'React was installed.');
+}
+
 function runPrograms(project) {
   const [source, programs] = [path.join(root, 'test/fixtures/consumer/main.ts'), ['main.cts', 'main.mts']];
   for (const program of programs) fs.copyFileSync(source, path.join(project, program));
@@ -94,6 +101,7 @@ const WORKER_CODE =
 function checkInstall(name, source) {
   const project = check(`${name}: installs`, () => installInNewProject(`from-${name}`, source));
   check(`${name}: npx durable-claude run plays the sample`, () => runSample(project));
+  check(`${name}: the console serves its app and a conversation`, () => runConsole(project));
   check(`${name}: CommonJS and ESM programs compile and run`, () => runPrograms(project));
   check(`${name}: a host can bundle the workflows`, () => bundleWorkflows(project));
   check(`${name}: /client loads no worker code`, () => assertLoadsNone(project, 'durable-claude/client', WORKER_CODE));

@@ -173,6 +173,11 @@ test('with no key and no server it says that Claude is a script, and a link lead
   await again.getByRole('link', { name: 'Hello' }).click();
   await expect(said(again)).toHaveText(['Hello']);
 
+  const inConsole = await open(/The console .*: (http\S+)/.exec(output)[1]);
+  await expect(inConsole.locator('.banner')).toContainText('script');
+  await inConsole.locator('tbody a').first().click();
+  await expect(inConsole.locator('.markdown').last()).toContainText('is shipped');
+
   const stale = await open(`${linkOf('customer-1')}0`);
   await expect(stale.getByRole('alert')).toContainText('That link is no longer valid.');
   await stale.goto(new URL('/', stale.url()).href);

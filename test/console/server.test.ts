@@ -2,7 +2,8 @@ import { once } from 'node:events';
 import { request } from 'node:http';
 import { defineAgent, subAgent } from 'durable-claude';
 import { createCalls } from '../../dist/console/calls';
-import { afterTest, eventually, setUp, stage, tool, untilStatus } from '../support';
+import { MAX_MESSAGE_BYTES } from '../../dist/protocol/limits';
+import { afterTest, eventually, latch, newId, setUp, sleep, stage, tool, untilStatus } from '../support';
 import { startConsole } from '../../dist/console';
 import { obedient } from './stage';
 
@@ -29,7 +30,12 @@ async function serve({ agents }, options = {}) {
     const text = Buffer.concat(await response.toArray()).toString();
     return { status: response.statusCode, headers: response.headers, text };
   };
-  return { port, send, call: async (name, body) => JSON.parse((await send(`/api/${name}`, { body })).text) };
+  return {
+    port,
+    authorization,
+    send,
+    call: async (name, body) => JSON.parse((await send(`/api/${name}`, { body })).text),
+  };
 }
 
 async function withApproval() {
@@ -110,4 +116,84 @@ test("the inbox has a sub-agent's call once, and reads a conversation only when 
   });
   expect(after.waiting).toEqual([waiting[1]]);
   expect(after.ended).toMatchObject([{ call: waiting[0].call, ending: { verdict: 'denied', by: 'colleague' } }]);
+});
+
+test('the console outlives a body that is too large or is broken off', async () => {
+  const { port, authorization, send, call } = await serve(await stage());
+  const body = { message: 'a'.repeat(MAX_MESSAGE_BYTES + 2 ** 21) };
+  expect((await send('/api/start', { body })).status).toBe(413);
+  expect((await send('/api/start', { body, headers: { 'transfer-encoding': 'chunked' } })).status).toBe(413);
+
+  const headers = { authorization, 'content-type': 'application/json' };
+  const broken = request({ host: '127.0.0.1', port, path: '/api/start', method: 'POST', headers });
+  await new Promise((resolve) => broken.on('error', () => {}).write('{"message":', resolve));
+  await sleep(100);
+  broken.destroy();
+  expect(await call('about', {})).toMatchObject({ user: 'operator' });
+});
+
+test('a conversation whose call waits is forked without that call', async () => {
+  const staged = await withApproval();
+  const { call } = await serve(staged, { clientBeside: async () => staged.agents });
+  const id = await call('fork', { id: staged.id, message: 'Never mind' });
+  expect(id).toEqual(expect.any(String));
+  const fork = staged.agents.get(id);
+  await untilStatus(fork, 'idle');
+  expect(JSON.stringify(await fork.transcript())).toMatch(/call refund.*You said Never mind/);
+  expect((await staged.chat.state()).approvals).toHaveLength(1);
+});
+
+test('a decided call stays in the inbox when its conversation leaves the page, until that is deleted', async () => {
+  const staged = await withApproval();
+  const { chat, agents, body } = staged;
+  const other = agents.conversation((await chat.state()).agent, { id: newId() });
+  await other.send('call refund {"amount":6}');
+  await untilStatus(other, 'needs_approval');
+  const { call } = await serve(staged);
+  const inboxWhen = (isReady) => eventually(() => call('inbox', { limit: 1 }).then((inbox) => isReady(inbox) && inbox));
+  await inboxWhen(({ total }) => total === 2);
+
+  await chat.send('call refund {"amount":7}');
+  await chat.approve(body.key, { by: 'colleague' });
+  await eventually(async () => {
+    const [ours, theirs] = await agents
+      .list()
+      .then((rows) => [chat, other].map(({ id }) => rows.find((row) => row.id === id)));
+    return ours.holdup?.since > theirs.holdup.since;
+  });
+  expect(await call('inbox', { limit: 1 })).toMatchObject({
+    waiting: [{ conversation: { id: other.id } }],
+    ended: [{ call: { id: body.key }, ending: { verdict: 'approved', by: 'colleague' } }],
+  });
+
+  // Temporal can take a minute to delete, which test/client/deleting.test.ts waits for.
+  jest.spyOn(Object.getPrototypeOf(chat), 'delete').mockResolvedValueOnce(undefined);
+  await call('delete', { id: chat.id });
+  expect((await call('inbox', { limit: 1 })).ended).toEqual([]);
+});
+
+test('a page that watches a slow call makes no query, and still hears that the worker is away', async () => {
+  const { opened, open } = latch();
+  afterTest(open);
+  const staged = await setUp({ script: obedient, tools: [tool('slow', () => opened)] });
+  await staged.chat.send('call slow {}');
+  await eventually(async () => (await staged.chat.turns())[0]?.steps[0]?.calls.length);
+  let hasWorker = true;
+  let checks = 0;
+  const { port, authorization } = await serve(staged, { hasWorker: async () => (checks++, hasWorker) });
+  const headers = { authorization, 'content-type': 'application/json' };
+  const sent = request({ host: '127.0.0.1', port, path: '/api/follow', method: 'POST', headers });
+  const [response] = await once(sent.end(JSON.stringify({ id: staged.id })), 'response');
+  let news = '';
+  response.on('data', (text) => (news += text)).on('error', () => {});
+  await eventually(() => news.includes('"type":"call"'));
+  await sleep(2000);
+
+  const queries = jest.spyOn(staged.client.workflowService, 'queryWorkflow');
+  const before = checks;
+  await eventually(() => checks >= before + 2);
+  expect(queries).not.toHaveBeenCalled();
+  hasWorker = false;
+  await eventually(() => news.includes('"who":"worker"'));
+  expect(queries).toHaveBeenCalled();
 });
