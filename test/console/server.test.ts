@@ -197,3 +197,19 @@ test('a page that watches a slow call makes no query, and still hears that the w
   await eventually(() => news.includes('"who":"worker"'));
   expect(queries).toHaveBeenCalled();
 });
+
+test('a count that was slow is kept until a call is decided here, and the inbox itself is always read', async () => {
+  const staged = await withApproval();
+  const { agents, body } = staged;
+  await eventually(async () => (await agents.list({ status: 'needs_approval' })).length);
+  const list = agents.list.bind(agents);
+  const scans = jest.spyOn(agents, 'list').mockImplementation((options) => sleep(600).then(() => list(options)));
+  const { call } = await serve(staged);
+  for (const limit of [0, 0, 0, 1]) expect((await call('inbox', { limit })).total).toBe(1);
+  expect(scans).toHaveBeenCalledTimes(2);
+
+  await call('deny', body);
+  await call('inbox', { limit: 0 });
+  await call('inbox', { limit: 0 });
+  expect(scans).toHaveBeenCalledTimes(4);
+});
