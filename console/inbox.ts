@@ -107,7 +107,8 @@ export class Inbox {
   /** Drops what it holds of a deleted conversation. */
   forget(id: string): void {
     this.known.delete(id);
-    for (const [key, { conversation }] of [...this.ended]) if (conversation.id === id) this.ended.delete(key);
+    const items = [...this.ended.values()].filter(({ conversation }) => conversation.id === id);
+    for (const { call } of items) this.ended.delete(call.id);
   }
 
   /** Temporal's list is a moment behind. */
