@@ -39,6 +39,13 @@ const MAY_WAIT = ['needs_approval', 'waiting', 'running', 'blocked'] as const;
 const KEPT_ENDED = 100;
 /** The row of a conversation that a 0.1.0 worker has does not show a change, so it is read this often. */
 const BLIND_READ_MS = 60_000;
+/**
+ * Every screen shows the count, and with no search attributes it takes a scan of all open conversations. So a count is
+ * kept for a multiple of the time that it took.
+ */
+const COUNT_KEPT = { times: 50, longestMs: 60_000 };
+/** How far Temporal's list may be behind an answer. */
+const LIST_LAG_MS = 3000;
 
 export class Inbox {
   /** The conversations that had a waiting call when they were last read. */
@@ -46,22 +53,26 @@ export class Inbox {
   private readonly ended = new LRUCache<string, Item>({ max: KEPT_ENDED });
   /** A conversation does not record who gave an outside result, so only this console knows. */
   private readonly ownAnswers = new LRUCache<string, Ending>({ max: KEPT_ENDED });
+  private count = { total: 0, began: 0, keptUntil: 0 };
+  private answeredAt = 0;
 
   constructor(private readonly options: ConsoleOptions) {}
 
   /** The calls of the `limit` conversations that have waited longest. With 0 it only counts, which needs no worker. */
   async read(limit: number): Promise<InboxView> {
-    const rows = await this.waitingRows();
-    const total = rows.reduce((sum, row) => sum + answersOf(row), 0);
+    const isCounted = Date.now() < this.count.keptUntil && this.count.began > this.answeredAt + LIST_LAG_MS;
+    const rows = limit === 0 && isCounted ? [] : await this.waitingRows();
+    const { total } = this.count;
     if (limit === 0) return { total, waiting: [], ended: [], hasMore: false, unread: [] };
 
     const shown = rows.slice(0, limit);
-    const listed = new Set(rows.map(({ id }) => id));
-    const gone = [...this.known.keys()].filter((id) => !listed.has(id));
+    const versions = new Map(rows.map((row) => [row.id, versionOf(row)]));
+    // A conversation also leaves the page when its next wait sends it to the back.
+    const gone = [...this.known.keys()].filter((id) => !shown.some((row) => row.id === id));
     const unread: string[] = [];
     await Promise.all([
-      ...shown.map((row) => this.refresh(row.id, versionOf(row)).catch(() => unread.push(row.id))),
-      ...gone.map((id) => this.refresh(id).catch(() => {})),
+      ...shown.map((row) => this.refresh(row.id, versions.get(row.id)).catch(() => unread.push(row.id))),
+      ...gone.map((id) => this.refresh(id, versions.get(id)).catch(() => {})),
     ]);
     const waiting = shown.flatMap(({ id }) => this.known.get(id)?.items ?? []);
     const ended = [...this.ended.values()].sort((a, b) => (b.ending?.at ?? '').localeCompare(a.ending?.at ?? ''));
@@ -86,31 +97,44 @@ export class Inbox {
   }
 
   noteAnswer(key: string, verdict: 'resolved' | 'rejected', { status }: { status: 'accepted' | 'stored' }): Ending {
+    this.answeredAt = Date.now();
     const ending = { verdict, by: this.options.user, at: new Date().toISOString() };
     if (status === 'stored') return { ...ending, verdict: 'stored' };
     this.ownAnswers.set(key, ending);
     return ending;
   }
 
+  /** Drops what it holds of a deleted conversation. */
+  forget(id: string): void {
+    this.known.delete(id);
+    const items = [...this.ended.values()].filter(({ conversation }) => conversation.id === id);
+    for (const { call } of items) this.ended.delete(call.id);
+  }
+
   /** Temporal's list is a moment behind. */
   private readAgain(id: string): void {
+    this.answeredAt = Date.now();
     const known = this.known.get(id);
     if (known) known.version = '';
   }
 
   private async waitingRows(): Promise<ConversationSummary[]> {
     const { agents, everyTaskQueue } = this.options;
+    const began = Date.now();
     const rows = await agents.list({ status: MAY_WAIT, everyTaskQueue, timeout: LIST_TIMEOUT });
     const ids = new Set(rows.map(({ id }) => id));
     const since = (row: ConversationSummary): string => row.holdup?.since ?? row.startedAt.toISOString();
     // A sub-agent's calls are answered in the conversation at the top.
-    return rows
-      .filter((row) => answersOf(row) > 0 && !ids.has(row.parentId ?? ''))
-      .sort((a, b) => since(a).localeCompare(since(b)));
+    const waiting = rows.filter((row) => answersOf(row) > 0 && !ids.has(row.parentId ?? ''));
+    const keptUntil = Date.now() + Math.min(COUNT_KEPT.times * (Date.now() - began), COUNT_KEPT.longestMs);
+    this.count = { total: waiting.reduce((sum, row) => sum + answersOf(row), 0), began, keptUntil };
+    return waiting.sort((a, b) => since(a).localeCompare(since(b)));
   }
 
   private async refresh(id: string, version = ''): Promise<void> {
     if (version !== '' && this.known.get(id)?.version === version) return;
+    // On the embedded server, this starts a worker for a conversation whose own has left.
+    await this.options.hasWorker(id).catch(ignoring('not_found'));
     const state = await this.options.agents.get(id).state({ timeout: '5s' }).catch(ignoring('not_found'));
     const items = state ? itemsOf(id, state) : [];
     for (const item of this.known.get(id)?.items ?? []) {
