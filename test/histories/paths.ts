@@ -1,0 +1,259 @@
+// The paths through the workflow that each release records a history of.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Decline, defineAgent, defineTool, handOff, subAgent, wakeUp, workflowTool } from 'durable-claude';
+import { fault, reply } from 'durable-claude/testing';
+import { z } from 'zod';
+
+const LARGE = 'large '.repeat(50_000);
+const tool = (name, run, options = {}) => defineTool({ name, description: name, input: z.object({}), run, ...options });
+const calls = (...names) =>
+  reply.calls(
+    names.map((name) => ({ name, input: {} })),
+    { thinking: 'Work to do.' },
+  );
+const answer = async (chat, message, options?) => (await chat.send(message, options)).result();
+
+const tools = [
+  tool('quick', () => 'ok'),
+  tool('local', () => 'ok', { local: true }),
+  tool('long', () => 'long '.repeat(1000)),
+  tool('large', () => LARGE),
+  tool('endless', (_input, { signal }) => sleep(60_000, 'ok', { signal })),
+  tool('pay', () => 'paid', { approval: { timeout: '1h' }, atMostOnce: true }),
+  tool('hurry', () => 'paid', { approval: { timeout: 300 } }),
+];
+const helper = defineAgent({ name: 'helper', tools });
+
+/** The agent of a path, with the options that the path changes. */
+export const agentOf = (path) =>
+  defineAgent({
+    name: 'recorded',
+    tools: [...tools, subAgent(helper, { description: 'Helps.' })],
+    limits: { maxResultChars: LARGE.length },
+    ...path.agent,
+  });
+
+/** Sends a message, and calls `react` with each of the turn's events. */
+async function follow(chat, react) {
+  const turn = await chat.send('Go');
+  for await (const event of turn.events()) await react(event);
+}
+
+const decide = (chat, verdicts) => (event) => {
+  if (event.type === 'blocked') return chat.resume();
+  if (event.type === 'approval' && event.tool === 'pay') return chat[verdicts.shift()](event.id, { by: 'finance' });
+};
+
+/**
+ * Rolls over in the middle of a turn, with a decision, a container, a queued message and a close in the state.
+ * With this much padding, 0.1.0's state is exactly as large as a run's input may be.
+ */
+const INLINE_PADDING = 195_053;
+const fullState = (padding) => ({
+  agent: {
+    system: 'The prompt that was pinned.',
+    tools: [tool('pay', (_input, { callId }) => 'x'.repeat(callId === 'large' ? padding : 1), { approval: true })],
+    prices: { 'claude-sonnet-5-6': { input: 2, output: 10 } },
+  },
+  worker: { rollover: { bytes: 100_000 } },
+  context: { tenant: 'first' },
+  script: [
+    reply.text('One', { thinking: 'Easy.' }),
+    reply.calls([{ name: 'pay', input: {}, id: 'large' }], {
+      text: 'Paying.',
+      message: { container: { id: 'container_1', expires_at: '2020-01-01T00:00:00Z' } },
+    }),
+    'Paid',
+    'Three',
+  ],
+  async drive(chat) {
+    await answer(chat, 'First', { messageId: 'first' });
+    const turn = await chat.send('Second', { messageId: 'second' });
+    for await (const event of turn.events()) {
+      if (event.type !== 'approval') continue;
+      await chat.send('Third', { messageId: 'third' });
+      await chat.close();
+      await chat.approve(event.id, { by: 'finance' });
+    }
+  },
+});
+
+const external = (name, options) => tool(name, undefined, { external: { result: z.string(), ...options } });
+const waitingTools = [
+  external('sign', {}),
+  external('lapse', { timeout: 300 }),
+  external('ship', { background: true }),
+  tool('edit', () => 'edited', { input: z.object({ cents: z.int().optional() }), approval: true }),
+  wakeUp({ max: '1 day' }),
+  // No worker polls that queue, so the workflow is cancelled when its time is up.
+  workflowTool({
+    name: 'child',
+    description: 'child',
+    input: z.object({}),
+    workflowType: 'absent',
+    taskQueue: 'absent',
+    timeout: 500,
+  }),
+];
+
+async function until(read) {
+  for (;;) {
+    const value = await read();
+    if (value) return value;
+    await sleep(100);
+  }
+}
+const waitOf = (chat, name) => until(async () => (await chat.state()).waiting.find((each) => each.tool === name));
+const untilEnded = (chat, count) =>
+  until(async () => (await chat.turns()).filter(({ endedAt }) => endedAt).length === count);
+
+export const PATHS = {
+  'parallel-calls': {
+    script: [calls('quick', 'local', 'long', 'unknown'), 'Done'],
+    drive: (chat, agents) => agents.run('recorded', { id: chat.id, message: 'Go' }),
+  },
+  approval: {
+    script: [calls('pay', 'pay', 'hurry'), 'Done'],
+    drive: (chat) => follow(chat, decide(chat, ['deny', 'approve'])),
+  },
+  stop: {
+    script: [calls('quick', 'endless'), 'Done'],
+    async drive(chat) {
+      await follow(chat, (event) => event.type === 'result' && event.tool === 'quick' && chat.stop());
+      await answer(chat, 'Next');
+    },
+  },
+  blocked: { script: [fault.status(401), 'Done'], drive: (chat) => follow(chat, decide(chat, [])) },
+  'paged-value': { script: [calls('large'), LARGE], drive: (chat) => answer(chat, LARGE) },
+  rollover: {
+    worker: { rollover: { events: 20 } },
+    script: [calls('quick'), calls('large'), calls('quick'), 'Done'],
+    drive: (chat) => answer(chat, 'Go'),
+  },
+  'largest-inline-state': fullState(INLINE_PADDING),
+  'smallest-carried-state': fullState(INLINE_PADDING + 1),
+  compaction: {
+    agent: { contextWindow: 3400, onCompact() {} },
+    // The summary is written in two parts.
+    script: [calls('long'), calls('long'), 'A summary', 'A fuller summary', 'Done'],
+    drive: (chat) => answer(chat, 'Go'),
+  },
+  'sub-agent': {
+    script: [reply.call('helper', { task: 'Pay' }), fault.status(402), calls('pay'), 'Paid', 'Done'],
+    drive: (chat) => follow(chat, decide(chat, ['approve'])),
+  },
+  'steer-and-upgrade': {
+    worker: { searchAttributes: true },
+    script: [calls('pay'), fault.truncatedCall('quick', '{'), fault.status(400), 'Done'],
+    async drive(chat) {
+      await follow(chat, async (event) => {
+        if (event.type !== 'approval') return;
+        await chat.send('And this', { steer: true });
+        await chat.upgrade();
+        await chat.approve(event.id);
+      });
+      await answer(chat, 'Next');
+    },
+  },
+  waits: {
+    agent: { tools: waitingTools },
+    script: [calls('sign', 'lapse', 'child'), calls('sign'), calls('edit'), 'Done'],
+    async drive(chat) {
+      const turn = await chat.send('Go');
+      const first = await waitOf(chat, 'sign');
+      await chat.resolve(first.id, 'signed');
+      await chat.reject((await waitOf(chat, 'sign')).id, 'No.');
+      const { id } = await until(async () => (await chat.state()).approvals[0]);
+      await chat.approve(id, { input: { cents: 1 } });
+      await turn.result();
+    },
+  },
+  'background-and-wake-up': {
+    agent: { tools: waitingTools },
+    script: [calls('ship'), 'Begun', reply.call('wake_up', { after: '1 second', note: 'Check.' }), 'Later', 'Woken'],
+    async drive(chat) {
+      await answer(chat, 'Go');
+      await chat.resolve((await waitOf(chat, 'ship')).id, 'shipped');
+      await untilEnded(chat, 3);
+    },
+  },
+  'wait-in-sub-agent': {
+    agent: { tools: [subAgent(defineAgent({ name: 'helper', tools: waitingTools }), { description: 'Helps.' })] },
+    script: [reply.call('helper', { task: 'Sign' }), calls('sign'), 'Signed', 'Done'],
+    async drive(chat) {
+      const turn = await chat.send('Go');
+      await chat.resolve((await waitOf(chat, 'sign')).id, 'signed');
+      await turn.result();
+    },
+  },
+  // The last run begins with an owner, earlier turns and a call that still waits in its state.
+  'wait-across-rollover': {
+    agent: { tools: [...tools, ...waitingTools] },
+    worker: { rollover: { events: 30 }, searchAttributes: true },
+    ownership: { owner: 'customer-1', title: 'A parcel' },
+    script: [calls('ship'), 'Begun', calls('quick'), calls('quick'), 'Two'],
+    async drive(chat) {
+      await answer(chat, 'First', { messageId: 'first' });
+      await answer(chat, 'Second', { messageId: 'second' });
+    },
+  },
+  hooks: {
+    agent: {
+      prepare: () => ({ system: 'Prepared.', tools: ['quick', 'pay'] }),
+      onMessage({ message }) {
+        if (message === 'Rude') throw new Decline('No.');
+        return { note: 'A note.' };
+      },
+      onReply({ text }) {
+        if (text === 'Secret') throw new Decline('Withheld.');
+        return { text: text.toUpperCase() };
+      },
+      wrapCall: (_call, next) => next(),
+      onTurnEnd() {},
+    },
+    script: [calls('quick', 'pay'), 'Done', 'Secret'],
+    async drive(chat) {
+      await follow(chat, decide(chat, ['approve']));
+      for (const message of ['Rude', 'Tell me']) await chat.send(message);
+      await untilEnded(chat, 3);
+    },
+  },
+  fallback: {
+    agent: { fallbackModels: ['claude-haiku-5-5'] },
+    script: ({ model, messages }) =>
+      messages.length === 1 && model !== 'claude-haiku-5-5' ? fault.status(529) : 'Done',
+    async drive(chat) {
+      await answer(chat, 'Go');
+      await answer(chat, 'Next');
+    },
+  },
+  'hand-off': {
+    agent: { tools: [handOff(helper, { description: 'Takes over.' })] },
+    script: [calls('hand_off_to_helper'), 'Taken', 'Back'],
+    async drive(chat) {
+      await answer(chat, 'Go');
+      await chat.upgrade({ agent: 'recorded' });
+      await answer(chat, 'Next');
+    },
+  },
+  rewind: {
+    script: ['One', calls('pay'), 'Again'],
+    async drive(chat) {
+      await answer(chat, 'First');
+      const turn = await chat.send('Second');
+      await (await chat.send('Queued')).stop();
+      await until(async () => (await chat.state()).approvals[0]);
+      await chat.rewind(turn.id);
+      await answer(chat, 'Edited');
+    },
+  },
+  batch: {
+    agent: { batch: { within: '15s' } },
+    script: [calls('quick'), fault.silence(), 'Live'],
+    drive: (chat) => answer(chat, 'Go'),
+  },
+  'billed-failures': {
+    script: [fault.cut('Half'), fault.errorEvent('Half'), 'Done'],
+    drive: (chat) => answer(chat, 'Go'),
+  },
+};
