@@ -24,7 +24,7 @@ module.exports = {
   ],
   testSequencer: '<rootDir>/test/support/sequencer.js',
   testTimeout: 90_000,
-  maxWorkers: 3,
+  maxWorkers: 4,
   // With nothing left open, a process that has loaded Temporal many times can still take over the default 500 ms to exit.
   workerGracefulExitTimeout: 10_000,
 };

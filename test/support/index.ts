@@ -8,6 +8,7 @@ import { AgentClient } from 'durable-claude/client';
 import { reply, startFakeClaude } from 'durable-claude/testing';
 import { createAgentWorker } from 'durable-claude/worker';
 import { z } from 'zod';
+import prebuilt from '../../dist/worker/prebuilt-workflows.json';
 import { afterTest, eventually } from './basics';
 import { keepTemporalLogs } from './logs';
 
@@ -18,6 +19,10 @@ export const newId = () => `test-${randomUUID()}`;
 // A worker in debug mode hooks every promise and every stack trace of its process. That takes a tenth of a test's CPU,
 // and puts wrong line numbers in Jest's reports. Workers with a workflow thread, such as the harness's, keep the hooks.
 globalHandlers.install = () => {};
+
+// Each worker would decode and encode the workflows' source map again. Child processes keep it.
+const EMPTY_MAP = { version: 3, file: 'workflows.js', sources: [], names: [], mappings: '' };
+prebuilt.code = prebuilt.code.slice(0, prebuilt.code.lastIndexOf(',') + 1) + btoa(JSON.stringify(EMPTY_MAP));
 
 /** A connection for workers, open until the test ends. */
 export async function connect(server = address) {
