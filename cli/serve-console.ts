@@ -1,7 +1,7 @@
 // Gives the console what only a command has: the connection, the agents file, and a view of the workers.
 import { relative, sep } from 'node:path';
 import { familyOf } from '../agent/agent';
-import { toJsonSchema, type JsonSchema, type Schema } from '../agent/schema';
+import { parse, toJsonSchema, type JsonSchema, type Schema } from '../agent/schema';
 import type { Agent } from '../agent/types';
 import { AgentClient } from '../client';
 import { ConversationWorkflow } from '../client/conversation-workflow';
@@ -38,6 +38,7 @@ export async function serveConsole(session: Session, flags: ConsoleFlags): Promi
       .taskQueue;
   };
   const hasWorker = workerCheck(session);
+  const knownAgents = await Promise.all([...new Set(source?.agents.flatMap(familyOf))].map(describeAgent));
 
   const starting = startConsole({
     // On the embedded server, the other commands look for these agents' conversations on their own queue.
@@ -47,7 +48,7 @@ export async function serveConsole(session: Session, flags: ConsoleFlags): Promi
     hasWorker: async (id) => hasWorker(await queueOf(id)),
     replay: source?.kind === 'file' ? replayer(source) : undefined,
     agentsFile: flags.agents && `./${relative('.', flags.agents).replaceAll(sep, '/')}`.replace('./../', '../'),
-    knownAgents: [...new Set(source?.agents.flatMap(familyOf))].map(describeAgent),
+    knownAgents,
     port: await (flags.port === undefined ? freePort(USUAL_PORT) : requirePort(flags.port, 'the console')),
     readOnly: flags.readOnly ?? false,
     user: flags.by ?? userName(),
@@ -78,11 +79,12 @@ function workerCheck(session: Session): (taskQueue: string) => Promise<boolean> 
   };
 }
 
-function describeAgent({ name, context, tools }: Agent): ConsoleOptions['knownAgents'][number] {
+async function describeAgent({ name, context, tools }: Agent): Promise<ConsoleOptions['knownAgents'][number]> {
   const results = tools.flatMap(({ name: tool, body }) =>
     'wait' in body && body.wait.result ? [[tool, formSchemaOf(body.wait.result)] as const] : [],
   );
-  return { name, context: context && formSchemaOf(context), results: Object.fromEntries(results) };
+  const needsContext = context !== undefined && 'error' in (await parse(context, undefined));
+  return { name, needsContext, context: context && formSchemaOf(context), results: Object.fromEntries(results) };
 }
 
 function formSchemaOf(schema: Schema): JsonSchema {

@@ -1,8 +1,9 @@
 // A command's connection to Temporal.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Client, Connection, isGrpcServiceError } from '@temporalio/client';
+import { Client, Connection } from '@temporalio/client';
 import { loadClientConnectConfig, type ClientConnectConfig } from '@temporalio/envconfig';
 import { localChannel, type Channel } from '../channels';
+import { answerIn } from '../client/errors';
 import { WITHOUT_SDK_RETRIES } from '../client/sdk/retry-after-close';
 import { useEmbeddedServer } from '../dev-server/embedded-server';
 import { bypassProxyFor } from '../dev-server/proxy';
@@ -107,7 +108,7 @@ async function connect({ connectionOptions, namespace }: Server): Promise<Connec
     );
     return connection;
   } catch (cause) {
-    const reason = isGrpcServiceError(cause) ? cause.details.replace(/\.? Resolution note:.*/s, '') : messageOf(cause);
+    const reason = answerIn(cause);
     throw new Error(
       `Cannot use Temporal at ${connectionOptions.address} (${reason}). ` +
         'Start it, or correct TEMPORAL_ADDRESS and the other Temporal settings; with none, a local server is used.',

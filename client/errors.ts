@@ -23,6 +23,11 @@ export function reasonOf(error: unknown): string {
   return [...new Set(messages)].join(': ');
 }
 
+/** What Temporal said, without the note on name resolution that gRPC adds to a failed connection. */
+export function answerIn(error: unknown): string {
+  return grpcErrorIn(error)?.details.replace(/\.? Resolution note:.*/s, '') ?? reasonOf(error);
+}
+
 export function toAgentError(error: unknown): AgentError {
   if (error instanceof AgentError) return error;
   return new AgentError({ code: codeOf(error), message: reasonOf(error) }, { cause: error });

@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { msToNumber, type Duration } from '@temporalio/common';
 import { AgentError } from '../protocol/agent-error';
-import { grpcErrorIn, readingInput, reasonOf, toAgentError } from './errors';
+import { answerIn, grpcErrorIn, readingInput, toAgentError } from './errors';
 import { controllerForSerialRequests } from './sdk/abort-listener-leak';
 
 /** Every method that waits takes these. */
@@ -113,7 +113,7 @@ export class Deadline {
     const expire = (): void => {
       if (ms > LONGEST_TIMER_MS) return this.expireIn(ms - LONGEST_TIMER_MS);
       const cause = this.lastError ?? this.waitsOn?.lastError;
-      const answer = cause ? `Temporal's last answer was: ${grpcErrorIn(cause)?.details ?? reasonOf(cause)}` : '';
+      const answer = cause ? `Temporal's last answer was: ${answerIn(cause)}` : '';
       const message = [`Timed out waiting for ${this.what}.`, this.hint, answer].filter(Boolean).join(' ');
       this.controller.abort(new AgentError({ code: 'timeout', message }, { cause }));
     };

@@ -1,5 +1,5 @@
 // Everything that the app can ask of the server. Each is a POST of JSON to /api/NAME, and answers with JSON or events.
-import { randomUUID } from 'node:crypto';
+import { createHash, randomUUID } from 'node:crypto';
 import { z } from 'zod';
 import { parseUnlessRounded } from '../agent/numbers';
 import { AgentError, type Content, type Conversation, type Message } from '../client';
@@ -38,6 +38,9 @@ const message = z.custom<Content>().check(({ value, issues }) => {
   const problem = checkMessage(value);
   if (problem) issues.push({ code: 'custom', message: problem.message, input: value });
 });
+
+/** The page repeats it when it tries a message again. */
+const messageId = id.default(randomUUID);
 
 /** What a person typed comes as text, since the browser would round a long number in silence. */
 const json = z.string().transform((text, { issues }) => {
@@ -89,15 +92,17 @@ export function createCalls(options: ConsoleOptions) {
     ),
 
     start: change(
-      { agent: id, context: json.optional(), owner: id.optional(), title: id.optional(), message },
-      async ({ agent, message: first, ...rest }) => {
-        const title = rest.title ?? (cutText(textOf(first).trim(), TITLE_CHARS) || undefined);
-        const started = agents.conversation(agent, { ...rest, title, id: newId(agent) });
-        await started.send(first);
+      { agent: id, context: json.optional(), owner: id.optional(), title: id.optional(), message, messageId },
+      async (input) => {
+        const { agent, message: first, context, owner } = input;
+        const title = input.title ?? (cutText(textOf(first).trim(), TITLE_CHARS) || undefined);
+        const started = agents.conversation(agent, { context, owner, title, id: idFor(agent, input) });
+        await started.send(first, { messageId: input.messageId });
         return started.id;
       },
     ),
-    fork: change({ id, before: id.optional(), message }, async ({ before, message: first, ...input }) => {
+    fork: change({ id, before: id.optional(), message, messageId }, async (input) => {
+      const { before, message: first } = input;
       const [recording, { owner, title, ...state }] = await Promise.all([chat(input).export(), chat(input).state()]);
       const turn = recording.turns?.findLast((each) => each.id === before);
       if (before !== undefined && !turn)
@@ -105,15 +110,15 @@ export function createCalls(options: ConsoleOptions) {
       const agent = turn?.agent ?? state.agent;
       const messages = withoutOpenCalls(recording.messages.slice(0, turn?.from));
       const copy = { context: recording.context, messages, owner, title };
-      const fork = (await options.clientBeside(input.id)).conversation(agent, { ...copy, id: newId(agent) });
-      await fork.send(first);
+      const fork = (await options.clientBeside(input.id)).conversation(agent, { ...copy, id: idFor(agent, input) });
+      await fork.send(first, { messageId: input.messageId });
       return fork.id;
     }),
-    send: change({ id, messageId: id, message, mode: z.enum(['queue', 'steer', 'replace']) }, async (input) => {
-      const { messageId, mode } = input;
+    send: change({ id, messageId, message, mode: z.enum(['queue', 'steer', 'replace']) }, async (input) => {
+      const { mode } = input;
       // If an earlier try dropped the turn and then failed, there is nothing left to drop.
-      if (mode === 'replace') await chat(input).rewind(messageId).catch(ignoring('not_found'));
-      await chat(input).send(input.message, { messageId, steer: mode === 'steer' });
+      if (mode === 'replace') await chat(input).rewind(input.messageId).catch(ignoring('not_found'));
+      await chat(input).send(input.message, { messageId: input.messageId, steer: mode === 'steer' });
     }),
     stop: change({ id, turnId: id }, (input) => chat(input).turn(input.turnId).stop()),
     resume: change({ id }, (input) => chat(input).resume()),
@@ -150,6 +155,7 @@ function withoutOpenCalls(messages: Message[]): Message[] {
   return blocksOf(messages.at(-1)?.content).some(isCall) ? messages.slice(0, -1) : messages;
 }
 
-function newId(agent: string): string {
-  return `${agent}-${randomUUID().slice(-12)}`;
+/** The same request gives the same id, so a try whose answer was lost does not leave a second conversation. */
+function idFor(agent: string, request: object): string {
+  return `${agent}-${createHash('sha256').update(JSON.stringify(request)).digest('hex').slice(0, 12)}`;
 }

@@ -5,6 +5,8 @@ export interface KnownAgent {
   name: string;
   /** The JSON Schema of its context, if it has one. */
   context?: Record<string, unknown>;
+  /** Whether a conversation cannot start without a context. */
+  needsContext: boolean;
   /** The JSON Schema of each external tool's result, by the tool's name. */
   results: Record<string, Record<string, unknown>>;
 }

@@ -24,6 +24,17 @@ test.beforeAll(async () => {
 test.beforeEach(() => stage.claude.play(obedient));
 test.afterAll(() => stage.close());
 
+test('an optional context can be left out, but not half filled in', async ({ page }) => {
+  await page.goto(at('/new'));
+  await page.getByLabel('credit').fill('1');
+  await box(page).fill('Hello');
+  await button(page, 'Start').click();
+  await expect(page.getByText('Fill in the fields above first.')).toBeVisible();
+  await page.getByLabel('credit').fill('');
+  await button(page, 'Start').click();
+  await expect(page.getByText('You said Hello')).toBeVisible();
+});
+
 test('a link from an earlier start is refused, and does not lock out the tabs that work', async ({ page, context }) => {
   const stale = link.replace(/token=.*/, 'token=earlier');
   await page.goto(stale);

@@ -132,6 +132,22 @@ test('the console outlives a body that is too large or is broken off', async () 
   expect(await call('about', {})).toMatchObject({ user: 'operator' });
 });
 
+test('a start or a fork that is tried again makes one conversation, with one message', async () => {
+  const staged = await withApproval();
+  const { call } = await serve(staged, { clientBeside: async () => staged.agents });
+  for (const [name, fields, turns] of [
+    ['start', { agent: 'test' }, 1],
+    ['fork', { id: staged.id }, 2],
+  ] as const) {
+    const attempt = (messageId) => call(name, { ...fields, message: 'Hello', messageId });
+    const id = await attempt('first');
+    await staged.agents.get(id).turn('first').result();
+    expect(await attempt('first')).toBe(id);
+    expect(await staged.agents.get(id).turns()).toHaveLength(turns);
+    expect(await attempt('second')).not.toBe(id);
+  }
+});
+
 test('a conversation whose call waits is forked without that call', async () => {
   const staged = await withApproval();
   const { call } = await serve(staged, { clientBeside: async () => staged.agents });

@@ -48,8 +48,8 @@ export function IntentDialog({ id, intent, turns, onClose }: Props): ReactNode {
         </Confirm>
       );
     case 'fork': {
-      const fork = async (message: Content): Promise<void> =>
-        navigate(conversationHref(await call('fork', { id, before: intent.turn?.id, message })), {
+      const fork = async (message: Content, { draftId }: { draftId: string }): Promise<void> =>
+        navigate(conversationHref(await call('fork', { id, before: intent.turn?.id, message, messageId: draftId })), {
           keepsWriting: true,
         });
       return (

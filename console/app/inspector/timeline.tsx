@@ -75,7 +75,10 @@ function lanesOf({ number: step, startedAt, repliedAt, setbacks = [], calls }: S
     from: Date.parse(from),
     until: until ? Date.parse(until) : end,
   });
-  const marks = setbacks.map(({ type, at, reason }) => span('setback', at, at, `${type}: ${reason}`));
+  // A block lasts until the next thing happens. The other setbacks are moments.
+  const marks = setbacks.map(({ type, at, reason }, index) =>
+    span('setback', at, type === 'blocked' ? (setbacks[index + 1]?.at ?? repliedAt) : at, `${type}: ${reason}`),
+  );
   const callLanes = calls
     .filter(({ server }) => !server)
     .map(({ tool, isError, endedAt, waits = [] }): Lane => {

@@ -15,16 +15,26 @@ export function StartScreen(): ReactNode {
   if (readOnly) return <Empty icon="alert" title="This console is read-only" />;
 
   // With no agents file, the user names an agent of their own workers, and its context can be anything.
-  const schema: Schema | undefined =
-    knownAgents.length === 0 ? {} : knownAgents.find(({ name }) => name === agent)?.context;
-  const start = async (message: Content): Promise<void> => {
-    if (!form.current?.reportValidity()) throw new Error('Fill in the fields above first.');
-    const fields = new FormData(form.current);
+  const known = knownAgents.find(({ name }) => name === agent);
+  const schema: Schema | undefined = known ? known.context : {};
+  const isOptional = known?.needsContext === false;
+  const start = async (message: Content, { draftId }: { draftId: string }): Promise<void> => {
+    const fields = new FormData(form.current ?? undefined);
     const { title, owner } = Object.fromEntries(fields) as Query;
-    const context = schema && valueIn(fields, schema);
+    const typed = schema && valueIn(fields, schema);
+    const context = isOptional && typed === '{}' ? undefined : typed;
+    const isLeftOut = isOptional && context === undefined;
+    if (!isLeftOut && !form.current?.reportValidity()) throw new Error('Fill in the fields above first.');
     navigate(
       conversationHref(
-        await call('start', { agent, context, message, title: title || undefined, owner: owner || undefined }),
+        await call('start', {
+          agent,
+          context,
+          message,
+          messageId: draftId,
+          title: title || undefined,
+          owner: owner || undefined,
+        }),
       ),
       { keepsWriting: true },
     );
@@ -56,7 +66,7 @@ export function StartScreen(): ReactNode {
         {schema && (
           <fieldset key={knownAgents.length && agent} className="fields whole">
             <legend>
-              Context <small>for tools and hooks; Claude never sees it</small>
+              Context <small>{isOptional && 'optional; '}for tools and hooks; Claude never sees it</small>
             </legend>
             <SchemaFields schema={schema} name="Value" />
           </fieldset>
