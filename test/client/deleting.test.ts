@@ -12,6 +12,8 @@ import { grpcError, watchRequests } from './support';
 /** Makes the state too large for one payload, so that it goes through a carrier. */
 const BALLAST = 'ballast '.repeat(40_000);
 const DELEGATE = reply.call('child', { task: 'Find it' });
+/** A reply that comes all at once ends before any of it goes to a channel. */
+const streamed = (text) => reply.text(text, { chunkChars: 1, chunkDelayMs: 100 });
 const delegating = (options = {}) => [
   subAgent(defineAgent({ name: 'child', ...options }), { description: 'Hands work on.' }),
 ];
@@ -52,7 +54,12 @@ test('every run, sub-agent, carrier and stream goes, with no worker, and the id 
   const options = { channel, rollover: { events: 20 } };
   const staged = await setUp({
     tools: delegating({ tools: [subAgent(defineAgent({ name: 'grandchild' }), { description: 'Digs.' })] }),
-    script: [DELEGATE, reply.call('grandchild', { task: 'Dig' }), 'Dug', 'Found', 'Done', 'Two', 'Three', 'Anew'],
+    script: [
+      DELEGATE,
+      reply.call('grandchild', { task: 'Dig' }),
+      ...['Dug', 'Found', 'Done', 'Two', 'Three'].map(streamed),
+      'Anew',
+    ],
     worker: options,
   });
   const { client, taskQueue, claude, worker, startWorker, agent } = staged;
