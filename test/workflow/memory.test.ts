@@ -34,7 +34,8 @@ test('a cached conversation holds its transcript once, however the text came in'
     opening: () => converse(['Hi'], [{ role: 'user', content: picture() }]),
     rollover: async () => {
       const chat = await converse([picture(), picture()]);
-      expect((await historiesOf(client, chat.id)).length).toBeGreaterThan(1);
+      // The rollover follows the answer.
+      await eventually(async () => (await historiesOf(client, chat.id)).length > 1);
       const carriers = `TaskQueue = '${taskQueue}' AND WorkflowType = 'claudeAgentCarrier' AND CloseTime IS NOT NULL`;
       await eventually(async () => (await client.workflow.count(carriers)).count > 0);
       return chat;
