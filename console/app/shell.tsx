@@ -1,5 +1,5 @@
 // The bar on top, the notices that concern every screen, and the choice of screen.
-import { useEffect, useState, type ReactNode } from 'react';
+import { useLayoutEffect, useState, type ReactNode } from 'react';
 import { ConversationScreen } from './conversation/screen';
 import { InboxScreen } from './inbox/screen';
 import { About, useAbout, useCall } from './lib/hooks';
@@ -39,7 +39,8 @@ function Screens(): ReactNode {
   const isInbox = path === '/inbox';
   const inbox = useCall('inbox', { limit: isInbox ? limit : 0 }, { poll: true });
   const [showsKeys, setShowsKeys] = useState(false);
-  useEffect(() => {
+  // An ordinary effect runs some time after the screen is drawn, and a key that was pressed meanwhile would be lost.
+  useLayoutEffect(() => {
     const listener = (event: KeyboardEvent): void => handleKey(event, () => setShowsKeys(true));
     addEventListener('keydown', listener);
     return () => removeEventListener('keydown', listener);
