@@ -47,7 +47,7 @@ export function* nothingLost(evidence: Evidence): Iterable<string> {
     if (!records.has(place)) yield `${place} has no recorded reply`;
     for (const call of calls) {
       const [record] = records.get(call.place) ?? [];
-      if (!hasResult(call, record))
+      if (!hasResult(call, record) && !isAnsweredUnstarted(call, evidence))
         yield `${call.place} (${call.tool}) has no result: ${record?.error ?? 'nothing was recorded'}`;
     }
   }
@@ -86,6 +86,12 @@ function hasResult({ tool, verdict, forbidden }: Call, record: Recorded | undefi
   if (!record) return false;
   if (isOutcomeUnknown(record)) return tool === 'charge' || record.attempt.number > MAX_CRASHES;
   return forbidden === true || record.error === undefined;
+}
+
+/** A sub-agent does not start work that has been answered already. The answer's stamp is checked with the others. */
+function isAnsweredUnstarted({ tool, place }: Call, evidence: Evidence): boolean {
+  const isHere = (entry: { place: string }): boolean => entry.place === place;
+  return tool === 'sign' && entriesIn(evidence, 'answer').some(isHere) && !effectsIn(evidence).some(isHere);
 }
 
 /** Returns a function that gives the stamps of a task, up to its step `end`, in the order of the transcript. */
