@@ -1,15 +1,14 @@
 // A call that waits for a person.
 import { CancellationScope, isCancellation, log } from '@temporalio/workflow';
 import type { ToolResult } from '../../protocol/internal/activities';
-import type { ApprovalRequest } from '../../protocol/internal/waits';
+import type { ApprovalRequest, Verdict } from '../../protocol/internal/waits';
 import { blocksOf, type ResultContent } from '../../protocol/messages';
 import { DENIAL_STARTS } from '../../protocol/notices';
 import type { Approval, Decision } from '../../protocol/public';
 import { runActivity } from '../runtime/activities';
 import { hasFix } from '../runtime/fixes';
-import type { Conversation } from '../state/conversation';
 import { parentIdOf, type Step } from '../step/step';
-import { escalate, untilVerdict, verdictFromParent } from './waits';
+import { askParent, untilVerdict } from './waits';
 
 export function awaitDecision(
   step: Step,
@@ -31,31 +30,26 @@ export function obtainDecision(step: Step, { approval, agents, hookOwner }: Appr
   hookOwner ??= step.definition.hooks?.includes('onApprovalRequest') ? agent : undefined;
   const request = { approval, agents: [...agents, agent], hookOwner };
   const parentId = parentIdOf(step.conversation);
-  return parentId ? askParent(step.conversation, parentId, request) : askPeople(step, request);
+  return parentId ? askParent(step.conversation, { parentId, request, take: toDecision }) : askPeople(step, request);
 }
 
-async function askParent(conversation: Conversation, parentId: string, request: ApprovalRequest): Promise<Decision> {
-  await escalate(parentId, request);
-  const verdict = await verdictFromParent(conversation, request.approval.id);
+function toDecision(verdict: Verdict): Decision {
   if (verdict.verdict !== 'edited') return verdict as Decision;
   return { ...verdict, verdict: hasFix('edited-approvals') ? 'approved' : 'denied' };
 }
 
-async function askPeople(step: Step, request: ApprovalRequest): Promise<Decision> {
+function askPeople(step: Step, request: ApprovalRequest): Promise<Decision> {
   const { conversation, turn, number } = step;
   const { waits, journal } = conversation;
   journal.log(turn.id, { type: 'approval', step: number, ...request.approval });
   const wait = waits.begin(request);
   const notifying = new CancellationScope();
   void notifying.run(() => notify(step, request));
-  try {
-    const decision = (await untilVerdict(conversation, wait)) as Decision;
-    journal.log(turn.id, { type: 'decision', step: number, ...decision });
-    return decision;
-  } finally {
+  return untilVerdict(conversation, wait, () => {
+    if (wait.verdict) journal.log(turn.id, { type: 'decision', step: number, ...(wait.verdict as Decision) });
     notifying.cancel();
     waits.end(wait);
-  }
+  }) as Promise<Decision>;
 }
 
 async function notify(

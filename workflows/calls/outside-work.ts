@@ -11,7 +11,7 @@ import { parentIdOf, type Step } from '../step/step';
 import { describeExpiry, followInBackground, begunNotice } from './background';
 import { runChildWorkflow } from './child-workflow';
 import { toolRequestOf, type Job } from './tool-activity';
-import { escalate, untilVerdict, verdictFromParent } from './waits';
+import { askParent, untilVerdict } from './waits';
 
 const TOO_MANY = errorResult(
   `The call did not run: at most ${MAX_WAITS} calls can wait at once, with ${formatBytes(MAX_WAITING_BYTES)} of input in all.`,
@@ -93,12 +93,8 @@ export async function obtainResult(step: Step, request: ResultRequest, onListed:
   const { waits, journal } = conversation;
   const { id, tool } = request.waiting;
   const parentId = parentIdOf(conversation);
-  if (parentId) {
-    await escalate(parentId, request);
-    await condition(() => waits.isListedAbove(id) || waits.hasFromParent(id));
-    if (!waits.hasFromParent(id)) onListed();
-    return (await verdictFromParent(conversation, id)) as Settlement;
-  }
+  if (parentId)
+    return askParent(conversation, { parentId, request, onListed, take: (verdict) => verdict as Settlement });
   if (!waits.hasRoomFor(request.waiting)) return { id, verdict: 'rejected', result: TOO_MANY };
   journal.log(turn.id, { type: 'waiting', step: number, ...request.waiting });
   const wait = waits.begin(request);

@@ -1,4 +1,7 @@
 // Runs the calls of one reply. Whatever happens to a call, it gets a result.
+//
+// Calls run side by side, so the number of awaits between an event and its command decides the commands' order. Adding
+// or removing one in this folder can break replay. See CONTRIBUTING.md.
 import { isCancellation, TemporalFailure } from '@temporalio/workflow';
 import type { Finished, ToolResult, WaitOutcome } from '../../protocol/internal/activities';
 import { jsonBytes } from '../../protocol/limits';
@@ -46,12 +49,14 @@ async function runCall(
   const { step } = shared;
   const { conversation, definition, turn } = step;
   const tool = definition.tools.find((pinned) => pinned.name === name);
-  const result = tool
-    ? await resultWithNotices({ ...shared, tool, key, call: { id, input }, running: false })
+  const job: Job | undefined = tool && { ...shared, tool, key, call: { id, input }, running: false };
+  const own = job
+    ? await resultWhateverHappens(job)
     : errorResult(
         `There is no tool named "${name}". The tools are: ${definition.tools.map((each) => each.name).join(', ') || 'none'}.`,
       );
 
+  const result = job?.edited ? withEditNotice(own, job.call.input) : own;
   if (result.declined !== undefined) turn.decline(result.declined);
   const { content, isError, mark } = conversation.resultAllowance.admit(key, jsonBytes(result)) ? result : NO_ROOM;
   const text = cutText(describeContent(content), PREVIEW_CHARS);
@@ -66,11 +71,6 @@ async function runCall(
   const block = { type: 'tool_result' as const, tool_use_id: id, content, is_error: isError, toolset_name };
   conversation.addEarlyResult(block);
   return { block, mark };
-}
-
-async function resultWithNotices(job: Job): Promise<ToolResult> {
-  const result = await resultWhateverHappens(job);
-  return job.edited ? withEditNotice(result, job.call.input) : result;
 }
 
 async function resultWhateverHappens(job: Job): Promise<ToolResult> {
@@ -117,8 +117,8 @@ async function driveToResult(job: Job): Promise<ToolResult | undefined> {
         break;
       }
       case 'delegate': {
-        const result = await job.slots.use(() => runSubAgent(job, outcome));
-        return outcome.wrapped ? wrap(job, { result }) : result;
+        const delegated = job.slots.use(() => runSubAgent(job, outcome));
+        return outcome.wrapped ? wrap(job, { result: await delegated }) : delegated;
       }
       case 'wait':
         return wait(job, outcome);
@@ -126,10 +126,9 @@ async function driveToResult(job: Job): Promise<ToolResult | undefined> {
         return undefined;
       case 'hand_off':
         return handOff(step, outcome.agent);
-      case 'missing': {
-        const gaveUp = await missing.wait();
-        if (gaveUp) return gaveUp;
-      }
+      case 'missing':
+        if (missing.isForGood()) return errorResult(`The tool "${tool.name}" has been removed. Go on without it.`);
+        await missing.pause();
     }
   }
 }

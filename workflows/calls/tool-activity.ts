@@ -59,7 +59,8 @@ export async function wrapResult(
   for (;;) {
     const outcome = await runTool(conversation, guarded, { ...(call as Call), finished: { result, value } }, false);
     if (outcome.type === 'result') return outcome;
-    if (await missing.wait()) return errorResult('The call has ended, but no worker could check its result.');
+    if (missing.isForGood()) return errorResult('The call has ended, but no worker could check its result.');
+    await missing.pause();
   }
 }
 
@@ -72,15 +73,15 @@ export class MissingTool {
     private readonly tool: PinnedTool,
   ) {}
 
-  /** Returns the call's result once it has waited long enough. */
-  async wait(): Promise<ToolResult | undefined> {
-    const { name } = this.tool;
-    const { missingToolGraceMs } = this.definition.limits;
+  /** Whether the call has waited long enough, counting from when this was first asked. */
+  isForGood(): boolean {
     this.since ??= Date.now();
-    if (Date.now() - this.since >= missingToolGraceMs)
-      return errorResult(`The tool "${name}" has been removed. Go on without it.`);
-    await sleep(Math.min(MISSING_TOOL_RETRY_MS, missingToolGraceMs), { summary: `Waiting for a worker with ${name}` });
-    return undefined;
+    return Date.now() - this.since >= this.definition.limits.missingToolGraceMs;
+  }
+
+  pause(): Promise<void> {
+    const ms = Math.min(MISSING_TOOL_RETRY_MS, this.definition.limits.missingToolGraceMs);
+    return sleep(ms, { summary: `Waiting for a worker with ${this.tool.name}` });
   }
 }
 

@@ -1,0 +1,94 @@
+// Records histories in which many events share one workflow task: `npx jiti test/histories/record-races.ts FOLDER`.
+// The order of the commands in such a task depends on how many awaits lead to each, which no quiet history shows.
+// It uses only what 0.1.0 has, so that it can record that release too. Timing differs in every run, so it has no seed.
+import { randomInt } from 'node:crypto';
+import { existsSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { BaseVMWorkflow } from '@temporalio/worker/lib/workflow/vm-shared';
+import { defineAgent, defineTool, subAgent } from 'durable-claude';
+import { fault, reply, startHarness } from 'durable-claude/testing';
+import { z } from 'zod';
+import { saveHistories } from './save';
+
+const CONVERSATIONS = 48;
+const AT_ONCE = 24;
+const CONVERSATION_MS = 20_000;
+
+const oneIn = (count) => randomInt(count) === 0;
+const pick = (choices) => choices[randomInt(choices.length)];
+
+// While a task is slow, events pile up for the next one.
+const prototype: any = BaseVMWorkflow.prototype;
+const { activate } = prototype;
+prototype.activate = async function (activation) {
+  if (!activation.isReplaying && !activation.jobs.some((job) => job.queryWorkflow)) await sleep(randomInt(700));
+  return activate.call(this, activation);
+};
+
+async function run() {
+  await sleep(randomInt(900));
+  if (oneIn(8)) throw new Error('Broken');
+  return oneIn(40) ? 'large '.repeat(50_000) : 'ok';
+}
+
+const tool = (name, options = {}) => defineTool({ name, description: name, input: z.object({}), run, ...options });
+const once = { retry: { maximumAttempts: 1 } };
+const ownTools = [
+  tool('plain', once),
+  tool('local', { local: true, run: () => 'ok' }),
+  tool('pay', { approval: true, atMostOnce: true }),
+  tool('hurry', { approval: { timeout: 2500 }, ...once }),
+  tool('maybe', { approval: { when: () => oneIn(2) }, ...once }),
+];
+const helper = defineAgent({ name: 'helper', tools: ownTools });
+const tools = [...ownTools, subAgent(helper, { description: 'Helps.' })];
+const agents = [
+  defineAgent({ name: 'wide', tools, limits: { maxResultChars: 300_000 } }),
+  defineAgent({
+    name: 'narrow',
+    tools,
+    limits: { maxParallelCalls: 2 },
+    onApprovalRequest: () => sleep(randomInt(1500)),
+  }),
+  defineAgent({ name: 'ordered', tools, parallelCalls: false, limits: { maxSteps: 3 } }),
+];
+
+function script({ messages, tools: offered }) {
+  if (oneIn(15)) return pick([fault.status(401), fault.status(529), fault.cut('Half')]);
+  if (JSON.stringify(messages.at(-1)).includes('tool_result') && !oneIn(4)) return 'Done';
+  const names = Array.from({ length: randomInt(1, 6) }, () => pick(offered).name);
+  return reply.calls(names.map((name) => ({ name, input: name === 'helper' ? { task: 'Go' } : {} })));
+}
+
+/** Many of these requests come too late or twice, and are refused. */
+async function pester(chat) {
+  const options = { timeout: 5000 };
+  const attempt = (request) => request.catch(() => undefined);
+  await attempt(chat.send('Go', options));
+  for (const end = Date.now() + CONVERSATION_MS; Date.now() < end; await sleep(randomInt(1000))) {
+    const { approvals = [], status, blocked } = (await attempt(chat.state(options))) ?? {};
+    for (const { id } of [...approvals, ...approvals])
+      if (oneIn(2)) void attempt(chat[oneIn(4) ? 'deny' : 'approve'](id, options));
+    if (status === 'idle' || oneIn(14)) void attempt(chat.send('More', { steer: oneIn(2), ...options }));
+    if (oneIn(20)) void attempt(chat.stop(options));
+    if (oneIn(12)) void attempt(chat.upgrade(options));
+    if (oneIn(80)) void attempt(chat.close(options));
+    if (blocked) void attempt(chat.resume(options));
+  }
+}
+
+async function main(folder) {
+  if (!folder || existsSync(folder)) throw new Error('Give a new folder for the histories.');
+  const worker = { debugMode: true, maxConcurrentWorkflowTaskExecutions: 200, rollover: { events: 100 } };
+  const harness = await startHarness({ agents, script, taskQueue: 'recorded', identity: 'worker', ...worker });
+  let begun = 0;
+  const converse = async () => {
+    while (begun < CONVERSATIONS)
+      await pester(harness.agents.conversation(pick(agents).name, { id: `race-${++begun}` }));
+  };
+  await Promise.all(Array.from({ length: AT_ONCE }, converse));
+  console.log(`${await saveHistories(harness.client, folder)} runs`);
+  await harness.close();
+}
+
+void main(process.argv[2]);
