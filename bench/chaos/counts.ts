@@ -1,9 +1,9 @@
 // What really happened, counted from the ledger and the histories.
 import { isInBackground } from './errands';
-import { byPlace, effectsIn, entriesIn, isOldRelease, isOutcomeUnknown, recordsIn, type Evidence } from './evidence';
+import { byPlace, effectsIn, entriesIn, isOutcomeUnknown, recordsIn, type Evidence } from './evidence';
 import { CLAUDE_FAULTS, PROCESS_ROUND, UPGRADE } from './fault-plan';
 import type { Tally } from './ledger';
-import { FALLBACK_MODEL, parentOf } from './names';
+import { FALLBACK_MODEL, isOldRelease, parentOf } from './names';
 import { callsOf } from './plan';
 
 type Table = Record<string, number>;
@@ -40,6 +40,7 @@ export function countsOf(evidence: Evidence): Counts {
     chance: {
       'upgrades to a new release': sum(visits.map(({ upgrades }) => upgrades)),
       'tasks that 0.1.0 failed': failedTasks.filter(({ worker }) => isOldRelease(worker)).length,
+      'tasks failed from a stale cache': sum(workflows.map(({ staleCaches = 0 }) => staleCaches)),
       'calls given up after crashes': cutShort.filter(({ place }) => !charges.has(place)).length,
       'lost attempts that began late': effectsIn(evidence).filter(
         ({ place, at }) => at > (recordedAt.get(place) ?? Infinity),

@@ -40,7 +40,3 @@ export function byPlace<T extends { place: string }>(items: T[]): Map<string, T[
 export function isOutcomeUnknown({ error }: Recorded): boolean {
   return error?.includes('Outcome unknown') === true;
 }
-
-export function isOldRelease(worker: string): boolean {
-  return worker.startsWith('0.1.0');
-}

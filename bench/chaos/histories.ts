@@ -1,8 +1,11 @@
 // What Temporal recorded, read from the raw histories of every run, sub-agent and carrier.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { WorkflowNotFoundError, type Client } from '@temporalio/client';
+import { Worker } from '@temporalio/worker';
+import { workflowCode } from '../../dist/worker/workflow-bundle';
 import type { AgentInput } from '../../protocol/internal/input';
 import { RELOADING } from '../../protocol/sdk/late-query';
+import { isOldRelease } from './names';
 import type { Attempt } from './ledger';
 import { decode, readActivities, type HistoryEvent, type Recorded } from './records';
 
@@ -18,10 +21,12 @@ export interface Workflow {
   interruptions: Attempt[];
   /** Workflow tasks that the workflow's own code failed, or could not replay. */
   failedTasks: { reason: string; worker: string }[];
+  /** Tasks that a worker could not go on with from its cache, although the whole history replays. */
+  staleCaches?: number;
 }
 
 /** Temporal's WorkflowTaskFailedCause: an unhandled failure in the worker, and non-determinism. */
-const BUG_CAUSES = new Set([14, 24]);
+const [UNHANDLED_FAILURE, NON_DETERMINISM] = [14, 24];
 
 /** The workflow and all that it started. Waits for any that is still open to end, until `deadline` aborts. */
 export async function readFamily(client: Client, id: string, deadline: AbortSignal): Promise<Workflow[]> {
@@ -58,7 +63,11 @@ export async function readFamily(client: Client, id: string, deadline: AbortSign
       if (failure) workflow.failure = failure.applicationFailureInfo?.type ?? undefined;
       const failed = event.workflowTaskFailedEventAttributes;
       const [reason, worker] = [failed?.failure?.message ?? '', failed?.identity ?? ''];
-      if (BUG_CAUSES.has(failed?.cause ?? 0) && reason !== RELOADING) workflow.failedTasks.push({ reason, worker });
+      const cause: number = failed?.cause ?? 0;
+      if (reason === RELOADING || (cause !== UNHANDLED_FAILURE && cause !== NON_DETERMINISM)) continue;
+      if (cause === NON_DETERMINISM && !isOldRelease(worker) && (await replays(id, events)))
+        workflow.staleCaches = (workflow.staleCaches ?? 0) + 1;
+      else workflow.failedTasks.push({ reason, worker });
     }
     const started = events[0]?.workflowExecutionStartedEventAttributes;
     const { handover } = decode<AgentInput>(started?.input);
@@ -69,4 +78,11 @@ export async function readFamily(client: Client, id: string, deadline: AbortSign
   const family = [workflow];
   for (const child of children) family.push(...(await readFamily(client, child, deadline)));
   return family;
+}
+
+async function replays(id: string, events: HistoryEvent[]): Promise<boolean> {
+  return Worker.runReplayHistory(await workflowCode({}), { events }, id).then(
+    () => true,
+    () => false,
+  );
 }

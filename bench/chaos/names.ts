@@ -56,3 +56,7 @@ export function newStamp(): string {
 export function stampsIn(value: unknown): string[] {
   return JSON.stringify(value).match(/stamp-[0-9a-f]{16}/g) ?? [];
 }
+
+export function isOldRelease(worker: string): boolean {
+  return worker.startsWith('0.1.0');
+}

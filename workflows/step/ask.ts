@@ -56,9 +56,10 @@ export function sendRequest(
     ...more,
   };
   const name = state.pin.definition?.hooks?.includes('onReply') ? 'claudeAgent.checkedAsk' : 'claudeAgent.ask';
-  return conversation.holding(RESUME_KEY, resumeToken ?? null, () =>
-    runBilledActivity(conversation, name, request, `Claude, step ${number}`),
-  );
+  const outcome = runBilledActivity(conversation, name, request, `Claude, step ${number}`);
+  // To return this instead would add an await, and so change the order of commands. The caller gets any failure.
+  conversation.holding(RESUME_KEY, resumeToken ?? null, () => outcome).catch(() => undefined);
+  return outcome;
 }
 
 function resumeTokenOf({ transcript }: Conversation, { resumption }: Turn): string | undefined {

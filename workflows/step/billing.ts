@@ -19,50 +19,69 @@ type Outcome<N extends Name> = (N extends Summarize ? Summary : Reply | Batched)
 type Result<N extends Name> = Returned<Outcome<N>> & { pinned?: Pinned };
 type Ended<N extends Name> = { parcel: Result<N> } | { error: unknown };
 
-export async function runBilledActivity<N extends Name>(
+/** Settles one await after the activity does, since 0.1.0's histories depend on that. See CONTRIBUTING.md. */
+export function runBilledActivity<N extends Name>(
   conversation: Conversation,
   name: N,
   request: Parameters<Activities[N]>[0],
   summary: string,
 ): Promise<Outcome<N>> {
   const scope = CancellationScope.current();
-  let ended: Ended<N> | undefined;
-  runActivity(name, request, {
+  const activity = runActivity(name, request, {
     summary,
     heartbeatTimeout: conversation.state.pin.definition?.heartbeatTimeoutMs ?? DEFAULT_HEARTBEAT_TIMEOUT_MS,
     // A stopped activity still returns what it has cost.
     cancellationType: 'WAIT_CANCELLATION_COMPLETED',
-  }).then(
-    (parcel) => (ended = { parcel: parcel as Result<N> }),
-    (error: unknown) => (ended = { error }),
-  );
-  await CancellationScope.nonCancellable(() => condition(() => ended !== undefined || scope.consideredCancelled));
+  }) as Promise<Result<N>>;
+  const usageWaitMs = 'batch' in request && request.batch === 'create' ? BATCH_ID_WAIT_MS : USAGE_WAIT_MS;
 
-  const count = (parcel: Result<N>): Outcome<N> => {
-    if (parcel.pinned) conversation.adopt(parcel.pinned);
-    const outcome = conversation.uploads.take<Outcome<N>>(parcel);
-    // Noted here, so that a batch that was made just as the turn was stopped is cancelled too.
-    if (outcome.type === 'batched') {
-      const { id, estimate } = outcome as Batched;
-      conversation.turn?.setBatch({ id, estimate, since: new Date().toISOString() });
-    }
-    // 0.1.0 counted only replies and summaries.
-    const wasCounted = outcome.type === 'reply' || outcome.type === 'summary';
-    if ('usage' in outcome && outcome.usage && (wasCounted || hasFix('usage-of-failures')))
-      conversation.charge(outcome.usage);
-    return outcome;
-  };
-  if (ended && 'error' in ended) throw ended.error;
-  if (ended) return count(ended.parcel);
+  return new Promise((resolve, reject) => {
+    let ended: Ended<N> | undefined;
+    let wasStopped = false;
+    const end = (how: Ended<N>): void => {
+      ended = how;
+      if (wasStopped) return;
+      if ('error' in how) return reject(how.error);
+      try {
+        resolve(count(conversation, how.parcel));
+      } catch (error) {
+        reject(error);
+      }
+    };
+    activity.then(
+      (parcel) => end({ parcel }),
+      (error: unknown) => end({ error }),
+    );
 
-  if (hasFix('usage-of-failures')) {
-    const options = { summary: 'Stopped, waiting for the usage' };
-    const waitMs = 'batch' in request && request.batch === 'create' ? BATCH_ID_WAIT_MS : USAGE_WAIT_MS;
-    await CancellationScope.nonCancellable(() => condition(() => ended !== undefined, waitMs, options));
-    const late = ended as Ended<N> | undefined;
-    if (late && 'parcel' in late) keepShown(conversation, count(late.parcel));
+    const watchForStop = async (): Promise<void> => {
+      await CancellationScope.nonCancellable(() => condition(() => ended !== undefined || scope.consideredCancelled));
+      if (ended) return;
+      wasStopped = true;
+      if (hasFix('usage-of-failures')) {
+        const options = { summary: 'Stopped, waiting for the usage' };
+        await CancellationScope.nonCancellable(() => condition(() => ended !== undefined, usageWaitMs, options));
+        const late = ended as Ended<N> | undefined;
+        if (late && 'parcel' in late) keepShown(conversation, count(conversation, late.parcel));
+      }
+      reject(new CancelledFailure('Stopped'));
+    };
+    watchForStop().catch(reject);
+  });
+}
+
+function count<N extends Name>(conversation: Conversation, parcel: Result<N>): Outcome<N> {
+  if (parcel.pinned) conversation.adopt(parcel.pinned);
+  const outcome = conversation.uploads.take<Outcome<N>>(parcel);
+  // Noted here, so that a batch that was made just as the turn was stopped is cancelled too.
+  if (outcome.type === 'batched') {
+    const { id, estimate } = outcome as Batched;
+    conversation.turn?.setBatch({ id, estimate, since: new Date().toISOString() });
   }
-  throw new CancelledFailure('Stopped');
+  // 0.1.0 counted only replies and summaries.
+  const wasCounted = outcome.type === 'reply' || outcome.type === 'summary';
+  if ('usage' in outcome && outcome.usage && (wasCounted || hasFix('usage-of-failures')))
+    conversation.charge(outcome.usage);
+  return outcome;
 }
 
 /** A user may have read some of the reply before they stopped it. */

@@ -25,7 +25,7 @@ export async function ensurePinned(conversation: Conversation): Promise<Loaded |
   // The agent may still be being deployed. A failure would use up a conversation's id, but a run can be started again.
   const { oneTurn, delegation } = conversation.state.start;
   const waitForAgent = !oneTurn || delegation ? true : undefined;
-  const pinned = upgrade ?? (await loadDefinition(conversation, conversation.state.start, waitForAgent));
+  const pinned = upgrade ?? (await loadDefinition(conversation, waitForAgent));
   if (pinned.type !== 'pinned') return pinned;
   if (definition && !upgrade && losesHook(definition, pinned.definition)) return { type: 'pinned', definition };
   conversation.adopt(pinned);
@@ -70,7 +70,7 @@ export async function loadUpgrade(conversation: Conversation, changes: Upgrade):
   for (;;) {
     const base = latest();
     const claim = { agent: changes.agent ?? base.agent, context: changes.context ?? base.context };
-    const pinned = await loadDefinition(conversation, claim);
+    const pinned = conversation.uploads.take(await runPinActivity(conversation, claim));
     // A hand-off or another upgrade came meanwhile, and this one must not undo it.
     if (!isSameClaim(latest(), base)) continue;
     return pinned.type === 'pinned' && !isSameClaim(claim, conversation.state.start) ? { ...pinned, claim } : pinned;
@@ -81,16 +81,15 @@ function isSameClaim(one: Claim, other: Claim): boolean {
   return mismatchOf(one, [other]) === undefined;
 }
 
-async function loadDefinition(
-  { uploads, state }: Conversation,
+function runPinActivity(
+  { state }: Conversation,
   { agent, context }: Claim,
   waitForAgent?: true,
-): Promise<Pinned | Blocked | Failed> {
-  return uploads.take(
-    await runActivity(
-      'claudeAgent.pin',
-      { agent, context, owner: state.start.owner, waitForAgent },
-      { summary: 'Load the agent' },
-    ),
-  );
+): ReturnType<typeof runActivity<'claudeAgent.pin'>> {
+  const request = { agent, context, owner: state.start.owner, waitForAgent };
+  return runActivity('claudeAgent.pin', request, { summary: 'Load the agent' });
+}
+
+async function loadDefinition(conversation: Conversation, waitForAgent?: true): Promise<Pinned | Blocked | Failed> {
+  return conversation.uploads.take(await runPinActivity(conversation, conversation.state.start, waitForAgent));
 }

@@ -1,5 +1,6 @@
 // The guarantees.
-import { isOldRelease, type Check, type Evidence } from '../evidence';
+import type { Check, Evidence } from '../evidence';
+import { isOldRelease } from '../names';
 import { atMostOnce, noneRanAgain, onlyApproved } from './effects';
 import { guardsHeld, rightAgent } from './hooks';
 import { nothingLost, oneOutcome, readersAgree } from './outcomes';
