@@ -32,7 +32,14 @@ describeEachClient((start) => {
     expect(textsOf(view)).toEqual(['Go', 'Paying.|Done.']);
     expect(partsOf(view, 'reasoning')).toHaveLength(1);
     expect(statesOf(view)).toEqual(['read output-available', 'pay output-available', 'pay output-denied']);
-    expect(approvalsOf(view)).toEqual(['approved', 'denied']);
+    // The two calls are checked side by side, so either may ask first.
+    const verdicts = partsOf(view, 'data-approval').map(({ data }) => [data.toolCallId, data.status]);
+    expect(new Set(verdicts)).toEqual(
+      new Set([
+        [first.toolCallId, 'approved'],
+        [second.toolCallId, 'denied'],
+      ]),
+    );
     expect([view.posts, paid.mock.calls.length]).toEqual([2, 1]);
     expect(resultsIn(claude.requests[1])[2].content).toContain('Too much');
     const { decisions } = await chat.state();

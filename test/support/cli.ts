@@ -1,6 +1,7 @@
 // Runs the built CLI as a child process, in a folder of its own.
 import { spawn } from 'node:child_process';
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, writeFileSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { reply } from 'durable-claude/testing';
@@ -40,7 +41,8 @@ export async function cliFolder({ script = obedient, embedded = false, files = {
   for (const [file, content] of Object.entries<any>(files)) write(file, content);
   afterTest(async () => {
     if (leftServer()) await killProcess(leftServer());
-    rmSync(parent, { recursive: true, force: true });
+    // A command under a pseudo-terminal outlives the kill for a moment, and may still write here.
+    await rm(parent, { recursive: true, force: true, maxRetries: 10 });
   });
 
   const baseEnv = {
