@@ -40,7 +40,7 @@ const message = z.custom<Content>().check(({ value, issues }) => {
 });
 
 /** The page repeats it when it tries a message again. */
-const messageId = id.default(randomUUID);
+const firstMessageId = id.default(randomUUID);
 
 /** What a person typed comes as text, since the browser would round a long number in silence. */
 const json = z.string().transform((text, { issues }) => {
@@ -92,7 +92,14 @@ export function createCalls(options: ConsoleOptions) {
     ),
 
     start: change(
-      { agent: id, context: json.optional(), owner: id.optional(), title: id.optional(), message, messageId },
+      {
+        agent: id,
+        context: json.optional(),
+        owner: id.optional(),
+        title: id.optional(),
+        message,
+        messageId: firstMessageId,
+      },
       async (input) => {
         const { agent, message: first, context, owner } = input;
         const title = input.title ?? (cutText(textOf(first).trim(), TITLE_CHARS) || undefined);
@@ -101,7 +108,7 @@ export function createCalls(options: ConsoleOptions) {
         return started.id;
       },
     ),
-    fork: change({ id, before: id.optional(), message, messageId }, async (input) => {
+    fork: change({ id, before: id.optional(), message, messageId: firstMessageId }, async (input) => {
       const { before, message: first } = input;
       const [recording, { owner, title, ...state }] = await Promise.all([chat(input).export(), chat(input).state()]);
       const turn = recording.turns?.findLast((each) => each.id === before);
@@ -114,11 +121,11 @@ export function createCalls(options: ConsoleOptions) {
       await fork.send(first, { messageId: input.messageId });
       return fork.id;
     }),
-    send: change({ id, messageId, message, mode: z.enum(['queue', 'steer', 'replace']) }, async (input) => {
-      const { mode } = input;
+    send: change({ id, messageId: id, message, mode: z.enum(['queue', 'steer', 'replace']) }, async (input) => {
+      const { messageId, mode } = input;
       // If an earlier try dropped the turn and then failed, there is nothing left to drop.
-      if (mode === 'replace') await chat(input).rewind(input.messageId).catch(ignoring('not_found'));
-      await chat(input).send(input.message, { messageId: input.messageId, steer: mode === 'steer' });
+      if (mode === 'replace') await chat(input).rewind(messageId).catch(ignoring('not_found'));
+      await chat(input).send(input.message, { messageId, steer: mode === 'steer' });
     }),
     stop: change({ id, turnId: id }, (input) => chat(input).turn(input.turnId).stop()),
     resume: change({ id }, (input) => chat(input).resume()),
