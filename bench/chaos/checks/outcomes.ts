@@ -91,7 +91,10 @@ function hasResult({ tool, verdict, forbidden }: Call, record: Recorded | undefi
 /** A sub-agent does not start work that has been answered already. The answer's stamp is checked with the others. */
 function isAnsweredUnstarted({ tool, place }: Call, evidence: Evidence): boolean {
   const isHere = (entry: { place: string }): boolean => entry.place === place;
-  return tool === 'sign' && entriesIn(evidence, 'answer').some(isHere) && !effectsIn(evidence).some(isHere);
+  const inSubAgent = callsOf(evidence.plan).some((call) => call.tool === 'helper' && isWithin(place, call.place));
+  return (
+    tool === 'sign' && inSubAgent && entriesIn(evidence, 'answer').some(isHere) && !effectsIn(evidence).some(isHere)
+  );
 }
 
 /** Returns a function that gives the stamps of a task, up to its step `end`, in the order of the transcript. */
