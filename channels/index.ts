@@ -1,3 +1,3 @@
 export type { Channel } from '../protocol/channel';
 export { localChannel } from './local';
-export { redisChannel, type RedisChannel, type RedisChannelOptions } from './redis';
+export { redisChannel, type RedisChannel } from './redis';

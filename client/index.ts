@@ -1,14 +1,4 @@
-export type {
-  Approval,
-  ConversationState,
-  Decision,
-  Holdup,
-  Status,
-  SubAgentSource,
-  TurnEvent,
-  TurnResult,
-  Waiting,
-} from '../protocol/public';
+export type { Approval, ConversationState, Decision, Status, TurnEvent, TurnResult, Waiting } from '../protocol/public';
 export { AgentError } from '../protocol/agent-error';
 export type { AgentErrorCode } from '../protocol/agent-error';
 export type { Content, Message } from '../protocol/messages';

@@ -8,7 +8,6 @@ import { pipeline } from 'node:stream/promises';
 import { HttpError } from '../http/errors';
 import { eventStream } from '../http/event-stream';
 import { readJson } from '../http/request-body';
-import { MAX_MESSAGE_BYTES } from '../protocol/limits';
 import { loadAssets } from './assets';
 import { createCalls, type Call } from './calls';
 import { refuseOtherSites, refuseWithoutToken, SAFETY_HEADERS } from './guards';
@@ -18,7 +17,6 @@ import { problemOf, statusOf } from './problems';
 export type { ConsoleOptions };
 
 const API = '/api/';
-const MAX_BODY_BYTES = MAX_MESSAGE_BYTES + 2 ** 20;
 
 /** The link holds the token, which is new at each start. */
 export async function startConsole(options: ConsoleOptions): Promise<{ link: string; close: () => void }> {
@@ -70,7 +68,7 @@ async function* endingInProblem(events: AsyncGenerator<object>): AsyncGenerator<
 /** A page that is still sending gets a reset in place of the refusal, so the rest is read and dropped. */
 async function readBody(request: Request): Promise<unknown> {
   try {
-    return await readJson(request, MAX_BODY_BYTES);
+    return await readJson(request);
   } catch (error) {
     await request.body?.pipeTo(new WritableStream());
     throw error;

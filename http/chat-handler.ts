@@ -33,14 +33,14 @@ export function chatHandler(options: ChatHandlerOptions): (request: Request) => 
 }
 
 async function handle(request: Request, settings: Settings): Promise<Response> {
-  const { agents, agent, authorize, basePath, maxBodyBytes } = settings;
+  const { agents, agent, authorize, basePath } = settings;
   const { pathname } = new URL(request.url);
   const path = pathname.slice(basePath.length);
   const route = pathname.startsWith(basePath) && ROUTES.find((each) => each.path.test(path));
   if (!route) return refusal(404, 'There is no such route.');
   if (request.method !== route.method) return refusal(405, `Use ${route.method}.`, { allow: route.method });
 
-  const body = route.method === 'POST' ? await readJson(request, maxBodyBytes) : {};
+  const body = route.method === 'POST' ? await readJson(request) : {};
   const chatId = chatIdOf(route.path.exec(path)?.[1], body);
   const access = await authorize(request, chatId);
   if (!access) return refusal(401, 'Please sign in.');

@@ -1,3 +1,3 @@
 export { chatHandler } from './chat-handler';
 export type { ChatAccess, ChatHandlerOptions } from './options';
-export type { ChatData, ChatMessage, ChatMetadata } from './ui-messages';
+export type { ChatData, ChatMetadata } from './ui-messages';

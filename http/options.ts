@@ -36,8 +36,6 @@ export interface ChatHandlerOptions {
   metadata?: (turn: TurnRecord) => Record<string, unknown> | undefined;
   /** Where your application serves a file that Claude's code made. Without it, such files are not shown. */
   fileUrl?: (fileId: string) => string;
-  /** Default: 10 MB. */
-  maxBodyBytes?: number;
   /** How long a request waits for Temporal or a worker before it answers 503. Default: 10 seconds. */
   timeout?: WaitOptions['timeout'];
   /** Abort it when the server shuts down. Open streams then break, which tells their pages to reconnect. */
@@ -52,7 +50,6 @@ const DEFAULTS = {
   approvableTools: [],
   browserTools: [],
   allowRewind: true,
-  maxBodyBytes: 10 * 2 ** 20,
   timeout: '10s',
   onError: (error) => console.error('chatHandler:', error),
 } satisfies Partial<ChatHandlerOptions>;
@@ -74,7 +71,6 @@ const RULES: Record<keyof ChatHandlerOptions, [string, (value: unknown) => boole
   allowRewind: ['true or false', (value) => typeof value === 'boolean'],
   metadata: ['a function', (value) => value === undefined || isFunction(value)],
   fileUrl: ['a function', (value) => value === undefined || isFunction(value)],
-  maxBodyBytes: ['a number above 0', (value) => typeof value === 'number' && value > 0],
   timeout: ['a duration', (value) => typeof value === 'string' || typeof value === 'number'],
   signal: ['an AbortSignal', (value) => value === undefined || value instanceof AbortSignal],
   onError: ['a function', isFunction],

@@ -12,13 +12,16 @@ type Submission =
   /** The page's copy of a reply, with the user's answers in its tool parts. */
   | { type: 'answers'; reply: ChatMessage };
 
+/** Room for the largest message, which is 8 MB, and for the text of the history that a stock page posts with it. */
+const MAX_BODY_BYTES = 10 * 2 ** 20;
+
 /** An empty body counts as `{}`. */
-export async function readJson(request: Request, maxBytes: number): Promise<Record<string, unknown>> {
+export async function readJson(request: Request): Promise<Record<string, unknown>> {
   // Another site can make a browser post a form with the user's cookies, but JSON only with the server's consent.
   const isJson = /^application\/json\s*(;|$)/i.test(request.headers.get('content-type') ?? '');
   const notJson = new HttpError(415, 'The content type must be application/json.');
   if (!isJson && /^(cross|same)-site$/.test(request.headers.get('sec-fetch-site') ?? '')) throw notJson;
-  const bytes = await readBytes(request, maxBytes);
+  const bytes = await readBytes(request);
   if (bytes.length === 0 && Number(request.headers.get('content-length')) > 0)
     throw new Error("The request's body has already been read. Put chatHandler before middleware that parses it.");
   if (bytes.length === 0) return {};
@@ -32,15 +35,15 @@ export async function readJson(request: Request, maxBytes: number): Promise<Reco
   throw new HttpError(400, 'The body must be a JSON object.');
 }
 
-async function readBytes({ headers, body }: Request, maxBytes: number): Promise<Buffer> {
-  const tooLarge = new HttpError(413, `The request is larger than ${formatBytes(maxBytes)}.`);
-  if (Number(headers.get('content-length')) > maxBytes) throw tooLarge;
+async function readBytes({ headers, body }: Request): Promise<Buffer> {
+  const tooLarge = new HttpError(413, `The request is larger than ${formatBytes(MAX_BODY_BYTES)}.`);
+  if (Number(headers.get('content-length')) > MAX_BODY_BYTES) throw tooLarge;
   const chunks: Uint8Array[] = [];
   let total = 0;
   // Cancelling the body would close the connection before the refusal is sent.
   for await (const chunk of body?.values({ preventCancel: true }) ?? []) {
     total += (chunk as Uint8Array).length;
-    if (total > maxBytes) throw tooLarge;
+    if (total > MAX_BODY_BYTES) throw tooLarge;
     chunks.push(chunk as Uint8Array);
   }
   return Buffer.concat(chunks);

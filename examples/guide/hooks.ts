@@ -17,6 +17,7 @@ export const clerk = defineAgent({
   context: z.object({ role: z.enum(['admin', 'viewer']) }),
   tools: [voidInvoice],
   prices: { 'claude-sonnet-5-6': { input: 3, output: 15 } },
+  hookTimeout: '5s', // the user waits for onMessage and onReply
   onMessage({ message }) {
     if (typeof message !== 'string') throw new Decline('Please send text only.');
     return { note: `Today is ${new Date().toDateString()}.` };

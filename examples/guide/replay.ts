@@ -13,6 +13,8 @@ export async function testChange(file: string, anthropic: Anthropic): Promise<vo
     maxTokens: 200_000,
     sameCall: (recorded, replayed) =>
       JSON.stringify(recorded.input).toLowerCase() === JSON.stringify(replayed.input).toLowerCase(),
+    // The words may change, but not the figures.
+    sameAnswer: (recorded, replayed) => recorded.match(/\d+/g)?.join() === replayed.match(/\d+/g)?.join(),
   });
   const differences = report.turns.filter((turn) => !turn.same);
   assert.deepEqual(differences, []);

@@ -80,8 +80,8 @@ const fulfil = workflowTool({
 // #region wake-up
 export const contracts = defineAgent({
   name: 'contracts',
-  system: 'After you send a contract, check on it in a week.',
-  tools: [sign, askUser, fulfil, wakeUp({ max: '30 days' })],
+  system: 'After you send a contract, check on it each week until it is signed.',
+  tools: [sign, askUser, fulfil, wakeUp({ max: '30 days', maxInARow: 8 })],
 });
 // #endregion
 

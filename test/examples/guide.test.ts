@@ -6,6 +6,7 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { defineAgent } from 'durable-claude';
 import { fault, reply } from 'durable-claude/testing';
+import { travel, travelChat } from '../../examples/guide/chat-tools';
 import { answerOrExcuse, approveSmallRefunds, ask, follow } from '../../examples/guide/conversation';
 import { clerk, costs } from '../../examples/guide/hooks';
 import { testKeys, testReminder, testWeather } from '../../examples/guide/harness';
@@ -162,6 +163,35 @@ test('the replay code', async () => {
 test('the harness code, which asserts for itself', () => expect(testWeather()).resolves.toBeUndefined());
 
 test.each([testReminder, testKeys])('the harness code in %p', (run) => expect(run(address)).resolves.toBeUndefined());
+
+test('the tests that share a server, under node:test', async () => {
+  const args = ['node_modules/jiti/lib/jiti-cli.mjs', 'examples/guide/shared-server.ts'];
+  expect((await promisify(execFile)(process.execPath, args)).stdout).toMatch(/pass 2\n. fail 0\n/);
+});
+
+test('the chat handler that lets the user answer calls', async () => {
+  const script = [reply.call('locate', {}), reply.call('book', { city: 'Oslo' }), 'Booked.'];
+  const { agents, claude, startWorker } = await stage({ script });
+  await startWorker(travel);
+  const id = newId();
+  const handler = travelChat(agents, () => ({ id }));
+  const headers = { 'content-type': 'application/json' };
+  const post = async (message) => {
+    const body = JSON.stringify({ id, message });
+    await (await handler(new Request('http://127.0.0.1/api/travel', { method: 'POST', headers, body }))).text();
+    return ((await (await handler(new Request(`http://127.0.0.1/api/travel/${id}/messages`))).json()) as any)
+      .messages[1];
+  };
+  const answering = (shown, fields) => ({ ...shown, parts: [{ ...shown.parts.at(-1), ...fields }] });
+
+  const asked = await post({ id: 'one', role: 'user', parts: [{ type: 'text', text: 'A taxi, please' }] });
+  const located = await post(answering(asked, { state: 'output-available', output: 'Oslo' }));
+  await post(answering(located, { state: 'approval-responded', approval: { approved: true } }));
+  expect(claude.requests.slice(1).flatMap(resultsIn)).toMatchObject([
+    { content: 'Oslo' },
+    { content: 'Booked in Oslo.' },
+  ]);
+});
 
 test('the ownership code', async () => {
   const { agents } = await stage();

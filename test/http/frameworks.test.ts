@@ -21,7 +21,7 @@ test.each([
   ['Express', onExpress],
   ['Hono', onHono],
 ])('%s sends text as it comes, serves every route, and refuses a large body', async (_, mount) => {
-  const { id, handler } = await serveChat({ script: [fault.silence('Once upon')], handler: { maxBodyBytes: 1000 } });
+  const { id, handler } = await serveChat({ script: [fault.silence('Once upon')] });
   const api = `${await listen(mount(handler))}/api/chat`;
   const { body } = await post(api, { id, message: userMessage('one') });
   let text = '';
@@ -32,5 +32,6 @@ test.each([
   expect((await fetch(`${api}/${id}/stop`, { method: 'POST', headers: { 'x-user': 'ann' } })).status).toBe(204);
   expect(await resumed.text()).toMatch(/"type":"abort"[^]*\[DONE\]/);
   expect(await (await fetch(`${api}/${id}/messages`, { headers })).text()).toContain('"text":"Once');
-  expect((await post(api, { id, message: userMessage('two', 'x'.repeat(100_000)) })).status).toBe(413);
+  const large = await post(api, { id, message: userMessage('two'), padding: 'x'.repeat(10 * 2 ** 20) });
+  expect([large.status, await large.text()]).toEqual([413, 'The request is larger than 10 MB.']);
 });

@@ -45,7 +45,7 @@ test('a body must be JSON, and a form on another site cannot post', async () => 
 
 test('a body past the limit is refused without being read to its end', async () => {
   const endless = new ReadableStream({ pull: (controller) => controller.enqueue(new Uint8Array(1024)) });
-  expect((await post(endless, JSON_TYPE, { maxBodyBytes: 4096 })).status).toBe(413);
+  expect((await post(endless)).status).toBe(413);
   const silent = new ReadableStream();
   expect((await post(silent, { ...JSON_TYPE, 'content-length': '99999999' })).status).toBe(413);
 });
