@@ -25,5 +25,5 @@ export function conversationFor(target: Target, options: StartOptions, messages?
     );
   }
   if (stage !== 'new' && context === undefined) return target.conversation;
-  return agents.conversation(target.agent, { id, context, messages, owner, title });
+  return agents.conversation(target.agent, { id, context, messages, title, ...(owner !== undefined && { owner }) });
 }

@@ -9,7 +9,7 @@ import { AGENT_WORKFLOW, DEFAULT_TASK_QUEUE, FIRST_TURN, type Ownership } from '
 import { Conversation } from './conversation';
 import { isOpen, ConversationWorkflow, memoOf } from './conversation-workflow';
 import { listConversations, type ConversationSummary, type ListOptions } from './listing';
-import { explainUnregisteredOwner } from './ownership';
+import { explainUnregisteredOwner, refuseUndefinedOwner } from './ownership';
 import { prepareStart } from './starting';
 import { Turn, type ResultOf } from './turn';
 import { request, REQUEST_TIMEOUT, within, type Deadline, type WaitOptions } from './waiting';
@@ -69,7 +69,8 @@ export class AgentClient {
 
   /**
    * A handle on a conversation, which the first `send` starts. `messages`, its initial transcript, and `title` are
-   * ignored if the conversation exists. With an `owner`, the handle cannot reach another owner's conversation.
+   * ignored if the conversation exists. With an `owner`, the handle cannot reach another owner's conversation. An
+   * `owner` that is `undefined` throws `invalid_input`.
    */
   conversation<A = unknown>(
     agent: NameOf<A>,
@@ -81,6 +82,7 @@ export class AgentClient {
     } & Ownership &
       ContextOption<A>,
   ): Conversation<OutputOf<A>> {
+    refuseUndefinedOwner(options);
     const { id, messages, context, owner, title } = { ...options };
     return new Conversation(new ConversationWorkflow(this.client, id), this.watches, {
       input: { agent, conversation: true, context, messages, owner, title },
@@ -101,6 +103,7 @@ export class AgentClient {
 
   private startRun<A>(agent: string, options: RunOptions<A>, watched?: true): Promise<Turn<OutputOf<A>>> {
     return request('Temporal to store the run', options, async (deadline) => {
+      refuseUndefinedOwner(options);
       const { message, messages, context, owner, title, id = `${agent}-${randomUUID()}` } = { ...options };
       const workflow = new ConversationWorkflow(this.client, id);
       await this.startOnce(workflow, deadline, {

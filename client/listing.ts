@@ -7,7 +7,7 @@ import { ownerKeyword } from '../protocol/owner-attribute';
 import { AGENT_WORKFLOW, SEARCH_ATTRIBUTES, type Holdup, type Ownership, type Status } from '../protocol/public';
 import { isOpen, memoOf } from './conversation-workflow';
 import { cursorAt, newestFirst, readCursor, type Cursor } from './list-cursor';
-import { explainUnregisteredOwner } from './ownership';
+import { explainUnregisteredOwner, refuseUndefinedOwner } from './ownership';
 import { callTemporal } from './sdk/missing-namespace';
 import { request, type WaitOptions } from './waiting';
 
@@ -16,7 +16,7 @@ export interface ListOptions extends WaitOptions {
   status?: Status | readonly Status[];
   /** Only the conversations of the agent with this name. */
   agent?: string;
-  /** Only this owner's. If it is undefined, the list has everyone's. */
+  /** Only this owner's. Leave it out to list everyone's: `undefined` throws `invalid_input`. */
   owner?: string;
   /** Lists the whole namespace, and not only the client's task queue. */
   everyTaskQueue?: boolean;
@@ -72,6 +72,7 @@ export function listConversations(
   options: ListOptions,
 ): Promise<ConversationSummary[]> {
   return request('Temporal', options, async (deadline) => {
+    refuseUndefinedOwner(options);
     const search = {
       ...readOptions(options),
       taskQueue: options.everyTaskQueue ? undefined : taskQueue,

@@ -7,6 +7,14 @@ import { ConversationWorkflow, memoOf, type Description } from './conversation-w
 import { grpcErrorIn, toAgentError } from './errors';
 import type { Deadline } from './waiting';
 
+/** `owner: user?.id` must not come to mean everyone's conversations when there is no user. */
+export function refuseUndefinedOwner(options: { owner?: string } | undefined): void {
+  const given = { ...options };
+  if (!('owner' in given) || given.owner !== undefined) return;
+  const message = 'The owner is undefined. Give an owner, or leave the option out.';
+  throw new AgentError({ code: 'invalid_input', message });
+}
+
 /** A handle with no owner reaches any conversation, and a conversation with no owner accepts any handle. */
 export async function refuseOtherOwner(
   workflow: ConversationWorkflow,

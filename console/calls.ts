@@ -103,7 +103,8 @@ export function createCalls(options: ConsoleOptions) {
       async (input) => {
         const { agent, message: first, context, owner } = input;
         const title = input.title ?? (cutText(textOf(first).trim(), TITLE_CHARS) || undefined);
-        const started = agents.conversation(agent, { context, owner, title, id: idFor(agent, input) });
+        const ownership = { title, ...(owner !== undefined && { owner }) };
+        const started = agents.conversation(agent, { ...ownership, context, id: idFor(agent, input) });
         await started.send(first, { messageId: input.messageId });
         return started.id;
       },
@@ -116,7 +117,7 @@ export function createCalls(options: ConsoleOptions) {
         throw new AgentError({ code: 'forgotten', message: 'That turn is not in the transcript.' });
       const agent = turn?.agent ?? state.agent;
       const messages = withoutOpenCalls(recording.messages.slice(0, turn?.from));
-      const copy = { context: recording.context, messages, owner, title };
+      const copy = { context: recording.context, messages, title, ...(owner !== undefined && { owner }) };
       const fork = (await options.clientBeside(input.id)).conversation(agent, { ...copy, id: idFor(agent, input) });
       await fork.send(first, { messageId: input.messageId });
       return fork.id;

@@ -49,7 +49,7 @@ async function handle(request: Request, settings: Settings): Promise<Response> {
   // A session that lacks its user's id would otherwise get a handle that no owner's conversation refuses.
   if ('owner' in access && (typeof owner !== 'string' || owner === ''))
     throw new TypeError('authorize returned an owner that is not a string, or is empty.');
-  const chat = agents.conversation(agent, { id, context, owner });
+  const chat = agents.conversation(agent, { id, context, ...(owner !== undefined && { owner }) });
   if (owner !== undefined && !id.replace(chatId, '').includes(owner)) await refuseOwnerless(chat, settings);
   return route.serve({ request, body, chat, access, settings });
 }

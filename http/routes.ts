@@ -38,7 +38,7 @@ export async function submit(visit: Visit): Promise<Response> {
   const titled = agents.conversation(agent, {
     id: chat.id,
     context: access.context,
-    owner: access.owner,
+    ...(access.owner !== undefined && { owner: access.owner }),
     title: titleOf(access, content),
   });
   await titled.send(content, { messageId: id, timeout });

@@ -20,7 +20,7 @@ export async function listCommand(options: ListOptions): Promise<void> {
   const found = await listConversations(client, taskQueue, false, {
     status,
     agent,
-    owner,
+    ...(owner !== undefined && { owner }),
     cursor,
     limit: limit + 1,
   });

@@ -29,7 +29,14 @@ export async function runCommand(words: string[], options: StartOptions): Promis
   // A run is repeated under the agent that it began with, even if that one has handed off.
   const agent = options.agent ?? target.formerAgents?.[0] ?? target.agent;
   const { context, owner, title } = options;
-  const turn = await agents.start(agent, { id, message, messages, context, owner, title });
+  const turn = await agents.start(agent, {
+    id,
+    message,
+    messages,
+    context,
+    title,
+    ...(owner !== undefined && { owner }),
+  });
   leaveResumableOnSignal(target);
   announce(target);
   await follow(target, turn, { style: styleOf(options.json, 'json') });
