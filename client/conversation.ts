@@ -233,6 +233,17 @@ export class Conversation<Output = unknown> {
     );
   }
 
+  /**
+   * Whether the conversation exists, and its owner is not this handle's or it has none. It needs no worker.
+   * @internal
+   */
+  isForeign(options?: WaitOptions): Promise<boolean> {
+    return request('Temporal', options, async (deadline) => {
+      const description = await this.workflow.find(deadline);
+      return description !== undefined && memoOf(description)?.owner !== this.startRequest?.input.owner;
+    });
+  }
+
   /** Does the work, unless the conversation belongs to someone other than this handle's owner. */
   private asOwner<T>(
     what: string,

@@ -1,7 +1,6 @@
 import { setMaxListeners } from 'node:events';
-import type { Conversation } from '../client';
 import { MAX_ID_LENGTH } from '../protocol/limits';
-import { HttpError, ignoring, NOT_YOURS, toHttpError } from './errors';
+import { HttpError, NOT_YOURS, toHttpError } from './errors';
 import { settingsOf, type ChatHandlerOptions, type Settings } from './options';
 import { readJson } from './request-body';
 import { history, NO_STORE, resume, stop, submit, type Visit } from './routes';
@@ -50,14 +49,9 @@ async function handle(request: Request, settings: Settings): Promise<Response> {
   if ('owner' in access && (typeof owner !== 'string' || owner === ''))
     throw new TypeError('authorize returned an owner that is not a string, or is empty.');
   const chat = agents.conversation(agent, { id, context, ...(owner !== undefined && { owner }) });
-  if (owner !== undefined && !id.replace(chatId, '').includes(owner)) await refuseOwnerless(chat, settings);
+  // The handle alone would reach a conversation that has no owner, such as a job's, and a browser may be able to name one.
+  if (owner !== undefined && (await chat.isForeign({ timeout: settings.timeout }))) throw new HttpError(403, NOT_YOURS);
   return route.serve({ request, body, chat, access, settings });
-}
-
-/** A conversation with no owner, such as a job's, accepts any handle. Unless ids hold the owner, a browser can name one. */
-async function refuseOwnerless(chat: Conversation, { timeout }: Settings): Promise<void> {
-  const state = await chat.state({ timeout }).catch(ignoring('not_found'));
-  if (state && state.owner === undefined) throw new HttpError(403, NOT_YOURS);
 }
 
 function chatIdOf(inPath: string | undefined, body: Record<string, unknown>): string {

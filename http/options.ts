@@ -6,7 +6,10 @@ export interface ChatAccess {
   id: string;
   /** The agent's context. Take it from the session. */
   context?: unknown;
-  /** A conversation that has another owner is refused, so `id` can be the browser's own. */
+  /**
+   * A conversation that has another owner, or none, is refused, so `id` can be the browser's own. To reach one that
+   * began with no owner, leave this out.
+   */
   owner?: string;
   /** What a list shows for a new conversation. A function gets the text of the message that starts it. */
   title?: string | ((text: string) => string);

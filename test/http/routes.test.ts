@@ -39,7 +39,7 @@ test('no route reaches another owner’s conversation, one with no owner, or ano
   await other.terminate();
 });
 
-test('owners are kept apart when the id only holds the browser’s', async () => {
+test('owners are kept apart when the id only holds the browser’s, even if it has the owner’s name in it', async () => {
   const { chat, id, agents, request } = await serveChat({
     tools: [tool('pay', () => 'Paid', { approval: true })],
     handler: {
@@ -52,7 +52,7 @@ test('owners are kept apart when the id only holds the browser’s', async () =>
     await each.send('Go', { messageId: 'one' });
     const before = await untilStatus(each, 'needs_approval');
     for (const [path, body] of everyRoute(each.id.slice('test-'.length), before.approvals[0].callId))
-      expect([path, (await request(path, body, 'bob')).status]).toEqual([path, 403]);
+      for (const user of ['bob', 'tes']) expect([path, (await request(path, body, user)).status]).toEqual([path, 403]);
     expect(await each.state()).toEqual(before);
   }
 });
