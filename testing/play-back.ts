@@ -3,7 +3,7 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '@temporalio/client';
-import type { AgentClient, CallRecord, Conversation, TurnRecord } from '../client';
+import type { AgentClient, CallRecord, Conversation, ConversationState, TurnRecord } from '../client';
 import { ConversationWorkflow } from '../client/conversation-workflow';
 import { checkOptions } from '../client/known-options';
 import { AgentError } from '../protocol/agent-error';
@@ -29,6 +29,9 @@ const RECENT_TURNS = MAX_WAITS + 1;
 const STOPPED = [STOPPED_BEFORE_CALL, STOPPED_DURING_CALL];
 const NO_WAIT = 'A playback does not wait for this call.';
 const NOT_RECORDED = 'The recording ends here.';
+/** The first line of the system prompt with which a worker asks for a summary. */
+const SUMMARY_PROMPT =
+  'You summarise the earlier part of a conversation between a user and an AI agent. The agent will carry on from your summary alone.\n';
 
 export interface PlayedBack {
   /** The new conversation, which is still open. */
@@ -93,9 +96,10 @@ export async function playBack(
   }));
   const decisions: RecordedTurn['decisions'] = Object.assign({}, ...turns.map((turn) => turn.decisions));
   const toStop: string[] = [];
+  let latest: RecordedStep | undefined;
 
   stage.claude.play(async (request) => {
-    const other = answerToOthers(request, calls);
+    const other = answerToOthers(request, latest, decisions);
     if (other !== undefined) return other;
     // A wake-up can fire before its place in the recording, so the turn that asks may not be the one that we wait for.
     const turnId = (await chat.state()).turnId as string;
@@ -103,7 +107,7 @@ export async function playBack(
     const part = parts.find(({ id, opening }) => (id ? id === turnId : callId && callIdIn(opening) === callId));
     if (!part) return NOT_RECORDED;
     part.id = turnId;
-    const step = part.steps.shift();
+    const step = (latest = part.steps.shift());
     // The recorded turn was stopped or failed here.
     if (!step) toStop.push(turnId);
     for (const { content } of step?.steering ?? []) await chat.send(content, { steer: true });
@@ -112,23 +116,41 @@ export async function playBack(
 
   for (const part of parts) {
     const id = await begin(stage, chat, part);
-    while (!(await chat.turns({ limit: RECENT_TURNS })).some((each) => each.id === id && each.endedAt)) {
+    let ended: TurnRecord | undefined;
+    while (!(ended = (await chat.turns({ limit: RECENT_TURNS })).find((each) => each.id === id && each.endedAt))) {
       for (const turnId of toStop.splice(0)) await chat.turn(turnId).stop();
-      await answerWaits(chat, decisions, calls);
+      const state = await chat.state();
+      if (state.blocked) {
+        // Otherwise it could go on later, and take replies from the fake Claude's next script.
+        await chat.stop();
+        throw new AgentError({ code: 'blocked', message: state.blocked.reason });
+      }
+      await answerWaits(chat, state, decisions, calls);
       await sleep(POLL_MS);
     }
     // A turn that asked nothing has met something wrong with the agent or the context.
     if (part.steps.length === part.turn.steps.length) await chat.turn(id).result();
+    if (ended.status === 'done' && part.steps.length > 0)
+      throw new Error(`The turn ${part.turn.id} ended with ${part.steps.length} of its recorded steps unplayed.`);
   }
   const played = await chat.turns();
   return { chat, turns: played, changed: changedCalls(played, calls) };
 }
 
-/** The recording has no sub-agent's steps, so a sub-agent gives its recorded answer at once. */
-function answerToOthers({ system, messages }: FakeRequest, calls: Calls): Scripted | undefined {
-  if (textOf(system as Content).startsWith('You summarise')) return 'A summary of the earlier messages.';
+/**
+ * The recording has no sub-agent's steps, so a sub-agent gives its recorded answer at once. Only a call of the `latest`
+ * step that was played can have started one.
+ */
+function answerToOthers(
+  { system, messages }: FakeRequest,
+  latest: RecordedStep | undefined,
+  decisions: RecordedTurn['decisions'],
+): Scripted | undefined {
+  if (textOf(system as Content).startsWith(SUMMARY_PROMPT)) return 'A summary of the earlier messages.';
   const task = messages.length === 1 ? textOf(messages[0]?.content) : undefined;
-  const asking = task && [...calls.values()].find(({ call }) => (call.input as { task?: unknown }).task === task);
+  const asking =
+    task &&
+    latest?.calls.find(({ call }) => ((decisions?.[call.id]?.input ?? call.input) as { task?: unknown }).task === task);
   return asking ? describeContent(asking.result?.content) : undefined;
 }
 
@@ -163,8 +185,12 @@ async function begin({ client }: Stage, chat: Conversation, { turn, opening, id 
   return waiting.id;
 }
 
-async function answerWaits(chat: Conversation, decisions: RecordedTurn['decisions'], calls: Calls): Promise<void> {
-  const { approvals, waiting } = await chat.state();
+async function answerWaits(
+  chat: Conversation,
+  { approvals, waiting }: ConversationState,
+  decisions: RecordedTurn['decisions'],
+  calls: Calls,
+): Promise<void> {
   for (const { id, callId } of approvals) {
     const { verdict, by, reason, input } = decisions?.[callId] ?? {};
     const result = calls.get(callId)?.result;

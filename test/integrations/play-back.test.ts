@@ -1,4 +1,4 @@
-import { defineAgent, defineTool, subAgent, wakeUp, workflowTool } from 'durable-claude';
+import { defineAgent, defineTool, mcpServer, subAgent, wakeUp, workflowTool } from 'durable-claude';
 import { fault, reply, startHarness } from 'durable-claude/testing';
 import { z } from 'zod';
 import { address, afterTest, answer, eventually, newId, tool, untilStatus, untilWaiting } from '../support';
@@ -121,4 +121,40 @@ test("wake-ups that fire together get their own replies, and another conversatio
   expect((await chat.state()).waiting).toHaveLength(1);
   await expect(playBack({ messages: [] })).rejects.toThrow('no turn to play back');
   await expect(playBack(await exported(chat), { contxt: {} } as any)).rejects.toThrow('no option "contxt"');
+});
+
+test('only a summary and a sub-agent are answered off the recording, and no step is skipped in silence', async () => {
+  const read = jest.fn(() => 'x'.repeat(4000));
+  const { claude, playBack } = await harnessFor({
+    system: 'You summarise tickets.',
+    tools: [tool('read', read)],
+    contextWindow: 6000,
+  });
+  const first = { role: 'user', content: 'Go' };
+  const steps = [...'abcdefgh'].flatMap((id) => [
+    { role: 'assistant', content: [{ type: 'tool_use', id, name: 'read', input: { task: 'Go' } }] },
+    { role: 'user', content: [{ type: 'tool_result', tool_use_id: id, content: 'x' }] },
+  ]);
+  const last = { role: 'assistant', content: 'Done.' };
+  const { turns } = await playBack({ messages: [first, ...steps, last] } as any);
+  expect(textsOf(turns)).toEqual(['done: Done.']);
+  expect(read).toHaveBeenCalledTimes(8);
+  expect(JSON.stringify(claude.requests.at(-1).body)).toContain('A summary of the earlier messages.');
+
+  const early = { role: 'assistant', content: 'Done early.' };
+  await expect(playBack({ messages: [first, early, last] } as any)).rejects.toThrow('1 of its recorded steps unplayed');
+});
+
+test('a blocked turn throws its reason', async () => {
+  const { playBack } = await harnessFor({
+    tools: [mcpServer({ name: 'down', command: process.execPath, args: ['-e', ''] })],
+  });
+  const messages: any = [
+    { role: 'user', content: 'Go' },
+    { role: 'assistant', content: 'Done.' },
+  ];
+  await expect(playBack({ messages })).rejects.toMatchObject({
+    code: 'blocked',
+    message: expect.stringContaining('"down"'),
+  });
 });
