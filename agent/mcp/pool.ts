@@ -1,4 +1,4 @@
-// The connections of an MCP server whose headers depend on the conversation: one for each distinct set of headers.
+// The connections of an MCP server that takes headers: one for each distinct set, whose values are kept out of errors.
 import { createHash } from 'node:crypto';
 import { canonicalJson, isRecord } from '../../protocol/messages';
 import type { Tool } from '../types';

@@ -37,12 +37,12 @@ export function mcpServer(given?: object): ToolSource | InferLast<unknown> {
     const connectTo = (address: Address, call: Session['call']): Connection =>
       new Connection({ name, address, listTimeoutMs, toTools: (listed) => toTools({ name, selection, call }, listed) });
     const connections: Connection | ConnectionPool =
-      typeof headers === 'function'
+      address.type === 'http' && headers
         ? new ConnectionPool({
             name,
-            headersFor: headers,
+            headersFor: typeof headers === 'function' ? headers : () => address.headers,
             timeoutMs: listTimeoutMs,
-            connect: (own, call) => connectTo({ ...address, headers: own } as Address, call),
+            connect: (own, call) => connectTo({ ...address, headers: own }, call),
           })
         : connectTo(address, (...call) => (connections as Connection).call(...call));
     return {

@@ -1,6 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { cpSync, mkdirSync, readdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
+import { inspect } from 'node:util';
 import { createMcpHandler } from '@modelcontextprotocol/server';
 import { mcpServer } from 'durable-claude';
 import * as version2 from '../../dist/agent/mcp/client-v2';
@@ -132,6 +133,18 @@ test('headers may be given as a Headers object', async () => {
   expect(await call(handWritten({ onCall }, { headers: new Headers({ authorization: 'made-up' }) }))).toEqual([
     text('made-up'),
   ]);
+});
+
+test.each([
+  '"result":{"isError":true,"content":[{"type":"text","text":"Bad made-up-key"}]}',
+  '"error":{"code":-32000,"message":"Bad made-up-key"}',
+])('a fixed header is redacted from %s', async (json) => {
+  const onCall = (response, id) => response.writeHead(200, SSE).end(`data: ${message(id, json)}\n\n`);
+  const error = await call(handWritten({ onCall }, { headers: { authorization: 'Bearer made-up-key' } })).catch(
+    (thrown) => thrown,
+  );
+  expect(inspect(error, { depth: 9 })).toContain('Bad [redacted]');
+  expect(inspect(error, { depth: 9 })).not.toContain('made-up-key');
 });
 
 describe('a server that speaks only protocol 2026-07-28', () => {
