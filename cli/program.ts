@@ -63,6 +63,7 @@ export function createProgram(): Command {
     command(name, description)
       .argument('[id]', 'the conversation or run; without it, all that the flags select', nonEmpty)
       .addOption(new Option('--status <status>', 'all in this state').choices(OPEN_STATUSES))
+      .option('--agent <name>', "all of this agent's", nonEmpty)
       .option('--owner <owner>', "all of this owner's", nonEmpty)
       .option(...JSON_FLAG);
   const deciding = (name: string, description: string): Command =>
@@ -134,13 +135,9 @@ export function createProgram(): Command {
   settling('resolve', 'give an external call its result').option('--value <json>', 'the result (default: null)', json);
   settling('reject', 'fail an external call').option('--reason <text>', 'what Claude is told', nonEmpty);
   onId('stop', 'end the running turn');
-  onIdOrAll('resume', 'go on after a crash or a block, to the answer').option(
-    '--agent <name>',
-    "all of this agent's",
-    nonEmpty,
-  );
+  onIdOrAll('resume', 'go on after a crash or a block, to the answer');
   onIdOrAll('upgrade', "adopt the agent's current definition")
-    .option('--agent <name>', "pass the conversation to this agent; with no id, all of this agent's", nonEmpty)
+    .option('--to <name>', 'pass the conversation to this agent', nonEmpty)
     .option('--context <json>', 'replace its context', json);
   onId('rewind', 'drop a turn and all later ones').argument(
     '[turn]',

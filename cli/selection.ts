@@ -23,8 +23,8 @@ interface Outcome {
 }
 
 /** For a command that was given an id. */
-export function refuseSelection(selection: Selection, flags: (keyof Selection)[]): void {
-  const given = flags.find((flag) => selection[flag] !== undefined);
+export function refuseSelection(selection: Selection): void {
+  const given = (['status', 'agent', 'owner'] as const).find((flag) => selection[flag] !== undefined);
   if (given) throw new UsageError(`Give an id or --${given}, not both.`);
 }
 

@@ -13,7 +13,7 @@ const CHECK_MS = 500;
 
 export async function resumeCommand(id: string | undefined, options: Selection): Promise<void> {
   if (id === undefined) return resumeAll(options);
-  refuseSelection(options, ['status', 'agent', 'owner']);
+  refuseSelection(options);
   const target = await existingTarget(id, options);
   await serve(target);
   leaveResumableOnSignal(target);

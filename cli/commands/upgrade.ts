@@ -1,4 +1,3 @@
-import type { Upgrade } from '../../protocol/public';
 import { UsageError } from '../errors';
 import { hasLongRunningWorker } from '../pollers';
 import { forEachSelected, refuseSelection, type Selection } from '../selection';
@@ -8,12 +7,17 @@ import { existingTarget } from '../target';
 import { note, printJson } from '../terminal/output';
 import { isInTurn } from '../waits';
 
-export async function upgradeCommand(id: string | undefined, options: Selection & Upgrade): Promise<void> {
+interface UpgradeOptions extends Selection {
+  to?: string;
+  context?: unknown;
+}
+
+export async function upgradeCommand(id: string | undefined, options: UpgradeOptions): Promise<void> {
   if (id === undefined) return upgradeAll(options);
-  refuseSelection(options, ['status', 'owner']);
+  refuseSelection(options);
   const target = await existingTarget(id, options);
   const { session, taskQueue, conversation } = target;
-  const { agent, context } = options;
+  const { to: agent, context } = options;
   if (agent !== undefined && session.source) await chooseAgent(session.source, agent);
   // After an agent was renamed, the file has only the new name.
   await serve({ ...target, agent: agent ?? target.agent }, 'definition');
@@ -26,8 +30,9 @@ export async function upgradeCommand(id: string | undefined, options: Selection 
   }
 }
 
-function upgradeAll(options: Selection & Upgrade): Promise<void> {
-  if (options.context !== undefined) throw new UsageError('--context is for one conversation, so it needs an id.');
+function upgradeAll(options: UpgradeOptions): Promise<void> {
+  for (const flag of ['to', 'context'] as const)
+    if (options[flag] !== undefined) throw new UsageError(`--${flag} is for one conversation, so it needs an id.`);
   return forEachSelected(options, 'definition', async (target) => {
     const { session, taskQueue, conversation } = target;
     const { changed } = await conversation.upgrade();

@@ -126,6 +126,8 @@ test('a selection must be given, and cannot be mixed with an id or a context', a
     [['resume'], /Give an id, or select/],
     [['resume', 'a', '--agent', 'shop'], /an id or --agent, not both/],
     [['upgrade', 'a', '--status', 'idle'], /an id or --status, not both/],
+    [['upgrade', 'a', '--agent', 'shop'], /an id or --agent, not both/],
+    [['upgrade', '--agent', 'shop', '--to', 'legal'], /--to is for one conversation/],
     [['upgrade', '--agent', 'shop', '--context', '{}'], /--context is for one conversation/],
   ];
   const results = await Promise.all(cases.map(([args]) => cli(args)));

@@ -65,7 +65,7 @@ test('with no worker running, a result is stored, and the agent and context are 
   expect(await json(['resolve', id, '--value', '"Delivered"', ...flags])).toMatchObject({ status: 'stored' });
   expect(await cli(['resume', id, ...flags])).toMatchObject({ code: 0, stdout: 'You said Delivered\n' });
 
-  const change = ['--agent', 'legal', '--context', '{"tenant":"globex"}'];
+  const change = ['--to', 'legal', '--context', '{"tenant":"globex"}'];
   expect(await json(['upgrade', id, ...change, ...flags])).toEqual({ id, changed: true });
   const again = await cli(['chat', '--id', id, '--agent', 'office', ...flags], { input: 'Hello\n' });
   expect(again).toMatchObject({ code: 0, stdout: 'You said Hello\n', stderr: expect.stringContaining(`legal: ${id}`) });
