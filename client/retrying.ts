@@ -3,7 +3,7 @@ import { WorkflowNotFoundError } from '@temporalio/client';
 import { ApplicationFailure } from '@temporalio/common';
 import type { Activities } from '../protocol/internal/activities';
 import { CARRIER_WORKFLOW } from '../protocol/internal/signals';
-import type { ConversationState } from '../protocol/public';
+import { AGENT_WORKFLOW, type ConversationState } from '../protocol/public';
 import { RELOADING } from '../protocol/sdk/late-query';
 import { ConversationWorkflow, isOpen, memoOf, type Description } from './conversation-workflow';
 import { reasonOf } from './errors';
@@ -33,7 +33,7 @@ const CANCEL_REQUESTED = 3;
 /** Only signals follow a failed task in the history, so the failure is near its end. */
 const LATEST_EVENTS = 20;
 
-/** Makes one request for each running sub-agent or carrier, and one for a workflow task that has failed. */
+/** Makes one request for each running child workflow, and one for a workflow task that has failed. */
 export async function retriesOf(
   workflow: ConversationWorkflow,
   deadline: Deadline,
@@ -102,12 +102,19 @@ async function taskRetries(
 async function childRetries(child: ConversationWorkflow, deadline: Deadline): Promise<Retry[]> {
   try {
     const description = await child.call(deadline, (handle) => handle.describe());
-    const where = description.type === CARRIER_WORKFLOW ? 'the carrier' : `the sub-agent ${memoOf(description)?.agent}`;
     const retries = await retriesOf(child, deadline, description);
-    return retries.map((retry) => ({ ...retry, what: `${retry.what} in ${where}` }));
+    return retries.map((retry) => ({ ...retry, what: `${retry.what} in ${nameOf(description)}` }));
   } catch (error) {
     // Its parent has asked for it, and it has yet to start.
     if (error instanceof WorkflowNotFoundError) return [];
     throw error;
   }
+}
+
+function nameOf(child: Description): string {
+  if (child.type === CARRIER_WORKFLOW) return 'the carrier';
+  if (child.type !== AGENT_WORKFLOW) return `the workflow ${child.type}`;
+  // A sub-agent has no memo until a worker has loaded it.
+  const agent = memoOf(child)?.agent;
+  return agent === undefined ? 'a sub-agent' : `the sub-agent ${agent}`;
 }

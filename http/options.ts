@@ -1,3 +1,4 @@
+import { msToNumber, type Duration } from '@temporalio/common';
 import type { AgentClient, TurnRecord, WaitOptions } from '../client';
 
 /** The conversation that a request may use. */
@@ -63,6 +64,14 @@ export type Settings = Omit<ChatHandlerOptions, Defaulted> & Required<Pick<ChatH
 const isFunction = (value: unknown): boolean => typeof value === 'function';
 const isNames = (value: unknown): boolean => Array.isArray(value) && value.every((name) => typeof name === 'string');
 
+function isDuration(value: unknown): boolean {
+  try {
+    return msToNumber(value as Duration) >= 0;
+  } catch {
+    return false;
+  }
+}
+
 const RULES: Record<keyof ChatHandlerOptions, [string, (value: unknown) => boolean]> = {
   agents: ['an AgentClient', (value) => isFunction((value as { conversation?: unknown } | undefined)?.conversation)],
   agent: ["an agent's name", (value) => typeof value === 'string' && value !== ''],
@@ -74,7 +83,7 @@ const RULES: Record<keyof ChatHandlerOptions, [string, (value: unknown) => boole
   allowRewind: ['true or false', (value) => typeof value === 'boolean'],
   metadata: ['a function', (value) => value === undefined || isFunction(value)],
   fileUrl: ['a function', (value) => value === undefined || isFunction(value)],
-  timeout: ['a duration', (value) => typeof value === 'string' || typeof value === 'number'],
+  timeout: ['a duration', isDuration],
   signal: ['an AbortSignal', (value) => value === undefined || value instanceof AbortSignal],
   onError: ['a function', isFunction],
 };

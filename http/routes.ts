@@ -33,13 +33,15 @@ export async function submit(visit: Visit): Promise<Response> {
 
   const { id, content, replaces } = submission;
   if (replaces && !settings.allowRewind) throw new HttpError(403, 'Messages in this chat cannot be changed.');
+  // Before the rewind, so that the turns are kept if the application's function throws.
+  const title = titleOf(access, content);
   // A page also regenerates to retry a message that never arrived.
   if (replaces) await chat.rewind(id, { timeout }).catch(ignoring('not_found'));
   const titled = agents.conversation(agent, {
     id: chat.id,
     context: access.context,
     ...(access.owner !== undefined && { owner: access.owner }),
-    title: titleOf(access, content),
+    title,
   });
   await titled.send(content, { messageId: id, timeout });
   const first = await readSnapshot(chat, id, { timeout: REFUSAL_MS }).catch(ignoring('timeout'));

@@ -1,7 +1,8 @@
 import { Worker } from '@temporalio/worker';
-import { defineAgent, subAgent } from 'durable-claude';
+import { defineAgent, subAgent, workflowTool } from 'durable-claude';
 import { fault, reply } from 'durable-claude/testing';
 import { agentPlugin } from 'durable-claude/worker';
+import { z } from 'zod';
 import { workflowCode } from '../../dist/worker/workflow-bundle';
 import { afterTest, connect, eventually, latch, newId, serve, stage, tool } from '../support';
 import { cliFolder } from '../support/cli';
@@ -87,6 +88,17 @@ test('state() names the carrier that a host did not export', async () => {
   expect(await untilRetrying(chat)).toMatchObject([
     { what: 'a workflow task in the carrier', reason: expect.stringMatching(/claudeAgentCarrier.*export/) },
   ]);
+});
+
+test('state() names a workflowTool’s workflow by its type', async () => {
+  const { agents, client, startWorker } = await stage({ script: [reply.call('ship', {})] });
+  // It runs on the agent's own worker, which has no such workflow.
+  const ship = workflowTool({ name: 'ship', description: 'Ships.', input: z.object({}), workflowType: 'shipOrder' });
+  await startWorker(defineAgent({ name: 'test', tools: [ship] }));
+  const chat = agents.conversation('test', { id: newId() });
+  await chat.send('Go');
+  afterTest(() => client.workflow.getHandle(chat.id).terminate());
+  expect(await untilRetrying(chat)).toMatchObject([{ what: 'a workflow task in the workflow shipOrder' }]);
 });
 
 test('when the workflow itself cannot run, the timeout of state() says why', async () => {

@@ -114,6 +114,15 @@ test('a batch takes no more requests than the limit covers when all their input 
   expect(report.cost).toBeLessThan(0.035 + 0.02);
 });
 
+test.each(['retrieve', 'results'])("an error from a batch's %s does not show the key", async (method) => {
+  const claude = await startFakeClaude({ script: () => 'Bye.' });
+  afterTest(() => claude.close());
+  const anthropic: any = claude.client('made-up-key');
+  jest.spyOn(anthropic.beta.messages.batches, method).mockRejectedValue(new Error('Bad made-up-key'));
+  const recording: any = { messages: messages.slice(-2) };
+  await expect(replay({ agent: changed, recording, anthropic, batch: true })).rejects.toThrow('Bad [redacted]');
+});
+
 test("when one key's batch fails, the other's is cancelled before the replay ends", async () => {
   const claude = await startFakeClaude({ script: () => fault.silence() });
   afterTest(() => claude.close());

@@ -78,9 +78,19 @@ test.each([
   expect(onError.mock.calls[0][0].message).toContain(reason);
 });
 
+test('an edit drops no turn if the title cannot be made', async () => {
+  const [rewind, onError] = [jest.fn(async () => {}), jest.fn()];
+  const authorize = () => ({ id: 'a', title: () => JSON.parse('no title') });
+  const body = JSON.stringify({ ...message({}), trigger: 'regenerate-message' });
+  await post(body, JSON_TYPE, { agents: { conversation: () => ({ rewind }) }, authorize, onError });
+  expect(onError.mock.calls[0][0].message).toContain('no title');
+  expect(rewind).not.toHaveBeenCalled();
+});
+
 test.each([
   [{ authorize: undefined }, 'authorize must be a function'],
   [{ approvableTools: 'pay' }, 'approvableTools must be an array'],
+  [{ timeout: 'soon' }, 'timeout must be a duration'],
   [{ aiVersion: 5 }, '6 or 7'],
   [{ approve: ['pay'] }, 'no option "approve"'],
 ])('the options %j are refused', (more, reason) => {

@@ -131,8 +131,11 @@ export class BatchAsker {
       custom_id: `${index}`,
       params: { ...request.params, betas: undefined } as never,
     }));
+    // It has no cause, because that would be printed with the key that it may quote.
+    const cannot = (verb: string, error: unknown): Error =>
+      new Error(`Cannot ${verb} the batch: ${withoutKeys(describeError(error), client)}`);
     const { id } = await api.create({ requests, betas: first.betas }, { maxRetries: 0 }).catch((error: unknown) => {
-      throw new Error(`Cannot create the batch: ${withoutKeys(describeError(error), client)}`);
+      throw cannot('create', error);
     });
     try {
       const since = Date.now();
@@ -140,9 +143,15 @@ export class BatchAsker {
       while ((await api.retrieve(id, {}, { signal, maxRetries: 8 })).processing_status !== 'ended');
     } catch (error) {
       await api.cancel(id).catch(() => undefined);
-      throw error;
+      throw signal.aborted ? error : cannot('check', error);
     }
-    for await (const { custom_id: index, result } of await api.results(id)) {
+    const results = [];
+    try {
+      for await (const each of await api.results(id)) results.push(each);
+    } catch (error) {
+      throw cannot('read', error);
+    }
+    for (const { custom_id: index, result } of results) {
       const { request, resolve, reject } = group[Number(index)] as Waiting;
       if (result.type === 'succeeded') {
         const message = asChecked(result.message);
