@@ -14,8 +14,8 @@ export interface RedisChannelOptions {
   url: string;
   /** Told why Redis cannot be used, at most once a minute. Default: a line on stderr. */
   onError?: (error: Error) => void;
-  /** Any other option of `createClient` in `@redis/client`, such as `socket` or `keyPrefix`. */
-  [option: string]: unknown;
+  /** Options for `createClient` in `@redis/client`, such as `socket` or `keyPrefix`. */
+  client?: object;
 }
 
 /** What `redisChannel` returns. */
@@ -26,8 +26,11 @@ export interface RedisChannel extends Channel {
 
 /** A channel on Redis 6.2 or later, or on Valkey. It needs the package `@redis/client`, and connects at its first use. */
 export function redisChannel(options: string | RedisChannelOptions): RedisChannel {
-  const { onError = warn, ...clientOptions } = typeof options === 'string' ? { url: options } : { ...options };
-  const connector = redisConnector(clientOptions, onError);
+  const { url, onError = warn, client, ...rest } = typeof options === 'string' ? { url: options } : { ...options };
+  const [unknown] = Object.keys(rest);
+  if (unknown !== undefined)
+    throw new Error(`redisChannel has no option ${JSON.stringify(unknown)}. The Redis client's own go in "client".`);
+  const connector = redisConnector({ ...client, url }, onError);
   return {
     async append(key, entry) {
       const name = KEY_PREFIX + key;

@@ -53,7 +53,7 @@ export async function settle(
     callId ??= onlyOne(external, `No call in ${id} is waiting for a result.`);
   }
   const { status } = await send(conversation, callId);
-  if (options.json) printJson({ id, call: callId, status });
+  if (options.json) printJson({ id, idempotencyKey: callId, status });
   else print(oneLine(`${status} (${callId})`));
   if (status === 'stored') note('The next worker will check the answer. If it is refused, the call goes on waiting.');
   await warnIfUnserved(target);

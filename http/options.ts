@@ -36,7 +36,10 @@ export interface ChatHandlerOptions {
   browserTools?: readonly string[];
   /** Whether the end user may edit and regenerate. Default: true. */
   allowRewind?: boolean;
-  /** Adds fields to a reply's metadata, such as the turn's usage. */
+  /**
+   * Adds fields to a reply's metadata, such as the turn's usage. The names in `ChatMetadata` are the handler's, and
+   * its values win: `status`, `origin`, `step`, `startedAt`, `error` and `compacted`.
+   */
   metadata?: (turn: TurnRecord) => Record<string, unknown> | undefined;
   /** Where your application serves a file that Claude's code made. Without it, such files are not shown. */
   fileUrl?: (fileId: string) => string;

@@ -44,7 +44,7 @@ describeWithRedis('redisChannel', () => {
 
   test('each entry renews its stream’s expiry, and the client’s own options apply', async () => {
     const redis = await useRedis();
-    const channel = redis.channel({ keyPrefix: 'shop:' });
+    const channel = redis.channel({ client: { keyPrefix: 'shop:' } });
     const name = 'shop:durable-claude:key';
     await channel.append('key', 'a');
     expect(await redis.command('KEYS', '*')).toEqual([name]);
@@ -146,7 +146,8 @@ test.each([
   [{ url: 'redis://127.0.0.1:1', onError: 'warn' }, 'onError'],
   [`redis://:${PASSWORD}@127.0.0.1:port`, 'Invalid URL'],
   [`http://:${PASSWORD}@127.0.0.1`, 'redis: or rediss:'],
-  [{ url: `redis://:${PASSWORD}@127.0.0.1`, socket: { tls: true } }, 'tls'],
+  [{ url: `redis://:${PASSWORD}@127.0.0.1`, client: { socket: { tls: true } } }, 'tls'],
+  [{ url: `redis://:${PASSWORD}@127.0.0.1`, onEror: null }, 'no option "onEror"'],
 ])('%j is refused at once, and its password is not shown', async (options: any, reason) => {
   const error = await (async () => redisChannel(options))().catch((thrown) => thrown);
   expect(error.message).toContain(reason);

@@ -42,7 +42,7 @@ test('a run says how to answer its calls, and other commands do', async () => {
   expect(shown.stdout).toMatch(/Status +waiting\n.*approved pay .*edited to {"euros":90}/s);
   expect(shown.stdout).toMatch(/Waiting +sign, expires at \S+: {}\n +Its last result was refused: .*\n +To resolve: /);
 
-  expect(await json(['resolve', id, sign, '--value', '{"by":"Kim"}'])).toMatchObject({ id, call: sign });
+  expect(await json(['resolve', id, sign, '--value', '{"by":"Kim"}'])).toMatchObject({ id, idempotencyKey: sign });
   expect(await cli(['reject', id, '--reason', 'No idea'])).toMatchObject({ code: 0 });
   const { code, stdout } = await run.exited;
   expect({ code, stdout }).toEqual({
