@@ -13,7 +13,7 @@ import { releaseOnExit } from './lifetime';
 import type { CommonOptions } from './options';
 import { isServed } from './pollers';
 import { linkTo, type Session } from './session';
-import { chooseAgent, type Source } from './source';
+import { agentToReplay, type Source } from './source';
 import { note } from './terminal/output';
 
 export interface ConsoleFlags extends CommonOptions {
@@ -100,8 +100,7 @@ function replayer(source: Source): ConsoleOptions['replay'] {
   const { agents, anthropic, sameCall, sameAnswer } = source;
   return async (recording, settings) => {
     const { replay } = await import('../worker/replay/index.js');
-    const name = await chooseAgent(source, recording.turns?.[0]?.agent ?? recording.agent);
-    const agent = agents.flatMap(familyOf).find((each) => each.name === name) as Agent;
+    const agent = await agentToReplay(source, recording);
     return replay({ ...settings, agent, agents, recording, anthropic, sameCall, sameAnswer });
   };
 }

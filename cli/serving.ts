@@ -3,7 +3,7 @@ import { NO_CREDENTIALS } from './errors';
 import { fail } from './lifetime';
 import { hasLongRunningWorker, isServed, untilUnserved } from './pollers';
 import { commandLine } from './session';
-import { assistantSource, namesIn, ownerOf, sampleSource, type Source } from './source';
+import { assistantSource, namesIn, kindOfQueue, sampleSource, type Source } from './source';
 import type { Target } from './target';
 import { note } from './terminal/output';
 
@@ -49,7 +49,7 @@ export function makeReadable(target: Target): void {
  * another version of this package.
  */
 export function mayRead({ session, taskQueue }: Target): boolean {
-  return session.isEmbedded || session.source !== undefined || ownerOf(taskQueue) !== undefined;
+  return session.isEmbedded || session.source !== undefined || kindOfQueue(taskQueue) !== undefined;
 }
 
 export function warnWhenUnserved(target: Target): void {
@@ -72,27 +72,27 @@ export async function warnOfBackgroundCalls(target: Target): Promise<void> {
  * given.
  */
 export function resumeCommand({ session, id, taskQueue }: Target): string {
-  const lacksFile = ownerOf(taskQueue) === 'file' && session.options.agents === undefined;
+  const lacksFile = kindOfQueue(taskQueue) === 'file' && session.options.agents === undefined;
   return commandLine(session, 'resume', [id], lacksFile ? { '--agents': 'FILE' } : {});
 }
 
 export function noWorker(target: Target): string {
   const { session, taskQueue } = target;
-  if (ownerOf(taskQueue)) return `No worker is running this conversation. To go on: ${resumeCommand(target)}`;
+  if (kindOfQueue(taskQueue)) return `No worker is running this conversation. To go on: ${resumeCommand(target)}`;
   const flags = { '--agents': session.options.agents ?? 'FILE', '--task-queue': taskQueue };
   return `No worker is polling the task queue ${taskQueue}. To start one: ${commandLine(session, 'worker', [], flags)}`;
 }
 
 async function sourceFor({ session, taskQueue, agent, stage }: Target): Promise<Source | undefined> {
-  const owner = ownerOf(taskQueue);
+  const kind = kindOfQueue(taskQueue);
   // The sample's queue always uses the fake Claude, and no other queue does.
-  if (owner === 'sample') return session.source?.kind === 'sample' ? session.source : sampleSource();
+  if (kind === 'sample') return session.source?.kind === 'sample' ? session.source : sampleSource();
   if (session.source?.kind === 'sample') throw new Error('That id is taken. Give the sample another.');
   if (stage === 'new') return session.source;
-  if (owner === 'file' && !session.source) return undefined;
+  if (kind === 'file' && !session.source) return undefined;
 
-  const source = owner === 'assistant' || !session.source ? await assistantSource() : session.source;
-  if (owner === 'assistant' && source.ownQueue !== taskQueue && !session.isEmbedded) {
+  const source = kind === 'assistant' || !session.source ? await assistantSource() : session.source;
+  if (kind === 'assistant' && source.ownQueue !== taskQueue && !session.isEmbedded) {
     throw new Error('This conversation is about the files of another folder. Run the command there.');
   }
   return (await namesIn(source)).includes(agent) ? source : undefined;

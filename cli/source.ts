@@ -4,6 +4,7 @@ import { realpathSync } from 'node:fs';
 import type { Agent } from '../agent/types';
 import type { AgentsFile } from '../worker/load-agents';
 import { DEFAULT_TASK_QUEUE } from '../protocol/public';
+import type { Recording } from '../protocol/recording';
 import { UsageError } from './errors';
 
 export interface Source extends AgentsFile {
@@ -29,7 +30,7 @@ export async function sampleSource(): Promise<Source> {
 }
 
 /** The kind of source that a queue belongs to, if any does. */
-export function ownerOf(taskQueue: string): Source['kind'] | undefined {
+export function kindOfQueue(taskQueue: string): Source['kind'] | undefined {
   return (['file', 'assistant', 'sample'] as const).find((kind) => taskQueue.startsWith(prefixOf(kind)));
 }
 
@@ -50,6 +51,20 @@ export async function chooseAgent(source: Source, asked: string | undefined): Pr
   const [only, ...others] = source.agents.filter((agent) => !subAgents.has(agent)).map(({ name }) => name);
   if (only !== undefined && others.length === 0) return only;
   throw new UsageError(`There are several agents. Choose one with --agent: ${[only, ...others].join(', ')}.`);
+}
+
+/**
+ * The agent with which a replay begins. One that was `asked` for replaces the recorded one, unless the conversation
+ * came to it later: it then keeps to its own turns.
+ */
+export async function agentToReplay(source: Source, { agent, turns = [] }: Recording, asked?: string): Promise<Agent> {
+  const { familyOf } = await import('../agent/agent.js');
+  const family = source.agents.flatMap(familyOf);
+  const first = turns[0]?.agent ?? agent;
+  const hadIt = agent === asked || turns.some((turn) => turn.agent === asked);
+  const keepsFirst = asked === undefined || (hadIt && family.some(({ name }) => name === first));
+  const chosen = await chooseAgent(source, keepsFirst ? first : asked);
+  return family.find(({ name }) => name === chosen) as Agent;
 }
 
 function queueOf(kind: Source['kind'], path: string): string {

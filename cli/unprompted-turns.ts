@@ -1,6 +1,7 @@
 // The turns that nobody at this terminal asked for: a wake-up, or the outcome of a call in the background.
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ConversationState, Turn } from '../client';
+import { isWorking } from '../client/conversation-workflow';
 import type { Target } from './target';
 
 const CHECK_MS = 1000;
@@ -48,9 +49,7 @@ export class UnpromptedTurns {
     for (; ; await sleep(SETTLE_MS)) {
       const state = await conversation.state();
       if (state.status !== 'waiting' || state.waiting.some(({ background }) => !background)) return state;
-      const { raw } = await session.client.workflow.getHandle(id).describe();
-      if (!raw.pendingWorkflowTask && !raw.pendingActivities?.some(({ lastFailure }) => !lastFailure))
-        return conversation.state();
+      if (!isWorking(await session.client.workflow.getHandle(id).describe())) return conversation.state();
     }
   }
 }

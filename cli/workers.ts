@@ -1,9 +1,10 @@
 // The workers that run inside a command.
 /* oxlint-disable no-restricted-imports -- This is the file that other commands import late. */
 import { once } from 'node:events';
-import { makeTelemetryFilterString, NativeConnection, Runtime, type LogLevel, type Worker } from '@temporalio/worker';
-import { createAgentWorker, createWorkflowWorker, type AgentWorkerOptions } from '../worker/agent-worker';
-import { LoggerWithoutReloads } from '../worker/sdk/late-query';
+import { NativeConnection, type LogLevel, type Worker } from '@temporalio/worker';
+import { createAgentWorker, type AgentWorkerOptions } from '../worker/agent-worker';
+import { quietRuntime } from '../worker/quiet-runtime';
+import { createWorkflowWorker } from '../worker/workflow-worker';
 import { EMBEDDED_HEARTBEAT_MS } from './channel';
 import { fail, releaseOnExit, forcedExit } from './lifetime';
 import { TEMPORARY_IDENTITY } from './pollers';
@@ -63,19 +64,7 @@ function run(worker: Worker): Promise<Worker> {
 }
 
 function connect({ connectionOptions }: Session, level: LogLevel): Promise<NativeConnection> {
-  const native = level === 'ERROR' ? level : 'WARN';
-  try {
-    Runtime.install({
-      logger: new LoggerWithoutReloads(level, printLog),
-      telemetryOptions: {
-        logging: { filter: makeTelemetryFilterString({ core: native, other: native }), forward: {} },
-      },
-      // Ctrl-C in a chat stops the turn, not the worker.
-      shutdownSignals: [],
-    });
-  } catch (error) {
-    // The agents file may have installed its own runtime, for metrics or logs.
-    if ((error as Error).name !== 'IllegalStateError') throw error;
-  }
+  // Ctrl-C in a chat stops the turn, not the worker.
+  quietRuntime(level, { log: printLog, shutdownSignals: [] });
   return NativeConnection.connect(connectionOptions);
 }

@@ -26,6 +26,11 @@ export function isOpen({ status }: Pick<Description, 'status'>): boolean {
   return status.name === 'RUNNING' || status.name === 'CONTINUED_AS_NEW' || status.name === 'PAUSED';
 }
 
+/** Whether a workflow task or an activity is under way. A failed activity does not count: its retries may take days. */
+export function isWorking({ raw }: Pick<Description, 'raw'>): boolean {
+  return Boolean(raw.pendingWorkflowTask ?? raw.pendingActivities?.some(({ lastFailure }) => !lastFailure));
+}
+
 export function memoOf({ memo }: Pick<Description, 'memo'>): Memo | undefined {
   return memo?.[MEMO_KEY] as Memo | undefined;
 }
@@ -75,6 +80,23 @@ export class ConversationWorkflow {
     const description = await this.find(deadline);
     if (description) return description;
     throw new AgentError({ code: 'not_found', message: `There is no conversation ${JSON.stringify(this.id)}.` });
+  }
+
+  /** For a sub-agent, the agent that called it. Returns nothing if the parent is gone, or is another kind of workflow. */
+  async parentAgent(
+    deadline: Deadline,
+    own: Description,
+  ): Promise<{ workflow: ConversationWorkflow; description: Description } | undefined> {
+    const id = own.parentExecution?.workflowId;
+    if (!id) return undefined;
+    const workflow = new ConversationWorkflow(this.client, id);
+    try {
+      const description = await workflow.call(deadline, (handle) => handle.describe());
+      return description.type === AGENT_WORKFLOW ? { workflow, description } : undefined;
+    } catch (error) {
+      if (error instanceof WorkflowNotFoundError) return undefined;
+      throw error;
+    }
   }
 
   /** Returns nothing for a workflow that ended before it had any state. */

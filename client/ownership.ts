@@ -1,9 +1,8 @@
 // What a client checks about an owner. It reads the memo, so it needs no worker.
-import { WorkflowNotFoundError } from '@temporalio/client';
 import { AgentError } from '../protocol/agent-error';
 import { OWNER_NOT_REGISTERED } from '../protocol/owner-attribute';
-import { AGENT_WORKFLOW, SEARCH_ATTRIBUTES } from '../protocol/public';
-import { ConversationWorkflow, memoOf, type Description } from './conversation-workflow';
+import { SEARCH_ATTRIBUTES } from '../protocol/public';
+import { memoOf, type ConversationWorkflow, type Description } from './conversation-workflow';
 import { grpcErrorIn, toAgentError } from './errors';
 import type { Deadline } from './waiting';
 
@@ -31,21 +30,14 @@ export async function refuseOtherOwner(
 
 /** A sub-agent has no owner of its own, which keeps it out of the owner's list. It belongs to its caller's owner. */
 async function ownerOf(
-  { client }: ConversationWorkflow,
+  workflow: ConversationWorkflow,
   deadline: Deadline,
   description: Description,
 ): Promise<string | undefined> {
   const owner = memoOf(description)?.owner;
-  const parentId = description.parentExecution?.workflowId;
-  if (owner !== undefined || !parentId) return owner;
-  const parent = new ConversationWorkflow(client, parentId);
-  try {
-    const above = await parent.call(deadline, (handle) => handle.describe());
-    return above.type === AGENT_WORKFLOW ? await ownerOf(parent, deadline, above) : undefined;
-  } catch (error) {
-    if (error instanceof WorkflowNotFoundError) return undefined;
-    throw error;
-  }
+  if (owner !== undefined) return owner;
+  const parent = await workflow.parentAgent(deadline, description);
+  return parent && ownerOf(parent.workflow, deadline, parent.description);
 }
 
 /** Rethrows the error of a start or a list. If the server does not know the owner's attribute, it names the fix. */

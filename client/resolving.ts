@@ -2,8 +2,7 @@
 import { AgentError } from '../protocol/agent-error';
 import { checkAnswerShape } from '../protocol/input-checks';
 import type { Answer } from '../protocol/internal/waits';
-import { AGENT_WORKFLOW } from '../protocol/public';
-import { ConversationWorkflow } from './conversation-workflow';
+import type { ConversationWorkflow, Description } from './conversation-workflow';
 import { readingInput } from './errors';
 import { within, type Deadline } from './waiting';
 
@@ -25,7 +24,7 @@ export async function sendAnswer(
   const problem = readingInput('The answer', () => checkAnswerShape(answer));
   if (problem) throw new AgentError(problem);
   const { type, ...payload } = answer;
-  const workflow = await topLevelOf(own, deadline);
+  const workflow = await topLevelOf(own, deadline, await own.describe(deadline));
   try {
     const patience = { signal: deadline.signal, timeout: WORKER_PATIENCE_MS };
     await within('a worker', patience, (short) => workflow.update(short, type, payload));
@@ -39,10 +38,12 @@ export async function sendAnswer(
 }
 
 /** A sub-agent's tool knows only the sub-agent's own id, but its calls wait in the conversation at the top. */
-async function topLevelOf(workflow: ConversationWorkflow, deadline: Deadline): Promise<ConversationWorkflow> {
-  const parentId = (await workflow.describe(deadline)).parentExecution?.workflowId;
-  if (!parentId) return workflow;
-  const parent = new ConversationWorkflow(workflow.client, parentId);
-  const type = await parent.call(deadline, async (handle) => (await handle.describe()).type).catch(() => undefined);
-  return type === AGENT_WORKFLOW ? topLevelOf(parent, deadline) : workflow;
+async function topLevelOf(
+  workflow: ConversationWorkflow,
+  deadline: Deadline,
+  description: Description,
+): Promise<ConversationWorkflow> {
+  // A parent that this client cannot describe, such as a host's workflow under another codec, must not fail the answer.
+  const parent = await workflow.parentAgent(deadline, description).catch(() => undefined);
+  return parent ? topLevelOf(parent.workflow, deadline, parent.description) : workflow;
 }

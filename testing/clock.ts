@@ -1,7 +1,7 @@
 // `harness.advance`. Temporal's time-skipping server is a download, so the workflows move their own expiries instead.
 import type { Client, WorkflowClientInterceptor } from '@temporalio/client';
 import { toMilliseconds, type Duration } from '../agent/duration';
-import { ConversationWorkflow, isOpen, positionOf, type Description } from '../client/conversation-workflow';
+import { ConversationWorkflow, isOpen, isWorking, positionOf, type Description } from '../client/conversation-workflow';
 import { readingInput } from '../client/errors';
 import { listConversations } from '../client/listing';
 import { request, type Deadline, type WaitOptions } from '../client/waiting';
@@ -79,7 +79,7 @@ export async function move(workflow: ConversationWorkflow, ms: number, options?:
 async function stateAtRest(workflow: ConversationWorkflow, deadline: Deadline): Promise<ConversationState | undefined> {
   for (; ; await deadline.sleep(POLL_MS)) {
     const before = await workflow.find(deadline);
-    if (!before || !isOpen(before) || (await isSubAgent(workflow, deadline, before))) return undefined;
+    if (!before || !isOpen(before) || (await workflow.parentAgent(deadline, before))) return undefined;
     if (await isBusy(workflow, deadline, before)) continue;
     const [state] = (await workflow.read<ConversationState>(deadline, { name: 'state' }, before)) ?? [];
     const isCurrent = positionOf(await workflow.describe(deadline)) === positionOf(before);
@@ -87,18 +87,10 @@ async function stateAtRest(workflow: ConversationWorkflow, deadline: Deadline): 
   }
 }
 
-async function isSubAgent(workflow: ConversationWorkflow, deadline: Deadline, own: Description): Promise<boolean> {
-  const parentId = own.parentExecution?.workflowId;
-  if (!parentId) return false;
-  const parent = new ConversationWorkflow(workflow.client, parentId);
-  return (await parent.call(deadline, (handle) => handle.describe())).type === AGENT_WORKFLOW;
-}
-
 /** The status does not say this: while one call waits, another may run, and so may a hook or a sub-agent. */
-async function isBusy(workflow: ConversationWorkflow, deadline: Deadline, { raw }: Description): Promise<boolean> {
-  // An activity that has failed may be retried for days, as the notice of an approval is.
-  if (raw.pendingWorkflowTask || raw.pendingActivities?.some(({ lastFailure }) => !lastFailure)) return true;
-  for (const { workflowId, workflowTypeName } of raw.pendingChildren ?? []) {
+async function isBusy(workflow: ConversationWorkflow, deadline: Deadline, own: Description): Promise<boolean> {
+  if (isWorking(own)) return true;
+  for (const { workflowId, workflowTypeName } of own.raw.pendingChildren ?? []) {
     if (workflowTypeName !== AGENT_WORKFLOW) continue;
     const child = new ConversationWorkflow(workflow.client, workflowId as string);
     const description = await child.find(deadline);

@@ -1,18 +1,15 @@
 import { loadClientConnectConfig } from '@temporalio/envconfig';
 import { NativeConnection, Worker, type WorkerOptions, type WorkerPlugin } from '@temporalio/worker';
-import type { Channel } from '../protocol/channel';
-import type { Activities } from '../protocol/internal/activities';
 import { DEFAULT_TASK_QUEUE } from '../protocol/public';
 import { agentPlugin, type AgentPluginOptions } from './plugin';
 import { LONGER_ISOLATE_TIMEOUT } from './sdk/isolate-execution-timeout';
-import { createSinks } from './sinks';
 import { containUncaughtErrors } from './uncaught-errors';
 import { workflowCode } from './workflow-bundle';
 
 /** The options of `createAgentWorker`: those of `agentPlugin`, and those of a Temporal worker. */
 export type AgentWorkerOptions = AgentPluginOptions & Partial<Omit<WorkerOptions, 'workflowsPath' | 'workflowBundle'>>;
 
-const DEFAULTS = {
+export const DEFAULTS = {
   taskQueue: DEFAULT_TASK_QUEUE,
   // Agents mostly wait on the network.
   maxConcurrentActivityTaskExecutions: 200,
@@ -72,25 +69,6 @@ export async function createAgentWorker(options: AgentWorkerOptions): Promise<Wo
     await connection.close();
     throw error;
   }
-}
-
-/** A worker that only handles queries, signals and updates. It runs no tool and never calls Claude. */
-export async function createWorkflowWorker(
-  options: Pick<WorkerOptions, 'connection' | 'taskQueue' | 'namespace' | 'dataConverter' | 'identity' | 'debugMode'>,
-  stopHints?: Channel,
-): Promise<Worker> {
-  const { stickyQueueScheduleToStartTimeout } = DEFAULTS;
-  // A local tool runs on the worker that has the workflow task. This worker has no tools, so it tells the workflow to
-  // use an ordinary activity.
-  const activities: Partial<Activities> = { 'claudeAgent.tool': async () => ({ value: { type: 'not_local' } }) };
-  return Worker.create({
-    stickyQueueScheduleToStartTimeout,
-    activities,
-    sinks: createSinks(stopHints),
-    enableNonLocalActivities: false,
-    ...options,
-    ...(await workflowCode(options)),
-  });
 }
 
 function closeConnectionPlugin(connection: NativeConnection): WorkerPlugin {

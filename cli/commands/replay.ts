@@ -1,5 +1,4 @@
 import { statSync } from 'node:fs';
-import type { Agent } from '../../agent/types';
 import { listConversations } from '../../client/listing';
 import { checkRecording, type Recording } from '../../protocol/recording';
 import type { ReplayReport } from '../../worker/replay/report';
@@ -9,7 +8,7 @@ import { releaseOnExit } from '../lifetime';
 import type { CommonOptions } from '../options';
 import { makeReadable } from '../serving';
 import { openSession, type Session } from '../session';
-import { chooseAgent, fileSource, type Source } from '../source';
+import { agentToReplay, chooseAgent, fileSource, type Source } from '../source';
 import { targetIn } from '../target';
 import { printJson } from '../terminal/output';
 import { printReplays, showProgress } from '../terminal/replay-printer';
@@ -29,15 +28,11 @@ export async function replayCommand(given: string[], options: ReplayOptions): Pr
   const source = await fileSource(options.agents);
   const recordings = await readAll(given, source, options);
 
-  const { familyOf } = await import('../../agent/agent.js');
   const { replayAll } = await import('../../worker/replay/index.js');
   const { agents, anthropic, sameCall, sameAnswer } = source;
   const cases = [];
-  const family = agents.flatMap(familyOf);
-  for (const { name, recording } of recordings) {
-    const first = await chooseAgent(source, firstAgentOf(recording, options.agent, family));
-    cases.push({ name, recording, agents, agent: family.find((each) => each.name === first) as Agent });
-  }
+  for (const { name, recording } of recordings)
+    cases.push({ name, recording, agents, agent: await agentToReplay(source, recording, options.agent) });
   const { context, maxCost, maxTokens, batch } = options;
   const interrupted = new AbortController();
   const settings = { anthropic, sameCall, sameAnswer, context, maxCost, maxTokens, batch, signal: interrupted.signal };
@@ -57,17 +52,6 @@ export async function replayCommand(given: string[], options: ReplayOptions): Pr
   if (options.json) printJson({ same: others.length === 0, conversations: reports }, 2);
   else printReplays(reports);
   if (others.length > 0) throw new Error(`${others.length} of ${turns.length} turns are not the same.`);
-}
-
-/** `--agent` replaces the first agent, unless the conversation came to it later: it then keeps to its own turns. */
-function firstAgentOf(
-  { agent, turns = [] }: Recording,
-  asked: string | undefined,
-  family: Agent[],
-): string | undefined {
-  const first = turns[0]?.agent ?? agent;
-  const hadIt = agent === asked || turns.some((turn) => turn.agent === asked);
-  return asked === undefined || (hadIt && family.some(({ name }) => name === first)) ? first : asked;
 }
 
 async function readAll(

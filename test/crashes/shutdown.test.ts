@@ -2,7 +2,7 @@ import { Worker } from '@temporalio/worker';
 import { defineAgent } from 'durable-claude';
 import { reply } from 'durable-claude/testing';
 import { agentPlugin } from 'durable-claude/worker';
-import { createWorkflowWorker } from '../../dist/worker/agent-worker';
+import { createWorkflowWorker } from '../../dist/worker/workflow-worker';
 import { connect, eventually, latch, newId, serve, stage, tool } from '../support';
 
 test('a worker that shuts down gives up a query that no worker is left to answer', async () => {

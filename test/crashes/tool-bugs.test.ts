@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { join } from 'node:path';
 import { defineAgent } from 'durable-claude';
 import { reply } from 'durable-claude/testing';
-import { createWorkflowWorker } from '../../dist/worker/agent-worker';
+import { createWorkflowWorker } from '../../dist/worker/workflow-worker';
 import { byStep, crashStage } from '../fixtures/crashes/stage';
 import { address, afterTest, connect, eventually, newId, resultsIn, serve, stage, tool, untilStatus } from '../support';
 

@@ -3,7 +3,7 @@ import { defineAgent } from 'durable-claude';
 import { reply } from 'durable-claude/testing';
 import { agentPlugin } from 'durable-claude/worker';
 import { RELOADING } from '../../dist/protocol/sdk/late-query';
-import { createWorkflowWorker } from '../../dist/worker/agent-worker';
+import { createWorkflowWorker } from '../../dist/worker/workflow-worker';
 import { workflowCode } from '../../dist/worker/workflow-bundle';
 import { afterTest, connect, eventually, historiesOf, latch, newId, serve, sleep, stage, tool } from '../support';
 

@@ -1,4 +1,4 @@
-import { createWorkflowWorker } from '../../dist/worker/agent-worker';
+import { createWorkflowWorker } from '../../dist/worker/workflow-worker';
 import { RELOADING } from '../../dist/protocol/sdk/late-query';
 import { answer, connect, serve, setUp } from '../support';
 
