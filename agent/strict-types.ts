@@ -1,7 +1,8 @@
 // The compile errors for a tool that needs more than its agent's context has, and for a wrong name.
 //
-// A program for 0.1.0 can do both and still work: its callers may send fields that only a tool declares, or keep the
-// name in a string. So the checks apply only to an agent that has an option which 0.1.0 lacked.
+// A program written for 0.1.0 can have either mistake and still run: its callers may send context fields that only a
+// tool declares, and it may keep an agent's name in a plain string. Such a program must keep compiling, so an agent is
+// checked only if it uses one of the options below, none of which 0.1.0 had.
 import type { Tool, ToolEntry } from './types';
 
 type StrictOption = 'strictTypes' | 'prepare' | 'onMessage' | 'onReply' | 'wrapCall' | 'onTurnEnd' | 'fallbackModels';

@@ -21,7 +21,7 @@ export interface Prepared {
   system?: BetaMessageStreamParams['system'];
   /** The names of the tools and MCP servers to keep. No other can run. */
   tools?: readonly string[];
-  /** Each field replaces the agent's, as each of `limits` does. */
+  /** Each field replaces the agent's parameter of that name. The agent's other parameters stay. */
   params?: Params;
   /** Each field replaces the agent's limit of that name. */
   limits?: LimitOptions;

@@ -95,7 +95,7 @@ export function createProgram(): Command {
   program.commandsGroup('Read:');
   command('console', 'serve the console, to follow and steer conversations in a browser')
     .option('--port <port>', 'on 127.0.0.1 (default: 8234, or a free one)', port)
-    .option('--read-only', 'refuse every change, and replay')
+    .option('--read-only', 'refuse every change and every replay')
     .option('--search-attributes', 'let Temporal filter the list; the workers must have the same option')
     .option('--by <name>', 'who decides (default: your user name)', nonEmpty)
     .option('--notice <text>', 'shown on every screen, such as "Production"', nonEmpty);

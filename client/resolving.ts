@@ -9,11 +9,14 @@ import { within, type Deadline } from './waiting';
 /** Webhooks allow ten seconds or so for their answer. */
 const WORKER_PATIENCE_MS = 3000;
 
-/**
- * `accepted`: the call has this as its result. `stored`: no worker answered in time, so Temporal keeps it for the next
- * one, which will check it.
- */
-export type Receipt = { status: 'accepted' | 'stored' };
+/** What `resolve` and `reject` return. */
+export type Receipt = {
+  /**
+   * `accepted`: the call has this as its result. `stored`: no worker answered in time, so Temporal keeps it for the
+   * next one, which will check it.
+   */
+  status: 'accepted' | 'stored';
+};
 
 /** An update says whether the answer won, but is lost without a worker. A signal is not, so one follows if need be. */
 export async function sendAnswer(

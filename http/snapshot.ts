@@ -1,4 +1,4 @@
-// Reads turns as they stand. Every route starts with `turns()`, which refuses a conversation that has another owner.
+// Reads a turn as it is now, with the calls that hold it up.
 import type { Approval, Conversation, TurnRecord, Waiting, WaitOptions } from '../client';
 import { ignoring } from './errors';
 

@@ -33,6 +33,7 @@ const NOT_RECORDED = 'The recording ends here.';
 const SUMMARY_PROMPT =
   'You summarise the earlier part of a conversation between a user and an AI agent. The agent will carry on from your summary alone.\n';
 
+/** What `playBack` returns. */
 export interface PlayedBack {
   /** The new conversation, which is still open. */
   chat: Conversation;

@@ -48,7 +48,10 @@ export class Watches {
     }
   }
 
-  /** For a change that a later reader must see, however far behind the present watch is. */
+  /**
+   * Gives the next reader a new watch, since the present one may not have seen a change that was just made, such as a
+   * rewind. Readers that have already joined keep the old one.
+   */
   renew(id: string): void {
     this.byId.delete(id);
   }

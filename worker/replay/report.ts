@@ -2,6 +2,7 @@
 import type { ClaudeClient, ClientFor } from '../../activities/claude/client';
 import type { Usage } from '../../protocol/usage';
 
+/** The options of `replay` that say how to ask Claude, what counts as the same, and how much to spend. */
 export interface ReplaySettings {
   /** The replay's requests are real, and billed. Default: `new Anthropic()`. */
   anthropic?: ClaudeClient | ClientFor;
@@ -23,9 +24,13 @@ export interface ReplaySettings {
   signal?: AbortSignal;
 }
 
+/** A tool call that Claude made, in the recording or in the replay. */
 export interface ReplayCall {
+  /** The step of the turn that made it, counting from 1. */
   step: number;
+  /** The tool's name. */
   tool: string;
+  /** The input as Claude wrote it. */
   input: unknown;
 }
 
