@@ -2,15 +2,14 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Command, Option } from 'commander';
-import { DEFAULT_TASK_QUEUE } from '../protocol/public';
+import { DEFAULT_TASK_QUEUE, STATUSES } from '../protocol/public';
 import { amount, count, json, milliseconds, nonEmpty, port, restoreNulls } from './flag-values';
 import { loadDotEnv } from './input';
 import { note } from './terminal/output';
 
 const ID = ['<id>', 'the conversation or run', nonEmpty] as const;
 const JSON_FLAG = ['--json', 'print JSON, for scripts'] as const;
-const OPEN_STATUSES = ['idle', 'running', 'needs_approval', 'waiting', 'blocked'];
-const STATUSES = [...OPEN_STATUSES, 'closed'];
+const OPEN_STATUSES = STATUSES.filter((status) => status !== 'closed');
 
 export function createProgram(): Command {
   const program = new Command('durable-claude')

@@ -4,7 +4,14 @@ import { WorkflowNotFoundError, type Client, type WorkflowExecutionInfo } from '
 import { AgentError } from '../protocol/agent-error';
 import { checkOwnership } from '../protocol/input-checks';
 import { ownerKeyword } from '../protocol/owner-attribute';
-import { AGENT_WORKFLOW, SEARCH_ATTRIBUTES, type Holdup, type Ownership, type Status } from '../protocol/public';
+import {
+  AGENT_WORKFLOW,
+  SEARCH_ATTRIBUTES,
+  STATUSES,
+  type Holdup,
+  type Ownership,
+  type Status,
+} from '../protocol/public';
 import { isOpen, memoOf } from './conversation-workflow';
 import { cursorAt, newestFirst, readCursor, type Cursor } from './list-cursor';
 import { explainUnregisteredOwner, refuseUndefinedOwner } from './ownership';
@@ -56,7 +63,6 @@ type Row = Omit<ConversationSummary, 'cursor'>;
 /** A rollover moves a conversation to the top. So a later page looks for the run that it had when the list began. */
 type Kind = 'open' | 'rolled over' | 'closed';
 
-const STATUSES: Status[] = ['idle', 'running', 'needs_approval', 'waiting', 'blocked', 'closed'];
 const EXECUTIONS: Record<Kind, string> = {
   open: "ExecutionStatus = 'Running'",
   'rolled over': "ExecutionStatus = 'ContinuedAsNew'",

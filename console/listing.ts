@@ -2,10 +2,11 @@
 import { LRUCache } from 'lru-cache';
 import { z } from 'zod';
 import type { ConversationState, ConversationSummary } from '../client';
+import { STATUSES } from '../protocol/public';
 import type { ConsoleOptions } from './options';
 
 export const Filter = z.strictObject({
-  status: z.enum(['idle', 'running', 'needs_approval', 'waiting', 'blocked', 'closed']).optional(),
+  status: z.enum(STATUSES).optional(),
   agent: z.string().optional(),
   owner: z.string().optional(),
 });

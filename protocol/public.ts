@@ -13,6 +13,7 @@ export const SEARCH_ATTRIBUTES = {
 } as const;
 /** The id of the turn that answers the message in a workflow's input. */
 export const FIRST_TURN = '(run)';
+export const STATUSES = ['idle', 'running', 'needs_approval', 'waiting', 'blocked', 'closed'] as const;
 
 // Starting and ending
 
@@ -242,7 +243,7 @@ export interface Waiting {
  * What a conversation is doing. `needs_approval`: a call waits for a person's decision. `waiting`: a call waits for a
  * result or a time. `blocked`: you must fix something, such as a key.
  */
-export type Status = 'idle' | 'running' | 'needs_approval' | 'waiting' | 'blocked' | 'closed';
+export type Status = (typeof STATUSES)[number];
 
 /** What `Conversation.state` returns. */
 export interface ConversationState extends Ownership {
