@@ -35,6 +35,11 @@ test('an optional context can be left out, but not half filled in', async ({ pag
   await expect(page.getByText('You said Hello')).toBeVisible();
 });
 
+test('a status that does not exist is said plainly', async ({ page }) => {
+  await page.goto(at('/', { status: 'stuck' }));
+  await expect(page.getByText('There is no status "stuck". Choose one above.')).toBeVisible();
+});
+
 test('a link from an earlier start is refused, and does not lock out the tabs that work', async ({ page, context }) => {
   const stale = link.replace(/token=.*/, 'token=earlier');
   await page.goto(stale);

@@ -14,6 +14,7 @@ export function ListScreen({ query: { status, agent, owner, cursor } }: { query:
   const { data, failure, isCurrent } = useCall('list', { filter, cursor }, { poll: true });
   const [action, setAction] = useState<'resume' | 'upgrade'>();
   const isFiltered = Boolean(status ?? agent ?? owner ?? cursor);
+  const isUnknownStatus = status !== undefined && !Object.hasOwn(STATUSES, status);
   return (
     <div className="page">
       <div className="page-head">
@@ -29,7 +30,9 @@ export function ListScreen({ query: { status, agent, owner, cursor } }: { query:
         )}
       </div>
       <Filters filter={filter} />
-      {failure && failure.code !== 'timeout' && !isCutOff(failure) && <Notice>{failure.message}</Notice>}
+      {failure && failure.code !== 'timeout' && !isCutOff(failure) && (
+        <Notice>{isUnknownStatus ? `There is no status "${status}". Choose one above.` : failure.message}</Notice>
+      )}
       {!data && (failure ? <Empty icon="alert" title="The list cannot be read" /> : <Loading />)}
       {data?.rows.length === 0 && (
         <Empty icon="chat" title={isFiltered ? 'Nothing matches' : 'No conversations yet'}>
