@@ -1,3 +1,4 @@
+// oxlint-disable-next-line no-restricted-imports -- The client reads durations with this, and so has loaded it already.
 import { msToNumber, type Duration } from '@temporalio/common';
 import type { AgentClient, TurnRecord, WaitOptions } from '../client';
 

@@ -131,7 +131,7 @@ test('only a summary and a sub-agent are answered off the recording, and no step
     contextWindow: 6000,
   });
   const first = { role: 'user', content: 'Go' };
-  const steps = [...'abcdefgh'].flatMap((id) => [
+  const steps = 'abcdefgh'.split('').flatMap((id) => [
     { role: 'assistant', content: [{ type: 'tool_use', id, name: 'read', input: { task: 'Go' } }] },
     { role: 'user', content: [{ type: 'tool_result', tool_use_id: id, content: 'x' }] },
   ]);
