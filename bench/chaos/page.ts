@@ -1,8 +1,8 @@
 // Plays a web page that talks to `chatHandler`, and keeps the text that it would show.
 import type { AgentClient } from 'durable-claude/client';
-import { chatHandler, type ChatMessage } from 'durable-claude/http';
+import { chatHandler } from 'durable-claude/http';
 import { createParser } from 'eventsource-parser';
-import { replyIdOf } from '../../http/ui-messages';
+import { replyIdOf, type ChatMessage } from '../../http/ui-messages';
 import type { Conversation } from './plan';
 
 type Chunk = { type: string; messageId?: string; delta?: string };
