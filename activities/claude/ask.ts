@@ -14,12 +14,13 @@ import { strictJson } from '../runtime/strict-json';
 import { extend, type CachedTranscript } from '../runtime/transcript-cache';
 import type { WorkerState } from '../runtime/worker-state';
 import { randomMark, readValue, toParcel } from '../runtime/workflow-access';
+import { ClaudeAttempt } from './attempt';
 import { LivePublisher } from './live-reply';
 import { readOutput } from './output';
 import { paramsOf, type Variables } from '../../protocol/request-params';
 import { readReply } from './read-reply';
 import { withRepairs } from './repair/index';
-import { ClaudeAttempt, withClaude } from './request';
+import { withClaude } from './request';
 import { usageOf } from './usage';
 
 export function askClaude(

@@ -10,7 +10,7 @@ import { pin } from './pin';
 export async function pinAndAsk(worker: WorkerState, request: AskRequest): ReturnType<Activities['claudeAgent.ask']> {
   const parcel = await pin(worker, { agent: request.agent, ...request.tenant });
   const pinned = 'value' in parcel ? parcel.value : undefined;
-  // A definition with hooks is hidden from 0.1.0, and so is returned here too.
+  // A definition that is paged, or hidden from 0.1.0, has no `value`. The workflow records it first, and then asks.
   if (pinned?.type !== 'pinned' || mustBeRecordedFirst(pinned.definition)) return parcel;
 
   const { definition, mark } = pinned;

@@ -11,6 +11,7 @@ import type { WorkerState } from '../runtime/worker-state';
 import { conversationId, readMessages, readValue } from '../runtime/workflow-access';
 import { runUserCode } from '../tools/user-code';
 import { parseContext } from './context';
+import { lacks, leaveToAnotherWorker } from './guard';
 
 const HOOK_TIMEOUT_MS = 5 * 60_000;
 const MIN_ATTEMPTS = 3;
@@ -63,8 +64,7 @@ export async function turnEnded(
 /** During a deploy, some workers may lack the agent or its hook. Temporal then offers the activity to another. */
 function requireHook(worker: WorkerState, owner: string | undefined, hook: Hook): void {
   if (owner === undefined || worker.agents.get(owner)?.[hook]) return;
-  const reason = `This worker has no agent "${owner}" with ${hook}. If you removed the hook, upgrade the conversation.`;
-  throw retryAfter(worker, 'HookMissing', reason, backoffMs(Context.current().info.attempt, 500));
+  leaveToAnotherWorker(worker, lacks(owner, hook), Infinity);
 }
 
 async function commonArguments(agent: Agent, context: unknown): Promise<{ conversationId: string; context: unknown }> {
