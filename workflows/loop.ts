@@ -42,11 +42,30 @@ export async function runConversation(conversation: Conversation, rollover: Roll
   }
 }
 
+async function runStepUntilStopped(conversation: Conversation, turn: Turn): Promise<TurnEnd | undefined> {
+  if (turn.stopped) return STOPPED;
+  const scope = new CancellationScope();
+  scope.cancelRequested.catch(hintAtStop);
+  conversation.beginStep(scope);
+  try {
+    return await scope.run(() => runStep(conversation, turn));
+  } catch (error) {
+    if (isCancellation(error)) return STOPPED;
+    // Any other error is a bug here. Rethrown, it fails only the task, and the workflow waits for a fix.
+    if (!(error instanceof TemporalFailure)) throw error;
+    return { code: 'internal', message: `${error.message}: ${error.cause?.message ?? 'no cause given'}` };
+  } finally {
+    conversation.endStep();
+  }
+}
+
 /** Asks Claude once and answers its calls. Returns nothing if the turn goes on. */
 async function runStep(conversation: Conversation, turn: Turn): Promise<TurnEnd | undefined> {
   await waitWhileBlocked(conversation);
   if (unreportedCount(conversation) > MAX_UNREPORTED) await untilReported(conversation, MAX_UNREPORTED);
-  const pinned = await (mayAskWhilePinning(conversation) ? askWhilePinning : ensurePinned)(conversation, turn);
+  const pinned = await (mayAskWhilePinning(conversation)
+    ? askWhilePinning(conversation, turn)
+    : ensurePinned(conversation));
   if (pinned.type !== 'pinned') return handleNoDefinition(conversation, turn, pinned);
   const step: Step = { conversation, turn, definition: pinned.definition, number: turn.steps + 1 };
   if (pinned.answer) return actOn(step, await ask(step, pinned.answer));
@@ -58,9 +77,9 @@ async function runStep(conversation: Conversation, turn: Turn): Promise<TurnEnd 
   if (refused) return refused;
   conversation.switchModel(turn.fallback);
   if (compactionIsDue(step)) {
-    const unfinished = await compact(step);
-    if (unfinished === 'more') return undefined;
-    if (unfinished) return handleNoReply(step, unfinished);
+    const outcome = await compact(step);
+    if (outcome === 'more') return undefined;
+    if (outcome) return handleNoReply(step, outcome);
   }
   return actOn(step, await ask(step));
 }
@@ -77,21 +96,4 @@ async function actOn(step: Step, reply: Reply | NoReply): Promise<TurnEnd | unde
   if (calls.length === 0) return conclude(step, reply);
   conversation.transcript.appendResults(await runCalls(step, calls, reply.mark));
   return turn.declined;
-}
-
-async function runStepUntilStopped(conversation: Conversation, turn: Turn): Promise<TurnEnd | undefined> {
-  if (turn.stopped) return STOPPED;
-  const scope = new CancellationScope();
-  scope.cancelRequested.catch(hintAtStop);
-  conversation.beginStep(scope);
-  try {
-    return await scope.run(() => runStep(conversation, turn));
-  } catch (error) {
-    if (isCancellation(error)) return STOPPED;
-    // Any other error is a bug here. Rethrown, it fails only the task, and the workflow waits for a fix.
-    if (!(error instanceof TemporalFailure)) throw error;
-    return { code: 'internal', message: `${error.message}: ${error.cause?.message ?? 'no cause given'}` };
-  } finally {
-    conversation.endStep();
-  }
 }

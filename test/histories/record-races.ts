@@ -51,17 +51,24 @@ const agents = [
     onApprovalRequest: () => sleep(randomInt(1500)),
   }),
   defineAgent({ name: 'ordered', tools, parallelCalls: false, limits: { maxSteps: 3 } }),
+  defineAgent({
+    name: 'forgetful',
+    tools: ownTools.slice(0, 2),
+    contextWindow: 400,
+    onCompact: () => sleep(randomInt(900)),
+  }),
 ];
 
 function script({ messages, tools: offered }) {
   if (oneIn(15)) return pick([fault.status(401), fault.status(529), fault.cut('Half')]);
+  if (!offered) return oneIn(5) ? fault.status(400) : 'A summary';
   if (JSON.stringify(messages.at(-1)).includes('tool_result') && !oneIn(4)) return 'Done';
   const names = Array.from({ length: randomInt(1, 6) }, () => pick(offered).name);
   return reply.calls(names.map((name) => ({ name, input: name === 'helper' ? { task: 'Go' } : {} })));
 }
 
 /** Many of these requests come too late or twice, and are refused. */
-async function pester(chat) {
+async function pester(chat, agent) {
   const options = { timeout: 5000 };
   const attempt = (request) => request.catch(() => undefined);
   await attempt(chat.send('Go', options));
@@ -71,7 +78,8 @@ async function pester(chat) {
       if (oneIn(2)) void attempt(chat[oneIn(4) ? 'deny' : 'approve'](id, options));
     if (status === 'idle' || oneIn(14)) void attempt(chat.send('More', { steer: oneIn(2), ...options }));
     if (oneIn(20)) void attempt(chat.stop(options));
-    if (oneIn(12)) void attempt(chat.upgrade(options));
+    // A compaction is brief, so it takes more upgrades for one to meet it.
+    if (oneIn(agent === 'forgetful' ? 2 : 12)) void attempt(chat.upgrade(options));
     if (oneIn(80)) void attempt(chat.close(options));
     if (blocked) void attempt(chat.resume(options));
   }
@@ -83,8 +91,10 @@ async function main(folder) {
   const harness = await startHarness({ agents, script, taskQueue: 'recorded', identity: 'worker', ...worker });
   let begun = 0;
   const converse = async () => {
-    while (begun < CONVERSATIONS)
-      await pester(harness.agents.conversation(pick(agents).name, { id: `race-${++begun}` }));
+    while (begun < CONVERSATIONS) {
+      const { name } = pick(agents);
+      await pester(harness.agents.conversation(name, { id: `race-${++begun}` }), name);
+    }
   };
   await Promise.all(Array.from({ length: AT_ONCE }, converse));
   console.log(`${await saveHistories(harness.client, folder)} runs`);

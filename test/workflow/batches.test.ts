@@ -111,6 +111,16 @@ test('a batch that has been paid for is kept through every failure to read it', 
   expect([faults, claude.batches.length]).toEqual([[], 1]);
 });
 
+test('a billed batch whose result is gone is counted by its estimate', async () => {
+  const { chat, claude } = await throughBatchesApi(['Lost', reply.text('Done', { usage })], (name, call) => {
+    if (name === 'results' && claude.batches.length === 1) claude.batchFaults.push(fault.status(404));
+    return call();
+  });
+  const result = await (await chat.send('Go')).result();
+  expect(result.text).toBe('Done');
+  expect(result.usage[BATCH].input_tokens).toBeGreaterThan(1e6);
+});
+
 test('an upgrade reaches a turn that cannot read its batch', async () => {
   const { chat, claude } = await throughBatchesApi(['Unread', 'Read'], (name, call) => {
     if (name === 'results' && claude.batches.length === 1) claude.batchFaults.push(fault.status(401));

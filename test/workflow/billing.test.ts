@@ -146,6 +146,23 @@ describe('a summary in parts', () => {
     });
   });
 
+  test('is no longer blocked once a part has come', async () => {
+    const last = latch();
+    const answers = [() => fault.status(401), () => 'First part', () => last.opened.then(() => 'Both parts')];
+    const { agents, claude, id } = await setUp({
+      contextWindow: 2000,
+      script: (request) => (isSummary(request) ? answers.shift()() : 'Done'),
+    });
+    const chat = agents.conversation('test', { id, messages });
+    const turn = await chat.send('Go');
+    await untilStatus(chat, 'blocked');
+    await chat.resume();
+    await eventually(() => claude.requests.length === 3);
+    expect((await chat.state()).status).toBe('running');
+    last.open();
+    expect((await turn.result()).text).toBe('Done');
+  });
+
   test('stops at the budget, and the next turn goes on from there', async () => {
     const { agents, claude, id } = await setUp({
       contextWindow: 2000,

@@ -38,6 +38,17 @@ test('comes before the window is full, between whole steps, and keeps the reques
   expect((await collect(turn.events())).filter(({ type }) => type === 'compaction')).toHaveLength(archived.length);
 });
 
+test('leaves out of the summary a message that can still be rewound', async () => {
+  const { chat, claude } = await setUp({ contextWindow: 4000, script: summarising(['One', 'Two', 'Three']) });
+  await answer(chat, 'earlier '.repeat(900));
+  await answer(chat, 'regretted '.repeat(700), { messageId: 'regretted' });
+  await chat.rewind('regretted');
+  await answer(chat, 'Something else');
+  const [summarised, ...more] = summaryRequests(claude).map(({ body }) => body.messages[0].content);
+  expect([/earlier/.test(summarised), /regretted/.test(summarised), more]).toEqual([true, false, []]);
+  expect(JSON.stringify(claude.requests.at(-1).body)).not.toContain('regretted');
+});
+
 test('follows “prompt is too long”, and learns the window from it', async () => {
   const { run, claude } = await setUp({
     tools: [read],

@@ -238,6 +238,27 @@ describe('onReply', () => {
 });
 
 describe('wrapCall', () => {
+  test('a stop reaches the outcome of a call in the background while the hook has it', async () => {
+    const [entered, held] = [latch(), latch()];
+    const { chat, claude } = await setUp({
+      tools: [tool('sign', undefined, { external: { background: true } })],
+      wrapCall: async (_call, next) => {
+        const result = await next();
+        entered.open();
+        return held.opened.then(() => result);
+      },
+      script: [reply.call('sign', {}), 'Sent', 'It was signed'],
+    });
+    await answer(chat, 'Sign');
+    const [{ id }] = (await chat.state()).waiting;
+    await chat.resolve(id, 'the signature');
+    await entered.opened;
+    await chat.turn(id).stop();
+    held.open();
+    await expect(chat.turn(id).result()).rejects.toMatchObject({ code: 'stopped' });
+    expect(claude.requests).toHaveLength(2);
+  });
+
   test('refuses, answers or changes any call, those of MCP tools and sub-agents too', async () => {
     const body = jest.fn(() => 'SECRET');
     const helper = defineAgent({ name: 'helper', system: 'Help.' });

@@ -59,9 +59,8 @@ async function notify(
   const key = `approval-${approval.id}`;
   const options = { summary: `Ask for approval of ${approval.tool}`, heartbeatTimeout: definition.heartbeatTimeoutMs };
   try {
-    await conversation.holding(key, approval, () =>
-      runActivity('claudeAgent.notify', { key, agents, hookOwner, context: conversation.state.start.context }, options),
-    );
+    const request = { key, agents, hookOwner, context: conversation.state.start.context };
+    await conversation.held.untilAfter(runActivity('claudeAgent.notify', request, options), key, approval);
   } catch (error) {
     if (!isCancellation(error)) log.error('onApprovalRequest failed for good', { approvalId: approval.id });
   }

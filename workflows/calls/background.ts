@@ -31,7 +31,7 @@ export function followInBackground(conversation: Conversation, wait: Readonly<Wa
     const waiting = callOf(wait) as Waiting;
     const settlement = (await untilVerdict(conversation, wait)) as Settlement;
     const result = settlement.verdict !== 'withdrawn' && (await resultOf(conversation, wait, settlement));
-    // A rewind may have withdrawn the call while `wrapCall` ran.
+    // A rewind or a stop may have withdrawn the call while `wrapCall` ran.
     if (result && wait.verdict === settlement) {
       const origin = waiting.kind === 'timer' ? 'timer' : 'tool';
       conversation.enqueueOutcome({ id: waiting.id, origin, content: outcomeNotice(waiting, result) });

@@ -1,5 +1,5 @@
 // A call that waits for an outside result, a timer or a child workflow.
-import { CancellationScope, condition, isCancellation, TemporalFailure } from '@temporalio/workflow';
+import { CancellationScope, condition, isCancellation } from '@temporalio/workflow';
 import type { Finished, ToolResult, WaitOutcome } from '../../protocol/internal/activities';
 import type { Signals } from '../../protocol/internal/signals';
 import type { ResultRequest, Settlement } from '../../protocol/internal/waits';
@@ -10,7 +10,7 @@ import { signalIfOpen } from '../runtime/signals';
 import { parentIdOf, type Step } from '../step/step';
 import { describeExpiry, followInBackground, begunNotice } from './background';
 import { runChildWorkflow } from './child-workflow';
-import { toolRequestOf, type Job } from './tool-activity';
+import { describeFailure, toolRequestOf, type Job } from './tool-activity';
 import { askParent, untilVerdict } from './waits';
 
 const TOO_MANY = errorResult(
@@ -68,7 +68,7 @@ export async function awaitResult(job: Job, outcome: WaitOutcome, start: Start):
   };
   const child = new CancellationScope();
   const work = async (): Promise<void> => {
-    const failure = outcome.starts && (await start().catch(asResult));
+    const failure = outcome.starts && (await start().catch(describeFailure));
     if (failure) return finish({ result: failure });
     job.running = outcome.kind !== 'timer';
     if (outcome.workflow) finish(await child.run(() => runChildWorkflow(job, outcome)));
@@ -123,11 +123,6 @@ function requestOf({ step, key, tool, call }: Job, outcome: WaitOutcome, backgro
     background,
   };
   return { waiting, maxChars, approval: true };
-}
-
-function asResult(error: unknown): ToolResult {
-  if (isCancellation(error) || !(error instanceof TemporalFailure)) throw error;
-  return errorResult(`The call failed, and its outcome is unknown: ${error.cause?.message ?? error.message}`);
 }
 
 function ignoreCancellation(error: unknown): void {

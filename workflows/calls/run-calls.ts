@@ -1,8 +1,8 @@
 // Runs the calls of one reply. Whatever happens to a call, it gets a result.
 //
 // Calls run side by side, so the number of awaits between an event and its command decides the commands' order. Adding
-// or removing one in this folder can break replay. See CONTRIBUTING.md.
-import { isCancellation, TemporalFailure } from '@temporalio/workflow';
+// or removing one here or in `step/` can break replay. See CONTRIBUTING.md.
+import { isCancellation } from '@temporalio/workflow';
 import type { Finished, ToolResult, WaitOutcome } from '../../protocol/internal/activities';
 import { jsonBytes } from '../../protocol/limits';
 import { describeContent, type CallBlock } from '../../protocol/messages';
@@ -17,7 +17,7 @@ import { handOff } from './hand-off';
 import { awaitResult, runsInBackground, startInBackground } from './outside-work';
 import { Semaphore } from './semaphore';
 import { runSubAgent } from './sub-agents';
-import { attempt, MissingTool, toolRequestOf, wrapResult, type Job } from './tool-activity';
+import { attempt, describeFailure, MissingTool, toolRequestOf, wrapResult, type Job } from './tool-activity';
 
 const PREVIEW_CHARS = 500;
 const AFTER_DECLINE = errorResult('The call did not run, because an earlier one was declined.');
@@ -81,8 +81,7 @@ async function resultWhateverHappens(job: Job): Promise<ToolResult> {
     if (isCancellation(error)) {
       return errorResult(job.running ? STOPPED_DURING_CALL : STOPPED_BEFORE_CALL);
     }
-    if (!(error instanceof TemporalFailure)) throw error;
-    return errorResult(`The call failed, and its outcome is unknown: ${error.cause?.message ?? error.message}`);
+    return describeFailure(error);
   }
 }
 

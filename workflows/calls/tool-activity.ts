@@ -1,5 +1,5 @@
 // Runs the activity of one call, until a worker that has its tool has taken it.
-import { CancellationScope, sleep } from '@temporalio/workflow';
+import { CancellationScope, isCancellation, sleep, TemporalFailure } from '@temporalio/workflow';
 import type { Call, Finished, ToolOutcome, ToolRequest, ToolResult } from '../../protocol/internal/activities';
 import type { Definition, PinnedTool } from '../../protocol/internal/definition';
 import { jsonBytes, MAX_MESSAGE_BYTES } from '../../protocol/limits';
@@ -96,7 +96,7 @@ async function runTool(
   // Each call's input is part of one workflow task's commands, which must fit one gRPC message.
   const fits = jsonBytes(call) <= (MAX_INLINE_BYTES * 8) / Math.max(limits.maxParallelCalls, 16);
   const parcel = !fits
-    ? await conversation.holding(request.key, call, () => runActivity('claudeAgent.tool', request, options))
+    ? await conversation.held.untilAfter(runActivity('claudeAgent.tool', request, options), request.key, call)
     : local
       ? await runLocalTool({ ...request, call })
       : await runActivity('claudeAgent.tool', { ...request, call }, options);
@@ -114,4 +114,10 @@ function summaryOf({ name, gated, waits }: PinnedTool, call: Call): string {
 /** No call is made before there is one. */
 function definitionOf({ state }: Conversation): ReadOnly<Definition> {
   return state.pin.definition as ReadOnly<Definition>;
+}
+
+/** For an activity that Temporal gave up on. A stop, or a bug here, is thrown again. */
+export function describeFailure(error: unknown): ToolResult {
+  if (isCancellation(error) || !(error instanceof TemporalFailure)) throw error;
+  return errorResult(`The call failed, and its outcome is unknown: ${error.cause?.message ?? error.message}`);
 }

@@ -16,7 +16,7 @@ const MAX_UNCHECKED_ANSWERS = 20;
 const SMALL_ANSWER_BYTES = 1024;
 const EXPIRED = 'That approval has expired.';
 
-type Refusal = { code: DecisionErrorCode; message: string };
+type AnswerProblem = { code: DecisionErrorCode; message: string };
 type ResultAnswer = Extract<Answer, { type: 'resolve' | 'reject' }>;
 
 /** Keeps only the fields that count, so that a repeat looks the same whichever way it came. */
@@ -40,7 +40,7 @@ export function storeAnswer(conversation: Conversation, answer: ResultAnswer): v
 export async function submitAnswer(
   { waits, state }: Conversation,
   answer: Answer,
-  check: () => Refusal | undefined,
+  check: () => AnswerProblem | undefined,
 ): Promise<void> {
   const kept = waits.addAnswer(answer);
   await condition(() => !waits.isPending(kept));
@@ -68,17 +68,17 @@ export function submitDecision(
  * A step cannot roll over while it waits, and Temporal terminates a run whose history grows too large. For validators
  * only, which are not replayed.
  */
-export function checkHistoryRoom(payload: unknown): Refusal | undefined {
+export function checkHistoryRoom(payload: unknown): AnswerProblem | undefined {
   if (workflowInfo().historySize < MAX_HISTORY_BYTES || jsonBytes(payload) <= SMALL_ANSWER_BYTES) return undefined;
   const message = 'The answers to this step have filled its history. Send at most 1 KB, or stop the turn.';
   return { code: 'too_large', message };
 }
 
-export function throwIfRefused(refusal: Refusal | undefined): void {
+export function throwIfRefused(refusal: AnswerProblem | undefined): void {
   if (refusal) throw toFailure(refusal, false);
 }
 
-export function checkResult({ waits, turn }: Conversation, answer: ResultAnswer): Refusal | undefined {
+export function checkResult({ waits, turn }: Conversation, answer: ResultAnswer): AnswerProblem | undefined {
   const malformed = checkAnswerShape(answer);
   if (malformed) return malformed;
   const settled = waits.settlementOf(answer.id);
@@ -102,7 +102,7 @@ export function checkDecision(
   given: DecisionInput & { input?: unknown },
   verdict: Decision['verdict'],
   edited = false,
-): Refusal | undefined {
+): AnswerProblem | undefined {
   const malformed = checkDecisionShape(given, edited);
   if (malformed) return malformed;
   const earlier = waits.decisionOn(given.id);
@@ -121,8 +121,8 @@ export function checkDecision(
   return edited ? checkRoom(wait.answers) : undefined;
 }
 
-function checkDecisionShape(given: DecisionInput & { input?: unknown }, edited: boolean): Refusal | undefined {
-  const invalid = (message: string): Refusal => ({ code: 'invalid_input', message });
+function checkDecisionShape(given: DecisionInput & { input?: unknown }, edited: boolean): AnswerProblem | undefined {
+  const invalid = (message: string): AnswerProblem => ({ code: 'invalid_input', message });
   const isShortText = (field: unknown): boolean =>
     field === undefined || (typeof field === 'string' && field.length <= MAX_FIELD_CHARS);
   if (!isRecord(given) || typeof given.id !== 'string' || ![given.id, given.by, given.reason].every(isShortText))
@@ -136,7 +136,7 @@ function checkDecisionShape(given: DecisionInput & { input?: unknown }, edited: 
   return edited ? checkAnswerShape({ type: 'edit', id: given.id, input: given.input }) : undefined;
 }
 
-function checkRoom(answers: readonly Answer[]): Refusal | undefined {
+function checkRoom(answers: readonly Answer[]): AnswerProblem | undefined {
   if (answers.length < MAX_UNCHECKED_ANSWERS) return undefined;
   return { code: 'too_large', message: `${MAX_UNCHECKED_ANSWERS} answers to that call are still to be checked.` };
 }

@@ -74,7 +74,7 @@ function readView(conversation: Conversation, view: Exclude<View, { name: 'snaps
     case 'state':
       return { lines: [JSON.stringify(stateOf(conversation))], version: workflowInfo().historyLength };
     case 'held': {
-      const json = conversation.heldJson(view.key);
+      const json = conversation.held.jsonOf(view.key);
       return { lines: json === undefined ? [] : [json], version: 0 };
     }
     case 'turn': {

@@ -1,10 +1,11 @@
 // The `stop` signal.
 import type { Claim } from '../../protocol/internal/claim';
 import { MAX_ID_LENGTH } from '../../protocol/limits';
-import type { Stop } from '../../protocol/public';
+import type { Stop, Waiting } from '../../protocol/public';
 import { hasFix } from '../runtime/fixes';
 import type { Conversation } from '../state/conversation';
 import { showDetails } from '../state/status';
+import { callOf } from '../state/waits';
 import { endQueued, STOPPED } from '../step/turns';
 import { checkClaim } from './messages';
 
@@ -17,8 +18,8 @@ export function receiveStop(conversation: Conversation, { messageId, stopId, cla
   if (meansCurrentTurn || !hasFix('named-stops')) return conversation.stopTurn();
   if (isIgnored) return;
   // The turn that a call in the background would start has that call's id.
-  if (conversation.waits.waiting.some(({ id, background }) => background && id === messageId))
-    return conversation.waits.settle({ id: messageId as string, verdict: 'withdrawn' });
+  if (conversation.waits.all.map(callOf).some((call) => call.id === messageId && (call as Waiting).background))
+    return conversation.waits.withdraw(messageId as string);
   endQueued(conversation, STOPPED, ({ id }) => id === messageId);
   showDetails(conversation);
 }

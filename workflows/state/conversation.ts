@@ -16,6 +16,7 @@ import { addUsage, costOf, type Prices, type Usage } from '../../protocol/usage'
 import { hasFix } from '../runtime/fixes';
 import { withFormerClaim } from './claims';
 import { excerptOf } from './details';
+import { Held } from './held';
 import { inferTurns } from './infer-turns';
 import { Journal, unanswered } from './journal';
 import { afterCancellation, afterClose, afterFailure } from './life-cycle';
@@ -59,10 +60,11 @@ export class Conversation {
    */
   private readonly statusChanged: () => void;
 
-  // The fields below are not saved. They are empty whenever a rollover can happen.
+  // The fields below are not saved. At a rollover, only a background call's `wrapCall` can be using them, and the next
+  // run starts that again.
   readonly subAgents: SubAgents;
   readonly resultAllowance = new ResultAllowance();
-  private readonly held = new Map<string, string>();
+  readonly held = new Held();
   private results: ResultBlock[] = [];
   private stepScope?: CancellationScope;
   private rewinding = false;
@@ -404,21 +406,5 @@ export class Conversation {
   charge(usage: Usage): void {
     this.turn?.addUsage(usage);
     this.saved.usage = addUsage(this.saved.usage, usage);
-  }
-
-  // Values that are too large for an activity's input
-
-  /** Lets activities query `value` under `key` while `use` runs. */
-  async holding<T>(key: string, value: unknown, use: () => Promise<T>): Promise<T> {
-    this.held.set(key, JSON.stringify(value));
-    try {
-      return await use();
-    } finally {
-      this.held.delete(key);
-    }
-  }
-
-  heldJson(key: string): string | undefined {
-    return this.held.get(key);
   }
 }

@@ -54,7 +54,7 @@ export interface SavedState extends SavedWaits {
   turn?: TurnState;
   blocked?: BlockedTurn;
   lastTurnId?: string;
-  /** The container of Claude's code execution, and the turn that last used it. */
+  /** The container of Claude's code execution. Only `id` is read. The rest keeps the size that 0.1.0's histories need. */
   container?: { id: string; expiresAt: string; turnId: string };
   exchange?: Exchange;
   usage: Usage;
@@ -62,7 +62,7 @@ export interface SavedState extends SavedWaits {
   reportedBlock?: string;
   /** The finished parts of a summary of the messages before `to`. They are kept even if the turn ends. */
   partialSummary?: { revision: number; to: number; offset: number; text: string };
-  /** The ids of the latest stops, which a client may send again. */
+  /** The ids of the latest stops and rewinds, which a client may send again. */
   stopIds?: string[];
   /** Turns in a row that no user's message began. */
   unpromptedTurns?: number;

@@ -4,6 +4,7 @@ import type { LostRequest, MessageFacts, StepFacts, TurnFacts } from '../../prot
 import { LONGEST_ASIDE_CHARS } from '../../protocol/limits';
 import { describeContent, type Content, type ReplyText } from '../../protocol/messages';
 import { cutText } from '../../protocol/pages';
+import type { EndedTurn } from '../../protocol/public';
 import type { Incoming } from './queue';
 import { noteOnTimeline } from './timeline';
 import type { Entry } from './transcript';
@@ -155,7 +156,7 @@ export class TurnLog {
   }
 }
 
-export function endingOf(outcome: Outcome): Pick<TurnFacts, 'status' | 'usage' | 'cost' | 'error'> {
+export function endingOf(outcome: Outcome): Pick<EndedTurn, 'status' | 'usage' | 'cost' | 'error'> {
   if (outcome.type === 'result') return { status: 'done', usage: outcome.result.usage, cost: outcome.result.cost };
   const { code, message, requestId, usage, cost } = outcome.failure;
   const error = { code, message: cutText(message, LONGEST_ERROR_CHARS), requestId };

@@ -16,17 +16,16 @@ export async function archive(
   const { agent, context } = conversation.state.start;
   const hookOwner = definition.hooks?.includes('onCompact') ? agent : undefined;
   try {
-    await conversation.holding(SUMMARY_KEY, summary, () =>
-      runActivity(
-        'claudeAgent.archive',
-        { agent, context, revision: conversation.transcript.revision, ...range, key: SUMMARY_KEY, hookOwner },
-        {
-          summary: 'onCompact',
-          heartbeatTimeout: definition.heartbeatTimeoutMs,
-          retry: { maximumAttempts: HOOK_ATTEMPTS },
-        },
-      ),
+    const archived = runActivity(
+      'claudeAgent.archive',
+      { agent, context, revision: conversation.transcript.revision, ...range, key: SUMMARY_KEY, hookOwner },
+      {
+        summary: 'onCompact',
+        heartbeatTimeout: definition.heartbeatTimeoutMs,
+        retry: { maximumAttempts: HOOK_ATTEMPTS },
+      },
     );
+    await conversation.held.until(archived, SUMMARY_KEY, summary);
     return undefined;
   } catch (error) {
     if (isCancellation(error)) throw error;

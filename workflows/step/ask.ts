@@ -57,9 +57,7 @@ export function sendRequest(
   };
   const name = state.pin.definition?.hooks?.includes('onReply') ? 'claudeAgent.checkedAsk' : 'claudeAgent.ask';
   const outcome = runBilledActivity(conversation, name, request, `Claude, step ${number}`);
-  // To return this instead would add an await, and so change the order of commands. The caller gets any failure.
-  conversation.holding(RESUME_KEY, resumeToken ?? null, () => outcome).catch(() => undefined);
-  return outcome;
+  return conversation.held.until(outcome, RESUME_KEY, resumeToken ?? null);
 }
 
 function resumeTokenOf({ transcript }: Conversation, { resumption }: Turn): string | undefined {

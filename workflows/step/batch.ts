@@ -3,6 +3,7 @@ import { CancellationScope, log, sleep } from '@temporalio/workflow';
 import type { AskRequest, Batched, BatchProgress, NoReply, Reply } from '../../protocol/internal/activities';
 import { waitBeforeCheck } from '../../protocol/limits';
 import { failed } from '../../protocol/results';
+import { countTokens } from '../../protocol/usage';
 import { runActivity } from '../runtime/activities';
 import { publishStatus } from '../state/status';
 import type { PendingBatch } from '../state/turn';
@@ -56,15 +57,16 @@ async function untilEnded(step: Step): Promise<BatchProgress['ended']> {
 async function collect(step: Step, send: Send, ended: BatchProgress['ended']): ReturnType<Send> {
   const { conversation, turn } = step;
   const { id, estimate } = turn.batch as PendingBatch;
-  const before = turn.usage;
+  const tokensBefore = countTokens(turn.usage);
+  const isCounted = (): boolean => countTokens(turn.usage) > tokensBefore;
   try {
     const outcome = await read(step, () => send({ batch: { id } }), ended);
-    if (ended === 'billed' && turn.usage === before) conversation.charge(estimate);
+    if (ended === 'billed' && !isCounted()) conversation.charge(estimate);
     turn.setBatch(undefined);
     return outcome;
   } finally {
     // A reply that came just after a stop has been counted too.
-    if (turn.usage !== before) turn.setBatch(undefined);
+    if (isCounted()) turn.setBatch(undefined);
   }
 }
 

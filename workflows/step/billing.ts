@@ -43,7 +43,7 @@ export function runBilledActivity<N extends Name>(
       if (wasStopped) return;
       if ('error' in how) return reject(how.error);
       try {
-        resolve(count(conversation, how.parcel));
+        resolve(countResult(conversation, how.parcel));
       } catch (error) {
         reject(error);
       }
@@ -61,7 +61,7 @@ export function runBilledActivity<N extends Name>(
         const options = { summary: 'Stopped, waiting for the usage' };
         await CancellationScope.nonCancellable(() => condition(() => ended !== undefined, usageWaitMs, options));
         const late = ended as Ended<N> | undefined;
-        if (late && 'parcel' in late) keepShown(conversation, count(conversation, late.parcel));
+        if (late && 'parcel' in late) keepShown(conversation, countResult(conversation, late.parcel));
       }
       reject(new CancelledFailure('Stopped'));
     };
@@ -69,7 +69,7 @@ export function runBilledActivity<N extends Name>(
   });
 }
 
-function count<N extends Name>(conversation: Conversation, parcel: Result<N>): Outcome<N> {
+export function countResult<N extends Name>(conversation: Conversation, parcel: Result<N>): Outcome<N> {
   if (parcel.pinned) conversation.adopt(parcel.pinned);
   const outcome = conversation.uploads.take<Outcome<N>>(parcel);
   // Noted here, so that a batch that was made just as the turn was stopped is cancelled too.

@@ -32,17 +32,16 @@ export async function checkMessages({ conversation, definition, turn }: Step): P
     const { content } = transcript.at(index);
     const message = bytes <= MAX_INLINE_BYTES ? content : undefined;
     const graceMs = definition.limits.missingToolGraceMs;
-    const parcel = await conversation.holding(MESSAGE_KEY, content, () =>
-      runActivity(
-        'claudeAgent.checkMessage',
-        { agent, context, turnId: turn.id, message, key: MESSAGE_KEY, graceMs },
-        {
-          summary: 'onMessage',
-          heartbeatTimeout: definition.heartbeatTimeoutMs,
-          retry: { maximumAttempts: MAX_ATTEMPTS },
-        },
-      ).catch(asHookFailure),
-    );
+    const checked = runActivity(
+      'claudeAgent.checkMessage',
+      { agent, context, turnId: turn.id, message, key: MESSAGE_KEY, graceMs },
+      {
+        summary: 'onMessage',
+        heartbeatTimeout: definition.heartbeatTimeoutMs,
+        retry: { maximumAttempts: MAX_ATTEMPTS },
+      },
+    ).catch(asHookFailure);
+    const parcel = await conversation.held.until(checked, MESSAGE_KEY, content);
     const outcome = conversation.uploads.take(parcel);
     if (outcome.type === 'checked') {
       transcript.markChecked(index, outcome.content);

@@ -4,10 +4,11 @@ import type { NoReply, SummaryRequest } from '../../protocol/internal/activities
 import { MAX_TRANSCRIPT_BYTES, tooLarge } from '../../protocol/limits';
 import { blocksOf, withoutCitations } from '../../protocol/messages';
 import { SUMMARY_START } from '../../protocol/notices';
+import { runActivity } from '../runtime/activities';
 import { hasFix } from '../runtime/fixes';
 import type { Entry, Item } from '../state/transcript';
 import { archive } from './archive';
-import { runBilledActivity } from './billing';
+import { countResult, runBilledActivity } from './billing';
 import { claudeRequestOf } from './fallback';
 import type { Step } from './step';
 
@@ -52,6 +53,7 @@ export function canCompact(step: Step, countedTokens = 0): boolean {
 export async function compact(step: Step): Promise<NoReply | 'more' | undefined> {
   const { conversation } = step;
   const { transcript } = conversation;
+  const heartbeatTimeout = step.definition.heartbeatTimeoutMs;
   const summarizedAt = serverCut(step);
   if (summarizedAt > 0) {
     const block = blocksOf(transcript.at(summarizedAt).content).findLast((each) => each.type === 'compaction');
@@ -74,15 +76,21 @@ export async function compact(step: Step): Promise<NoReply | 'more' | undefined>
     ...claudeRequestOf(conversation, step.turn),
     turnId: step.turn.id,
     revision,
-    to: cut,
+    to: endOfSummary(step, cut),
     contextWindow: windowOf(step),
     part: inParts ? { offset: soFar.offset, key: SUMMARY_SO_FAR_KEY } : undefined,
     lastResort: (isNeeded && transcript.rejections > 0) || undefined,
   };
   const name = step.definition.hooks?.includes('onReply') ? 'claudeAgent.checkedSummarize' : 'claudeAgent.summarize';
-  const summary = await conversation.holding(SUMMARY_SO_FAR_KEY, soFar.text, () =>
-    runBilledActivity(conversation, name, request, `Summarise ${cut} messages`),
-  );
+  const label = `Summarise ${request.to} messages`;
+  // 0.1.0 went on as soon as the activity ended, and its histories depend on that.
+  const summary = inParts
+    ? await conversation.held.until(
+        runBilledActivity(conversation, name, request, label),
+        SUMMARY_SO_FAR_KEY,
+        soFar.text,
+      )
+    : countResult<typeof name>(conversation, await runActivity(name, request, { summary: label, heartbeatTimeout }));
   if (summary.type === 'failed' && !isNeeded) {
     step.turn.postponeCompaction();
     log.warn('Compaction was put off', { code: summary.problem.code });
@@ -93,7 +101,10 @@ export async function compact(step: Step): Promise<NoReply | 'more' | undefined>
   conversation.setPartialSummary(
     summary.next === undefined ? undefined : { ...soFar, offset: summary.next, text: summary.text },
   );
-  if (summary.next !== undefined) return 'more';
+  if (summary.next !== undefined) {
+    conversation.unblock();
+    return 'more';
+  }
   const content = `${SUMMARY_START}\n\n<summary>\n${summary.text}\n</summary>`;
   return drop(step, cut, summary.text, (dropped) => [
     { message: { role: 'user', content } },
@@ -147,6 +158,11 @@ function chooseCut(step: Step): number {
     if (!entry.attached) cut = index;
   }
   return cut;
+}
+
+/** A message that has no reply yet can still be rewound or withdrawn, so it must not reach the summary. */
+function endOfSummary(step: Step, cut: number): number {
+  return step.conversation.transcript.entries.slice(0, cut).findLastIndex((entry) => !isOwnMessage(step, entry)) + 1;
 }
 
 /** The index of the latest summary that the API itself wrote, or -1. */

@@ -22,7 +22,8 @@ export async function ensurePinned(conversation: Conversation): Promise<Loaded |
   const { definition, upgrade, repin } = conversation.state.pin;
   if (definition && !upgrade && !repin) return { type: 'pinned', definition };
   conversation.setUpgrade(undefined);
-  // The agent may still be being deployed. A failure would use up a conversation's id, but a run can be started again.
+  // The agent may still be being deployed. A conversation or a sub-agent waits for it. A plain run fails at once, since
+  // it can be started again.
   const { oneTurn, delegation } = conversation.state.start;
   const waitForAgent = !oneTurn || delegation ? true : undefined;
   const pinned = upgrade ?? (await loadDefinition(conversation, waitForAgent));

@@ -3,22 +3,26 @@ import { CancellationScope, condition, startChild, workflowInfo } from '@tempora
 import type { TurnReport } from '../../protocol/internal/activities';
 import type { Outcome } from '../../protocol/internal/reads';
 import { CARRIER_WORKFLOW } from '../../protocol/internal/signals';
-import type { EndedTurn } from '../../protocol/public';
 import type { claudeAgentCarrier } from '../carrier';
 import { childId } from '../runtime/child-id';
 import { runReport } from '../runtime/run-report';
 import type { Conversation } from '../state/conversation';
 import type { Turn } from '../state/turn';
+import { endingOf } from '../state/turn-log';
 
 /** With this many turns that the hook has not taken, the next one waits. */
 export const MAX_UNREPORTED = 100;
 /** A run's caller, or a sub-agent's parent, waits no longer than this for the hook. */
 const LAST_WAIT_MS = 5000;
 
-export function reportTurn(conversation: Conversation, turn: Pick<Turn, 'id' | 'origin'>, outcome: Outcome): void {
+export function reportTurn(
+  conversation: Conversation,
+  { id, origin = 'user' }: Pick<Turn, 'id' | 'origin'>,
+  outcome: Outcome,
+): void {
   const { start, pin, endedEarly = [] } = conversation.state;
   const { definition, reportForMs } = pin;
-  const turns = [...endedEarly, endedTurn(turn, conversation.turnLog.of(turn.id)?.number ?? 0, outcome)];
+  const turns = [...endedEarly, { id, number: conversation.turnLog.of(id)?.number ?? 0, origin, ...endingOf(outcome) }];
   const isKnown = definition !== undefined || reportForMs !== undefined;
   conversation.setEndedEarly(isKnown ? undefined : turns.slice(-MAX_UNREPORTED));
   if (definition && !definition.hooks?.includes('onTurnEnd')) return;
@@ -29,20 +33,6 @@ export function reportTurn(conversation: Conversation, turn: Pick<Turn, 'id' | '
     conversation.addUnreported(report);
     deliverReport(conversation, report);
   }
-}
-
-function endedTurn({ id, origin = 'user' }: Pick<Turn, 'id' | 'origin'>, number: number, outcome: Outcome): EndedTurn {
-  const { usage, cost } = outcome.type === 'result' ? outcome.result : outcome.failure;
-  const error = outcome.type === 'failure' ? outcome.failure : undefined;
-  return {
-    id,
-    number,
-    origin,
-    status: error ? (error.code === 'stopped' ? 'stopped' : 'failed') : 'done',
-    usage,
-    cost,
-    error: error && { code: error.code, message: error.message, requestId: error.requestId },
-  };
 }
 
 /** The report stays in the saved state until the hook has returned, so the run after a rollover calls this again. */
@@ -59,7 +49,7 @@ export async function finishReports(conversation: Conversation): Promise<void> {
   for (const [index, report] of (conversation.state.unreported ?? []).entries()) {
     await startChild<typeof claudeAgentCarrier>(CARRIER_WORKFLOW, {
       workflowId: childId('carrier', `${workflowInfo().runId}-report-${index}`),
-      args: [{ report }],
+      args: [null, report],
       parentClosePolicy: 'ABANDON',
       staticSummary: 'Carries an ended turn to onTurnEnd',
     });

@@ -52,8 +52,10 @@ export class Rollover {
     const { conversation, router } = this;
     this.attempts++;
     // A rewind's handler waits for the turn to end, which it cannot do while we wait here.
-    await condition(() => allHandlersFinished() || conversation.isRewinding);
-    if (conversation.isRewinding) return;
+    let isBesideRewind = false;
+    await condition(() => (isBesideRewind = conversation.isRewinding) || allHandlersFinished());
+    // The rewind may have ended since then, and left other handlers unfinished.
+    if (isBesideRewind || conversation.isRewinding) return;
     const lines = conversation.snapshot();
     router.freeze(conversation, lines);
     const inline = this.goesInline(lines);
