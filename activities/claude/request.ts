@@ -1,5 +1,5 @@
 // What every activity that asks Claude goes through: the choice of a client, the worker's limits, and heartbeats.
-import { Context, log } from '@temporalio/activity';
+import { Context } from '@temporalio/activity';
 import type { AskRequest, ClaudeRequest, NoReply } from '../../protocol/internal/activities';
 import type { Parcel } from '../../protocol/pages';
 import { failed } from '../../protocol/results';
