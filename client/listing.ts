@@ -14,7 +14,7 @@ import {
 } from '../protocol/public';
 import { isOpen, memoOf } from './conversation-workflow';
 import { cursorAt, newestFirst, readCursor, type Cursor } from './list-cursor';
-import { explainUnregisteredOwner, refuseUndefinedOwner } from './ownership';
+import { explainUnregisteredOwner, refuseMisspeltOwner, refuseUndefinedOwner } from './ownership';
 import { callTemporal } from './sdk/missing-namespace';
 import { request, type WaitOptions } from './waiting';
 
@@ -79,6 +79,7 @@ export function listConversations(
 ): Promise<ConversationSummary[]> {
   return request('Temporal', options, async (deadline) => {
     refuseUndefinedOwner(options);
+    refuseMisspeltOwner(options);
     const search = {
       ...readOptions(options),
       taskQueue: options.everyTaskQueue ? undefined : taskQueue,

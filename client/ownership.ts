@@ -14,6 +14,16 @@ export function refuseUndefinedOwner(options: { owner?: string } | undefined): v
   throw new AgentError({ code: 'invalid_input', message });
 }
 
+/** `list({ ownerId })` must not list everyone's either. Other unknown options are ignored, as they were in 0.1.0. */
+export function refuseMisspeltOwner(options: object): void {
+  const name = Object.keys(options).find((each) => each !== 'owner' && /owner/i.test(each));
+  if (name !== undefined)
+    throw new AgentError({
+      code: 'invalid_input',
+      message: `There is no option ${JSON.stringify(name)}. Use "owner".`,
+    });
+}
+
 /** A handle with no owner reaches any conversation, and a conversation with no owner accepts any handle. */
 export async function refuseOtherOwner(
   workflow: ConversationWorkflow,

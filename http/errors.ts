@@ -47,11 +47,16 @@ export function publicProblem({ code, message }: Pick<AgentError, 'code' | 'mess
   return { code, message: code === 'declined' ? message : (TOLD[code] ?? UNKNOWN)[1] };
 }
 
+/** The agent and the context come from the application, so it must hear when they are refused. */
+export function isAboutContext({ code }: { code: string }): boolean {
+  return code === 'context_mismatch' || code === 'invalid_context';
+}
+
 /** Also reports the error to the application, unless the request was at fault. */
 export function toHttpError(error: unknown, { onError }: Pick<Settings, 'onError'>): HttpError {
   if (error instanceof HttpError) return error;
   const [status, message] = (error instanceof AgentError && TOLD[error.code]) || UNKNOWN;
-  if (status >= 500) onError(error);
+  if (status >= 500 || (error instanceof AgentError && isAboutContext(error))) onError(error);
   return new HttpError(status, message);
 }
 

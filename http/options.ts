@@ -6,7 +6,7 @@ import type { AgentClient, TurnRecord, WaitOptions } from '../client';
 export interface ChatAccess {
   /** The conversation's id. Make it from the user's id and the browser's `chatId`. */
   id: string;
-  /** The agent's context. Take it from the session. */
+  /** The agent's context. Take it from the session. It must be the same for every request of one chat. */
   context?: unknown;
   /**
    * A conversation that has another owner, or none, is refused, so `id` can be the browser's own. To reach one that

@@ -1,6 +1,6 @@
 // The chunks of a reply, from what the page has until the turn ends or needs the user.
 import { AgentError, type Conversation, type TurnRecord } from '../client';
-import { publicProblem } from './errors';
+import { isAboutContext, publicProblem } from './errors';
 import { LiveTurn } from './live-turn';
 import type { Settings } from './options';
 import { PageCopy } from './page-copy';
@@ -25,7 +25,11 @@ export async function* streamReply(
   posted?: ChatMessage,
 ): AsyncGenerator<Chunk> {
   const { error } = yield* replyChunks(source, turnId, first, posted);
-  if (error) yield { type: 'error', errorText: error.message };
+  if (!error) return;
+  const { chat, settings, signal } = source;
+  // The page's copy of the error has lost its cause.
+  if (isAboutContext(error)) await chat.turn(turnId).result({ signal }).catch(settings.onError);
+  yield { type: 'error', errorText: error.message };
 }
 
 /** A page that resumes takes each `start` as another message, so the queued turns can follow the running one. */

@@ -24,7 +24,10 @@ export async function rewindCommand(id: string, turnId: string | undefined, opti
 async function askForTurn({ id, conversation }: Target): Promise<never> {
   const turns = await conversation.turns({ limit: LISTED_TURNS });
   if (turns.length === 0) throw new Error(`${id} has no turns.`);
-  for (const turn of turns)
-    note(`${shellWord(turn.id)}  ${turn.status.padEnd(7)}  ${oneLine(describeContent(turn.message), PREVIEW_CHARS)}`);
+  const width = Math.max(...turns.map((turn) => shellWord(turn.id).length));
+  for (const { id: turnId, status, message } of turns)
+    note(
+      `${shellWord(turnId).padEnd(width)}  ${status.padEnd(7)}  ${oneLine(describeContent(message), PREVIEW_CHARS)}`,
+    );
   throw new UsageError('Name the first turn to drop. The latest ones are above.');
 }

@@ -1,9 +1,9 @@
-import type { ConversationState, Message } from '../../client';
+import type { ConversationState, Message, TurnRecord } from '../../client';
 import { describeRetry } from '../../client/retrying';
 import { blocksOf, describeContent, type Block } from '../../protocol/messages';
 import { decisionCommands } from '../approvals';
 import type { CommonOptions } from '../options';
-import { makeReadable, resumeCommand } from '../serving';
+import { makeReadable, mayRead, resumeCommand, warnIfUnserved } from '../serving';
 import { linkTo } from '../session';
 import { existingTarget, type Target } from '../target';
 import { oneLine } from '../terminal/escape';
@@ -12,6 +12,8 @@ import { describeWait } from '../terminal/turn-printer';
 import { answerCommands } from '../waits';
 
 const PREVIEW_CHARS = 200;
+/** How far back `show` looks for turns that failed. */
+const LATEST_TURNS = 20;
 
 export async function showCommand(id: string, options: CommonOptions): Promise<void> {
   const target = await existingTarget(id, options);
@@ -20,11 +22,17 @@ export async function showCommand(id: string, options: CommonOptions): Promise<v
   const messages = await target.conversation.transcript();
   if (options.json) return printJson({ id, taskQueue: target.taskQueue, ...state, messages });
 
-  for (const [label, value] of factsOf(target, state)) if (value) print(`${label.padEnd(12)}${oneLine(value)}`);
+  const turns = await target.conversation.turns({ limit: LATEST_TURNS });
+  for (const [label, value] of factsOf(target, state, turns)) if (value) print(`${label.padEnd(12)}${oneLine(value)}`);
   for (const message of messages) print(render(message));
+  if (state.status === 'running' && mayRead(target)) await warnIfUnserved(target);
 }
 
-function factsOf(target: Target, state: ConversationState): [label: string, value: string | undefined][] {
+function factsOf(
+  target: Target,
+  state: ConversationState,
+  turns: TurnRecord[],
+): [label: string, value: string | undefined][] {
   const {
     agent,
     model,
@@ -55,6 +63,9 @@ function factsOf(target: Target, state: ConversationState): [label: string, valu
     ['Blocked', blocked?.reason],
     ['', blocked && `Fix that, then run: ${resumeCommand(target)}`],
     ...retrying.map((retry): Fact => ['Retrying', describeRetry(retry)]),
+    ...turns.flatMap(({ id, status: ending, error }): Fact[] =>
+      ending === 'failed' && error ? [['Failed', `turn ${id}, with ${error.code}: ${error.message}`]] : [],
+    ),
     ['Task queue', target.taskQueue],
     ['Temporal UI', linkTo(target.session, target.id)],
     ...Object.entries(usage).map(([name, tokens]): Fact => {

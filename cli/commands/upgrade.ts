@@ -23,7 +23,7 @@ export async function upgradeCommand(id: string | undefined, options: UpgradeOpt
   await serve({ ...target, agent: agent ?? target.agent }, 'definition');
   const { changed } = await conversation.upgrade({ agent, context });
   if (options.json) printJson({ id, changed });
-  const what = `the current definition${agent ? ` of ${agent}` : ''}${context === undefined ? '' : ' and that context'}`;
+  const what = `the workers' definition${agent ? ` of ${agent}` : ''}${context === undefined ? '' : ' and that context'}`;
   note(`${id} ${changed ? 'has adopted' : 'already had'} ${what}.`);
   if (isInTurn(await conversation.state()) && !(await hasLongRunningWorker(session, taskQueue))) {
     note(`Its turn is unfinished. To go on: ${resumeCommand(target)}`);
@@ -36,7 +36,7 @@ function upgradeAll(options: UpgradeOptions): Promise<void> {
   return forEachSelected(options, 'definition', async (target) => {
     const { session, taskQueue, conversation } = target;
     const { changed } = await conversation.upgrade();
-    const text = `${changed ? 'has adopted' : 'already had'} the current definition`;
+    const text = `${changed ? 'has adopted' : 'already had'} the workers' definition`;
     const isLeft = !(await hasLongRunningWorker(session, taskQueue)) && isInTurn(await conversation.state());
     return { text: isLeft ? `${text}. To finish its turn: ${resumeCommand(target)}` : text, json: { changed } };
   });

@@ -16,7 +16,7 @@ const BOILERPLATE = new Set([
 
 /** Prints a log entry as one line. */
 export function printLog({ level, message, meta = {} }: LogEntry): void {
-  if (message === 'Worker state changed') return;
+  if (message === 'Worker state changed' || message.startsWith('No Nexus services')) return;
   const details = Object.entries(meta)
     .filter(([name, value]) => value !== undefined && !BOILERPLATE.has(name))
     .map(([name, value]) => `${name}=${inspect(value, { breakLength: Infinity, compact: true })}`);

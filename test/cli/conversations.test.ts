@@ -48,6 +48,9 @@ test('a conversation is sent to, decided, stopped, read and closed beside a work
   });
   expect(read('ledger')).toBe('refund\n');
 
+  const stranger = await cli(['send', id, 'Mine', '--context', '{"customer":"c8"}']);
+  expect(stranger).toEqual(oneLineError(1, /another context .* differ in "customer"/));
+
   const turn = await chat.send('call wait');
   await eventually(() => read('ledger').includes('wait'));
   expect(await cli(['stop', id])).toMatchObject({ code: 0 });

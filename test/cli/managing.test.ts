@@ -1,4 +1,5 @@
 import { defineAgent } from 'durable-claude';
+import { reply } from 'durable-claude/testing';
 import { answer, eventually, newId } from '../support';
 import { cliFolder, NO_KEY, oneLineError, SHOP } from '../support/cli';
 
@@ -40,6 +41,20 @@ test('an owner and a title are given at the start, and listed as text', async ()
   expect(rest).toMatchObject([{ id: first.stdout.includes(ran) ? chatted : ran, owner: "o'neil" }]);
   expect(shown.stdout).toMatch(/\nTitle +Tea \\u001b\[2J\nOwner +bob\n/);
   expect(stolen).toEqual(oneLineError(2, /began with another owner/));
+});
+
+test('show says why a turn failed, and that a turn has no worker', async () => {
+  const { cli, agents, startWorker } = await cliFolder({ script: [reply.call('pay', {})] });
+  const worker = await startWorker(defineAgent({ name: 'shop', limits: { maxSteps: 1 } }));
+  const chat = agents.conversation('shop', { id: newId() });
+  await expect(answer(chat, 'Pay', { messageId: 'one' })).rejects.toMatchObject({ code: 'step_limit' });
+  expect((await cli(['show', chat.id])).stdout).toMatch(/\nFailed +turn one, with step_limit: \S/);
+  await worker.stop();
+
+  const unserved = newId();
+  await cli(['send', unserved, 'Hi', '--agent', 'shop', '--task-queue', newId()]);
+  const shown = await cli(['show', unserved, '--agents', SHOP]);
+  expect(shown).toMatchObject({ code: 0, stderr: expect.stringContaining('No worker is polling') });
 });
 
 test('rewind drops the turn that is named, and delete needs --yes or the id typed', async () => {

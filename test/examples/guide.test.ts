@@ -16,7 +16,15 @@ import { beginChat, eraseUser, pageOfChats } from '../../examples/guide/ownershi
 import { canBeOutdoors, planner } from '../../examples/guide/planner';
 import { approveLess, contracts, converse, esign, onSigned, payments, refund } from '../../examples/guide/waiting';
 import { testChange, testIncident } from '../../examples/guide/replay';
-import { accounts, addRegion, createSeller, reception, workerOptions } from '../../examples/guide/tenants';
+import {
+  accounts,
+  addRegion,
+  bills,
+  createSeller,
+  metered,
+  reception,
+  workerOptions,
+} from '../../examples/guide/tenants';
 import { edit, lengthOfFirstRequest, showChat } from '../../examples/guide/turns';
 import { support } from '../../examples/support-bot/agent';
 import { weather } from '../../examples/weather/agent';
@@ -82,6 +90,17 @@ test('the turns code', async () => {
     ['Claude', 'Rome'],
   ]);
   expect(await lengthOfFirstRequest(chat, turn.id)).toBe(1);
+});
+
+test("the code of a tenant's allowance", async () => {
+  const { agents, startWorker } = await stage({ script: () => 'Hello.' });
+  await startWorker(metered);
+  const run = (tenant) => agents.run('metered', { message: 'Hi', context: { tenant } });
+  const { cost } = await run('a');
+  expect([...bills.values()]).toMatchObject([{ tenant: 'a', cost }]);
+  [...bills.values()][0].cost = 50;
+  await expect(run('a')).rejects.toMatchObject({ code: 'declined' });
+  expect(await run('b')).toMatchObject({ text: 'Hello.' });
 });
 
 test('the tenants, hooks and hand-off code', async () => {

@@ -1,4 +1,5 @@
 import { fault, reply } from 'durable-claude/testing';
+import { z } from 'zod';
 import { answer, callsThenDone, eventually, newId, tool, untilStatus } from '../support';
 import { calls, serveChat, textsOf, userMessage } from './support';
 
@@ -37,6 +38,26 @@ test('no route reaches another owner’s conversation, one with no owner, or ano
   for (const [path, body] of everyRoute(other.workflowId)) expect((await request(path, body)).status).toBe(403);
   for (const [path, body] of everyRoute(id)) expect((await request(path, body, '')).status).toBe(401);
   await other.terminate();
+});
+
+test('the application is told why its context was refused, and the user is not', async () => {
+  let context: unknown = { plan: 'pro' };
+  const { id, request, errors } = await serveChat({
+    context: z.object({ plan: z.string(), region: z.string().default('eu') }),
+    handler: { authorize: (_, chatId) => ({ id: chatId, owner: 'ann', context }) },
+  });
+  const say = async (chatId) => (await request('', { id: chatId, messages: [userMessage('one')] })).text();
+  await say(id);
+  expect(errors).toEqual([]);
+
+  context = { plan: 'pro', region: 'eu' };
+  const refused = await request(`/${id}/messages`);
+  expect([refused.status, await refused.text()]).toEqual([403, 'You cannot use this chat.']);
+  expect(errors.splice(0)).toMatchObject([{ code: 'context_mismatch', message: expect.stringContaining('"region"') }]);
+
+  context = { plan: 7 };
+  expect(await say(newId())).not.toContain('plan');
+  expect(errors).toMatchObject([{ code: 'invalid_context', message: expect.stringContaining('plan') }]);
 });
 
 test('owners are kept apart when the id only holds the browser’s, even if it has the owner’s name in it', async () => {

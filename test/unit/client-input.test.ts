@@ -18,7 +18,12 @@ test.each([
   ['a start with no options', () => agents.start('test'), 'The message is empty'],
   ['a conversation with no options', async () => agents.conversation('test'), 'needs an id'],
   ['a list of an undefined owner', () => agents.list({ owner: undefined }), 'owner is undefined'],
-  ['a handle of one', async () => agents.conversation('test', { id: 'a', owner: undefined }), 'owner is undefined'],
+  ['a list with a misspelt owner', () => agents.list({ ownerId: 'ann' } as any), 'no option "ownerId"'],
+  [
+    'a handle of an undefined owner',
+    async () => agents.conversation('test', { id: 'a', owner: undefined }),
+    'owner is undefined',
+  ],
   ['a run of one', () => agents.run('test', { message: 'Hi', owner: undefined }), 'owner is undefined'],
   ['a start of one', () => agents.start('test', { message: 'Hi', owner: undefined }), 'owner is undefined'],
 ])('%s is refused as invalid_input', async (_, call, message) => {

@@ -6,7 +6,7 @@ import type { Signals } from '../../protocol/internal/signals';
 import { isRecord, type Content } from '../../protocol/messages';
 import type { Problem } from '../../protocol/public';
 import { rememberSender } from '../sdk/async-context';
-import { mismatchOf, withFormerClaim } from '../state/claims';
+import { differingFields, mismatchOf, withFormerClaim } from '../state/claims';
 import type { Conversation } from '../state/conversation';
 
 export function receiveMessage(conversation: Conversation, send: Signals['send']): void {
@@ -37,8 +37,7 @@ export function checkClaim({ state }: Conversation, claim: Claim | undefined): P
   const isForeign = start.owner !== undefined && claim?.owner !== undefined && claim.owner !== start.owner;
   const other = isForeign ? 'owner' : claim && mismatchOf(claim, accepted);
   if (!other) return undefined;
-  return {
-    code: 'context_mismatch',
-    message: `This conversation was started with another ${other}, so the message was refused.`,
-  };
+  const fields = other === 'context' ? differingFields(claim?.context, (next ?? start).context) : [];
+  const where = fields.length > 0 ? ` They differ in ${fields.map((field) => JSON.stringify(field)).join(', ')}.` : '';
+  return { code: 'context_mismatch', message: `This conversation has another ${other} than the one given.${where}` };
 }

@@ -25,6 +25,14 @@ export function mismatchOf(claim: Claim, accepted: readonly Claim[]): 'agent' | 
   return accepted.some(({ context }) => canonicalJson(context) === json) ? undefined : 'context';
 }
 
+/** Only the names, since a context's values may be another user's. */
+export function differingFields(given: unknown, actual: unknown): string[] {
+  if (!isRecord(given) || !isRecord(actual)) return [];
+  return Object.keys({ ...given, ...actual }).filter(
+    (field) => canonicalJson(given[field]) !== canonicalJson(actual[field]),
+  );
+}
+
 function onlyAddsTo(before: unknown, now: unknown): boolean {
   if (!isRecord(before) || !isRecord(now)) return before === undefined || canonicalJson(before) === canonicalJson(now);
   return Object.entries(before).every(([field, value]) => onlyAddsTo(value, now[field]));
