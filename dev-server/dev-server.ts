@@ -2,7 +2,7 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { freePort, requirePort } from './ports';
-import { waitUntilReady } from './readiness';
+import { START_ATTEMPTS, StoppedAtStart, waitUntilReady } from './readiness';
 import { addressOf, launchServer, type ServerProcess, stopServer, uiUrlAt } from './server-process';
 import { findTemporalBinary } from './temporal-binary';
 
@@ -30,6 +30,16 @@ export interface DevServer {
 
 /** Starts a Temporal dev server on loopback that belongs to this process. Resolves once it can start workflows. */
 export async function startDevServer(options: DevServerOptions = {}): Promise<DevServer> {
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return await startOnce(options);
+    } catch (error) {
+      if (!(error instanceof StoppedAtStart) || attempt === START_ATTEMPTS) throw error;
+    }
+  }
+}
+
+async function startOnce(options: DevServerOptions): Promise<DevServer> {
   const { dbFile, dynamicConfig, metricsPort } = options;
   const binary = await findTemporalBinary();
   const port = await choosePort(options.port ?? 'any', 'the Temporal server');

@@ -5,13 +5,12 @@ import { join } from 'node:path';
 import { changeFolderState, type FolderState, type SharedServer } from './folder-state';
 import { freePort, requirePort } from './ports';
 import { identifyProcess, isRunning } from './process-identity';
-import { waitUntilReady } from './readiness';
+import { START_ATTEMPTS, waitUntilReady } from './readiness';
 import { addressOf, launchServer, stopServer, uiUrlAt } from './server-process';
 import { findTemporalBinary } from './temporal-binary';
 
 const USUAL_PORTS = { port: 7233, uiPort: 8233 };
 const ANY_PORTS = { port: 0, uiPort: 0 };
-const START_ATTEMPTS = 3;
 
 type Ports = typeof USUAL_PORTS;
 

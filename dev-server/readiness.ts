@@ -12,6 +12,11 @@ const START_TIMEOUT_MS = 60_000;
 const REQUEST_TIMEOUT_MS = 5_000;
 const POLL_MS = 15;
 
+export const START_ATTEMPTS = 3;
+
+/** Worth another try: a port that was free when it was picked may be taken before the server opens it. */
+export class StoppedAtStart extends Error {}
+
 /**
  * Resolves once workflows can be started and retention is set. Any number of processes may wait at once.
  * It asks the server's own HTTP port, so another Temporal that won the gRPC port is never mistaken for this one.
@@ -19,7 +24,8 @@ const POLL_MS = 15;
 export async function waitUntilReady(server: ServerProcess): Promise<void> {
   const deadline = Date.now() + START_TIMEOUT_MS;
   for (;;) {
-    if (!isRunning(server)) throw new Error(`Temporal's dev server stopped as it started: ${exitReason(server)}`);
+    if (!isRunning(server))
+      throw new StoppedAtStart(`Temporal's dev server stopped as it started: ${exitReason(server)}`);
     if (await finishSetUp(server).catch(() => false)) break;
     if (Date.now() > deadline) {
       throw new Error(`Temporal's dev server (pid ${server.pid}) did not answer in ${START_TIMEOUT_MS / 1000} s.`);

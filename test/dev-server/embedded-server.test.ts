@@ -1,7 +1,7 @@
 import { Client, Connection } from '@temporalio/client';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -170,6 +170,17 @@ describe('a dev server', () => {
     await expect(devServer({ [option]: port })).rejects.toThrow(
       new RegExp(`^Port ${port} is in use\\. .*choose another port.*$`),
     );
+  });
+
+  test('starts again if it dies as it starts, as it does when it loses a port', async () => {
+    const script = join(scratch, 'temporal');
+    writeFileSync(script, `#!/bin/sh\nmkdir "$0.ran" && sleep 0.2 && exit 2\nexec "${binary}" "$@"\n`, { mode: 0o755 });
+    const { restore } = jest.replaceProperty(process, 'env', { ...process.env, TEMPORAL_CLI_PATH: script });
+    const { address } = await devServer().finally(restore);
+    await startWorkflow(address, 'first');
+
+    expect(existsSync(`${script}.ran`)).toBe(true);
+    expect(await statusOf(address, 'first')).toBe('RUNNING');
   });
 
   test('sets aside a database whose creation was cut short', async () => {
