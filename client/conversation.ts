@@ -99,6 +99,7 @@ export class Conversation<Output = unknown> {
   /**
    * Yields at once, and then whenever `state()` or `turns()` may have changed, until the conversation has ended. It
    * waits by long poll, and needs no worker. Changes that come while you are busy count as one.
+   * @internal
    */
   async *changes(options?: WaitOptions): AsyncGenerator<void, void> {
     const deadline = new Deadline('a change', options);

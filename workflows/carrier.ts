@@ -25,8 +25,8 @@ interface Source {
  * Carries what must outlive a conversation's run: its state, or a turn that `onTurnEnd` has yet to take. A 0.1.0 worker
  * knows only the first. The `null` makes it fail its task, so that Temporal offers the report to another worker.
  */
-export function claudeAgentCarrier(...[source, report]: [Source] | [null, TurnReport]): Promise<void> {
-  return source === null ? runReport(report) : carryState(source);
+export function claudeAgentCarrier(source: Source | null, report?: TurnReport): Promise<void> {
+  return source === null ? runReport(report!) : carryState(source);
 }
 
 /**

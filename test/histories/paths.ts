@@ -44,11 +44,7 @@ const decide = (chat, verdicts) => (event) => {
   if (event.type === 'approval' && event.tool === 'pay') return chat[verdicts.shift()](event.id, { by: 'finance' });
 };
 
-/**
- * Rolls over in the middle of a turn, with a decision, a container, a queued message and a close in the state.
- * With this much padding, 0.1.0's state is exactly as large as a run's input may be.
- */
-const INLINE_PADDING = 195_053;
+/** Rolls over in the middle of a turn, with a decision, a container, a queued message and a close in the state. */
 const fullState = (padding) => ({
   agent: {
     system: 'The prompt that was pinned.',
@@ -130,8 +126,8 @@ export const PATHS = {
     script: [calls('quick'), calls('large'), calls('quick'), 'Done'],
     drive: (chat) => answer(chat, 'Go'),
   },
-  'largest-inline-state': fullState(INLINE_PADDING),
-  'smallest-carried-state': fullState(INLINE_PADDING + 1),
+  'inline-state': fullState(150_000),
+  'carried-state': fullState(198_000),
   compaction: {
     agent: { contextWindow: 3400, onCompact() {} },
     // The summary is written in two parts.

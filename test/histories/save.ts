@@ -7,12 +7,12 @@ import { historyToJSON } from '@temporalio/common/lib/proto-utils';
 /** These name the machine and its folders. */
 const LEFT_OUT = ['identity', 'stackTrace'];
 
-/** Saves the history of every run on the server, oldest first, and returns their number. */
+/** Saves the history of every run of our workflows, oldest first, and returns their number. */
 export async function saveHistories(client, folder) {
   // The list of runs lags behind them.
   await sleep(3000);
   const runs = [];
-  for await (const run of client.workflow.list()) runs.push(run);
+  for await (const run of client.workflow.list()) if (run.type.startsWith('claudeAgent')) runs.push(run);
   mkdirSync(folder, { recursive: true });
   for (const [index, { workflowId, runId }] of runs.sort((a, b) => a.startTime - b.startTime).entries()) {
     const json = historyToJSON(await client.workflow.getHandle(workflowId, runId).fetchHistory());

@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { defineAgent } from 'durable-claude';
+import { z } from 'zod';
 import { collect, eventually, newId, stage, tool } from '../support';
 
 const decode = ({ payloads }) => JSON.parse(Buffer.from(payloads[0].data, 'base64').toString());
@@ -10,7 +11,10 @@ const decode = ({ payloads }) => JSON.parse(Buffer.from(payloads[0].data, 'base6
 /** The input of a recorded conversation's last run, and the pages of state that this run got from its carrier. */
 function recorded(file) {
   const { events } = JSON.parse(gunzipSync(readFileSync(join(__dirname, '..', 'histories', file))).toString());
-  const results = events.flatMap((event) => event.activityTaskCompletedEventAttributes?.result ?? []).map(decode);
+  const results = events
+    .flatMap((event) => event.activityTaskCompletedEventAttributes?.result ?? [])
+    .filter(({ payloads }) => payloads[0].data)
+    .map(decode);
   return {
     input: decode(events[0].workflowExecutionStartedEventAttributes.input),
     pages: results.filter((result) => 'size' in result),
@@ -25,9 +29,12 @@ const servingPages =
   });
 
 test.each([
-  ['in its input', '0.1.0/largest-inline-state/2.json.gz', 'inline'],
-  ['by a carrier', '0.1.0/smallest-carried-state/3.json.gz', 'carrierId'],
-])('a turn that 0.1.0 handed over %s is finished, with all that it knew', async (_, file, form) => {
+  // The first two are as large as a run's input may be, and one byte larger.
+  ['0.1.0/largest-inline-state/2.json.gz', 'inline', 195_053],
+  ['0.1.0/smallest-carried-state/3.json.gz', 'carrierId', 195_054],
+  ['0.2.0/inline-state/2.json.gz', 'inline', 150_000],
+  ['0.2.0/carried-state/3.json.gz', 'carrierId', 198_000],
+])('the turn that was handed over in %s is finished, with all that it knew', async (file, form, padding) => {
   const { input, pages } = recorded(file);
   expect(Object.keys(input.handover.state)).toEqual([form]);
   const { agents, client, claude, taskQueue, startWorker } = await stage({ script: ['Paid', 'Three'] });
@@ -69,14 +76,44 @@ test.each([
   );
 
   const { system, container, messages } = claude.requests[0].body;
-  expect({ system, container }).toEqual({ system: 'The prompt that was pinned.', container: 'container_1' });
+  const text = 'The prompt that was pinned.';
+  expect(system).toEqual(
+    file.startsWith('0.1.0') ? text : [{ type: 'text', text, cache_control: { type: 'ephemeral' } }],
+  );
+  expect(container).toBe('container_1');
   expect(messages).toMatchObject([
     { content: 'First' },
     { content: [{ type: 'thinking' }, { text: 'One' }] },
     { content: 'Second' },
     { content: [{ text: 'Paying.' }, { id: 'large' }] },
-    { content: [{ tool_use_id: 'large', content: expect.stringMatching(/^x{195053,}$/) }] },
+    { content: [{ tool_use_id: 'large', content: 'x'.repeat(padding) }] },
   ]);
   expect(claude.rejections).toEqual([]);
   expect(pay).not.toHaveBeenCalled();
+});
+
+test('a conversation that 0.2.0 handed over keeps its owner, and takes the result that it was waiting for', async () => {
+  const { input } = recorded('0.2.0/wait-across-rollover/3.json.gz');
+  const { agents, client, claude, taskQueue, startWorker } = await stage({ script: ['Two', 'It has shipped'] });
+  const ship = tool('ship', undefined, { external: { result: z.string(), background: true } });
+  await startWorker(defineAgent({ name: 'recorded', tools: [ship] }));
+  const id = newId();
+  await client.workflow.start('claudeAgent', { workflowId: id, taskQueue, args: [input] });
+
+  const chat = agents.get(id);
+  expect(await chat.turn('second').result()).toMatchObject({ text: 'Two', steps: 3 });
+  const { waiting, ...state } = await chat.state();
+  expect(state).toMatchObject({ owner: 'customer-1', title: 'A parcel' });
+  expect(waiting).toMatchObject([{ tool: 'ship', background: true }]);
+  await expect(chat.resolve(waiting[0].id, 1)).rejects.toMatchObject({ code: 'invalid_input' });
+  await chat.resolve(waiting[0].id, 'Parcel 7 has left');
+
+  await eventually(async () => (await chat.turns())[2]?.endedAt);
+  expect(await chat.turns()).toMatchObject([
+    { id: 'first', status: 'done' },
+    { id: 'second', status: 'done' },
+    { origin: 'tool', status: 'done', steps: [{ text: 'It has shipped' }] },
+  ]);
+  expect(JSON.stringify(claude.requests[1].body.messages.at(-1))).toContain('Parcel 7 has left');
+  expect(claude.rejections).toEqual([]);
 });
