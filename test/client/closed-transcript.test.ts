@@ -124,7 +124,7 @@ test('a page of history that is too large for the connection is asked for in par
     args: [{ agent: 'test', conversation: true }],
   });
   // With no worker yet, each signal is a write of its own. Many small ones make the reader ask for large pages.
-  for (let signals = 0; signals < 896; signals++) await handle.signal('resume');
+  for (let signals = 0; signals < 896; signals += 4) await Promise.all([1, 2, 3, 4].map(() => handle.signal('resume')));
   const turn = await agents.get(id).send([png(1_800_000)]);
   await startWorker(defineAgent({ name: 'test' }));
   await turn.result();

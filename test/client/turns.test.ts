@@ -221,9 +221,13 @@ test('it pages, across rollovers and after the close, and the saved state holds 
   await expect(chat.turns({ before: 'other' })).rejects.toMatchObject({ code: 'not_found' });
   await expect(chat.turns({ limit: 0 })).rejects.toMatchObject({ code: 'invalid_input' });
 
-  const [, , third] = await historiesOf(client, id);
-  const input = Buffer.from(third.events[0].workflowExecutionStartedEventAttributes.input.payloads[0].data).toString();
-  expect(input.match(/said once/g)).toHaveLength(1);
+  // Where the rollovers fall varies. These runs began after the first reply, with their state in their input.
+  const inputs = (await historiesOf(client, id))
+    .map(({ events }) =>
+      Buffer.from(events[0].workflowExecutionStartedEventAttributes.input.payloads[0].data).toString(),
+    )
+    .filter((input) => input.includes('Reply 1'));
+  expect(new Set(inputs.map((input) => input.match(/said once/g).length))).toEqual(new Set([1]));
   await chat.close();
   await untilStatus(chat, 'closed');
   expect(await chat.turns()).toEqual(all);

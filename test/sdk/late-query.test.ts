@@ -2,6 +2,7 @@ import { Worker } from '@temporalio/worker';
 import { defineAgent } from 'durable-claude';
 import { reply } from 'durable-claude/testing';
 import { agentPlugin } from 'durable-claude/worker';
+import { startDevServer } from '../../dist/dev-server/dev-server';
 import { RELOADING } from '../../dist/protocol/sdk/late-query';
 import { createWorkflowWorker } from '../../dist/worker/workflow-worker';
 import { workflowCode } from '../../dist/worker/workflow-bundle';
@@ -10,15 +11,21 @@ import { afterTest, connect, eventually, historiesOf, latch, newId, serve, sleep
 /** A query and its workflow's task race to the new worker, and each wins about half of the time. */
 const CONVERSATIONS = 5;
 
+// The shared server gives a task queue one partition, where they do not race.
+let server;
+beforeAll(async () => void (server = await startDevServer()));
+afterAll(() => server.stop());
+
 /**
  * Conversations that a new worker first meets through a query, sent before their tool's result was recorded.
  * Gives nothing if no query won its race, since the fault then had no chance to show.
  */
 async function queryLate({ rollover, update }: any) {
   const { agents, client, claude, taskQueue } = await stage({
+    server: server.address,
     script: ({ messages }) => (messages.length < 5 ? reply.call('fetch', {}) : 'Done'),
   });
-  const connection = await connect();
+  const connection = await connect(server.address);
   const finish = latch();
   let started = 0;
   const agent = defineAgent({ name: 'test', tools: [tool('fetch', () => (started++, finish.opened))] });
@@ -100,13 +107,17 @@ function watchFailedTasks(worker) {
  * update to follow, or completed with an update in it. Gives nothing if the query wins the race to the first worker.
  */
 async function queryDuringTask(ask, task: 'lost' | 'completed') {
-  const { agents, client, claude, taskQueue } = await stage({ script: [reply.call('fetch', {}), 'Done'] });
+  const { agents, client, claude, taskQueue } = await stage({
+    server: server.address,
+    script: [reply.call('fetch', {}), 'Done'],
+  });
   const workflowWorker = async (options?) =>
-    createWorkflowWorker({ connection: await connect(), taskQueue, debugMode: true, ...options });
+    createWorkflowWorker({ connection: await connect(server.address), taskQueue, debugMode: true, ...options });
   const [started, finish] = [latch(), latch()];
   const agent = defineAgent({ name: 'test', tools: [tool('fetch', () => (started.open(), finish.opened))] });
   const plugins = [agentPlugin({ agents: [agent], anthropic: claude.client() })];
-  const serveActivities = async () => serve(await Worker.create({ connection: await connect(), taskQueue, plugins }));
+  const serveActivities = async () =>
+    serve(await Worker.create({ connection: await connect(server.address), taskQueue, plugins }));
   const stopActivities = await serveActivities();
   const stopFirst = serve(await workflowWorker({ maxCachedWorkflows: 0 }));
   const id = newId();
