@@ -48,7 +48,7 @@ describe('a stream that is always cut', () => {
     const chat = agents.conversation('test', { id, messages });
     await chat.send('b'.repeat(5250));
     await eventually(async () => claude.requests.length > 20 || (await chat.state()).status === 'blocked');
-    expect(claude.requests.map(({ body }) => isSummary(body))).toEqual([true, true, false, false, false, false]);
+    expect(claude.requests.map(({ body }) => isSummary(body))).toEqual([true, false, false, false, false]);
   });
 });
 
