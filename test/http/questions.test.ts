@@ -41,7 +41,11 @@ describeEachClient((start) => {
       ]),
     );
     expect([view.posts, paid.mock.calls.length]).toEqual([2, 1]);
-    expect(resultsIn(claude.requests[1])[2].content).toContain('Too much');
+    const resultOf = (card) => resultsIn(claude.requests[1]).find((block) => block.tool_use_id === card.toolCallId);
+    expect([first, second].map((card) => resultOf(card).content)).toEqual([
+      'Paid',
+      expect.stringContaining('Too much'),
+    ]);
     const { decisions } = await chat.state();
     expect(decisions).toMatchObject([{ by: 'ann' }, { by: 'ann' }]);
     expect(JSON.stringify(view)).not.toContain(decisions[0].id);
