@@ -2,7 +2,8 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { freePort, requirePort } from './ports';
-import { START_ATTEMPTS, StoppedAtStart, waitUntilReady } from './readiness';
+import { isRunning } from './process-identity';
+import { START_ATTEMPTS, waitUntilReady } from './readiness';
 import { addressOf, launchServer, type ServerProcess, stopServer, uiUrlAt } from './server-process';
 import { findTemporalBinary } from './temporal-binary';
 
@@ -29,17 +30,11 @@ export interface DevServer {
 }
 
 /** Starts a Temporal dev server on loopback that belongs to this process. Resolves once it can start workflows. */
-export async function startDevServer(options: DevServerOptions = {}): Promise<DevServer> {
-  for (let attempt = 1; ; attempt++) {
-    try {
-      return await startOnce(options);
-    } catch (error) {
-      if (!(error instanceof StoppedAtStart) || attempt === START_ATTEMPTS) throw error;
-    }
-  }
+export function startDevServer(options: DevServerOptions = {}): Promise<DevServer> {
+  return start(options, 1);
 }
 
-async function startOnce(options: DevServerOptions): Promise<DevServer> {
+async function start(options: DevServerOptions, attempt: number): Promise<DevServer> {
   const { dbFile, dynamicConfig, metricsPort } = options;
   const binary = await findTemporalBinary();
   const port = await choosePort(options.port ?? 'any', 'the Temporal server');
@@ -61,8 +56,10 @@ async function startOnce(options: DevServerOptions): Promise<DevServer> {
     server = await launchServer({ binary, port, uiPort, metricsPort, dbFile, logFile, dynamicConfig, detached: false });
     await waitUntilReady(server);
   } catch (error) {
+    const died = server !== undefined && !isRunning(server);
     await stop();
-    throw error;
+    if (!died || attempt === START_ATTEMPTS) throw error;
+    return start(options, attempt + 1);
   }
   const uiUrl = uiPort === undefined ? undefined : uiUrlAt(uiPort);
   return { address: addressOf(server), port, uiUrl, pid: server.pid, stop };

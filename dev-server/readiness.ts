@@ -12,10 +12,8 @@ const START_TIMEOUT_MS = 60_000;
 const REQUEST_TIMEOUT_MS = 5_000;
 const POLL_MS = 15;
 
+/** A port that was free when it was picked may be taken before the server opens it. */
 export const START_ATTEMPTS = 3;
-
-/** Worth another try: a port that was free when it was picked may be taken before the server opens it. */
-export class StoppedAtStart extends Error {}
 
 /**
  * Resolves once workflows can be started and retention is set. Any number of processes may wait at once.
@@ -24,8 +22,7 @@ export class StoppedAtStart extends Error {}
 export async function waitUntilReady(server: ServerProcess): Promise<void> {
   const deadline = Date.now() + START_TIMEOUT_MS;
   for (;;) {
-    if (!isRunning(server))
-      throw new StoppedAtStart(`Temporal's dev server stopped as it started: ${exitReason(server)}`);
+    if (!isRunning(server)) throw new Error(`Temporal's dev server stopped as it started: ${exitReason(server)}`);
     if (await finishSetUp(server).catch(() => false)) break;
     if (Date.now() > deadline) {
       throw new Error(`Temporal's dev server (pid ${server.pid}) did not answer in ${START_TIMEOUT_MS / 1000} s.`);
