@@ -224,8 +224,11 @@ export interface ToolSource<_Context = unknown> {
   readonly name: string;
   /** Whether every tool that it lists will have `defer_loading`. */
   readonly allDeferred?: boolean;
-  /** Called when a conversation starts and before each call, so it should cache. */
-  list(signal: AbortSignal, context?: unknown): Promise<Tool[]>;
+  /**
+   * Called when a conversation starts and before each call, so it should cache. `whose` gives a key that only one
+   * owner's conversations have. It may cost a request to Temporal.
+   */
+  list(signal: AbortSignal, context?: unknown, whose?: () => Promise<string>): Promise<Tool[]>;
   /** Called when a worker that used this source stops. `list` may be called again afterwards. */
   close(): Promise<void>;
 }

@@ -12,9 +12,9 @@ import { declined, inTime } from '../hooks/guard';
 import { withHeartbeats } from '../runtime/heartbeat';
 import { describeError } from '../runtime/retry';
 import { emptyTranscript } from '../runtime/transcript-cache';
-import { untilAborted } from '../runtime/until-aborted';
 import type { WorkerState } from '../runtime/worker-state';
 import { conversationId, toParcel } from '../runtime/workflow-access';
+import { listTools } from '../tools/sources';
 import { definitionOf } from './definition';
 import { canIndexOwners } from './owner-attribute';
 
@@ -58,9 +58,7 @@ async function load(
   try {
     agent = await prepared(declared, context.value, signal);
     const { sources } = agent;
-    const lists = await untilAborted(signal, () =>
-      Promise.all(sources.map((each) => each.list(signal, context.value))),
-    );
+    const lists = await Promise.all(sources.map((source) => listTools(source, context.value, signal)));
     for (const [index, { name: source }] of sources.entries())
       listed.push(...(lists[index] ?? []).map((tool) => ({ tool, source })));
     assertDistinctNames([...agent.tools, ...agent.serverTools, ...listed.map(({ tool }) => tool)], 'tools');

@@ -13,7 +13,6 @@ import { withHeartbeats, type AttemptControl } from '../runtime/heartbeat';
 import { countToolAttempt } from '../runtime/metrics';
 import { isOrphaned, ORPHANED } from '../runtime/parent';
 import { backoffMs, describeError, describeWithCauses, retryAfter } from '../runtime/retry';
-import { untilAborted } from '../runtime/until-aborted';
 import type { WorkerState } from '../runtime/worker-state';
 import { toParcel, readValue } from '../runtime/workflow-access';
 import { advanceCall, cannotUse, maxCharsOf, type ReadyCall } from './advance-call';
@@ -25,6 +24,7 @@ import {
   type ToolRetries,
 } from './lost-attempts';
 import { ProgressPublisher } from './progress';
+import { listTools } from './sources';
 import { toErrorResult } from './tool-result';
 import { runUserCode, UncaughtError } from './user-code';
 
@@ -86,7 +86,7 @@ async function reachOutcome(
       const context = await parseContext(agent, request.context);
       if ('error' in context && attempt === 1) return cannotUse(pinned, context.error);
       if ('error' in context) return errorResult(`${pinned.name} can no longer be used. ${OUTCOME_UNKNOWN}`);
-      const listed = await untilAborted(control.signal, () => source.list(control.signal, context.value));
+      const listed = await listTools(source, context.value, control.signal);
       tool = listed.find(({ name }) => name === pinned.name);
     }
   } catch (error) {

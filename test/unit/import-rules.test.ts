@@ -15,6 +15,7 @@ const rules = [
     forbidden: ['../agent', '../workflows/loop', '../activities/hooks', '../client', '../dev-server/ports'],
   },
   { file: 'protocol/internal/a.ts', allowed: ['../usage'], typesOnly: ['node:fs'], forbidden: ['../../agent/tool'] },
+  { file: 'options/a.ts', allowed: ['./check', 'zod', 'ms'], typesOnly: ['@temporalio/common', '../agent/tool'] },
   {
     file: 'agent/a.ts',
     allowed: ['./tool', '../protocol/usage', 'zod', 'ajv/dist/2020'],
@@ -33,6 +34,7 @@ const rules = [
       '../agent',
       '../activities/hooks',
       '../channels/local',
+      '../options/check',
     ],
   },
   {
@@ -70,8 +72,8 @@ const rules = [
   },
   {
     file: 'client/a.ts',
-    allowed: ['../protocol/public', '../protocol/internal/reads', '@temporalio/client', 'node:crypto'],
-    typesOnly: ['../worker', '../dev-server/ports', '@temporalio/worker', '../workflows/loop', '../agent', 'zod'],
+    allowed: ['../protocol/public', '../protocol/internal/reads', '@temporalio/client', 'node:crypto', 'zod'],
+    typesOnly: ['../worker', '../dev-server/ports', '@temporalio/worker', '../workflows/loop', '../agent'],
   },
   { file: 'client/b.ts', allowed: ['../protocol/channel'], typesOnly: ['../channels', '@redis/client'] },
   { file: 'activities/b.ts', allowed: ['../protocol/channel'], typesOnly: ['../channels/redis', '@redis/client'] },
