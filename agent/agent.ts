@@ -1,22 +1,53 @@
+import { z } from 'zod';
+import { checkOptions } from '../options/check';
+import { callback, count, duration, satisfying } from '../options/values';
 import { DEFAULT_HEARTBEAT_TIMEOUT_MS } from '../protocol/limits';
-import { isRecord } from '../protocol/messages';
-import {
-  defining,
-  positiveInteger,
-  assertFlag,
-  assertHook,
-  assertList,
-  assertNoUnknownKeys,
-} from './definition-checks';
-import { toMilliseconds } from './duration';
+import type { Inferred, ToolChecks, ToolList } from './context-checks';
+import { defining } from './definition-checks';
 import { resolveLimits } from './limits';
 import { checkPrices } from './prices';
 import { checkRequest } from './request-checks';
-import { assertSchema } from './schema';
+import { schemaOption } from './schema';
 import { checkStrictSchemas } from './strict-schema';
-import type { CheckedName, Inferred, ToolChecks, ToolList } from './strict-types';
 import { groupTools } from './toolbox';
-import type { Agent, AgentOptions } from './types';
+import type { Agent, AgentOptions, Hooks, ToolEntry } from './types';
+
+export const modelId = satisfying<string>(
+  "a model's id, such as 'claude-sonnet-5-6'",
+  (value) => typeof value === 'string' && /\S/.test(value),
+);
+
+const hook = <Name extends keyof Hooks>(): z.ZodOptional<z.ZodType<Hooks[Name]>> => callback<Hooks[Name]>().optional();
+/** `prepare` can change these, so they are checked once they are put together. */
+const checkedLater = <Name extends keyof AgentOptions>(): z.ZodOptional<z.ZodType<AgentOptions[Name]>> =>
+  z.custom<AgentOptions[Name]>().optional();
+
+const agentOptions = z.strictObject({
+  name: z.string(),
+  model: modelId.default('claude-sonnet-5-6'),
+  fallbackModels: z.array(modelId).default([]),
+  batch: z
+    .union([z.boolean(), z.strictObject({ within: duration.optional() })], 'must be true or { within }')
+    .optional(),
+  system: checkedLater<'system'>(),
+  tools: z.array(z.custom<ToolEntry<unknown>>()).default([]),
+  parallelCalls: z.boolean().default(true),
+  context: schemaOption.optional(),
+  output: schemaOption.optional(),
+  limits: checkedLater<'limits'>(),
+  prices: checkedLater<'prices'>(),
+  heartbeatTimeout: duration.default(DEFAULT_HEARTBEAT_TIMEOUT_MS),
+  contextWindow: count.optional(),
+  params: checkedLater<'params'>(),
+  hookTimeout: duration.prefault('30s'),
+  prepare: hook<'prepare'>(),
+  onMessage: hook<'onMessage'>(),
+  onReply: hook<'onReply'>(),
+  wrapCall: hook<'wrapCall'>(),
+  onTurnEnd: hook<'onTurnEnd'>(),
+  onApprovalRequest: hook<'onApprovalRequest'>(),
+  onCompact: hook<'onCompact'>(),
+} satisfies Record<keyof AgentOptions, z.ZodType>);
 
 /**
  * Defines an agent: a model, a prompt and tools. Give it to a worker, or export it from the CLI's agents file, and
@@ -27,85 +58,33 @@ export function defineAgent<
   ContextInput = unknown,
   Output = undefined,
   Name extends string = string,
-  Given = unknown,
   Tools extends ToolList = ToolList,
 >(
   options: AgentOptions<Context, ContextInput, Output> &
-    Inferred<Name, Given, Tools, Context> &
-    NoInfer<ToolChecks<Given, Tools, Context, ContextInput>>,
-): Agent<ContextInput, Output, CheckedName<Given, Name>> {
-  return defining('Agent', options.name, () => {
-    const {
-      name,
-      model = 'claude-sonnet-5-6',
-      fallbackModels,
-      batch,
-      system,
-      tools = [],
-      parallelCalls = true,
-      context,
-      output,
-      limits,
-      prices,
-      heartbeatTimeout = DEFAULT_HEARTBEAT_TIMEOUT_MS,
-      contextWindow,
-      params = {},
-      hookTimeout = '30s',
-      strictTypes,
-      prepare,
-      onMessage,
-      onReply,
-      wrapCall,
-      onTurnEnd,
-      onApprovalRequest,
-      onCompact,
-      ...unknown
-    } = options as AgentOptions<unknown, ContextInput, Output>;
-    assertNoUnknownKeys(unknown, 'the option');
-    assertSchema(context, 'context');
-    assertSchema(output, 'output');
-    // `enabled && [...]` gives false.
-    assertList(fallbackModels || [], 'fallbackModels');
-    assertFlag(strictTypes, 'strictTypes');
-    const hooks = { prepare, onMessage, onReply, wrapCall, onTurnEnd, onApprovalRequest, onCompact };
-    for (const [option, hook] of Object.entries(hooks)) assertHook(hook, option);
-
-    const agent: Agent<ContextInput, Output> = {
+    Inferred<Name, Tools, Context> &
+    NoInfer<ToolChecks<Tools, Context, ContextInput>>,
+): Agent<ContextInput, Output, Name> {
+  return defining('Agent', options?.name, () => {
+    const checked = checkOptions(agentOptions, options);
+    const { fallbackModels, batch, tools, limits, heartbeatTimeout, hookTimeout, params = {}, ...asGiven } = checked;
+    const agent: Agent = {
+      ...asGiven,
       kind: 'agent',
-      name,
-      model,
-      fallbackModels: [...new Set(fallbackModels || [])],
-      batch: resolveBatch(batch),
-      system,
+      fallbackModels: [...new Set(fallbackModels)],
+      batch: batch ? { withinMs: batch === true ? undefined : batch.within } : undefined,
       ...groupTools(tools),
-      parallelCalls,
-      context,
-      output,
       limits: resolveLimits(limits),
       limitOptions: limits,
-      prices,
-      heartbeatTimeoutMs: toMilliseconds(heartbeatTimeout, 'heartbeatTimeout'),
-      contextWindow: contextWindow === undefined ? undefined : positiveInteger(contextWindow, 'contextWindow'),
+      heartbeatTimeoutMs: heartbeatTimeout,
+      hookTimeoutMs: hookTimeout,
       params,
-      hookTimeoutMs: toMilliseconds(hookTimeout, 'hookTimeout'),
-      ...hooks,
     };
     checkAgent(agent);
-    return agent as Agent<ContextInput, Output, CheckedName<Given, Name>>;
+    return agent as Agent<ContextInput, Output, Name>;
   });
 }
 
-function resolveBatch(batch: AgentOptions['batch']): Agent['batch'] {
-  if (batch === undefined || batch === false) return undefined;
-  if (batch !== true && !isRecord(batch as unknown)) throw new Error('batch must be true or { within }.');
-  const { within, ...unknown } = batch === true ? {} : batch;
-  assertNoUnknownKeys(unknown, 'the batch option');
-  return { withinMs: within === undefined ? undefined : toMilliseconds(within, 'batch.within') };
-}
-
 export function checkAgent(agent: Agent): void {
-  if (agent.fallbackModels.some((model) => typeof model !== 'string' || model.trim() === ''))
-    throw new Error("fallbackModels must be a list of models' ids.");
   for (const model of modelsOf(agent)) checkRequest({ ...agent, model });
   if (agent.batch && agent.params.speed) throw new Error('params.speed cannot go with batch.');
   checkStrictSchemas(agent);

@@ -1,5 +1,6 @@
 import { isAgent } from './agent';
-import { defineTool, type ToolPolicy } from './tool';
+import { toolForAgent } from './sub-agent';
+import type { ToolPolicy } from './tool-policy';
 import type { Agent, Tool } from './types';
 
 interface HandOffOptions extends Pick<ToolPolicy, 'approval'> {
@@ -21,9 +22,8 @@ export function handOff<ContextInput>(
 ): Tool<unknown, ContextInput> {
   if (!isAgent(agent) && typeof agent !== 'string')
     throw new Error('handOff takes an agent that was made with defineAgent, or its name.');
-  const { name = `hand_off_to_${agentName(agent)}`.slice(0, 64), ...rest } = { ...options };
-  const tool = defineTool({ ...rest, name, input_schema: NO_INPUT, run: () => undefined });
-  return { ...tool, body: { handOff: agent } };
+  const name = options?.name ?? `hand_off_to_${agentName(agent)}`.slice(0, 64);
+  return { ...toolForAgent({ ...options, name }, NO_INPUT), body: { handOff: agent } };
 }
 
 export function agentName(agent: Agent | string): string {

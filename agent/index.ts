@@ -7,6 +7,6 @@ export { subAgent } from './sub-agent';
 export { defineTool } from './tool';
 export type { ToolOptions } from './tool';
 export { ToolError } from './tool-error';
-export type { Agent, AgentOptions, RunningCall, Tool, ToolCall } from './types';
+export type { Agent, AgentOptions, Tool, ToolCall } from './types';
 export { wakeUp } from './wake-up';
 export { workflowTool } from './workflow-tool';

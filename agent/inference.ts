@@ -18,7 +18,7 @@ export type ContextOption<A> =
       };
 
 /**
- * The agent's name if it has strict types, and otherwise any string. The second half is a look-up because, unlike a
+ * The agent's name, or any string if no agent is given. The second half is a look-up because, unlike a
  * conditional type, that accepts a string from a caller whose `A` is still generic.
  */
 export type NameOf<A> = (A extends Agent ? A['name'] : never) | { any: string }[[A] extends [Agent] ? never : 'any'];

@@ -1,6 +1,7 @@
+import { z } from 'zod';
+import { checkOptions } from '../options/check';
+import { count, duration, type Duration } from '../options/values';
 import type { Limits } from '../protocol/internal/definition';
-import { positiveInteger, assertNoUnknownKeys } from './definition-checks';
-import { toMilliseconds, type Duration } from './duration';
 
 export interface LimitOptions {
   /** The most replies from Claude in one turn, not counting discarded replies. Default: 100. */
@@ -21,28 +22,18 @@ export interface LimitOptions {
   streamIdle?: Duration;
 }
 
+const limitOptions = z.strictObject({
+  maxSteps: count.default(100),
+  maxTokens: count.optional(),
+  maxCost: z.number().positive('must be above 0').optional(),
+  maxParallelCalls: count.default(16),
+  maxResultChars: count.default(100_000),
+  blockedFor: duration.prefault('24h'),
+  missingToolGrace: duration.prefault('1m'),
+  streamIdle: duration.prefault('2m'),
+} satisfies Record<keyof LimitOptions, z.ZodType>);
+
 export function resolveLimits(options: LimitOptions = {}): Limits & { maxResultChars: number } {
-  const {
-    maxSteps = 100,
-    maxTokens,
-    maxCost,
-    maxParallelCalls = 16,
-    maxResultChars = 100_000,
-    blockedFor = '24h',
-    missingToolGrace = '1m',
-    streamIdle = '2m',
-    ...unknown
-  } = options;
-  assertNoUnknownKeys(unknown, 'the limit');
-  if (maxCost !== undefined && !(maxCost > 0)) throw new Error(`limits.maxCost must be above 0, not ${maxCost}.`);
-  return {
-    maxSteps: positiveInteger(maxSteps, 'limits.maxSteps'),
-    maxTokens: maxTokens === undefined ? undefined : positiveInteger(maxTokens, 'limits.maxTokens'),
-    maxCost,
-    maxParallelCalls: positiveInteger(maxParallelCalls, 'limits.maxParallelCalls'),
-    maxResultChars: positiveInteger(maxResultChars, 'limits.maxResultChars'),
-    blockedForMs: toMilliseconds(blockedFor, 'limits.blockedFor'),
-    missingToolGraceMs: toMilliseconds(missingToolGrace, 'limits.missingToolGrace'),
-    streamIdleMs: toMilliseconds(streamIdle, 'limits.streamIdle'),
-  };
+  const { blockedFor, missingToolGrace, streamIdle, ...counts } = checkOptions(limitOptions, options, 'limits');
+  return { ...counts, blockedForMs: blockedFor, missingToolGraceMs: missingToolGrace, streamIdleMs: streamIdle };
 }

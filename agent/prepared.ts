@@ -1,20 +1,30 @@
 // Applies what `prepare` has chosen for one conversation.
+import { z } from 'zod';
+import { checkOptions } from '../options/check';
 import { isRecord } from '../protocol/messages';
-import { checkAgent } from './agent';
-import { assertList, assertNoUnknownKeys, assertObject } from './definition-checks';
+import { checkAgent, modelId } from './agent';
 import { resolveLimits } from './limits';
 import type { Agent, Prepared, ToolSource } from './types';
+
+const preparedFields = z.strictObject({
+  model: modelId.optional(),
+  system: z.custom<Prepared['system']>().optional(),
+  // Null is refused, because a lookup that found nothing must not pass for "every tool".
+  tools: z.array(z.string(), 'must be a list of names').optional(),
+  params: z.looseObject({}).optional(),
+  limits: z.looseObject({}).optional(),
+} satisfies Record<keyof Prepared, z.ZodType>);
 
 /** Throws, saying what is wrong, where `defineAgent` would. */
 export function withPrepared(agent: Agent, prepared: Prepared): Agent {
   if (!isRecord(prepared as unknown)) throw new Error('it must return an object, or nothing.');
-  const { model = agent.model, system = agent.system, tools: names, params, limits, ...unknown } = prepared;
-  assertNoUnknownKeys(unknown, 'the field');
-  assertObject(params, 'params');
-  assertObject(limits, 'limits');
-  // A lookup that found nothing must not pass for "every tool".
-  if (names === null) throw new Error('tools must be a list of names.');
-  assertList(names, 'tools');
+  const {
+    model = agent.model,
+    system = agent.system,
+    tools: names,
+    params,
+    limits,
+  } = checkOptions(preparedFields, prepared);
   const isKept = (tool: object): boolean => !names || names.includes(nameOf(tool));
   const result: Agent = {
     ...agent,
@@ -43,8 +53,8 @@ function keptOf(source: ToolSource, names: readonly string[]): ToolSource[] {
   return [{ ...source, list }];
 }
 
-function isOf(source: ToolSource, toolName: unknown): boolean {
-  return String(toolName).startsWith(`${source.name}__`);
+function isOf(source: ToolSource, toolName: string): boolean {
+  return toolName.startsWith(`${source.name}__`);
 }
 
 /** The API's toolsets have no name. */

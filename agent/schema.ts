@@ -1,6 +1,7 @@
 import Ajv2020 from 'ajv/dist/2020';
 import draft07 from 'ajv/dist/refs/json-schema-draft-07.json';
 import addFormats from 'ajv-formats';
+import { satisfying } from '../options/values';
 import { isRecord } from '../protocol/messages';
 import { mapSchema, toDraft2020, without, type JsonSchema } from './json-schema';
 import { COERCED, coercionOptions, describeCoercion, isUnambiguous } from './zod-coercions';
@@ -30,11 +31,10 @@ export interface Schema<Output = unknown, Input = unknown> {
 
 export type Parsed<T = unknown> = { value: T } | { error: string };
 
-export function assertSchema(schema: Schema | undefined, option: string): void {
-  if (schema !== undefined && typeof schema?.['~standard']?.jsonSchema?.input !== 'function') {
-    throw new Error(`${option} must be a schema from zod 4.2 or later, such as z.object({ ... }).`);
-  }
-}
+export const schemaOption = satisfying<Schema>(
+  'a schema from zod 4.2 or later, such as z.object({ ... })',
+  (value) => typeof (value as Schema | undefined)?.['~standard']?.jsonSchema?.input === 'function',
+);
 
 export async function parse<T>(schema: Schema<T>, value: unknown): Promise<Parsed<T>> {
   try {

@@ -1,5 +1,9 @@
+import { checkOptions } from '../options/check';
 import { isAgent } from './agent';
-import { defineTool, type ToolPolicy } from './tool';
+import { defining } from './definition-checks';
+import type { JsonSchema } from './schema';
+import { toolOptions, toTool } from './tool';
+import type { ToolPolicy } from './tool-policy';
 import type { Agent, Tool } from './types';
 
 interface SubAgentOptions extends Pick<ToolPolicy<{ task: string }>, 'approval'> {
@@ -8,6 +12,8 @@ interface SubAgentOptions extends Pick<ToolPolicy<{ task: string }>, 'approval'>
   /** Default: the agent's name. */
   name?: string;
 }
+
+const agentToolOptions = toolOptions.pick({ name: true, description: true, approval: true });
 
 const TASK_SCHEMA = {
   type: 'object',
@@ -23,7 +29,13 @@ export function subAgent<ContextInput>(
   options: SubAgentOptions,
 ): Tool<unknown, ContextInput> {
   if (!isAgent(agent)) throw new Error('subAgent takes an agent that was made with defineAgent.');
-  const { name = agent.name, ...rest } = options;
-  const tool = defineTool({ ...rest, name, input_schema: TASK_SCHEMA, run: () => undefined });
+  const tool = toolForAgent({ ...options, name: options?.name ?? agent.name }, TASK_SCHEMA);
   return { ...tool, context: agent.context, body: { agent } };
+}
+
+/** A tool whose calls another agent answers, and so has no code of its own to retry or time. */
+export function toolForAgent(options: { name: string }, input_schema: JsonSchema): Omit<Tool, 'body'> {
+  return defining('Tool', options.name, () =>
+    toTool({ ...checkOptions(agentToolOptions, options), input_schema, run: () => undefined }),
+  );
 }

@@ -4,7 +4,6 @@ import type { Tool, Toolbox, ToolSource } from './types';
 const MAX_STRICT_TOOLS = 20;
 
 export function groupTools(entries: readonly (Tool | ToolSource | BetaToolUnion)[]): Toolbox {
-  if (typeof entries?.entries !== 'function') throw new Error('tools must be a list.');
   const tools: Tool[] = [];
   const sources: ToolSource[] = [];
   const serverTools: BetaToolUnion[] = [];

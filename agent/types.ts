@@ -1,10 +1,10 @@
 // Agents and tools share this file because each type refers to the other: an agent has tools, and a tool can be a
 // sub-agent.
 import type { BetaMessageStreamParams, BetaToolUnion } from '@anthropic-ai/sdk/resources/beta/messages/messages';
+import type { Duration } from '../options/values';
 import type { Content, Message } from '../protocol/messages';
 import type { Approval, EndedTurn, Waiting } from '../protocol/public';
 import type { Prices } from '../protocol/usage';
-import type { Duration } from './duration';
 import type { LimitOptions, resolveLimits } from './limits';
 import type { Parsed, Schema } from './schema';
 
@@ -67,7 +67,7 @@ export interface Hooks<Context = unknown> {
    */
   wrapCall?(
     this: void,
-    call: RunningCall<Context> & { tool: string; input: unknown },
+    call: ToolCall<Context> & { tool: string; input: unknown },
     next: () => Promise<unknown>,
   ): unknown;
   /** Runs after every turn, however it ended. It is retried for `limits.blockedFor`, and holds up no later turn. */
@@ -119,11 +119,6 @@ export interface AgentOptions<Context = unknown, ContextInput = Context, Output 
   params?: Params;
   /** The time limit for one try of `prepare`, `onMessage` or `onReply`. Default: 30 seconds. */
   hookTimeout?: Duration;
-  /**
-   * Has the compiler check that `context` has what each tool needs, and that typed callers give this agent's name.
-   * `prepare`, `onMessage`, `onReply`, `wrapCall`, `onTurnEnd` and `fallbackModels` each imply it.
-   */
-  strictTypes?: true;
 }
 
 /** What `defineAgent` returns. Its fields other than `name` are internal. */
@@ -166,15 +161,11 @@ export interface ToolCall<Context = unknown> {
   callId: string;
   /** Which attempt at this call it is, counting from 1. */
   attempt: number;
-  /** Optional only so that a test can build a call by hand. See `RunningCall`. */
-  progress?: (data: unknown) => void;
-}
-
-/** The call that a worker gives to a tool. */
-export interface RunningCall<Context = unknown> extends ToolCall<Context> {
   /** Gives readers a `progress` event with this JSON value, of up to 8 KB. A later value may replace it unseen. */
   progress: (data: unknown) => void;
 }
+
+export type RunningCall = ToolCall;
 
 export interface Policy {
   approval?: { when?: (input: unknown, call: { context: unknown }) => unknown; timeoutMs?: number };
@@ -185,7 +176,7 @@ export interface Policy {
   initialIntervalMs: number;
 }
 
-type Run = (input: unknown, call: RunningCall) => unknown;
+type Run = (input: unknown, call: ToolCall) => unknown;
 
 /** What a tool's calls wait for. */
 export interface Wait {

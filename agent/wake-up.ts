@@ -1,6 +1,8 @@
 import ms from 'ms';
-import { assertNoUnknownKeys, defining, positiveInteger } from './definition-checks';
-import { toMilliseconds, type Duration } from './duration';
+import { z } from 'zod';
+import { checkOptions } from '../options/check';
+import { count, duration, type Duration } from '../options/values';
+import { defining } from './definition-checks';
 import { defineTool } from './tool';
 import type { Tool } from './types';
 
@@ -13,6 +15,8 @@ interface WakeUpOptions {
   name?: string;
 }
 
+const wakeUpOptions = z.strictObject({ max: duration, maxInARow: count.default(100), name: z.string().optional() });
+
 const INPUT_SCHEMA = {
   type: 'object',
   properties: {
@@ -24,12 +28,8 @@ const INPUT_SCHEMA = {
 
 /** A tool with which Claude asks to be woken later, with a note to itself. The wait is a durable timer. */
 export function wakeUp(options: WakeUpOptions): Tool {
-  const { name = 'wake_up', max, maxInARow = 100, ...unknown } = { ...options };
-  const maxMs = defining('Tool', name, () => {
-    assertNoUnknownKeys(unknown, 'the option');
-    positiveInteger(maxInARow, 'maxInARow');
-    return toMilliseconds(max, 'max');
-  });
+  const name = options?.name ?? 'wake_up';
+  const { max: maxMs, maxInARow } = defining('Tool', name, () => checkOptions(wakeUpOptions, { ...options }));
   const longest = ms(maxMs, { long: true });
   const description = `Asks to be woken later, to follow something up. You can wait for up to ${longest}.`;
   const tool = defineTool({ name, description, input_schema: INPUT_SCHEMA, external: true });

@@ -34,7 +34,7 @@ export const abortSignal = withMethods<AbortSignal>('an AbortSignal', 'addEventL
 /** Gives whole milliseconds. */
 export function durationUpTo(longest: ms.StringValue): z.ZodType<number, Duration> {
   return z
-    .custom<Duration>()
+    .custom<Duration>((given) => given !== undefined, POSITIVE_DURATION)
     .transform((given) =>
       typeof given === 'string' && given.length > 0 && given.length <= 100 ? ms(given as ms.StringValue) : given,
     )

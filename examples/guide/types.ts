@@ -5,7 +5,6 @@ import { z } from 'zod';
 // #region agent
 export const ledger = defineAgent({
   name: 'ledger',
-  strictTypes: true,
   context: z.object({ tenant: z.string() }),
   tools: [
     defineTool({

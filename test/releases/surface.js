@@ -1,5 +1,5 @@
 // Describes what a program can name: exports, CLI commands and flags, and the names on the wire.
-// At a release: `node test/releases/surface.js > test/releases/VERSION/surface.json`.
+// To update the snapshot: `node test/releases/surface.js > test/releases/surface.json && npm run format`.
 const { readdirSync, readFileSync } = require('node:fs');
 const path = require('node:path');
 const { createActivities } = require('../../dist/activities');
@@ -32,7 +32,7 @@ function commandLine() {
   ]);
 }
 
-/** What a command line must give. A later release may ask for less, and never for more. */
+/** How many operands and flags each command must be given. */
 function required() {
   return Object.fromEntries(
     createProgram().commands.map((command) => [

@@ -50,7 +50,7 @@ test.each<[string, any, RegExp]>([
     /"lookup" needs a context/,
   ],
   ['messages in params', { params: { messages: [] } }, /params cannot set "messages"/],
-  ['a misspelt limit', { limits: { maxStep: 3 } }, /"maxStep" is unknown/],
+  ['a misspelt limit', { limits: { maxStep: 3 } }, /"limits.maxStep" is unknown/],
   ['no steps', { limits: { maxSteps: 0 } }, /maxSteps must be a whole number/],
   ['a cost limit and no prices', { limits: { maxCost: 1 } }, /needs prices for claude-sonnet-5-6/],
 ])('an agent with %s is refused', (_, options, message) => {

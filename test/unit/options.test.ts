@@ -1,4 +1,4 @@
-import { defineAgent, defineTool, fromRunnableTool, mcpServer, subAgent } from 'durable-claude';
+import { defineAgent, defineTool, fromRunnableTool, handOff, mcpServer, subAgent } from 'durable-claude';
 import { z } from 'zod';
 
 const valid = { name: 't', input: z.object({}), run: () => 'ok' };
@@ -23,6 +23,13 @@ test.each<[any, string]>([
   [{ strict: {} }, 'strict must be true or false'],
   [{ cache_control: true }, 'cache_control must be an object'],
   [{ input_examples: { a: 1 } }, 'input_examples must be a list'],
+  [{ atMostOnce: 'false' }, 'atMostOnce must be true or false'],
+  [{ local: 1 }, 'local must be true or false'],
+  [{ retry: false }, 'retry must be an object'],
+  [{ retry: 3 }, 'retry must be an object'],
+  [{ retry: { attempts: 3 } }, 'the option "retry.attempts" is unknown'],
+  [{ approval: { when: false } }, 'approval.when must be a function'],
+  [{ aproval: undefined }, 'the option "aproval" is unknown'],
   [{ type: 'function' }, 'type must be "custom"'],
   [{ strict: true, allowed_callers: ['code_execution_20260120'] }, 'strict cannot go with allowed_callers'],
 ])('a tool option that cannot work is refused, by name (%#)', (change, message) => {
@@ -43,6 +50,11 @@ test.each<[any, string]>([
   [{ tools: [[defineTool(valid)]] }, 'tools[0] is a list'],
   [{ onCompact: 'archive' }, 'onCompact must be a function'],
   [{ onApprovalRequest: {} }, 'onApprovalRequest must be a function'],
+  [{ onMessage: false }, 'onMessage must be a function'],
+  [{ parallelCalls: 'no' }, 'parallelCalls must be true or false'],
+  [{ limits: 10 }, 'limits must be an object'],
+  [{ batch: { witin: '1h' } }, 'the option "batch.witin" is unknown'],
+  [{ strictTypes: true }, 'the option "strictTypes" is unknown'],
   [{ params: 'fast' }, 'params must be an object'],
   [{ params: { max_tokens: 0 } }, 'params.max_tokens must be a whole number'],
   [{ params: { maxTokens: 100 } }, 'params.maxTokens is spelt max_tokens'],
@@ -68,16 +80,13 @@ test.each<[any, string]>([
 
 test.each<any>([
   { system: '' },
-  { system: null },
-  { system: false, onCompact: false, onApprovalRequest: null },
+  { system: undefined, onCompact: undefined },
   { system: [{ type: 'text', text: 'Be brief.', cache_control: { type: 'ephemeral' } }] },
-  { tools: new Set([defineTool(valid)]), parallelCalls: 0 },
   { tools: [defineTool({ ...valid, input: z.object({ query: z.object({ 'page[size]': z.int() }) }) })] },
-  { tools: [defineTool({ ...valid, strict: null, cache_control: null, retry: null } as any)] },
+  { tools: [defineTool({ ...valid, strict: null, cache_control: null } as any)] },
   { tools: [defineTool({ ...valid, defer_loading: true }), search] },
   { params: { temperature: undefined, cache_control: null, a_field_from_next_year: 1 } },
   { model: 'claude-sonnet-4-6', params: { temperature: 0 } },
-  { parallelCalls: 'yes', limits: 10 },
   { model: 'claude-sonnet-9', params: { thinking: budget(2000) } },
   {
     model: 'claude-opus-4-5',
@@ -87,12 +96,10 @@ test.each<any>([
   expect(defineAgent({ name: 'a', ...options }).name).toBe('a');
 });
 
-test.each<any>([{ atMostOnce: '1' }, { local: 'yes' }, { retry: false }, { retry: 3 }, { approval: { when: false } }])(
-  'a tool with %j still starts, as it did on 0.1.0',
-  (change) => {
-    expect(defineTool({ ...valid, ...change }).name).toBe('t');
-  },
-);
+test.each([subAgent, handOff])('%p refuses an option that would do nothing', (make) => {
+  const options: any = { description: 'Helps.', timeout: '1m' };
+  expect(() => make(defineAgent({ name: 'b' }), options)).toThrow('the option "timeout" is unknown');
+});
 
 test('an MCP server whose tools are all deferred needs a tool that is not', () => {
   const agent = (tools) => () => defineAgent({ name: 'a', tools });

@@ -5,13 +5,14 @@ import { latch } from '../support/basics';
 
 const { signal } = new AbortController();
 
-test.each([false, null, undefined, []])('fallbackModels: %p means none', (fallbackModels: any) => {
+test.each([undefined, []])('fallbackModels: %p means none', (fallbackModels: any) => {
   expect(defineAgent({ name: 'a', fallbackModels }).fallbackModels).toEqual([]);
 });
 
 test.each([
   [{ fallbackModels: 'claude-haiku-5-5' }, 'fallbackModels must be a list'],
-  [{ fallbackModels: [undefined] }, 'fallbackModels must be a list'],
+  [{ fallbackModels: [undefined] }, "fallbackModels[0] must be a model's id"],
+  [{ fallbackModels: false }, 'fallbackModels must be a list'],
   [{ fallbackModels: ['claude-haiku-4-5'], params: { thinking: { type: 'adaptive' } } }, 'haiku-4-5 does not take'],
   [
     { fallbackModels: ['b'], model: 'a', prices: { a: { input: 1, output: 1 } }, limits: { maxCost: 1 } },

@@ -14,7 +14,7 @@ beforeAll(() => {
   errors = stdout.split(/\n(?! )/).filter(Boolean);
 });
 
-test('inline tools and hooks get the context type, and programs that work with 0.1.0 compile', () => {
+test('inline tools and hooks get the context type, and generic code compiles', () => {
   expect(errors.filter((error) => !error.startsWith(BAD))).toEqual([]);
 });
 

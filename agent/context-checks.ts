@@ -1,14 +1,5 @@
-// The compile errors for a tool that needs more than its agent's context has, and for a wrong name.
-//
-// A program written for 0.1.0 can have either mistake and still run: its callers may send context fields that only a
-// tool declares, and it may keep an agent's name in a plain string. Such a program must keep compiling, so an agent is
-// checked only if it uses one of the options below, none of which 0.1.0 had.
+// The compile error for a tool that needs more than its agent's context has.
 import type { Tool, ToolEntry } from './types';
-
-type StrictOption = 'strictTypes' | 'prepare' | 'onMessage' | 'onReply' | 'wrapCall' | 'onTurnEnd' | 'fallbackModels';
-
-/** An optional field does not count, since a spread of `AgentOptions` has them all. */
-type IsStrict<Given> = Given extends { [Option in StrictOption]: Record<Option, unknown> }[StrictOption] ? true : false;
 
 /** The empty tuple makes TypeScript keep each tool's own type. */
 export type ToolList = readonly [] | readonly unknown[];
@@ -17,18 +8,21 @@ export type ToolList = readonly [] | readonly unknown[];
  * It constrains nothing, since its second branch is never taken. But TypeScript infers from both branches. The field
  * `0` has it read the list of tools as a tuple.
  */
-export type Inferred<Name, Given, Tools, Context> = {
+export type Inferred<Name, Tools, Context> = {
   name: Name;
   tools?: { 0?: ToolEntry<Context>; length: number };
-} & ([Given] extends [unknown] ? unknown : { [Option in keyof Given]: unknown } & { tools?: Tools });
+} & ([Tools] extends [unknown] ? unknown : { tools?: Tools });
 
-export type CheckedName<Given, Name extends string> = IsStrict<Given> extends true ? Name : string;
-
-export type ToolChecks<Given, Tools, Context, ContextInput> = {
-  tools?: IsStrict<Given> extends true
-    ? { [Index in keyof Tools]: ToolCheck<Tools[Index], Context, ContextInput> }
-    : unknown;
+export type ToolChecks<Tools, Context, ContextInput> = {
+  tools?:
+    { [Index in keyof Tools]: ToolCheck<Tools[Index], Context, ContextInput> } | IfGeneric<Tools> | IfGeneric<Context>;
 };
+
+/**
+ * Anything while `T` has a type parameter, and otherwise nothing. A generic function cannot be checked, and must still
+ * compile. TypeScript puts the condition off there, and looks up the only key that it could give.
+ */
+type IfGeneric<T> = { any: unknown }[[T] extends [unknown] ? never : 'any'];
 
 /** A tool's own schema parses what the caller sent. A tool without one gets what the agent's schema made of that. */
 type ToolCheck<Entry, Context, ContextInput> = [Entry] extends [Tool<infer Gets, infer Takes>]

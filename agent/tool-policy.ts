@@ -1,0 +1,70 @@
+import { z } from 'zod';
+import { checkOptions } from '../options/check';
+import { callback, count, duration, durationUpTo, type Duration } from '../options/values';
+import type { Policy } from './types';
+
+/** How a tool's calls are run, whatever the tool is made from. */
+export interface ToolPolicy<Input = unknown, Context = unknown> {
+  /** Makes each call wait until a person decides. With `when`, a call skips the wait only if `when` returns false. */
+  approval?:
+    | boolean
+    | {
+        /** Picks the calls that wait. A call skips the wait only if this returns false. */
+        when?(input: Input, call: { context: Context }): boolean | Promise<boolean>;
+        /** A call that nobody has decided by then is denied. Default: it waits for ever. */
+        timeout?: Duration;
+      };
+  /** Never starts a call twice. If its worker is lost, Claude is told that the outcome is unknown. */
+  atMostOnce?: boolean;
+  /** The time limit for one attempt. Default: 5 minutes, or 5 seconds for a local tool. */
+  timeout?: Duration;
+  /** Default: 3 attempts, 1 second apart at first and then doubling. */
+  retry?: {
+    /** Counts the first attempt, but not those that lost their worker. Default: 3. */
+    maximumAttempts?: number;
+    /** The wait before the second attempt, which then doubles. Default: 1 second. */
+    initialInterval?: Duration;
+  };
+  /** Runs as a Temporal local activity. For quick tools that are safe to repeat. */
+  local?: boolean;
+}
+
+const approvalRule = z.strictObject({
+  when: callback<NonNullable<Policy['approval']>['when']>().optional(),
+  timeout: duration.optional(),
+});
+
+/** Checks a `ToolPolicy`. Extend it with a maker's own options, and give what it returns to `toPolicy`. */
+export const toolPolicy = z.strictObject({
+  approval: z.union([z.boolean(), approvalRule], 'must be true or { when, timeout }').optional(),
+  atMostOnce: z.boolean().optional(),
+  // The activity has a timeout of its own as a backstop, and every tool's timeout must be shorter than that.
+  timeout: durationUpTo('7 days').optional(),
+  retry: z.strictObject({ maximumAttempts: count.optional(), initialInterval: duration.optional() }).optional(),
+  local: z.boolean().optional(),
+});
+
+export function resolvePolicy(options: ToolPolicy): Policy {
+  return toPolicy(checkOptions(toolPolicy, options));
+}
+
+export function toPolicy({
+  approval,
+  atMostOnce = false,
+  local = false,
+  timeout,
+  retry,
+}: z.output<typeof toolPolicy>): Policy {
+  if (atMostOnce && local)
+    throw new Error('local cannot go with atMostOnce, because a local activity cannot tell that it is a repeat.');
+  if (atMostOnce && retry) throw new Error('retry cannot go with atMostOnce.');
+  const rule = approval === true ? {} : approval;
+  return {
+    approval: rule ? { when: rule.when, timeoutMs: rule.timeout } : undefined,
+    atMostOnce,
+    local,
+    timeoutMs: timeout ?? (local ? 5000 : 5 * 60_000),
+    maximumAttempts: retry?.maximumAttempts ?? (atMostOnce ? 1 : 3),
+    initialIntervalMs: retry?.initialInterval ?? 1000,
+  };
+}
