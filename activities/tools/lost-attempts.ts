@@ -15,6 +15,8 @@ const JUST_STARTED_S = 60;
 
 export interface ToolRetries extends RetryState {
   crashes?: number;
+  /** Attempts that are known to have had no effect. */
+  notRun?: number;
 }
 
 /** Ends when every call in this process that is on its last chance has ended. */
@@ -26,8 +28,9 @@ export function savedToolRetries(): ToolRetries {
   const saved = savedRetryState();
   if (attempt === 1) return saved;
   // A first attempt records nothing before it runs, so one that has not reported its end counts as a crash.
-  const { crashes = Math.min(attempt - 1 - saved.failures, 1) } = (heartbeatDetails ?? {}) as Partial<ToolRetries>;
-  return { ...saved, crashes };
+  const { crashes = Math.min(attempt - 1 - saved.failures, 1), notRun } = (heartbeatDetails ??
+    {}) as Partial<ToolRetries>;
+  return { ...saved, crashes, notRun };
 }
 
 /** The number of lost attempts, if they are too many for the call to have another. */

@@ -1,6 +1,7 @@
 import { CompleteAsyncError, Context, log } from '@temporalio/activity';
 import { ApplicationFailure } from '@temporalio/common';
 import { isDecline } from '../../agent/decline';
+import { NotRun } from '../../agent/not-run';
 import { resolvePolicy } from '../../agent/tool';
 import { isToolError } from '../../agent/tool-error';
 import type { Call, ToolOutcome, ToolRequest, ToolResult } from '../../protocol/internal/activities';
@@ -96,7 +97,7 @@ async function reachOutcome(
 
   // No earlier attempt can have run the tool if the call still awaits approval or its wait, or has finished.
   const cannotHaveRun = (pinned.gated && !call.approved) || (pinned.waits && !call.waiting) || call.finished;
-  if ((pinned.atMostOnce || tool?.policy.atMostOnce) && attempt > 1 && !cannotHaveRun) {
+  if ((pinned.atMostOnce || tool?.policy.atMostOnce) && attempt - 1 > (retries.notRun ?? 0) && !cannotHaveRun) {
     return errorResult(`The worker was lost during this call. ${OUTCOME_UNKNOWN}`);
   }
   if (await isOrphaned(request.parentId)) return errorResult(ORPHANED);
@@ -143,6 +144,7 @@ async function runWithTimeout(attempt: Attempt, interrupted: AbortSignal): Promi
     return outcome;
   } catch (error) {
     interrupted.throwIfAborted();
+    if (error instanceof NotRun) return handleNotRun(attempt, error);
     const result = giveUp(attempt, error);
     count(result ? 'error' : 'retry');
     if (result) return result;
@@ -160,6 +162,14 @@ async function runWithTimeout(attempt: Attempt, interrupted: AbortSignal): Promi
   } finally {
     clearTimeout(timer);
   }
+}
+
+function handleNotRun({ worker, tool, retries }: Attempt, { message, retryAfterMs }: NotRun): ToolResult {
+  retries.notRun = (retries.notRun ?? 0) + 1;
+  const { maximumAttempts, initialIntervalMs } = tool.policy.atMostOnce ? DEFAULT_POLICY : tool.policy;
+  if (++retries.failures < maximumAttempts)
+    throw retryAfter(worker, 'ToolFailed', message, retryAfterMs ?? backoffMs(retries.failures, initialIntervalMs));
+  return errorResult(`${tool.name} did not run: ${message}`);
 }
 
 /** The error result for a failed attempt, or nothing if it should be retried. */
