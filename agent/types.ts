@@ -217,9 +217,10 @@ export interface ToolSource<_Context = unknown> {
   readonly allDeferred?: boolean;
   /**
    * Called when a conversation starts and before each call, so it should cache. `whose` gives a key that only one
-   * owner's conversations have. It may cost a request to Temporal.
+   * owner's conversations have. It may cost a request to Temporal. With `fresh`, as at an upgrade, it must not answer
+   * from its cache.
    */
-  list(signal: AbortSignal, context?: unknown, whose?: () => Promise<string>): Promise<Tool[]>;
+  list(signal: AbortSignal, context?: unknown, whose?: () => Promise<string>, fresh?: boolean): Promise<Tool[]>;
   /** Called when a worker that used this source stops. `list` may be called again afterwards. */
   close(): Promise<void>;
 }

@@ -1,15 +1,17 @@
 import { randomUUID } from 'node:crypto';
 import { WorkflowExecutionAlreadyStartedError, type Client } from '@temporalio/client';
 import type { ContextOption, NameOf, OutputOf } from '../agent/inference';
+import { checkOptionsOf } from '../options/check';
 import { AgentError } from '../protocol/agent-error';
-import { checkChannel, type Channel } from '../protocol/channel';
+import type { Channel } from '../protocol/channel';
 import type { AgentInput } from '../protocol/internal/input';
 import type { Content, Message } from '../protocol/messages';
-import { AGENT_WORKFLOW, DEFAULT_TASK_QUEUE, FIRST_TURN, type Ownership } from '../protocol/public';
+import { AGENT_WORKFLOW, FIRST_TURN, type Ownership } from '../protocol/public';
 import { Conversation } from './conversation';
 import { isOpen, ConversationWorkflow, memoOf } from './conversation-workflow';
 import { listConversations, type ConversationSummary, type ListOptions } from './listing';
-import { explainUnregisteredOwner, refuseUndefinedOwner } from './ownership';
+import { checkMethodOptions, clientOptions } from './options';
+import { explainUnregisteredOwner } from './ownership';
 import { prepareStart } from './starting';
 import { Turn, type ResultOf } from './turn';
 import { request, REQUEST_TIMEOUT, within, type Deadline, type WaitOptions } from './waiting';
@@ -47,15 +49,17 @@ export class AgentClient {
   private readonly searchAttributes: boolean;
   private readonly watches: Watches;
 
-  constructor({ client, taskQueue = DEFAULT_TASK_QUEUE, searchAttributes = false, channel }: AgentClientOptions) {
+  constructor(options: AgentClientOptions) {
+    const { client, taskQueue, searchAttributes, channel } = checkOptionsOf('AgentClient', clientOptions, options);
     this.client = client;
     this.taskQueue = taskQueue;
     this.searchAttributes = searchAttributes;
-    this.watches = new Watches(checkChannel(channel));
+    this.watches = new Watches(channel);
   }
 
   /** Runs one turn in a workflow of its own. Throws an `AgentError` if the turn fails. */
-  run<A = unknown>(agent: NameOf<A>, options: RunOptions<A>): Promise<ResultOf<OutputOf<A>>> {
+  async run<A = unknown>(agent: NameOf<A>, options: RunOptions<A>): Promise<ResultOf<OutputOf<A>>> {
+    checkMethodOptions('run', options);
     return within('the run', options, async ({ signal }) => {
       const turn = await this.startRun<A>(agent, { ...options, signal, timeout: REQUEST_TIMEOUT });
       return turn.result({ signal });
@@ -63,14 +67,15 @@ export class AgentClient {
   }
 
   /** Like `run`, but returns as soon as the run is stored, so that you can follow its events. */
-  start<A = unknown>(agent: NameOf<A>, options: RunOptions<A>): Promise<Turn<OutputOf<A>>> {
+  async start<A = unknown>(agent: NameOf<A>, options: RunOptions<A>): Promise<Turn<OutputOf<A>>> {
+    checkMethodOptions('start', options);
     return this.startRun(agent, options, true);
   }
 
   /**
    * A handle on a conversation, which the first `send` starts. `messages`, its initial transcript, and `title` are
-   * ignored if the conversation exists. With an `owner`, the handle cannot reach another owner's conversation. An
-   * `owner` that is `undefined` throws `invalid_input`.
+   * ignored if the conversation exists. Every method throws `context_mismatch` unless the conversation has this agent
+   * and context, and this `owner` if one is given.
    */
   conversation<A = unknown>(
     agent: NameOf<A>,
@@ -82,7 +87,7 @@ export class AgentClient {
     } & Ownership &
       ContextOption<A>,
   ): Conversation<OutputOf<A>> {
-    refuseUndefinedOwner(options);
+    checkMethodOptions('conversation', options);
     const { id, messages, context, owner, title } = { ...options };
     return new Conversation(new ConversationWorkflow(this.client, id), this.watches, {
       input: { agent, conversation: true, context, messages, owner, title },
@@ -98,12 +103,11 @@ export class AgentClient {
 
   /** The conversations and runs on this task queue, newest first. Needs no worker. */
   list(options?: ListOptions): Promise<ConversationSummary[]> {
-    return listConversations(this.client, this.taskQueue, this.searchAttributes, { ...options });
+    return listConversations(this.client, this.taskQueue, this.searchAttributes, options ?? {});
   }
 
   private startRun<A>(agent: string, options: RunOptions<A>, watched?: true): Promise<Turn<OutputOf<A>>> {
     return request('Temporal to store the run', options, async (deadline) => {
-      refuseUndefinedOwner(options);
       const { message, messages, context, owner, title, id = `${agent}-${randomUUID()}` } = { ...options };
       const workflow = new ConversationWorkflow(this.client, id);
       await this.startOnce(workflow, deadline, {

@@ -1,15 +1,17 @@
 import { randomUUID } from 'node:crypto';
 import { UPDATES, type ConversationState, type Decision, type Upgrade } from '../protocol/public';
+import type { Definition, PinnedTool } from '../protocol/internal/definition';
 import type { Recording } from '../protocol/recording';
 import type { TurnRecord } from '../protocol/turns';
 import type { Content, Message } from '../protocol/messages';
+import { admit, claimOf } from './access';
 import { isOpen, memoOf, positionOf, type ConversationWorkflow } from './conversation-workflow';
 import { decide, type DecisionOptions } from './deciding';
 import { Deletion } from './deleting/deletion';
-import { refuseOtherOwner } from './ownership';
+import { checkMethodOptions } from './options';
 import { sendAnswer, type Receipt } from './resolving';
 import { describeRetry, retriesOf } from './retrying';
-import { claimOf, sendMessage } from './sending';
+import { sendMessage } from './sending';
 import type { StartRequest } from './starting';
 import { readRecording, readTranscript } from './transcript';
 import { Turn } from './turn';
@@ -24,6 +26,13 @@ interface SendOptions extends WaitOptions {
   /** Joins the running turn at its next step, instead of waiting for a turn of its own. */
   steer?: boolean;
 }
+
+type Method = keyof Conversation;
+
+const LONG_TIMEOUT = '5m';
+const READS_MUCH: Method[] = ['turns', 'request', 'transcript', 'export'];
+const NEEDS_NO_WORKER: Method[] = ['retrying', 'changes', 'resolve', 'reject', 'stop', 'resume', 'close'];
+const CARRIES_CLAIM: Method[] = ['turns', 'request', 'rewind', 'stop'];
 
 /**
  * A handle on one conversation. It holds no state, so any process can make one. Most of its methods time out after 30
@@ -43,22 +52,23 @@ export class Conversation<Output = unknown> {
   }
 
   /** Resolves once Temporal has stored the message, with or without a worker. Throws `queue_full` if it can tell. */
-  send(message: Content, options?: SendOptions): Promise<Turn<Output>> {
+  async send(message: Content, options?: SendOptions): Promise<Turn<Output>> {
+    checkMethodOptions('send', options);
     const { messageId = randomUUID(), steer } = options ?? {};
     return request('Temporal to store the message', options, async (deadline) => {
       await sendMessage(this.workflow, deadline, this.startRequest, { messageId, message, steer });
-      return this.turn(messageId);
+      return new Turn(this.workflow, this.watches, messageId, this.startRequest?.input, true);
     });
   }
 
   /** The turn of an earlier message. `state()` gives the latest `turnId`. */
   turn(messageId: string): Turn<Output> {
-    return new Turn(this.workflow, this.watches, messageId, claimOf(this.startRequest));
+    return new Turn(this.workflow, this.watches, messageId, this.startRequest?.input);
   }
 
   /** Its status, the calls that wait, what is being retried, and its usage so far. */
   state(options?: WaitOptions): Promise<ConversationState> {
-    return this.asOwner('a worker', options, async (deadline) => {
+    return this.perform('state', options, async (deadline) => {
       const { workflow } = this;
       const before = await workflow.describe(deadline);
       let retrying = await retriesOf(workflow, deadline, before);
@@ -67,12 +77,11 @@ export class Conversation<Output = unknown> {
       const [state] = (await workflow.read<ConversationState>(deadline, { name: 'state' }, before)) ?? [];
       const description = await workflow.describe(deadline);
       if (positionOf(description) !== positionOf(before)) retrying = await retriesOf(workflow, deadline, description);
-      // The memo has them even if the workflow has no state, or a 0.1.0 worker began it.
+      // The memo has them even if the workflow has no state.
       const { agent = '', owner, title } = memoOf(description) ?? {};
       const ownership = { ...(owner !== undefined && { owner }), ...(title !== undefined && { title }) };
       if (state && isOpen(description)) {
-        // A 0.1.0 worker leaves `waiting` out.
-        return { ...state, ...ownership, waiting: state.waiting ?? [], ...(retrying.length > 0 && { retrying }) };
+        return { ...state, ...ownership, ...(retrying.length > 0 && { retrying }) };
       }
       // A terminated workflow had no chance to say that it was closed.
       const known = state ?? { agent, decisions: [], usage: {} };
@@ -91,7 +100,7 @@ export class Conversation<Output = unknown> {
 
   /** What Temporal is retrying, as in `state()`. It needs no worker. */
   retrying(options?: WaitOptions): Promise<NonNullable<ConversationState['retrying']>> {
-    return this.asOwner('Temporal', options, async (deadline) =>
+    return this.perform('retrying', options, async (deadline) =>
       retriesOf(this.workflow, deadline, await this.workflow.describe(deadline)),
     );
   }
@@ -104,7 +113,7 @@ export class Conversation<Output = unknown> {
   async *changes(options?: WaitOptions): AsyncGenerator<void, void> {
     const deadline = new Deadline('a change', options);
     try {
-      await this.asOwner('Temporal', { signal: deadline.signal }, async () => {});
+      await this.perform('changes', { signal: deadline.signal }, async () => {});
       yield* this.watches.commits(this.workflow, deadline);
     } finally {
       deadline.end();
@@ -113,15 +122,15 @@ export class Conversation<Output = unknown> {
 
   /** What people said and saw, oldest first. Queued messages come last. */
   turns(options?: TurnsOptions & WaitOptions): Promise<TurnRecord[]> {
-    return this.asOwner('a worker', { timeout: '5m', ...options }, (deadline) =>
-      readTurns(this.workflow, deadline, claimOf(this.startRequest), options ?? {}),
+    return this.perform('turns', options, (deadline) =>
+      readTurns(this.workflow, deadline, claimOf(this.startRequest?.input), options ?? {}),
     );
   }
 
   /** The body that Claude was sent for a step, counting from 1. Throws `forgotten`, with the reason, if it is gone. */
   request(turnId: string, step: number, options?: WaitOptions): Promise<RequestBody> {
-    return this.asOwner('a worker', { timeout: '5m', ...options }, (deadline) =>
-      readRequest(this.workflow, deadline, claimOf(this.startRequest), { turnId, step }),
+    return this.perform('request', options, (deadline) =>
+      readRequest(this.workflow, deadline, claimOf(this.startRequest?.input), { turnId, step }),
     );
   }
 
@@ -130,8 +139,8 @@ export class Conversation<Output = unknown> {
    * nothing that their calls did.
    */
   rewind(turnId: string, options?: WaitOptions): Promise<void> {
-    const rewind = { turnId, rewindId: randomUUID(), claim: claimOf(this.startRequest) };
-    return this.asOwner('a worker', options, async (deadline) => {
+    const rewind = { turnId, rewindId: randomUUID(), claim: claimOf(this.startRequest?.input) };
+    return this.perform('rewind', options, async (deadline) => {
       await this.workflow.update(deadline, UPDATES.rewind, rewind);
       this.watches.renew(this.id);
     });
@@ -139,16 +148,12 @@ export class Conversation<Output = unknown> {
 
   /** The messages in the form in which they are sent to Claude. */
   transcript(options?: WaitOptions): Promise<Message[]> {
-    return this.asOwner('a worker', { timeout: '5m', ...options }, (deadline) =>
-      readTranscript(this.workflow, deadline),
-    );
+    return this.perform('transcript', options, (deadline) => readTranscript(this.workflow, deadline));
   }
 
   /** The transcript, with the agent, the context and the turns' starts. `replay` and `playBack` take it. */
   export(options?: WaitOptions): Promise<Recording> {
-    return this.asOwner('a worker', { timeout: '5m', ...options }, (deadline) =>
-      readRecording(this.workflow, deadline),
-    );
+    return this.perform('export', options, (deadline) => readRecording(this.workflow, deadline));
   }
 
   /**
@@ -162,14 +167,14 @@ export class Conversation<Output = unknown> {
       input?: unknown;
     },
   ): Promise<Decision> {
-    return this.asOwner('a worker', options, (deadline) =>
+    return this.perform('approve', options, (deadline) =>
       decide(this.workflow, deadline, 'approve', id, options ?? {}),
     );
   }
 
   /** Claude is told the `reason`. */
   deny(id: string, options?: DecisionOptions): Promise<Decision> {
-    return this.asOwner('a worker', options, (deadline) => decide(this.workflow, deadline, 'deny', id, options ?? {}));
+    return this.perform('deny', options, (deadline) => decide(this.workflow, deadline, 'deny', id, options ?? {}));
   }
 
   /**
@@ -177,14 +182,14 @@ export class Conversation<Output = unknown> {
    * wins. Repeating it does nothing, and giving another throws. It needs no worker.
    */
   resolve(id: string, value?: unknown, options?: WaitOptions): Promise<Receipt> {
-    return this.asOwner('Temporal', options, (deadline) =>
+    return this.perform('resolve', options, (deadline) =>
       sendAnswer(this.workflow, deadline, { type: 'resolve', id, value }),
     );
   }
 
   /** Like `resolve`, but fails the call. Claude is told the `message`. */
   reject(id: string, message: string, options?: WaitOptions): Promise<Receipt> {
-    return this.asOwner('Temporal', options, (deadline) =>
+    return this.perform('reject', options, (deadline) =>
       sendAnswer(this.workflow, deadline, { type: 'reject', id, message }),
     );
   }
@@ -192,13 +197,13 @@ export class Conversation<Output = unknown> {
   /** Ends whichever turn is running, so a second call can end the next one. `turn.stop()` names its turn. */
   stop(options?: WaitOptions): Promise<void> {
     // The id is the same for every try, so a stop whose answer was lost cannot reach the next turn.
-    const stop = { stopId: randomUUID() };
-    return this.asOwner('Temporal', options, (deadline) => this.workflow.signalIfOpen(deadline, 'stop', stop));
+    const stop = { stopId: randomUUID(), claim: claimOf(this.startRequest?.input) };
+    return this.perform('stop', options, (deadline) => this.workflow.signalIfOpen(deadline, 'stop', stop));
   }
 
   /** Makes a blocked turn try again now. */
   resume(options?: WaitOptions): Promise<void> {
-    return this.asOwner('Temporal', options, (deadline) => this.workflow.signalIfOpen(deadline, 'resume'));
+    return this.perform('resume', options, (deadline) => this.workflow.signalIfOpen(deadline, 'resume'));
   }
 
   /**
@@ -206,7 +211,7 @@ export class Conversation<Output = unknown> {
    * replace the context, and pass the conversation to another agent.
    */
   upgrade(options?: Upgrade & WaitOptions): Promise<{ changed: boolean }> {
-    return this.asOwner('a worker', options, (deadline) => upgrade(this.workflow, deadline, options ?? {}));
+    return this.perform('upgrade', options, (deadline) => upgrade(this.workflow, deadline, options ?? {}));
   }
 
   /**
@@ -214,7 +219,7 @@ export class Conversation<Output = unknown> {
    * turn short.
    */
   async close(options?: WaitOptions): Promise<void> {
-    await this.asOwner('Temporal', options, (deadline) => this.workflow.signalIfOpen(deadline, 'close'));
+    await this.perform('close', options, (deadline) => this.workflow.signalIfOpen(deadline, 'close'));
     await request('a worker to read the close, which is stored', options, async (deadline) => {
       for (let tries = 0; ; tries++) {
         const description = await this.workflow.describe(deadline);
@@ -228,9 +233,12 @@ export class Conversation<Output = unknown> {
    * Ends the conversation, and erases every run, sub-agent and carrier, and what the channel holds. It needs no worker,
    * and is safe to repeat. Resolves once Temporal has none of them, which can take a minute.
    */
-  delete(options?: WaitOptions): Promise<void> {
-    return request('Temporal to delete the conversation', { timeout: '5m', ...options }, (deadline) =>
-      new Deletion(deadline, this.watches.channel).run(this.workflow, this.startRequest?.input.owner),
+  async delete(options?: WaitOptions): Promise<void> {
+    checkMethodOptions('delete', options);
+    return request(
+      'Temporal to delete the conversation',
+      { ...options, timeout: options?.timeout ?? LONG_TIMEOUT },
+      (deadline) => new Deletion(deadline, this.watches.channel).run(this.workflow, this.startRequest?.input),
     );
   }
 
@@ -245,14 +253,30 @@ export class Conversation<Output = unknown> {
     });
   }
 
-  /** Does the work, unless the conversation belongs to someone other than this handle's owner. */
-  private asOwner<T>(
-    what: string,
+  /**
+   * The tools of the definition that it has now. Ask only once Claude has answered it.
+   * @internal
+   */
+  pinnedTools(options?: WaitOptions): Promise<PinnedTool[]> {
+    return this.perform('pinnedTools', options, async (deadline) => {
+      const [definition] = (await this.workflow.read<Definition>(deadline, { name: 'definition' })) ?? [];
+      return definition?.tools ?? [];
+    });
+  }
+
+  /** Does a method's work, unless its options are wrong or the conversation is not this handle's. */
+  private async perform<T>(
+    method: Method,
     options: WaitOptions | undefined,
     work: (deadline: Deadline) => Promise<T>,
   ): Promise<T> {
-    return request(what, options, async (deadline) => {
-      await refuseOtherOwner(this.workflow, deadline, this.startRequest?.input.owner);
+    checkMethodOptions(method, options);
+    const timeout = options?.timeout ?? (READS_MUCH.includes(method) ? LONG_TIMEOUT : undefined);
+    const what = NEEDS_NO_WORKER.includes(method) ? 'Temporal' : 'a worker';
+    return request(what, { signal: options?.signal, timeout }, async (deadline) => {
+      await admit(this.workflow, deadline, this.startRequest?.input, {
+        isCheckedAgain: CARRIES_CLAIM.includes(method),
+      });
       return work(deadline);
     });
   }

@@ -3,16 +3,12 @@ import { checkAnswerShape } from '../protocol/input-checks';
 import { canonicalJson } from '../protocol/messages';
 import { UPDATES, type ConversationState, type Decision, type DecisionInput } from '../protocol/public';
 import type { ConversationWorkflow } from './conversation-workflow';
-import { readingInput, reasonOf } from './errors';
-import { checkOptions } from './known-options';
+import { readingInput } from './errors';
 import type { Deadline, WaitOptions } from './waiting';
 
 export type DecisionOptions = Omit<DecisionInput, 'id'> & WaitOptions;
 
-const OPTIONS: string[] = ['by', 'reason', 'timeout', 'signal'] satisfies (keyof DecisionOptions)[];
 const VERDICTS = { approve: 'approved', deny: 'denied' } as const;
-/** What Temporal's SDK answers for a workflow that lacks the update. */
-const NO_EDITS = `No registered handler for update: ${UPDATES.approveEdited}`;
 
 export async function decide(
   workflow: ConversationWorkflow,
@@ -21,8 +17,6 @@ export async function decide(
   id: string,
   options: DecisionOptions & { input?: unknown },
 ): Promise<Decision> {
-  // An option that we ignored would let a call run that the person did not mean to approve.
-  checkOptions('a decision', options, verb === 'approve' ? [...OPTIONS, 'input'] : OPTIONS);
   const { by, reason, input } = options;
   const isEdited = input !== undefined;
   const problem = isEdited && readingInput('The input', () => checkAnswerShape({ type: 'edit', id, input }));
@@ -34,9 +28,7 @@ export async function decide(
     // An earlier try may have held, and even have let the run finish.
     const decision = await recordedDecision(workflow, deadline, id);
     if (decision?.verdict === VERDICTS[verb] && canonicalJson(decision.input) === canonicalJson(input)) return decision;
-    if (!reasonOf(error).includes(NO_EDITS)) throw error;
-    const message = 'A 0.1.0 worker refused the edited input, and the call still waits. Replace it, and try again.';
-    throw new AgentError({ code: 'request_failed', message }, { cause: error });
+    throw error;
   }
 }
 

@@ -14,7 +14,8 @@ import {
 } from '../protocol/public';
 import { isOpen, memoOf } from './conversation-workflow';
 import { cursorAt, newestFirst, readCursor, type Cursor } from './list-cursor';
-import { explainUnregisteredOwner, refuseMisspeltOwner, refuseUndefinedOwner } from './ownership';
+import { checkMethodOptions } from './options';
+import { explainUnregisteredOwner } from './ownership';
 import { callTemporal } from './sdk/missing-namespace';
 import { request, type WaitOptions } from './waiting';
 
@@ -39,7 +40,7 @@ export interface ConversationSummary extends Ownership {
   /** For a run that `AgentClient` did not start, this is absent until a worker has loaded the run. */
   agent?: string;
   status: Status;
-  /** Absent if nothing waits, or if a 0.1.0 worker has the conversation. */
+  /** Absent if nothing waits. */
   holdup?: Holdup;
   /** The workflow that started it: for a sub-agent, the conversation that called it. */
   parentId?: string;
@@ -71,15 +72,14 @@ const EXECUTIONS: Record<Kind, string> = {
 const PAGE_SIZES = { least: 100, most: 1000 };
 
 /** With no `taskQueue`, lists the conversations of the whole namespace. */
-export function listConversations(
+export async function listConversations(
   client: Client,
   taskQueue: string | undefined,
   searchAttributes: boolean,
   options: ListOptions,
 ): Promise<ConversationSummary[]> {
+  checkMethodOptions('list', options);
   return request('Temporal', options, async (deadline) => {
-    refuseUndefinedOwner(options);
-    refuseMisspeltOwner(options);
     const search = {
       ...readOptions(options),
       taskQueue: options.everyTaskQueue ? undefined : taskQueue,
@@ -100,9 +100,6 @@ function readOptions({
   const problem = checkOwnership({ owner });
   if (problem) throw new AgentError(problem);
   const statuses = status === undefined ? status : [status].flat();
-  if (statuses?.some((each) => !STATUSES.includes(each)))
-    throw new AgentError({ code: 'invalid_input', message: `status must be one of ${STATUSES.join(', ')}.` });
-  if (!(limit >= 0)) throw new AgentError({ code: 'invalid_input', message: 'limit must be a number, 0 or more.' });
   return { statuses, agent, owner, limit: Math.ceil(limit), after: cursor === undefined ? cursor : readCursor(cursor) };
 }
 

@@ -6,25 +6,7 @@ import { memoOf, type ConversationWorkflow, type Description } from './conversat
 import { grpcErrorIn, toAgentError } from './errors';
 import type { Deadline } from './waiting';
 
-/** `owner: user?.id` must not come to mean everyone's conversations when there is no user. */
-export function refuseUndefinedOwner(options: { owner?: string } | undefined): void {
-  const given = { ...options };
-  if (!('owner' in given) || given.owner !== undefined) return;
-  const message = 'The owner is undefined. Give an owner, or leave the option out.';
-  throw new AgentError({ code: 'invalid_input', message });
-}
-
-/** `list({ ownerId })` must not list everyone's either. Other unknown options are ignored, as they were in 0.1.0. */
-export function refuseMisspeltOwner(options: object): void {
-  const name = Object.keys(options).find((each) => each !== 'owner' && /owner/i.test(each));
-  if (name !== undefined)
-    throw new AgentError({
-      code: 'invalid_input',
-      message: `There is no option ${JSON.stringify(name)}. Use "owner".`,
-    });
-}
-
-/** A handle with no owner reaches any conversation, and a conversation with no owner accepts any handle. */
+/** A handle that names an owner reaches only that owner's conversations. */
 export async function refuseOtherOwner(
   workflow: ConversationWorkflow,
   deadline: Deadline,
@@ -33,9 +15,10 @@ export async function refuseOtherOwner(
 ): Promise<void> {
   if (owner === undefined) return;
   const description = known ?? (await workflow.find(deadline));
-  const actual = description && (await ownerOf(workflow, deadline, description));
-  if (actual === undefined || actual === owner) return;
-  throw new AgentError({ code: 'context_mismatch', message: 'This conversation has another owner.' });
+  const actual = description ? await ownerOf(workflow, deadline, description) : owner;
+  if (actual === owner) return;
+  const message = `This conversation has ${actual === undefined ? 'no' : 'another'} owner.`;
+  throw new AgentError({ code: 'context_mismatch', message });
 }
 
 /** A sub-agent has no owner of its own, which keeps it out of the owner's list. It belongs to its caller's owner. */

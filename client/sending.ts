@@ -4,22 +4,17 @@ import { optionalTsToMs } from '@temporalio/common/time';
 import { AgentError } from '../protocol/agent-error';
 import { checkMessage, checkMessageId } from '../protocol/input-checks';
 import type { TurnLine } from '../protocol/internal/reads';
-import type { Claim } from '../protocol/internal/claim';
 import type { Signals } from '../protocol/internal/signals';
 import { MAX_HISTORY_BYTES, MAX_QUEUED_BYTES } from '../protocol/limits';
 import type { Content } from '../protocol/messages';
 import { pack } from '../protocol/pages';
 import { AGENT_WORKFLOW } from '../protocol/public';
+import { admit, claimOf } from './access';
 import { isOpen, memoOf, type ConversationWorkflow, type Description } from './conversation-workflow';
 import { readingInput } from './errors';
-import { explainUnregisteredOwner, refuseOtherOwner } from './ownership';
+import { explainUnregisteredOwner } from './ownership';
 import { prepareStart, type StartRequest } from './starting';
 import { within, type Deadline } from './waiting';
-
-export function claimOf(startRequest: StartRequest | undefined): Claim | undefined {
-  const input = startRequest?.input;
-  return input && { agent: input.agent, context: input.context, owner: input.owner };
-}
 
 /**
  * Stays below Temporal's limit on the signals in one run. A run can reach it while no worker is up to roll the run
@@ -42,12 +37,12 @@ export async function sendMessage(
   const send: Signals['send'] = {
     messageId,
     steer,
-    claim: claimOf(startRequest),
+    claim: claimOf(startRequest?.input),
     ...('value' in parcel ? { message } : { parcel }),
   };
 
   const existing = startRequest ? await workflow.find(deadline) : await workflow.describe(deadline);
-  if (existing) await refuseOtherOwner(workflow, deadline, send.claim?.owner, existing);
+  if (existing) await admit(workflow, deadline, startRequest?.input, { isCheckedAgain: true, known: existing });
   if (existing && (!isOpen(existing) || memoOf(existing)?.closing)) throw workflow.closed();
   if (
     existing &&

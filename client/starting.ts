@@ -16,7 +16,16 @@ export interface StartRequest {
   searchAttributes: boolean;
 }
 
-function fingerprintOf(value: unknown): string {
+/** A `run` joins a `start` of the same input, whatever its title. */
+export function fingerprintOf(input: AgentInput): string {
+  return digestOf({ ...input, watched: undefined, title: undefined });
+}
+
+export function contextDigestOf({ context }: AgentInput): string {
+  return digestOf({ context });
+}
+
+function digestOf(value: unknown): string {
   return createHash('sha256').update(canonicalJson(value)).digest('base64url').slice(0, 22);
 }
 
@@ -32,8 +41,7 @@ export function prepareStart(
   const problem =
     (exists ? undefined : checkWorkflowId(workflowId)) ?? readingInput('The input', () => checkInput(whole));
   if (problem) throw new AgentError(problem);
-  // A `run` joins a `start` of the same input, whatever its title.
-  const fingerprint = fingerprintOf({ ...whole, watched: undefined, title: undefined });
+  const fingerprint = fingerprintOf(whole);
   // The fingerprint is the pages' key, so a second try completes an upload that the first left unfinished.
   const { input, pages } = packOpening(whole, fingerprint);
   const options: WorkflowStartOptions = {
@@ -50,6 +58,7 @@ export function prepareStart(
         title: whole.title,
         status: 'running',
         fingerprint,
+        contextDigest: contextDigestOf(whole),
         ...(pages.length > 0 && { opening: true }),
       } satisfies Memo,
     },

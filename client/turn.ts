@@ -3,9 +3,11 @@ import { WorkflowFailedError } from '@temporalio/client';
 import { AgentError, fromFailure } from '../protocol/agent-error';
 import { checkMessageId } from '../protocol/input-checks';
 import type { TurnLine } from '../protocol/internal/reads';
-import type { Claim } from '../protocol/internal/claim';
+import type { AgentInput } from '../protocol/internal/input';
 import { FIRST_TURN, type TurnEvent, type TurnResult } from '../protocol/public';
+import { admit, claimOf } from './access';
 import { ConversationWorkflow } from './conversation-workflow';
+import { checkMethodOptions } from './options';
 import { refuseOtherOwner } from './ownership';
 import { Deadline, request, within, type WaitOptions } from './waiting';
 import { LiveText } from './watching/live-text';
@@ -40,15 +42,18 @@ export class Turn<Output = unknown> {
     private readonly watches: Watches,
     /** The message's id. */
     readonly id: string,
-    private readonly claim?: Claim,
+    private readonly input?: AgentInput,
+    /** It comes from a `send`, which has just checked the context. */
+    private readonly wasAdmitted = false,
   ) {
     this.conversationId = workflow.id;
   }
 
   /** Throws an `AgentError`, with the text and usage so far, if the turn fails or is stopped. */
-  result(options?: WaitOptions): Promise<ResultOf<Output>> {
+  async result(options?: WaitOptions): Promise<ResultOf<Output>> {
+    checkMethodOptions('result', options);
     return within('the turn', options, async (deadline) => {
-      await this.checkOwner(deadline);
+      await this.checkAccess(deadline);
       const completed = this.id === FIRST_TURN ? await this.completion(deadline) : undefined;
       if (completed && !completed.truncated) return completed as ResultOf<Output>;
 
@@ -67,9 +72,10 @@ export class Turn<Output = unknown> {
 
   /** Yields the turn's events from its start, even if called later. It ends when the turn ends, for whatever reason. */
   async *events(options?: EventOptions): AsyncGenerator<TurnEvent, void> {
+    checkMethodOptions('events', options);
     const deadline = new Deadline('the turn', options);
     try {
-      await deadline.guard(() => this.checkOwner(deadline));
+      await deadline.guard(() => this.checkAccess(deadline));
       const own = this.ownEvents(deadline);
       if (options?.subAgents) {
         // Each running sub-agent listens to this signal.
@@ -89,20 +95,22 @@ export class Turn<Output = unknown> {
    * Ends this turn, whether it is running or queued, so that `result()` throws `stopped`. It never ends another turn,
    * and does nothing once this one is over. Resolves once Temporal has stored the stop.
    */
-  stop(options?: WaitOptions): Promise<void> {
+  async stop(options?: WaitOptions): Promise<void> {
+    checkMethodOptions('stop', options);
     return request('Temporal', options, async (deadline) => {
       // A stop with no id would end whichever turn is running.
       const problem = this.id === FIRST_TURN ? undefined : checkMessageId(this.id);
       if (problem) throw new AgentError(problem);
-      await this.checkOwner(deadline);
-      const stop = { messageId: this.id, claim: this.claim };
+      await this.checkAccess(deadline);
+      const stop = { messageId: this.id, claim: claimOf(this.input) };
       await this.workflow.signalIfOpen(deadline, 'stop', stop);
     });
   }
 
-  /** The workflow checks the claim of other turns. But a run's result bypasses it, and a sub-agent knows no owner. */
-  private async checkOwner(deadline: Deadline): Promise<void> {
-    if (this.id === FIRST_TURN) await refuseOtherOwner(this.workflow, deadline, this.claim?.owner);
+  /** The workflow checks the claim too, except for a run's result. But it lets an owner into what has none. */
+  private checkAccess(deadline: Deadline): Promise<void> {
+    if (this.wasAdmitted) return refuseOtherOwner(this.workflow, deadline, this.input?.owner);
+    return admit(this.workflow, deadline, this.input, { isCheckedAgain: this.id !== FIRST_TURN });
   }
 
   private async *ownEvents(deadline: Deadline): AsyncGenerator<TurnEvent, void> {
@@ -139,7 +147,7 @@ export class Turn<Output = unknown> {
   }
 
   private reader(deadline: Deadline, wantsText: boolean): TurnReader {
-    const view = { name: 'turn', id: this.id, claim: this.claim, subAgents: true } as const;
+    const view = { name: 'turn', id: this.id, claim: claimOf(this.input), subAgents: true } as const;
     return new TurnReader(this.watches, this.workflow, deadline, view, wantsText);
   }
 

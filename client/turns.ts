@@ -29,8 +29,6 @@ export async function readTurns(
   claim: Claim | undefined,
   { limit = Infinity, before }: TurnsOptions,
 ): Promise<TurnRecord[]> {
-  if (limit !== Infinity && !(Number.isInteger(limit) && limit > 0))
-    throw new AgentError({ code: 'invalid_input', message: 'limit must be a whole number above 0.' });
   const run = await workflow.describe(deadline);
   const texts = limit === Infinity ? await knownTexts(workflow, deadline, run) : new Map<string, string>();
   const known = texts.size > 0 ? [...texts.keys()] : undefined;

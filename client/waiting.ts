@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { msToNumber, type Duration } from '@temporalio/common';
 import { AgentError } from '../protocol/agent-error';
-import { answerIn, grpcErrorIn, readingInput, toAgentError } from './errors';
+import { answerIn, grpcErrorIn, toAgentError } from './errors';
 import { controllerForSerialRequests } from './sdk/abort-listener-leak';
 
 /** Every method that waits takes these. */
@@ -45,10 +45,10 @@ export class Deadline {
     options?: WaitOptions,
   ) {
     const { signal, timeout } = (this.options = options ?? {});
-    const ms = timeout === undefined ? undefined : readingInput('The timeout', () => msToNumber(timeout));
+    const ms = timeout === undefined ? undefined : msToNumber(timeout);
     this.signal = this.controller.signal;
     if (signal?.aborted) this.forwardAbort();
-    readingInput('The signal', () => signal?.addEventListener('abort', this.forwardAbort));
+    signal?.addEventListener('abort', this.forwardAbort);
     if (ms !== undefined) this.expireIn(ms);
   }
 

@@ -2,6 +2,7 @@
 import type { Duration as TemporalDuration } from '@temporalio/common';
 import ms from 'ms';
 import { z } from 'zod';
+import type { Channel } from '../protocol/channel';
 
 /** Milliseconds, or text such as `'10s'` or `'7 days'`. */
 export type Duration = TemporalDuration;
@@ -35,12 +36,28 @@ export const abortSignal = withMethods<AbortSignal>('an AbortSignal', 'addEventL
 export function durationUpTo(longest: ms.StringValue): z.ZodType<number, Duration> {
   return z
     .custom<Duration>((given) => given !== undefined, POSITIVE_DURATION)
-    .transform((given) =>
-      typeof given === 'string' && given.length > 0 && given.length <= 100 ? ms(given as ms.StringValue) : given,
-    )
+    .transform(toMilliseconds)
     .pipe(z.number(POSITIVE_DURATION).positive(POSITIVE_DURATION).max(ms(longest), `can be at most ${longest}`))
     .transform(Math.ceil);
 }
 
 /** A much longer one would overflow a date or a Temporal timer. */
 export const duration = durationUpTo('100 years');
+
+/** How long to wait, which can be no time at all or for ever. It is passed on as it was given. */
+export const patience = satisfying<Duration>(
+  "a duration such as '30s'",
+  (value) => ['number', 'string'].includes(typeof value) && !Number.isNaN(toMilliseconds(value as Duration)),
+);
+
+export const channel = withMethods<Channel>(
+  'what localChannel() or redisChannel() returns, or have their two methods',
+  'append',
+  'read',
+);
+
+/** Gives NaN for text that is not a duration. */
+function toMilliseconds(given: Duration): number {
+  if (typeof given !== 'string') return given;
+  return given.length > 0 && given.length <= 100 ? (ms(given as ms.StringValue) ?? NaN) : NaN;
+}

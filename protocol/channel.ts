@@ -29,12 +29,6 @@ export interface ChannelEntry {
 }
 
 /** A wrong value would otherwise pass for a channel that is always down. */
-export function checkChannel(channel: Channel | undefined): Channel | undefined {
-  if (channel === undefined || (typeof channel?.append === 'function' && typeof channel.read === 'function'))
-    return channel;
-  throw new TypeError('channel must be what localChannel() or redisChannel() returns, or have their two methods.');
-}
-
 export interface Run {
   namespace: string;
   workflowId: string;

@@ -300,6 +300,8 @@ export interface Memo extends Ownership {
   crowded?: true;
   /** A hash of the input. It tells a repeated `run` from a different one under the same id. */
   fingerprint?: string;
+  /** A hash of the context that it began with, so that a client can check a handle with no worker. */
+  contextDigest?: string;
 }
 
 // Events

@@ -1,10 +1,12 @@
 // `harness.advance`. Temporal's time-skipping server is a download, so the workflows move their own expiries instead.
 import type { Client, WorkflowClientInterceptor } from '@temporalio/client';
-import { toMilliseconds, type Duration } from '../agent/duration';
 import { ConversationWorkflow, isOpen, isWorking, positionOf, type Description } from '../client/conversation-workflow';
 import { readingInput } from '../client/errors';
 import { listConversations } from '../client/listing';
+import { checkMethodOptions } from '../client/options';
 import { request, type Deadline, type WaitOptions } from '../client/waiting';
+import { checkOptions } from '../options/check';
+import { duration as durationOption, type Duration } from '../options/values';
 import { AgentError } from '../protocol/agent-error';
 import { ADVANCE_UPDATE } from '../protocol/internal/waits';
 import { AGENT_WORKFLOW, type ConversationState } from '../protocol/public';
@@ -51,7 +53,8 @@ export function createClock(client: () => Client, taskQueue: string): Clock {
       signalWithStart: (input, next) => (note(input), next(input)),
     },
     async advance(duration, options) {
-      let left = readingInput('The duration', () => toMilliseconds(duration, 'It'));
+      checkMethodOptions('advance', options);
+      let left = readingInput('The duration', () => checkOptions(durationOption, duration, 'It'));
       // One expiry at a time, because the turn that it starts may begin a wait that is also due within the span.
       for (;;) {
         const expiries = await nextExpiries(options);

@@ -1,8 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { Client, Connection } from '@temporalio/client';
 import { NativeConnection } from '@temporalio/worker';
+import { z } from 'zod';
 import type { ClaudeClient } from '../activities/claude/client';
-import type { Duration } from '../agent/duration';
+import { checkOptionsOf } from '../options/check';
+import type { Duration } from '../options/values';
 import { localChannel } from '../channels/local';
 import { AgentClient } from '../client';
 import { WITHOUT_SDK_RETRIES } from '../client/sdk/retry-after-close';
@@ -10,6 +12,7 @@ import type { WaitOptions } from '../client/waiting';
 import type { Message } from '../protocol/messages';
 import type { Recording } from '../protocol/recording';
 import { createAgentWorker, type AgentWorkerOptions } from '../worker';
+import { workerOptions } from '../worker/options';
 import { quietRuntime } from '../worker/quiet-runtime';
 import { startDevServer } from '../dev-server/dev-server';
 import { bypassProxyFor } from '../dev-server/proxy';
@@ -25,6 +28,10 @@ export interface HarnessOptions extends Omit<AgentWorkerOptions, 'connection'> {
   /** A Temporal server to share. Default: a dev server of its own, in memory. */
   address?: string;
 }
+
+const harnessOptions = workerOptions
+  .omit({ connection: true })
+  .extend({ script: z.unknown().optional(), address: z.string().optional() });
 
 /** What `startHarness` returns. */
 export interface Harness extends AsyncDisposable {
@@ -50,7 +57,10 @@ export interface Harness extends AsyncDisposable {
 }
 
 /** Real Temporal, a real worker with your agents and tools, and a fake Claude. It needs no key. */
-export async function startHarness({ script, address, ...options }: HarnessOptions): Promise<Harness> {
+export async function startHarness(given: HarnessOptions): Promise<Harness> {
+  checkOptionsOf('startHarness', harnessOptions, given);
+  const { script, address: shared, ...options } = given;
+  let address = shared;
   const cleanUps: (() => Promise<void>)[] = [];
   const close = async (): Promise<void> => {
     for (const cleanUp of cleanUps.splice(0).reverse()) await cleanUp();

@@ -1,13 +1,14 @@
+import { hostname } from 'node:os';
 import { loadClientConnectConfig } from '@temporalio/envconfig';
 import { NativeConnection, Worker, type WorkerOptions, type WorkerPlugin } from '@temporalio/worker';
+import { checkOptionsOf } from '../options/check';
+import { HAS_CODEC } from '../protocol/internal/worker-identity';
 import { DEFAULT_TASK_QUEUE } from '../protocol/public';
-import { agentPlugin, type AgentPluginOptions } from './plugin';
+import { pluginOptions, workerOptions, type AgentWorkerOptions } from './options';
+import { agentPlugin } from './plugin';
 import { LONGER_ISOLATE_TIMEOUT } from './sdk/isolate-execution-timeout';
 import { containUncaughtErrors } from './uncaught-errors';
 import { workflowCode } from './workflow-bundle';
-
-/** The options of `createAgentWorker`: those of `agentPlugin`, and those of a Temporal worker. */
-export type AgentWorkerOptions = AgentPluginOptions & Partial<Omit<WorkerOptions, 'workflowsPath' | 'workflowBundle'>>;
 
 export const DEFAULTS = {
   taskQueue: DEFAULT_TASK_QUEUE,
@@ -28,31 +29,17 @@ export const DEFAULTS = {
  * settings. An error that a tool leaves uncaught fails that tool's call, instead of ending the process.
  */
 export async function createAgentWorker(options: AgentWorkerOptions): Promise<Worker> {
-  const {
-    agents,
-    anthropic,
-    channel,
-    heartbeatInterval,
-    maxConcurrentRequests,
-    cacheBytes,
-    searchAttributes,
-    rollover,
-    ...own
-  } = options;
-  const plugin = agentPlugin({
-    agents,
-    anthropic,
-    channel,
-    heartbeatInterval,
-    maxConcurrentRequests,
-    cacheBytes,
-    searchAttributes,
-    rollover,
-  });
-  const given = Object.fromEntries(Object.entries(own).filter(([, value]) => value !== undefined));
+  checkOptionsOf('createAgentWorker', workerOptions, options);
+  const entries = Object.entries(options).filter(([, value]) => value !== undefined);
+  const ours = Object.fromEntries(entries.filter(([name]) => name in pluginOptions.shape));
+  const own: Partial<WorkerOptions> = Object.fromEntries(entries.filter(([name]) => !(name in ours)));
+  const plugin = agentPlugin({ ...ours, agents: options.agents });
+  // The CLI reads this, and refuses to write in the clear beside such a worker.
+  if (own.dataConverter?.payloadCodecs?.length)
+    own.identity = (own.identity ?? `${process.pid}@${hostname()}`) + HAS_CODEC;
   // Temporal does not allow a slot count together with a tuner.
   const defaults = own.tuner ? { ...DEFAULTS, maxConcurrentActivityTaskExecutions: undefined } : DEFAULTS;
-  const worker = { ...defaults, ...given, ...(await workflowCode(own)), plugins: [...(own.plugins ?? []), plugin] };
+  const worker = { ...defaults, ...own, ...(await workflowCode(own)), plugins: [...(own.plugins ?? []), plugin] };
   containUncaughtErrors();
   if (own.connection) return Worker.create(worker);
 
@@ -77,3 +64,5 @@ function closeConnectionPlugin(connection: NativeConnection): WorkerPlugin {
     runWorker: (worker, next) => next(worker).finally(() => connection.close()),
   };
 }
+
+export type { AgentWorkerOptions };

@@ -2,6 +2,8 @@
 // crash leaves can still be found from the conversation's id.
 import { AgentError } from '../../protocol/agent-error';
 import { STOPS, streamKey, type Channel } from '../../protocol/channel';
+import type { AgentInput } from '../../protocol/internal/input';
+import { admit } from '../access';
 import { ConversationWorkflow } from '../conversation-workflow';
 import { reasonOf } from '../errors';
 import { refuseOtherOwner } from '../ownership';
@@ -25,8 +27,8 @@ export class Deletion {
     private readonly channel: Channel | undefined,
   ) {}
 
-  async run(workflow: ConversationWorkflow, owner: string | undefined): Promise<void> {
-    await this.checkTarget(workflow, owner);
+  async run(workflow: ConversationWorkflow, input: AgentInput | undefined): Promise<void> {
+    await this.checkTarget(workflow, input);
     await this.removeWorkflow(workflow);
     // The wait can be long, and a process that ends during it should leave nothing behind.
     await this.clearStreams().catch(() => undefined);
@@ -40,12 +42,13 @@ export class Deletion {
     });
   }
 
-  /** Throws if the id is another kind of workflow's, or another owner's. An older run can have had another owner. */
-  private async checkTarget(workflow: ConversationWorkflow, owner: string | undefined): Promise<void> {
+  /** Throws if the id is another kind of workflow's, or is not this handle's. An older run can have had another owner. */
+  private async checkTarget(workflow: ConversationWorkflow, input: AgentInput | undefined): Promise<void> {
     const { deadline } = this;
     const latest = await workflow.find(deadline);
+    if (latest) await admit(workflow, deadline, input, { known: latest });
+    const owner = input?.owner;
     if (owner === undefined) return;
-    if (latest) await refuseOtherOwner(workflow, deadline, owner, latest);
     for (const runId of await indexedRunIds(workflow, deadline)) {
       const handle = workflow.client.workflow.getHandle(workflow.id, runId);
       const run = await unlessGone(workflow, deadline, () => handle.describe());
@@ -115,7 +118,7 @@ export class Deletion {
     if (!this.channel || ended?.closedAt === undefined) return;
     // Without the hint, an activity learns of the end at its next heartbeat.
     await this.channel.append(keyOf(workflow, ended, STOPS), String(ended.closedAt)).catch(() => undefined);
-    this.quietAt = Date.now() + LAST_ENTRY_MS;
+    this.quietAt = performance.now() + LAST_ENTRY_MS;
   }
 
   private async ask(workflow: ConversationWorkflow, runId: string): Promise<void> {
@@ -136,7 +139,7 @@ export class Deletion {
 
   /** The hints stay until their readers have had time to act. */
   private async clearStreams(): Promise<void> {
-    if (this.quietAt > Date.now()) await this.deadline.sleep(this.quietAt - Date.now());
+    if (this.quietAt > performance.now()) await this.deadline.sleep(this.quietAt - performance.now());
     if (this.streams.length > 0) await this.deadline.race(async () => this.channel?.delete?.(this.streams));
   }
 }

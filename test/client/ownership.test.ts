@@ -3,6 +3,7 @@ import { Client } from '@temporalio/client';
 import { defineAgent, subAgent } from 'durable-claude';
 import { AgentClient } from 'durable-claude/client';
 import { reply } from 'durable-claude/testing';
+import { z } from 'zod';
 import { aesGcmCodec } from '../../examples/encryption/codec';
 import { answer, collect, eventually, historiesOf, newId, setUp, stage, tool, untilWaiting } from '../support';
 import { watchRequests } from './support';
@@ -128,6 +129,28 @@ describe.each([
   });
 });
 
+/** Tries every method, and names those that were not refused. */
+async function unrefused(chat, { turnId, callId }, only?: string[]) {
+  const attempts = {
+    send: () => chat.send('Mine now'),
+    result: () => chat.turn(turnId).result(),
+    events: () => collect(chat.turn(turnId).events()),
+    stopTurn: () => chat.turn(turnId).stop(),
+    request: () => chat.request(turnId, 1),
+    rewind: () => chat.rewind(turnId),
+    approve: () => chat.approve(callId),
+    deny: () => chat.deny(callId),
+    resolve: () => chat.resolve(callId, 'Forged'),
+    reject: () => chat.reject(callId, 'No'),
+  };
+  for (const method of 'state retrying turns transcript export stop resume upgrade close delete'.split(' '))
+    attempts[method] = () => chat[method]();
+  const codes = await Promise.all(
+    (only ?? Object.keys(attempts)).map(async (method) => [method, await attempts[method]().catch(({ code }) => code)]),
+  );
+  return codes.filter(([, code]) => code !== MISMATCH.code);
+}
+
 test('another owner’s handle can do nothing with a conversation or its sub-agent', async () => {
   const child = defineAgent({ name: 'child', tools: [tool('ask', undefined, { external: true })] });
   const { agents, claude, id } = await setUp({
@@ -144,26 +167,7 @@ test('another owner’s handle can do nothing with a conversation or its sub-age
     ['child', childId, '(run)'],
   ]) {
     const bobs = agents.conversation(agent, { id: target, owner: 'bob' });
-    const attempts = {
-      send: () => bobs.send('Mine now'),
-      result: () => bobs.turn(turnId).result(),
-      request: () => bobs.request(turnId, 1),
-      rewind: () => bobs.rewind(turnId),
-      approve: () => bobs.approve(call.id),
-      deny: () => bobs.deny(call.id),
-      resolve: () => bobs.resolve(call.id, 'Forged'),
-      reject: () => bobs.reject(call.id, 'No'),
-    };
-    for (const method of ['state', 'turns', 'transcript', 'export', 'stop', 'resume', 'upgrade', 'close', 'delete'])
-      attempts[method] = () => bobs[method]();
-    for (const [method, attempt] of Object.entries<any>(attempts))
-      expect([agent, method, await attempt().catch(({ code }) => code)]).toEqual([agent, method, MISMATCH.code]);
-    const events = await collect(bobs.turn(turnId).events()).catch(() => []);
-    expect(events.filter(({ type }) => type !== 'failed')).toEqual([]);
-    await bobs
-      .turn(turnId)
-      .stop()
-      .catch((error) => expect(error).toMatchObject(MISMATCH));
+    expect(await unrefused(bobs, { turnId, callId: call.id })).toEqual([]);
   }
 
   await agents.conversation('child', { id: childId, owner: 'ann' }).resolve(call.id, 'Here');
@@ -172,6 +176,74 @@ test('another owner’s handle can do nothing with a conversation or its sub-age
   expect(idsOf(await agents.list({ owner: 'ann' }))).toEqual([id]);
   expect(await agents.conversation('test', { id, owner: 'ann', title: 'Second' }).state()).toMatchObject({
     title: 'First',
+  });
+});
+
+describe('a handle that does not fit', () => {
+  const context = z.looseObject({ user: z.string() });
+  const [ann, bob] = [{ user: 'ann' }, { user: 'bob' }];
+
+  async function waitingChat() {
+    const staged = await setUp({
+      context,
+      tools: [tool('ask', undefined, { external: true })],
+      script: [reply.call('ask', {}), 'Done'],
+    });
+    const handle = (options, agent = 'test') => staged.agents.conversation(agent, { id: staged.id, ...options });
+    const turn = await handle({ context: ann }).send('Go', { messageId: 'one' });
+    const [call] = await untilWaiting(handle({ context: ann }), 1);
+    return { ...staged, handle, turn, ids: { turnId: 'one', callId: call.id } };
+  }
+
+  test('is refused by every method: another context or agent, no context, or an owner where there is none', async () => {
+    const { agents, claude, id, handle, turn, ids } = await waitingChat();
+    for (const stranger of [
+      handle({ context: bob }),
+      handle({}),
+      handle({ context: ann }, 'other'),
+      handle({ context: ann, owner: 'bob' }),
+    ])
+      expect(await unrefused(stranger, ids)).toEqual([]);
+    await agents.get(id).resolve(ids.callId, 'Here');
+    expect(await turn.result()).toMatchObject({ text: 'Done' });
+    expect(JSON.stringify(claude.requests)).not.toMatch(/Mine now|Forged/);
+    await handle({ context: ann }).close();
+    expect(await unrefused(handle({ context: bob }), ids)).toEqual([]);
+  });
+
+  test('is refused with no worker too, while one that fits needs none', async () => {
+    const { agents, id, handle, ids, worker } = await waitingChat();
+    await worker.stop();
+    expect(await unrefused(handle({ context: bob }), ids)).toEqual([]);
+    await handle({ context: ann, messages: [] }).delete();
+    await expect(agents.get(id).state()).rejects.toMatchObject({ code: 'not_found' });
+  });
+
+  test('includes the context that an upgrade has replaced, from the moment of the upgrade', async () => {
+    const { agents, id, handle, ids, worker } = await waitingChat();
+    await agents.get(id).upgrade({ context: bob });
+    const direct = ['state', 'transcript', 'export', 'approve', 'resolve', 'upgrade', 'close', 'delete', 'result'];
+    expect(await unrefused(handle({ context: ann }), ids, direct)).toEqual([]);
+    await handle({ context: bob }).resolve(ids.callId, 'Here');
+    await handle({ context: bob }).turn('one').result();
+    expect(await unrefused(handle({ context: ann }), ids)).toEqual([]);
+
+    await worker.stop();
+    await expect(handle({ context: ann }).delete({ timeout: 1500 })).rejects.toMatchObject({
+      code: 'timeout',
+      message: expect.stringContaining('Only a worker can tell'),
+    });
+    expect(await agents.get(id).retrying()).toEqual([]);
+  });
+
+  test('is refused by a conversation that another client began', async () => {
+    const { agents, client, id, taskQueue } = await setUp({ context, script: ['Hi'] });
+    const args = [{ agent: 'test', conversation: true, context: ann }];
+    await client.workflow.start('claudeAgent', { workflowId: id, taskQueue, args });
+    await answer(agents.conversation('test', { id, context: ann }), 'Hi', { messageId: 'one' });
+    const bobs = agents.conversation('test', { id, context: bob });
+    expect(await unrefused(bobs, { turnId: 'one', callId: 'a' })).toEqual([]);
+    expect(await agents.conversation('test', { id, context: ann }).transcript()).toHaveLength(2);
   });
 });
 

@@ -25,7 +25,8 @@ test('turn.stop() ends its own turn, running or queued, and no other however oft
   await running.stop();
   await untilAsked(2);
   const stranger = agents.conversation('test', { id: chat.id, context: { customer: 'another' } });
-  for (const turn of [running, queued, chat.turn('never sent'), stranger.turn(next.id)]) await turn.stop();
+  for (const turn of [running, queued, chat.turn('never sent')]) await turn.stop();
+  await expect(stranger.turn(next.id).stop()).rejects.toMatchObject({ code: 'context_mismatch' });
   expect(await chat.state()).toMatchObject({ turnId: next.id, status: 'running' });
   release();
 

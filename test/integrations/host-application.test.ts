@@ -114,6 +114,14 @@ describe('agentPlugin', () => {
 });
 
 describe('runAgent', () => {
+  test('refuses an unknown option and an undefined owner, and starts nothing', async () => {
+    const { execute, claude } = await host({ script: () => 'Hi' });
+    const refusal = (words) => ({ code: 'invalid_input', message: expect.stringContaining(words) });
+    expect(await execute('catchFailure', 'test', { message: 'Hi', ownerId: 'ann' })).toMatchObject(refusal('ownerId'));
+    expect(await execute('runFor', {})).toMatchObject(refusal('The owner is undefined'));
+    expect(claude.requests).toEqual([]);
+  });
+
   test('returns the validated output, and gives tools the context', async () => {
     const { execute } = await host({
       script: ({ messages }) =>
