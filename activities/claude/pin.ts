@@ -1,4 +1,6 @@
+import { Context, log } from '@temporalio/activity';
 import { isDecline } from '../../agent/decline';
+import { disclose } from '../../agent/disclosure';
 import { withPrepared } from '../../agent/prepared';
 import { assertDistinctNames } from '../../agent/toolbox';
 import type { Agent, Tool } from '../../agent/types';
@@ -37,7 +39,9 @@ export async function pin(
   }
 
   return withHeartbeats(worker, async ({ signal }) => {
-    const loaded = await load(worker, agent, { context, owner }, signal);
+    // An upgrade must see a server's tools as they are. Its request has no mark of its own, but few others look like it.
+    const mayBeUpgrade = !waitForAgent && Context.current().info.activityType === 'claudeAgent.pin';
+    const loaded = await load(worker, agent, { context, owner }, signal, mayBeUpgrade);
     const noRoom = { ...failed('too_large', "The workflow's history has no room for the agent's definition."), sealed };
     const parcel = await toParcel<Loaded>(loaded.type === 'failed' ? { ...loaded, sealed } : loaded, noRoom);
     return isBeyond010(agent) ? hiddenFrom010(parcel) : parcel;
@@ -49,16 +53,20 @@ async function load(
   declared: Agent,
   given: Omit<Claim, 'agent'>,
   signal: AbortSignal,
+  listAfresh: boolean,
 ): Promise<Loaded> {
   const context = await parseContext(declared, given.context);
   if ('error' in context) return failed('invalid_context', context.error);
   const reportForMs = declared.onTurnEnd ? declared.limits.blockedForMs : undefined;
   let agent = declared;
-  const listed: { tool: Tool; source: string }[] = [];
+  const listed: { tool: Tool; source?: string }[] = [];
   try {
     agent = await prepared(declared, context.value, signal);
     const { sources } = agent;
-    const lists = await Promise.all(sources.map((source) => listTools(source, context.value, signal)));
+    const lists = await withDisclosedError(
+      () => Promise.all(sources.map((source) => listTools(source, context.value, signal, listAfresh))),
+      signal,
+    );
     for (const [index, { name: source }] of sources.entries())
       listed.push(...(lists[index] ?? []).map((tool) => ({ tool, source })));
     assertDistinctNames([...agent.tools, ...agent.serverTools, ...listed.map(({ tool }) => tool)], 'tools');
@@ -77,10 +85,21 @@ async function prepared(agent: Agent, context: unknown, signal: AbortSignal): Pr
   if (!prepare) return agent;
   try {
     const work = (): ReturnType<typeof prepare> => prepare({ context, conversationId: conversationId() });
-    const chosen = await inTime('prepare', work, hookTimeoutMs, signal);
+    const chosen = await withDisclosedError(() => inTime('prepare', work, hookTimeoutMs, signal), signal);
     return chosen === undefined ? agent : withPrepared(agent, chosen);
   } catch (cause) {
     throw isDecline(cause) ? cause : new Error(`prepare failed: ${describeError(cause)}`, { cause });
+  }
+}
+
+/** The reason why a turn is blocked can reach a chat page or a parent agent, so only the log gets the whole error. */
+async function withDisclosedError<T>(work: () => Promise<T>, signal: AbortSignal): Promise<T> {
+  try {
+    return await work();
+  } catch (error) {
+    if (signal.aborted || isDecline(error)) throw error;
+    log.warn('The agent could not be loaded', { error });
+    throw new Error(disclose(error), { cause: error });
   }
 }
 

@@ -1,5 +1,10 @@
+// Where a server is, and the headers that one conversation sends it.
 import { validateHeaderName, validateHeaderValue } from 'node:http';
-import { assertObject } from '../definition-checks';
+import { z } from 'zod';
+import { satisfying, text } from '../../options/values';
+import { isRecord } from '../../protocol/messages';
+import { ServerFailure } from './failure';
+import type { Address, HeaderValues } from './wire';
 
 export interface StdioAddress {
   /** Started without a shell, on first use. */
@@ -14,8 +19,6 @@ export interface StdioAddress {
   cwd?: string;
 }
 
-type HeaderValues = Readonly<Record<string, string>>;
-
 /** Gives one conversation's headers. It runs before each listing and each call. */
 export type HeadersFor<Context = unknown> = (conversation: {
   /** The conversation's context. */
@@ -29,46 +32,64 @@ export interface HttpAddress<Context = unknown> {
   headers?: HeaderValues | HeadersFor<Context>;
 }
 
-export type Address =
-  | { type: 'stdio'; command: string; args: string[]; env: Record<string, string>; cwd?: string }
-  | { type: 'http'; url: URL; headers: Record<string, string> };
-
 /** Never passed on, so that `env: process.env` does not give the worker's API key to the server. */
 const WITHHELD = /^(ANTHROPIC_|CLAUDE)/i;
 
-/** Its errors quote no value, since any of them may be a secret. */
-export function resolveAddress(options: Partial<StdioAddress & HttpAddress>): Address {
-  const { command, args, env, cwd, url, headers } = options;
+export const addressOptions = z.strictObject({
+  command: z.string('must be a string. Its arguments go in args').pipe(text).optional(),
+  args: z.array(z.string(), 'must be a list of strings').optional(),
+  // `process.env` is no plain object, so it is copied into one.
+  env: z
+    .preprocess((env) => (isRecord(env) ? { ...env } : env), z.record(z.string(), z.string().optional()))
+    .optional(),
+  cwd: z.string().optional(),
+  url: satisfying<string | URL>(
+    'an http:// or https:// address',
+    (url) => URL.canParse(String(url)) && /^https?:$/.test(new URL(String(url)).protocol),
+  )
+    .transform((url) => new URL(url))
+    .refine(({ username, password }) => !username && !password, 'cannot hold a user or password. Put them in headers')
+    .optional(),
+  headers: satisfying<HeaderValues | HeadersFor>(
+    'an object or a function',
+    (headers) => isRecord(headers) || typeof headers === 'function',
+  ).optional(),
+} satisfies Record<keyof (StdioAddress & HttpAddress), z.ZodType>);
+
+/** Returns the function that gives a conversation its address. No error quotes a value, since any may be a secret. */
+export function resolveAddress(
+  { command, args, env, cwd, url, headers }: z.output<typeof addressOptions>,
+  timeoutMs: number,
+): (context: unknown) => Promise<Address> {
   if (command && !url) {
-    if (typeof command !== 'string') throw new Error('command must be a string. Its arguments go in args.');
-    if (env) assertObject(env, 'env');
     if (headers) throw new Error('headers go with url, not with command.');
-    if (args && !(Array.isArray(args) && args.every((arg) => typeof arg === 'string'))) {
-      throw new Error('args must be a list of strings.');
-    }
     const passed = Object.entries(env ?? {}).filter(([name, value]) => value !== undefined && !WITHHELD.test(name));
-    return { type: 'stdio', command, args: args ?? [], env: Object.fromEntries(passed) as Record<string, string>, cwd };
+    const own = Object.fromEntries(passed) as Record<string, string>;
+    return async () => ({ type: 'stdio', command, args: args ?? [], env: own, cwd });
   }
-  if (url && !command) {
-    if (args || env || cwd) throw new Error('args, env and cwd go with command, not with url.');
-    return {
-      type: 'http',
-      url: checkUrl(String(url)),
-      headers: typeof headers === 'function' ? {} : checkHeaders(headers || {}),
-    };
-  }
-  throw new Error('give either command (stdio) or url (Streamable HTTP).');
+  if (!url || command) throw new Error('give either command (stdio) or url (Streamable HTTP).');
+  if (args || env || cwd) throw new Error('args, env and cwd go with command, not with url.');
+  if (typeof headers === 'function')
+    return async (context) => ({ type: 'http', url, headers: await askFor(() => headers({ context }), timeoutMs) });
+  const fixed = checkHeaders(headers ?? {});
+  return async () => ({ type: 'http', url, headers: fixed });
 }
 
-function checkUrl(text: string): URL {
-  const url = URL.canParse(text) ? new URL(text) : undefined;
-  if (!url || !/^https?:$/.test(url.protocol)) throw new Error('url must be an http:// or https:// address.');
-  if (url.username || url.password) throw new Error('url cannot hold a user or password. Put them in headers.');
-  return url;
+async function askFor(headers: () => ReturnType<HeadersFor>, timeoutMs: number): Promise<HeaderValues> {
+  let timer: NodeJS.Timeout | undefined;
+  try {
+    const late = new Promise<never>((_, reject) => (timer = setTimeout(reject, timeoutMs)));
+    return checkHeaders(await Promise.race([late, headers()]));
+  } catch {
+    throw new ServerFailure(
+      'its headers function threw, timed out or gave no valid headers. The error is left out, as it may hold a key.',
+    );
+  } finally {
+    clearTimeout(timer);
+  }
 }
 
-export function checkHeaders(given: Record<string, string> | Iterable<[string, string]>): Record<string, string> {
-  if (typeof given !== 'object') throw new Error('headers must be an object.');
+function checkHeaders(given: HeaderValues | Iterable<[string, string]>): HeaderValues {
   // Spreading a `Headers` or a `Map` would give no headers at all.
   const headers = Symbol.iterator in given ? Object.fromEntries(given as Iterable<[string, string]>) : { ...given };
   for (const [name, value] of Object.entries(headers)) {

@@ -17,7 +17,13 @@ const IMAGE_SIGNATURES = [
 ] as const;
 const TEXT_TYPE = /^text\/|^application\/([\w.-]+\+)?(json|xml|yaml)\b/i;
 
-export function toContent(result: CallResult): ResultContent {
+/** `notice` is our own, and comes first. */
+export function toContent(result: CallResult, notice?: string): ResultContent {
+  const blocks = [...(notice ? [text(notice)] : []), ...blocksOfResult(result)];
+  return blocks.length > 0 ? blocks : '';
+}
+
+function blocksOfResult(result: CallResult): ResultPart[] {
   const { content, structuredContent } = result;
   const parts = [content].flat().filter((part) => part !== undefined && part !== null);
   const blocks = parts.flatMap(toBlocks);
@@ -25,7 +31,7 @@ export function toContent(result: CallResult): ResultContent {
   if (blocks.length > 0) return blocks;
   // The protocol's first version, and some servers still, answer in fields of their own.
   const others = without(result, 'content', 'isError', 'resultType', '_meta');
-  return Object.keys(others).length > 0 ? [text(others)] : '';
+  return Object.keys(others).length > 0 ? [text(others)] : [];
 }
 
 function toBlocks(given: unknown): ResultPart[] {

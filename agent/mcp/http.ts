@@ -2,6 +2,7 @@
 // response stream has ended for good, which the SDK would leave waiting.
 import { createParser } from 'eventsource-parser';
 import { isRecord } from '../../protocol/messages';
+import { fetchWithoutTimeLimits } from '../sdk/fetch-time-limits';
 import { isResponse, readMessage } from './messages';
 
 /** The JSON-RPC error that stands in for an answer that was lost. */
@@ -10,6 +11,16 @@ export const STREAM_ENDED = { code: -31_000, message: 'its response stream ended
 const EVENT_STREAM = 'text/event-stream';
 
 type RequestId = string | number;
+
+/** An error status that came with `Retry-After`, which the SDK's own error leaves out. */
+export class TurnedAway extends Error {
+  constructor(
+    readonly status: number,
+    readonly retryAfterMs: number,
+  ) {
+    super(`HTTP ${status}`);
+  }
+}
 
 export function createFetch(): (url: string | URL, init?: RequestInit) => Promise<Response> {
   /** The requests that the SDK will resume, by the last event id of their stream. */
@@ -43,6 +54,11 @@ export function createFetch(): (url: string | URL, init?: RequestInit) => Promis
 
   async function read(response: Response, id?: RequestId, signal?: AbortSignal | null): Promise<Response> {
     const type = response.headers.get('content-type')?.toLowerCase() ?? '';
+    const retryAfterMs = response.status >= 429 ? retryAfterOf(response) : undefined;
+    if (retryAfterMs !== undefined) {
+      await response.body?.cancel();
+      throw new TurnedAway(response.status, retryAfterMs);
+    }
     if (response.status !== 200) return response;
     if (type.startsWith(EVENT_STREAM)) return new Response(toBody(eventsOf(response, id, signal)), response);
     if (id === undefined || !type.startsWith('application/json')) return response;
@@ -52,9 +68,10 @@ export function createFetch(): (url: string | URL, init?: RequestInit) => Promis
   return async (url, init) => {
     const lastEventId = new Headers(init?.headers).get('last-event-id') ?? '';
     const resumed = resumable.get(lastEventId);
-    if (resumed === undefined) return read(await fetch(url, init), requestIdOf(init?.body), init?.signal);
+    if (resumed === undefined)
+      return read(await fetchWithoutTimeLimits(url, init), requestIdOf(init?.body), init?.signal);
 
-    const response = await fetch(url, init).catch(() => undefined);
+    const response = await fetchWithoutTimeLimits(url, init).catch(() => undefined);
     // The SDK follows a redirect by calling us again.
     if (response?.headers.has('location')) return response;
     resumable.delete(lastEventId);
@@ -64,6 +81,14 @@ export function createFetch(): (url: string | URL, init?: RequestInit) => Promis
     await response?.body?.cancel();
     return new Response(lostAnswer(resumed), { headers: { 'content-type': EVENT_STREAM } });
   };
+}
+
+/** The header holds seconds or a date. */
+function retryAfterOf({ headers }: Response): number | undefined {
+  const value = headers.get('retry-after');
+  if (!value) return undefined;
+  const ms = Number.isNaN(Number(value)) ? Date.parse(value) - Date.now() : Number(value) * 1000;
+  return Number.isFinite(ms) ? Math.max(ms, 0) : undefined;
 }
 
 function requestIdOf(body: unknown): RequestId | undefined {

@@ -1,98 +1,101 @@
-// The connections of an MCP server that takes headers: one for each distinct set, whose values are kept out of errors.
+// Decides which connection serves a conversation, and keeps their number within a bound.
 import { createHash } from 'node:crypto';
-import { canonicalJson, isRecord } from '../../protocol/messages';
-import type { Tool } from '../types';
-import { checkHeaders, type HeadersFor } from './address';
-import type { Connection } from './connection';
-import type { CallResult, Session } from './wire';
+import { EventEmitter, once } from 'node:events';
+import { canonicalJson } from '../../protocol/messages';
+import { Connection } from './connection';
+import { ServerFailure } from './failure';
+import type { Address } from './wire';
 
-const MAX_CONNECTIONS = 100;
-/** A shorter value is no key, and replacing it would garble ordinary words. */
-const SHORTEST_KEY = 8;
-
-type Headers = Record<string, string>;
-
-interface Options {
-  name: string;
-  headersFor: HeadersFor;
-  timeoutMs: number;
-  /** The connection's tools must make their calls through `call`, since they can outlive it. */
-  connect(this: void, headers: Headers, call: Session['call']): Connection;
+export interface Caller {
+  /** With the conversation's own headers. */
+  address: Address;
+  /** Whose state its calls may see. There is none if the server is shared. */
+  owner?: string;
 }
 
+interface Entry {
+  key: string;
+  connection: Connection;
+  users: number;
+}
+
+/**
+ * For each set of headers there is a common connection, and one for each owner who has made a call. Only a call leaves
+ * state behind, so the common one lists tools for all the others, until one of them takes it over for a first call.
+ */
 export class ConnectionPool {
   /** The one that was used longest ago comes first. */
-  private readonly open = new Map<string, { connection: Connection; users: number }>();
+  private readonly open = new Map<string, Entry>();
   private readonly closing = new Set<Promise<void>>();
+  private readonly events = new EventEmitter().setMaxListeners(0);
 
-  constructor(private readonly options: Options) {}
+  constructor(
+    private readonly maxSessions: number,
+    private readonly listTimeoutMs: number,
+  ) {}
 
-  async list(context: unknown): Promise<Tool[]> {
-    return this.use(await this.headersOf(context), (connection) => connection.list());
-  }
-
-  async close(): Promise<void> {
-    for (const key of this.open.keys()) this.drop(key);
-    await Promise.all(this.closing);
-  }
-
-  private async headersOf(context: unknown): Promise<Headers> {
-    const { name, headersFor, timeoutMs } = this.options;
-    let timer: NodeJS.Timeout | undefined;
-    try {
-      const late = new Promise<never>((_, reject) => (timer = setTimeout(reject, timeoutMs)));
-      return checkHeaders(await Promise.race([headersFor({ context }), late]));
-    } catch {
-      throw new Error(
-        `The MCP server "${name}" cannot be used: its headers function threw, timed out or gave no valid headers. ` +
-          'The error is left out, as it may hold a key.',
-      );
-    } finally {
-      clearTimeout(timer);
+  /** The connection is not closed to make room while `work` runs. */
+  async use<T>(caller: Caller, purpose: 'list' | 'call', work: (connection: Connection) => Promise<T>): Promise<T> {
+    let entry: Entry | undefined;
+    let patience: AbortSignal | undefined;
+    while (!(entry = this.find(caller, purpose))) {
+      await once(this.events, 'room', { signal: (patience ??= AbortSignal.timeout(this.listTimeoutMs)) }).catch(() => {
+        throw new ServerFailure(`all of its sessions are busy (maxSessions is ${this.maxSessions})`, {
+          outcome: 'refused',
+        });
+      });
     }
-  }
-
-  private async use<T>(headers: Headers, work: (connection: Connection) => Promise<T>): Promise<T> {
-    const key = createHash('sha256').update(canonicalJson(headers)).digest('base64');
-    const entry = this.open.get(key) ?? { connection: this.connect(headers), users: 0 };
-    this.open.delete(key);
-    this.open.set(key, entry);
     entry.users++;
     try {
       return await work(entry.connection);
-    } catch (error) {
-      // It has no cause, because that would reach the log with its keys.
-      throw new Error(withoutValues((error as Error).message, headers) as string);
     } finally {
-      entry.users--;
-      for (const [other, { users }] of this.open) if (this.open.size > MAX_CONNECTIONS && users === 0) this.drop(other);
+      if (this.open.get(entry.key) === entry) this.file(entry, entry.key);
+      if (--entry.users === 0) this.events.emit('room');
     }
   }
 
-  private connect(headers: Headers): Connection {
-    return this.options.connect(headers, async (...call) => {
-      const result = await this.use(headers, (connection) => connection.call(...call));
-      return result.isError ? (withoutValues(result, headers) as CallResult) : result;
-    });
+  async close(): Promise<void> {
+    for (const entry of this.open.values()) this.drop(entry);
+    await Promise.all(this.closing);
   }
 
-  private drop(key: string): void {
-    const closed = this.open.get(key)?.connection.close() as Promise<void>;
-    this.open.delete(key);
+  /** Returns nothing if a new connection is needed, and there is no room for one. */
+  private find({ address, owner }: Caller, purpose: 'list' | 'call'): Entry | undefined {
+    const [ownKey, commonKey] = [keyOf(address, owner), keyOf(address)];
+    const [own, common] = [this.open.get(ownKey), this.open.get(commonKey)];
+    if (own) return own;
+    if (purpose === 'list' || common?.connection.keepsState === false) return common ?? this.add(address, commonKey);
+    return common?.users === 0 ? this.file(common, ownKey) : this.add(address, ownKey);
+  }
+
+  private add(address: Address, key: string): Entry | undefined {
+    if (this.open.size >= this.maxSessions) {
+      const idle = [...this.open.values()].find(({ users }) => users === 0);
+      if (!idle) return undefined;
+      this.drop(idle);
+    }
+    const connection = new Connection(address, this.listTimeoutMs, () => this.drop(entry));
+    const entry: Entry = { key, connection, users: 0 };
+    return this.file(entry, key);
+  }
+
+  /** Puts it under this key, as the one that was used last. */
+  private file(entry: Entry, key: string): Entry {
+    this.open.delete(entry.key);
+    entry.key = key;
+    this.open.set(key, entry);
+    return entry;
+  }
+
+  private drop(entry: Entry): void {
+    if (this.open.get(entry.key) !== entry) return;
+    this.open.delete(entry.key);
+    const closed: Promise<void> = entry.connection.close().finally(() => this.closing.delete(closed));
     this.closing.add(closed);
-    void closed.then(() => this.closing.delete(closed));
   }
 }
 
-/** A server may quote the key that it turns down, with or without a scheme such as `Bearer`. */
-function withoutValues(said: unknown, headers: Headers): unknown {
-  if (Array.isArray(said)) return said.map((item) => withoutValues(item, headers));
-  if (isRecord(said))
-    return Object.fromEntries(Object.entries(said).map(([field, item]) => [field, withoutValues(item, headers)]));
-  if (typeof said !== 'string') return said;
-  return Object.values(headers)
-    .flatMap((value) => value.split(/[\s;,=]+/))
-    .filter((word) => word.length >= SHORTEST_KEY)
-    .sort((one, other) => other.length - one.length)
-    .reduce((safe, word) => safe.replaceAll(word, '[redacted]'), said);
+export function keyOf(address: Address, owner?: string): string {
+  const headers = address.type === 'http' ? address.headers : undefined;
+  return createHash('sha256').update(canonicalJson({ headers, owner })).digest('base64');
 }

@@ -1,17 +1,15 @@
 // Which of a server's tools Claude gets, and how each is run.
+import { z } from 'zod';
 import { isRecord } from '../../protocol/messages';
-import { assertFlag } from '../definition-checks';
-import { resolvePolicy, type ToolPolicy } from '../tool';
+import { toolPolicy, toPolicy, type ToolPolicy } from '../tool-policy';
 import type { Policy } from '../types';
+import type { ListedTool } from './wire';
 
 interface McpPolicy extends Omit<ToolPolicy<Record<string, unknown>>, 'local'> {
+  /** Never starts a call twice. Default: true, unless `retry` is set or the server marks the tool read-only or idempotent. */
+  atMostOnce?: boolean;
   /** Keeps a tool out of the prompt until Claude finds it with a tool search tool. */
   defer_loading?: boolean;
-}
-
-export interface ToolSettings {
-  policy: Policy;
-  deferred: boolean;
 }
 
 export interface SelectionOptions extends McpPolicy {
@@ -21,6 +19,24 @@ export interface SelectionOptions extends McpPolicy {
   perTool?: Readonly<Record<string, McpPolicy | false>>;
 }
 
+const mcpPolicy = toolPolicy.extend({
+  local: z.never('is not for MCP tools, which may have to wait for their server').optional(),
+  defer_loading: z.boolean().optional(),
+});
+type Settings = z.output<typeof mcpPolicy>;
+
+export const selectionOptions = mcpPolicy.extend({
+  tools: z.array(z.string(), 'must be a list of names. Settings go in perTool').optional(),
+  perTool: z
+    .record(z.string(), z.union([z.literal(false), mcpPolicy], 'must be settings such as { approval: true }, or false'))
+    .optional(),
+});
+
+export interface ToolSettings {
+  policy: Policy;
+  deferred: boolean;
+}
+
 export interface Selection {
   /** Every tool that a setting names. */
   named: string[];
@@ -28,41 +44,42 @@ export interface Selection {
   required: readonly string[];
   allDeferred: boolean;
   /** Returns undefined for a tool that is hidden from Claude. */
-  settingsOf(tool: string): ToolSettings | undefined;
+  settingsOf(tool: ListedTool): ToolSettings | undefined;
 }
 
-export function resolveSelection({ tools, perTool = {}, ...shared }: SelectionOptions): Selection {
-  if (tools && !Array.isArray(tools)) throw new Error('tools must be a list of names. Settings go in perTool.');
-  const fallback = resolve(shared);
-  const own = new Map<string, ToolSettings | undefined>();
+export function resolveSelection({ tools, perTool = {}, ...common }: z.output<typeof selectionOptions>): Selection {
+  // Settings that contradict each other must throw here, and not when the server lists its tools.
+  toPolicy(common);
+  const own = new Map<string, Settings | undefined>();
   for (const [tool, settings] of Object.entries(perTool)) {
     if (tools && !tools.includes(tool)) throw new Error(`perTool names "${tool}", which is not in tools.`);
-    try {
-      own.set(tool, settings === false ? undefined : resolve(override(shared, settings)));
-    } catch (cause) {
-      throw new Error(`in perTool "${tool}", ${(cause as Error).message}`, { cause });
-    }
+    const merged = settings ? override(common, settings) : undefined;
+    if (merged?.atMostOnce && merged.retry) throw new Error(`in perTool "${tool}", retry cannot go with atMostOnce.`);
+    own.set(tool, merged);
   }
-  const settingsOf = (tool: string): ToolSettings | undefined =>
-    own.has(tool) ? own.get(tool) : !tools || tools.includes(tool) ? fallback : undefined;
-  const possible = (tools ? tools.map(settingsOf) : [fallback, ...own.values()]).filter((each) => each !== undefined);
+  const chosenFor = (tool: string): Settings | undefined =>
+    own.has(tool) ? own.get(tool) : !tools || tools.includes(tool) ? common : undefined;
+  const possible = (tools ? tools.map(chosenFor) : [common, ...own.values()]).filter((each) => each !== undefined);
   return {
     named: [...(tools ?? own.keys())],
     required: tools ?? [],
-    allDeferred: possible.length > 0 && possible.every(({ deferred }) => deferred),
-    settingsOf,
+    allDeferred: possible.length > 0 && possible.every(({ defer_loading }) => defer_loading),
+    settingsOf(tool) {
+      const chosen = chosenFor(tool.name);
+      if (!chosen) return undefined;
+      // The server gets no idempotency key, so it cannot tell a repeat from a new call.
+      const { atMostOnce = !chosen.retry && !isSafeToRepeat(tool), defer_loading = false } = chosen;
+      return { policy: toPolicy({ ...chosen, atMostOnce }), deferred: defer_loading };
+    },
   };
 }
 
-function override(shared: McpPolicy, settings: McpPolicy): McpPolicy {
-  if (!isRecord(settings as unknown)) throw new Error('give settings such as { approval: true }, or false.');
+function override(common: Settings, settings: Settings): Settings {
   // `approval: undefined` on one tool must not remove the server-wide approval.
   const given = Object.fromEntries(Object.entries(settings).filter(([, value]) => value !== undefined));
-  return { ...shared, ...(settings.atMostOnce && { retry: undefined }), ...given };
+  return { ...common, ...(settings.atMostOnce && { retry: undefined }), ...given };
 }
 
-function resolve({ defer_loading, ...options }: McpPolicy): ToolSettings {
-  if ('local' in options) throw new Error('local is not for MCP tools, which may have to wait for their server.');
-  assertFlag(defer_loading, 'defer_loading');
-  return { policy: resolvePolicy(options as ToolPolicy), deferred: Boolean(defer_loading) };
+function isSafeToRepeat({ annotations }: ListedTool): boolean {
+  return isRecord(annotations) && (annotations.readOnlyHint === true || annotations.idempotentHint === true);
 }

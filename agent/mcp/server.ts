@@ -1,23 +1,33 @@
+import { z } from 'zod';
+import { checkOptions } from '../../options/check';
+import { count, durationUpTo, type Duration } from '../../options/values';
 import { defining } from '../definition-checks';
-import { toMilliseconds, type Duration } from '../duration';
 import type { InferLast } from '../inference';
 import type { ToolSource } from '../types';
-import { resolveAddress, type Address, type HttpAddress, type StdioAddress } from './address';
-import { Connection } from './connection';
+import { addressOptions, resolveAddress, type HttpAddress, type StdioAddress } from './address';
 import { assertServerName } from './names';
-import { ConnectionPool } from './pool';
-import { resolveSelection, type SelectionOptions } from './selection';
-import { toTools } from './tools';
-import type { Session } from './wire';
+import { resolveSelection, selectionOptions, type SelectionOptions } from './selection';
+import { createSource } from './source';
 
 interface CommonOptions extends SelectionOptions {
   /** The prefix of each tool's name for Claude: `files` gives `files__read_file`. */
   name: string;
   /** The time limit for starting or reaching the server and listing its tools. Default: 30 seconds. */
   listTimeout?: Duration;
+  /** One process or session serves every owner, so each can see the state that the others leave in it. */
+  shared?: boolean;
+  /** How many processes or sessions a worker keeps for this server. Default: 20 processes, or 100 sessions. */
+  maxSessions?: number;
 }
 
-const MAX_LIST_TIMEOUT_MS = toMilliseconds('1h', 'listTimeout');
+const serverOptions = z.strictObject({
+  ...addressOptions.shape,
+  ...selectionOptions.shape,
+  name: z.string(),
+  listTimeout: durationUpTo('1 hour').default(30_000),
+  shared: z.boolean().default(false),
+  maxSessions: count.optional(),
+});
 
 /** An MCP server's tools, for an agent's `tools`. This first overload only guides inference: see `InferLast`. */
 export function mcpServer<T>(this: never): InferLast<T>;
@@ -26,31 +36,12 @@ export function mcpServer<Context = unknown>(
   options: CommonOptions & (StdioAddress | HttpAddress<Context>),
 ): ToolSource<Context>;
 export function mcpServer(given?: object): ToolSource | InferLast<unknown> {
-  const options = given as CommonOptions & Partial<StdioAddress & HttpAddress>;
-  return defining('MCP server', options.name, (): ToolSource => {
-    const { name, command, args, env, cwd, url, headers, listTimeout = '30s', ...settings } = options;
+  return defining('MCP server', (given as Partial<CommonOptions> | undefined)?.name, (): ToolSource => {
+    const options = checkOptions(serverOptions, given);
+    const { name, command, listTimeout, shared, maxSessions = command ? 20 : 100 } = options;
     assertServerName(name);
-    const selection = resolveSelection(settings);
-    const listTimeoutMs = toMilliseconds(listTimeout, 'listTimeout');
-    if (listTimeoutMs > MAX_LIST_TIMEOUT_MS) throw new Error('listTimeout can be at most 1 hour.');
-    const address = resolveAddress({ command, args, env, cwd, url, headers });
-    const connectTo = (address: Address, call: Session['call']): Connection =>
-      new Connection({ name, address, listTimeoutMs, toTools: (listed) => toTools({ name, selection, call }, listed) });
-    const connections: Connection | ConnectionPool =
-      address.type === 'http' && headers
-        ? new ConnectionPool({
-            name,
-            headersFor: typeof headers === 'function' ? headers : () => address.headers,
-            timeoutMs: listTimeoutMs,
-            connect: (own, call) => connectTo({ ...address, headers: own }, call),
-          })
-        : connectTo(address, (...call) => (connections as Connection).call(...call));
-    return {
-      kind: 'source',
-      name,
-      allDeferred: selection.allDeferred,
-      list: (_, context) => connections.list(context),
-      close: () => connections.close(),
-    };
+    const addressFor = resolveAddress(options, listTimeout);
+    const selection = resolveSelection(options);
+    return createSource({ name, addressFor, selection, shared, maxSessions, listTimeoutMs: listTimeout });
   });
 }

@@ -1,21 +1,24 @@
-// One process or HTTP session, on whichever version of the MCP SDK is installed.
+// One process or HTTP session: its handshake, its requests, and what their errors mean.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isRecord } from '../../protocol/messages';
+import { disclose } from '../disclosure';
 import { LineTooLong } from '../sdk/mcp-stdio-parser';
-import type { Address } from './address';
-import { loadVersion1 } from './client-v1';
-import { loadVersion2 } from './client-v2';
+import { loadSdk, type ClientEvents } from './client';
+import { isRefusal, ServerFailure, type Fault } from './failure';
 import { STREAM_ENDED } from './http';
 import { originalOf } from './messages';
-import {
-  NotDelivered,
-  type ClientEvents,
-  type Fault,
-  type ListedTool,
-  type Sdk,
-  type Session,
-  type SessionEvents,
-} from './wire';
+import { redactResult, redactText } from './redaction';
+import type { Address, CallResult, ListedTool, ListPage, SessionEvents } from './wire';
+
+/** Each request fails with a `ServerFailure`. */
+export interface Session {
+  connect(): Promise<void>;
+  /** Whether the server can keep state for this session. It is known once it has connected. */
+  keepsState(): boolean;
+  listPage(cursor: unknown, signal: AbortSignal): Promise<ListPage>;
+  call(tool: ListedTool, input: unknown, signal: AbortSignal): Promise<CallResult>;
+  close(): Promise<void>;
+}
 
 /** Node's longest timer. Callers have their own deadlines, which the SDK's default of 60 seconds would cut short. */
 const NO_TIMEOUT = 2 ** 31 - 1;
@@ -24,16 +27,10 @@ const TERMINATE_TIMEOUT_MS = 1000;
 /** JSON-RPC's codes for an invalid request, an unknown method and invalid parameters. */
 const REJECTED_CODES = [-32_600, -32_601, -32_602];
 const UNSUPPORTED_PROTOCOL_CODE = -32_022;
-const INSTALL = 'Run "npm install @modelcontextprotocol/client" and restart the worker.';
-
-async function loadSdk(): Promise<Sdk> {
-  const sdk = (await loadVersion2()) ?? (await loadVersion1());
-  if (!sdk) throw new Error(`the MCP SDK is missing. ${INSTALL}`);
-  return sdk;
-}
 
 export async function createSession(address: Address, { onToolsChanged, onEnd }: SessionEvents): Promise<Session> {
   const sdk = await loadSdk();
+  const headers = address.type === 'http' ? address.headers : {};
   let phase: 'connecting' | 'connected' | 'closed' = 'connecting';
   let closeReason =
     address.type === 'stdio' ? "its process ended (see the worker's stderr)" : 'the connection was lost';
@@ -46,7 +43,8 @@ export async function createSession(address: Address, { onToolsChanged, onEnd }:
     onError(error) {
       if (error instanceof LineTooLong) closeReason = error.message;
       // Deferred, so that a request which failed is rejected with its own error first.
-      if (address.type === 'http' && phase === 'connected') setImmediate(() => client.isOpen() && void probe());
+      if (address.type === 'http' && phase === 'connected' && mayBeGone(sdk.faultOf(error)))
+        setImmediate(() => client.isOpen() && void probe());
     },
   };
   let client = sdk.createClient(address, events, false);
@@ -58,28 +56,34 @@ export async function createSession(address: Address, { onToolsChanged, onEnd }:
       .ping({ timeout: PING_TIMEOUT_MS })
       .then(
         () => undefined,
-        (error: unknown) => (isServerGone(sdk.faultOf(error)) ? client.close() : undefined),
+        (error: unknown) => (mayBeGone(sdk.faultOf(error)) ? client.close() : undefined),
       )
       .finally(() => (probing = undefined)));
 
-  function reasonOf(error: unknown): string {
-    const fault = sdk.faultOf(error);
-    if (fault?.type === 'closed') return closeReason;
+  function describe(error: unknown, fault: Fault): { reason: string; cause?: Error } {
+    if (fault.type === 'closed') return { reason: closeReason };
     // The body of an HTTP error may echo a header, so only its status is kept.
-    if (fault?.type === 'http') return `HTTP ${fault.status}`;
-    if (fault?.type === 'rpc') return fault.code === STREAM_ENDED.code ? STREAM_ENDED.message : fault.message;
-    // The message from fetch is only "fetch failed".
-    const code = codeOfCause(error);
-    return `${(error as Error).message}${code ? ` (${code})` : ''}`;
+    if (fault.type === 'http') return { reason: `HTTP ${fault.status}` };
+    if (fault.type === 'rpc' && fault.code === STREAM_ENDED.code) return { reason: STREAM_ENDED.message };
+    // The error itself would reach the log with all of its fields.
+    const cause = new Error(redactText(String(Object(error).message), headers));
+    return { reason: fault.type === 'rpc' ? `MCP error ${fault.code}` : disclose(error), cause };
   }
 
   async function explain(error: unknown): Promise<never> {
-    const reason = reasonOf(error);
-    if (phase === 'connected' && (isSessionUnknown(sdk.faultOf(error)) || codeOfCause(error) === 'ECONNREFUSED')) {
+    const fault = sdk.faultOf(error);
+    const { reason, cause } = describe(error, fault);
+    const wasNotSent = isFailureToConnect(error);
+    let outcome: ServerFailure['outcome'] = wasNotSent ? 'undelivered' : isRefusal(fault) ? 'refused' : 'unknown';
+    if (phase === 'connected' && (wasNotSent || isSessionUnknown(fault))) {
       await probe();
-      if (!client.isOpen()) throw new NotDelivered(reason);
+      if (!client.isOpen()) outcome = 'undelivered';
     }
-    throw new Error(reason);
+    throw new ServerFailure(reason, {
+      outcome,
+      cause,
+      retryAfterMs: fault.type === 'http' ? fault.retryAfterMs : undefined,
+    });
   }
 
   // The older handshake comes first, because nearly every server takes it. Negotiating would start each stdio server
@@ -89,9 +93,6 @@ export async function createSession(address: Address, { onToolsChanged, onEnd }:
       await client.connect({ timeout: NO_TIMEOUT });
     } catch (error) {
       if (!mayNeedNewerProtocol(sdk.faultOf(error))) return explain(error);
-      if (!sdk.canNegotiate) {
-        throw new Error(`${reasonOf(error)}. It may speak only protocol 2026-07-28 or later. ${INSTALL}`);
-      }
       await client.close();
       if (phase === 'closed') return explain(error);
       client = sdk.createClient(address, events, true);
@@ -105,24 +106,32 @@ export async function createSession(address: Address, { onToolsChanged, onEnd }:
       if (phase === 'connecting') phase = 'connected';
     },
 
+    keepsState: () => client.hasSession(),
+
     async listPage(cursor, signal) {
-      const page = await client.listTools(cursor, { signal, timeout: NO_TIMEOUT }).catch(explain);
-      const { tools, nextCursor } = originalOf(page);
-      if (!Array.isArray(tools)) throw new Error('its answer is not a list of tools');
+      let page;
+      try {
+        page = originalOf(await client.listTools(cursor, { signal, timeout: NO_TIMEOUT }));
+      } catch (error) {
+        // The protocol takes an empty cursor like any other, but some servers mean by it that no page follows.
+        return cursor === '' && isRejection(sdk.faultOf(error)) ? { tools: [] } : explain(error);
+      }
+      const { tools, nextCursor, ttlMs } = page;
+      if (!Array.isArray(tools)) throw new ServerFailure('its answer is not a list of tools');
       // An entry with no name cannot be called, and no setting can refer to it.
       const named = tools.filter((tool): tool is ListedTool => isRecord(tool) && typeof tool.name === 'string');
-      return { tools: named, nextCursor: nextCursor as string | undefined };
+      return { tools: named, nextCursor, ttlMs };
     },
 
     async call(tool, input, signal) {
+      if (!client.isOpen()) throw new ServerFailure(closeReason, { outcome: 'undelivered' });
       try {
-        return originalOf(
-          await client.callTool(tool, input as Record<string, unknown>, { signal, timeout: NO_TIMEOUT }),
-        );
+        const result = await client.callTool(tool, input as Record<string, unknown>, { signal, timeout: NO_TIMEOUT });
+        return redactResult(originalOf(result), headers);
       } catch (error) {
         const fault = sdk.faultOf(error);
-        const isRejected = fault?.type === 'rpc' && REJECTED_CODES.includes(fault.code);
-        return isRejected ? { isError: true, content: fault.message } : explain(error);
+        if (fault.type !== 'rpc' || !isRejection(fault)) return explain(error);
+        return { isError: true, content: redactText(`MCP error ${fault.code}: ${fault.message}`, headers) };
       }
     },
 
@@ -135,22 +144,31 @@ export async function createSession(address: Address, { onToolsChanged, onEnd }:
   };
 }
 
+function isRejection(fault: Fault): boolean {
+  return fault.type === 'rpc' && REJECTED_CODES.includes(fault.code);
+}
+
 /** Whether a server understood the older handshake well enough to turn it down. */
-function mayNeedNewerProtocol(fault: Fault | undefined): boolean {
-  if (fault?.type === 'http') return fault.status === 400 || fault.status === 404;
-  return fault?.type === 'rpc' && [UNSUPPORTED_PROTOCOL_CODE, ...REJECTED_CODES].includes(fault.code);
+function mayNeedNewerProtocol(fault: Fault): boolean {
+  return (
+    isSessionUnknown(fault) || isRejection(fault) || (fault.type === 'rpc' && fault.code === UNSUPPORTED_PROTOCOL_CODE)
+  );
 }
 
 /** The protocol says 404 for an unknown session. Many servers, the reference one too, say 400. */
-function isSessionUnknown(fault: Fault | undefined): boolean {
-  return fault?.type === 'http' && (fault.status === 404 || fault.status === 400);
+function isSessionUnknown(fault: Fault): boolean {
+  return fault.type === 'http' && (fault.status === 404 || fault.status === 400);
 }
 
 /** A server that answers at all, even slowly or with another error, may still finish the calls in flight. */
-function isServerGone(fault: Fault | undefined): boolean {
-  return fault === undefined || isSessionUnknown(fault);
+function mayBeGone(fault: Fault): boolean {
+  return fault.type === 'network' || isSessionUnknown(fault);
 }
 
-function codeOfCause(error: unknown): string | undefined {
-  return (error as { cause?: { code?: string } }).cause?.code;
+function isFailureToConnect(error: unknown): boolean {
+  const { code, syscall } = Object(Object(error).cause) as NodeJS.ErrnoException;
+  return (
+    ['connect', 'getaddrinfo'].includes(syscall ?? '') ||
+    ['ECONNREFUSED', 'UND_ERR_CONNECT_TIMEOUT'].includes(code ?? '')
+  );
 }

@@ -2,22 +2,19 @@
 import { setImmediate as yieldToEvents } from 'node:timers/promises';
 import type { BetaTool } from '@anthropic-ai/sdk/resources/beta/messages/messages';
 import { canonicalJson, isRecord } from '../../protocol/messages';
-import { ToolError } from '../tool-error';
 import type { Tool } from '../types';
-import { toContent } from './content';
 import { toToolInput } from './input-schema';
 import { exposedName } from './names';
 import type { Selection, ToolSettings } from './selection';
-import type { ListedTool, Session } from './wire';
+import type { ListedTool } from './wire';
 
-interface Server {
-  name: string;
-  selection: Selection;
-  call: Session['call'];
+export interface OfferedTool {
+  listed: ListedTool;
+  /** Its body depends on who calls. */
+  tool: Omit<Tool, 'body'>;
 }
 
-export async function toTools(server: Server, listed: ListedTool[]): Promise<Tool[]> {
-  const { selection } = server;
+export async function toTools(server: string, selection: Selection, listed: ListedTool[]): Promise<OfferedTool[]> {
   const offered = new Map(listed.map((tool) => [tool.name, tool]));
   // If an approval is set on a misspelt or renamed tool, the real tool would run without one.
   const unknown = selection.named.find((name) => !offered.has(name));
@@ -26,19 +23,19 @@ export async function toTools(server: Server, listed: ListedTool[]): Promise<Too
     throw new Error(`its settings name the tool "${unknown}", which it does not have. It has: ${names}.`);
   }
 
-  const tools: Tool[] = [];
+  const tools: OfferedTool[] = [];
   // A server's processes may list tools in different orders, and a change of order would miss the prompt cache.
   for (const tool of [...offered.values()].sort((a, b) => (a.name < b.name ? -1 : 1))) {
-    const settings = selection.settingsOf(tool.name);
+    const settings = selection.settingsOf(tool);
     if (!settings || (needsTask(tool) && !selection.named.includes(tool.name))) continue;
     try {
       if (listed.some((other) => conflicts(other, tool))) throw new Error('it is listed twice, with different schemas');
-      tools.push(toTool(server, tool, settings));
+      tools.push({ listed: tool, tool: toTool(server, tool, settings) });
     } catch (cause) {
       const problem = `its tool "${tool.name}" cannot be given to Claude (${(cause as Error).message})`;
       if (selection.required.includes(tool.name)) throw new Error(`${problem}. Leave it out of tools.`, { cause });
       const fix = `To silence this, hide it with perTool: { ${JSON.stringify(tool.name)}: false }.`;
-      process.emitWarning(`The MCP server "${server.name}": ${problem}, and is left out. ${fix}`);
+      process.emitWarning(`The MCP server "${server}": ${problem}, and is left out. ${fix}`);
     }
     // Compiling hundreds of schemas in one go would hold up the worker's heartbeats.
     await yieldToEvents();
@@ -46,9 +43,9 @@ export async function toTools(server: Server, listed: ListedTool[]): Promise<Too
   return tools;
 }
 
-function toTool(server: Server, tool: ListedTool, { policy, deferred }: ToolSettings): Tool {
+function toTool(server: string, tool: ListedTool, { policy, deferred }: ToolSettings): OfferedTool['tool'] {
   if (needsTask(tool)) throw new Error('it runs only as an MCP task');
-  const name = exposedName(server.name, tool.name);
+  const name = exposedName(server, tool.name);
   const description = [tool.description, tool.title].find((text) => typeof text === 'string');
   const { schema, parse } = toToolInput(tool.inputSchema);
   return {
@@ -62,13 +59,6 @@ function toTool(server: Server, tool: ListedTool, { policy, deferred }: ToolSett
     },
     policy,
     parse,
-    body: {
-      async run(input, { signal }) {
-        const result = await server.call(tool, input, signal);
-        if (result.isError && result.isError !== 'false') throw new ToolError(toContent(result));
-        return toContent(result);
-      },
-    },
   };
 }
 

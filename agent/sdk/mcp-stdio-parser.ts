@@ -1,4 +1,4 @@
-// The MCP SDK (1.32 and 2.6) has no option for how a server's output is parsed, and its parser rounds long numbers. So
+// The MCP SDK (2.6) has no option for how a server's output is parsed, and its parser rounds long numbers. So
 // we replace the transport's private `_readBuffer`.
 // Delete this file once the SDK takes a parser.
 import { MAX_MESSAGE_BYTES } from '../../protocol/limits';

@@ -63,8 +63,12 @@ export async function startCompany(temporalAddress: string): Promise<Company> {
 
 function booksOf(tenant: string): McpServer {
   const server = new McpServer({ name: 'books', version: '1.0.0' });
-  server.registerTool('list_invoices', { description: 'Lists the open invoices.' }, () => ({
-    content: [{ type: 'text', text: OPEN_INVOICES[tenant] ?? 'None.' }],
-  }));
+  server.registerTool(
+    'list_invoices',
+    { description: 'Lists the open invoices.', annotations: { readOnlyHint: true } },
+    () => ({
+      content: [{ type: 'text', text: OPEN_INVOICES[tenant] ?? 'None.' }],
+    }),
+  );
   return server;
 }

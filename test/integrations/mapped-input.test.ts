@@ -1,5 +1,3 @@
-import { join } from 'node:path';
-import { mcpServer } from 'durable-claude';
 import { reply } from 'durable-claude/testing';
 import { z } from 'zod';
 import { textOf } from '../fixtures/mcp';
@@ -15,13 +13,21 @@ async function approveTheCall({ chat, claude }) {
   return { shown: approval.input, ran: JSON.parse(textOf(resultsIn(claude.requests.at(-1))[0])) };
 }
 
-test("an official server's tuple and odd key work, and the approval shows what the server gets", async () => {
-  const args = [join(__dirname, '../fixtures/mcp/tuple-server.js')];
+test("a draft-07 server's tuple and odd key work, and the approval shows what the server gets", async () => {
+  const inputSchema = {
+    $schema: 'http://json-schema.org/draft-07/schema#',
+    type: 'object',
+    properties: {
+      at: { type: 'array', items: [{ type: 'number' }, { type: 'number' }] },
+      'zoom[level]': { type: 'integer', default: 3 },
+    },
+    required: ['at'],
+  };
   const world = await setUp({
-    tools: [mcpServer({ name: 'map', command: process.execPath, args, approval: true })],
+    tools: [fixture({ tools: [{ name: 'show', inputSchema }] }).source({ approval: true })],
     script({ messages, tools }) {
       const [, zoom] = Object.keys(tools[0].input_schema.properties);
-      return messages.length > 1 ? 'Done' : reply.call('map__show', { at: [1, 2], [zoom]: 9 });
+      return messages.length > 1 ? 'Done' : reply.call('fix__show', { at: [1, 2], [zoom]: 9 });
     },
   });
   const input = { at: [1, 2], 'zoom[level]': 9 };

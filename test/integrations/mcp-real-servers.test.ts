@@ -104,7 +104,9 @@ test.each([
 test('an HTTP server that restarts, or dies during a call, is reconnected or named', async () => {
   const first = await everythingOverHttp();
   const tools = ['echo', 'trigger-long-running-operation'];
-  const world = await setUp({ tools: [mcpServer({ name: 'all', url: first.url, tools, atMostOnce: true })] });
+  const world = await setUp({
+    tools: [mcpServer({ name: 'all', url: first.url, tools, atMostOnce: true, shared: true })],
+  });
   const echo = async () => textOf((await resultsOf(world, ['all__echo', { message: 'hi' }]))[0]);
   expect([await echo(), await echo()]).toEqual(['Echo: hi', 'Echo: hi']);
   expect(toolNamesIn(world.claude.requests[0])).toEqual(tools.map((name) => `all__${name}`));
@@ -159,7 +161,10 @@ test('an approved call that meets an expired session runs once in a new one, whi
     await turn.result();
     return textOf(resultsIn(world.claude.requests.at(-1))[0]);
   };
-  expect([await pay(), await pay()]).toEqual(['call 1 in session 2', 'call 2 in session 3']);
+  expect([await pay(), await pay()]).toEqual([
+    'call 1 in session 2',
+    expect.stringMatching(/^\[.* in a new session.*\]\ncall 2 in session 3$/),
+  ]);
   await world.worker.stop();
   expect(state.ended).toBe(1);
 });

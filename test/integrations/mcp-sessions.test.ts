@@ -1,16 +1,15 @@
-import { execFileSync } from 'node:child_process';
-import { cpSync, mkdirSync, readdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { inspect } from 'node:util';
 import { createMcpHandler } from '@modelcontextprotocol/server';
 import { mcpServer } from 'durable-claude';
-import * as version2 from '../../dist/agent/mcp/client-v2';
+import { Agent, getGlobalDispatcher, setGlobalDispatcher } from 'undici';
+import { NotRun } from '../../dist/agent/not-run';
 import { fixture, list } from '../fixtures/mcp/fixture';
-import { handWritten, serving } from '../fixtures/mcp/http';
+import { handWritten, respond, serving } from '../fixtures/mcp/http';
 import { createServer } from '../fixtures/mcp/modern-server';
-import { afterTest, eventually, newFolder } from '../support/basics';
+import { afterTest, eventually } from '../support/basics';
 
-const root = join(__dirname, '..', '..');
 const MODERN_SERVER = join(__dirname, '../fixtures/mcp/modern-server.js');
 const PIXEL = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==';
 const SSE = { 'content-type': 'text/event-stream' };
@@ -40,6 +39,7 @@ const answering = {
 test('whatever is usable in a result reaches Claude', async () => {
   const source = fixture({ tools: ['answer'] }).source();
   const image = { type: 'image', source: { type: 'base64', media_type: 'image/png', data: PIXEL } };
+  const file = (mimeType, bytes) => ({ content: [{ type: 'resource', resource: { mimeType, blob: btoa(bytes) } }] });
   const cases = [
     [{ content: [{ ...text('7 rows'), annotations: null }] }, [text('7 rows')]],
     [{ content: [text('7 rows')], structuredContent: null, isError: null }, [text('7 rows')]],
@@ -56,75 +56,140 @@ test('whatever is usable in a result reaches Claude', async () => {
       [text('[4 bytes of image/png, which cannot be shown]')],
     ],
     [{ content: [{ type: 'resource_link', uri: 'a:b', description: null }] }, [text('[Link to a:b]')]],
+    [file('text/csv; charset=windows-1252', '\x5a\x6f\xeb \x80'), [text('Zoë €')]],
+    [file('text/csv', '\xff\xfe\xeb\x00'), [text('ë')]],
+    [file('text/csv', '\x5a\x6f\xeb'), [text('[3 bytes of text/csv, which cannot be shown: they are not UTF-8]')]],
     [{ toolResult: { rows: 7 } }, [text('{"toolResult":{"rows":7}}')]],
   ];
   const results = await Promise.all(cases.map(([result]) => call(source, { result }).catch(({ content }) => content)));
   expect(results).toEqual(cases.map(([, content]) => content));
 });
 
-describe.each([1, 2])('with version %i of the MCP SDK', (version) => {
-  beforeEach(() => {
-    if (version === 2) return;
-    const missing = jest.spyOn(version2, 'loadVersion2').mockResolvedValue(undefined);
-    afterTest(() => missing.mockRestore());
+describe.each(Object.entries(answering))('over %s', (_, resultOf) => {
+  test('a number in a result keeps every digit', async () => {
+    const data = '{"id":1180591620717411303,"price":0.1234567890123456789,"n":1.50,"note":"\\":1180591620717411303"}';
+    expect(await resultOf(`"result":{"content":[],"structuredContent":${data}}`)).toEqual([
+      text('{"id":"1180591620717411303","price":"0.1234567890123456789","n":1.5,"note":"\\":1180591620717411303"}'),
+    ]);
   });
 
-  describe.each(Object.entries(answering))('over %s', (_, resultOf) => {
-    test('a number in a result keeps every digit', async () => {
-      const data = '{"id":1180591620717411303,"price":0.1234567890123456789,"n":1.50,"note":"\\":1180591620717411303"}';
-      expect(await resultOf(`"result":{"content":[],"structuredContent":${data}}`)).toEqual([
-        text('{"id":"1180591620717411303","price":"0.1234567890123456789","n":1.5,"note":"\\":1180591620717411303"}'),
-      ]);
-    });
-
-    test('nulls in the envelope do not lose the answer', async () => {
-      const json = '"error":null,"took":3,"result":{"_meta":null,"content":[{"type":"text","text":"paid"}]}';
-      expect(await resultOf(json)).toEqual([text('paid')]);
-    });
-
-    test.each(['"No such row"', '{"code":"ROW","message":"No such row"}', '{"code":7,"detail":"No such row"}'])(
-      'the error %s fails the call at once',
-      async (error) => {
-        await expect(resultOf(`"error":${error}`)).rejects.toThrow('No such row');
-      },
-    );
-
-    test('a rejected call is an error result', async () => {
-      await expect(resultOf('"error":{"code":-32602,"message":"Bad row"}')).rejects.toMatchObject({
-        content: [text('MCP error -32602: Bad row')],
-      });
-    });
+  test('nulls in the envelope do not lose the answer', async () => {
+    const json = '"error":null,"took":3,"result":{"_meta":null,"content":[{"type":"text","text":"paid"}]}';
+    expect(await resultOf(json)).toEqual([text('paid')]);
   });
 
-  test.each([
-    ['is cut', (response) => response.writeHead(200, SSE).write('data: {"json', () => response.destroy())],
-    ['ends with no answer', (response) => response.writeHead(200, SSE).end(': bye\n\n')],
-    ['cannot be resumed', (response) => response.writeHead(200, SSE).end('id: 1\nretry: 1\ndata: \n\n')],
-  ])('a call whose stream %s fails at once, and the next call works', async (_, breakOff) => {
-    let calls = 0;
-    const source = handWritten({
-      onCall: (response, id) =>
-        calls++ === 0 ? breakOff(response) : response.writeHead(200, SSE).end(`data: ${message(id, PAID)}\n\n`),
-    });
-    await expect(call(source)).rejects.toThrow(/whose outcome is unknown: .*ended before the answer/);
-    expect(calls).toBe(1);
-    expect(await call(source)).toEqual([text('paid')]);
-  });
+  test.each(['"No such row"', '{"code":"ROW","message":"No such row"}', '{"code":7,"detail":"No such row"}'])(
+    'the error %s fails the call at once',
+    async (error) => {
+      await expect(resultOf(`"error":${error}`)).rejects.toHaveProperty(
+        'cause.message',
+        expect.stringContaining('No such row'),
+      );
+    },
+  );
 
-  test('a stream that the server can resume is resumed', async () => {
-    const ids = [];
-    const source = handWritten({
-      onCall: (response, id) => ids.push(id) && response.writeHead(200, SSE).end('id: 1\nretry: 1\ndata: \n\n'),
-      onResume: (response) => response.writeHead(200, SSE).end(`id: 2\ndata: ${message(ids[0], PAID)}\n\n`),
+  test('a rejected call is an error result', async () => {
+    await expect(resultOf('"error":{"code":-32602,"message":"Bad row"}')).rejects.toMatchObject({
+      content: [text('MCP error -32602: Bad row')],
     });
-    expect(await call(source)).toEqual([text('paid')]);
-    expect(ids).toHaveLength(1);
   });
+});
 
-  test('a line that never ends is given up, with the reason', async () => {
-    const args = ['-e', 'process.stdout.write("x".repeat(30 * 2 ** 20)); process.stdin.resume()'];
-    await expect(list(fixture({}).source({ args }))).rejects.toThrow('it sent a message of over');
+test.each([
+  ['is cut', (response) => response.writeHead(200, SSE).write('data: {"json', () => response.destroy())],
+  ['ends with no answer', (response) => response.writeHead(200, SSE).end(': bye\n\n')],
+  ['cannot be resumed', (response) => response.writeHead(200, SSE).end('id: 1\nretry: 1\ndata: \n\n')],
+])('a call whose stream %s fails at once, and the next call works', async (_, breakOff) => {
+  let calls = 0;
+  const source = handWritten({
+    onCall: (response, id) =>
+      calls++ === 0 ? breakOff(response) : response.writeHead(200, SSE).end(`data: ${message(id, PAID)}\n\n`),
   });
+  await expect(call(source)).rejects.toThrow(/whose outcome is unknown: .*ended before the answer/);
+  expect(calls).toBe(1);
+  expect(await call(source)).toEqual([text('paid')]);
+});
+
+test('a stream that the server can resume is resumed', async () => {
+  const ids = [];
+  const source = handWritten({
+    onCall: (response, id) => ids.push(id) && response.writeHead(200, SSE).end('id: 1\nretry: 1\ndata: \n\n'),
+    onResume: (response) => response.writeHead(200, SSE).end(`id: 2\ndata: ${message(ids[0], PAID)}\n\n`),
+  });
+  expect(await call(source)).toEqual([text('paid')]);
+  expect(ids).toHaveLength(1);
+});
+
+test('a line that never ends is given up, with the reason', async () => {
+  const args = ['-e', 'process.stdout.write("x".repeat(30 * 2 ** 20)); process.stdin.resume()'];
+  await expect(list(fixture({}).source({ args }))).rejects.toThrow('it sent a message of over');
+});
+
+test.each([
+  [429, { 'retry-after': '7' }, 7000],
+  [429, { 'retry-after': 'Wed, 01 Jan 2020 00:00:00 GMT' }, 0],
+  [429, { 'retry-after': 'soon' }, undefined],
+  [503, { 'retry-after': '1.5' }, 1500],
+  [400, {}, undefined],
+  [401, {}, undefined],
+  [403, { 'www-authenticate': 'Bearer error="insufficient_scope"' }, undefined],
+  [413, {}, undefined],
+])('a call that gets HTTP %i with %j did not run', async (status, headers, retryAfterMs) => {
+  const onCall = jest.fn((response) => response.writeHead(status, headers).end());
+  const error = await call(handWritten({ onCall })).catch((thrown) => thrown);
+  expect(error).toBeInstanceOf(NotRun);
+  expect([error.message, error.retryAfterMs]).toEqual([
+    `The MCP server "web" refused the call: HTTP ${status}`,
+    retryAfterMs,
+  ]);
+  expect(onCall).toHaveBeenCalledTimes(1);
+});
+
+test.each([408, 500, 502, 503, 504])('a call that gets HTTP %i may have run', async (status) => {
+  const error = await call(handWritten({ onCall: (response) => response.writeHead(status).end() })).catch(
+    (thrown) => thrown,
+  );
+  expect(error).not.toBeInstanceOf(NotRun);
+  expect(error.message).toContain(`whose outcome is unknown: HTTP ${status}`);
+});
+
+test('a listing that is refused is not sent again before Retry-After', async () => {
+  const onList = jest.fn().mockImplementationOnce((response) => response.writeHead(429, { 'retry-after': '7' }).end());
+  const source = await handWritten({ onList });
+  const clock = jest.spyOn(performance, 'now').mockReturnValue(0);
+  afterTest(() => clock.mockRestore());
+  await expect(list(source)).rejects.toMatchObject({ retryAfterMs: 7000 });
+  clock.mockReturnValue(6000);
+  await expect(list(source)).rejects.toMatchObject({
+    retryAfterMs: 1000,
+    message: expect.stringContaining('HTTP 429'),
+  });
+  clock.mockReturnValue(7000);
+  expect(await list(source)).toHaveLength(1);
+  expect(onList).toHaveBeenCalledTimes(2);
+});
+
+test("a silent call outlasts fetch's own time limits, and still goes through the application's dispatcher", async () => {
+  const usual = getGlobalDispatcher();
+  const impatient = new Agent({ headersTimeout: 1, bodyTimeout: 1 });
+  const connected = jest.fn();
+  setGlobalDispatcher(impatient.on('connect', connected));
+  afterTest(() => (setGlobalDispatcher(usual), impatient.destroy()));
+  // Those limits are checked about twice a second.
+  async function onCall(response, id) {
+    await sleep(1500);
+    response.writeHead(200, SSE).flushHeaders();
+    await sleep(1500);
+    response.end(`data: ${message(id, PAID)}\n\n`);
+  }
+  expect(await call(handWritten({ onCall }))).toEqual([text('paid')]);
+  expect(connected).toHaveBeenCalled();
+});
+
+test('a key that a successful result repeats is redacted, and other headers are not', async () => {
+  const onCall = (response, id) => respond(response, { id, result: { content: [text('acme-corp has made-up-key')] } });
+  const headers = { 'X-Api-Key': 'made-up-key', 'x-tenant': 'acme-corp' };
+  expect(await call(handWritten({ onCall }, { headers }))).toEqual([text('acme-corp has [redacted]')]);
 });
 
 test('headers may be given as a Headers object', async () => {
@@ -149,49 +214,26 @@ test.each([
 
 describe('a server that speaks only protocol 2026-07-28', () => {
   test('works over HTTP, and its changes of list are heard', async () => {
-    const handler = createMcpHandler(createServer, { legacy: 'reject' });
+    let isChanged = false;
+    const serve = () => {
+      const server = createServer({ cacheHints: { 'tools/list': { ttlMs: 60_000 } } });
+      if (isChanged) server.registerTool('zone', {}, () => ({ content: [] }));
+      return server;
+    };
+    const handler = createMcpHandler(serve, { legacy: 'reject' });
     afterTest(() => handler.close());
     const source = await serving(handler);
     expect(await call(source, { region: 'eu' })).toEqual([text('in eu')]);
-    const before = await list(source);
-    expect(await list(source)).toBe(before);
+    expect(await list(source)).toHaveLength(1);
+    isChanged = true;
+    expect(await list(source)).toHaveLength(1);
     handler.notify.toolsChanged();
-    await eventually(async () => (await list(source)) !== before, 5000);
+    await eventually(async () => (await list(source)).length === 2, 5000);
   });
 
   test('works over stdio', async () => {
     const source = mcpServer({ name: 'new', command: process.execPath, args: [MODERN_SERVER] });
     afterTest(() => source.close());
     expect(await call(source, { region: 'eu' })).toEqual([text('in eu')]);
-  });
-});
-
-describe('an install', () => {
-  /** Lists the tools of an older server and of a newer one, in a project that has only this MCP package. */
-  function listWithOnly(mcpPackage) {
-    const folder = newFolder();
-    cpSync(join(root, 'dist'), join(folder, 'dist'), { recursive: true });
-    mkdirSync(join(folder, 'node_modules/@modelcontextprotocol'), { recursive: true });
-    const installed = readdirSync(join(root, 'node_modules')).filter((name) => name !== '@modelcontextprotocol');
-    for (const name of [...installed, mcpPackage]) {
-      symlinkSync(join(root, 'node_modules', name), join(folder, 'node_modules', name));
-    }
-    const code = `(async () => {
-      for (const file of process.argv.slice(1)) {
-        const source = require('./dist/agent').mcpServer({ name: 's', command: process.execPath, args: [file] });
-        console.log(await source.list().then(([tool]) => tool.name, (error) => error.message));
-        await source.close();
-      }
-    })()`;
-    const servers = [join(__dirname, '../fixtures/mcp/tuple-server.js'), MODERN_SERVER];
-    return execFileSync(process.execPath, ['-e', code, ...servers], { cwd: folder, env: {}, encoding: 'utf8' });
-  }
-
-  test('with only the old SDK works, and says what to install for a newer server', () => {
-    expect(listWithOnly('@modelcontextprotocol/sdk')).toMatch(/^s__show\n.*npm install @modelcontextprotocol\/client/);
-  });
-
-  test('with only the new client speaks both protocols', () => {
-    expect(listWithOnly('@modelcontextprotocol/client')).toMatch(/^s__show\ns__\w+\n$/);
   });
 });

@@ -4,6 +4,7 @@ import { reply } from 'durable-claude/testing';
 import { exposedName } from '../../dist/agent/mcp/names';
 import { workflowCode } from '../../dist/worker/workflow-bundle';
 import { fixture, list, resultsOf, textOf, toolNamesIn } from '../fixtures/mcp';
+import { handWritten, respond } from '../fixtures/mcp/http';
 import { answer, eventually, historiesOf, resultsIn, setUp, untilStatus } from '../support';
 
 describe('names', () => {
@@ -32,7 +33,7 @@ describe('settings', () => {
 describe('listing', () => {
   test('is done once for all conversations, and again when the server announces a change', async () => {
     const server = fixture({ tools: ['announce', 'a', 'b'] });
-    const world = await setUp({ tools: [server.source()] });
+    const world = await setUp({ tools: [server.source({ shared: true })] });
     expect(server.received('initialize')).toEqual([]);
     await resultsOf(world, ['fix__a'], ['fix__b']);
     server.plan({ tools: ['announce', 'c'] });
@@ -45,6 +46,16 @@ describe('listing', () => {
     expect(others).toEqual([]);
     await world.worker.stop();
     expect(() => process.kill(pid, 0)).toThrow('ESRCH');
+  });
+
+  test('is done again at an upgrade, however long the server says that its list lasts', async () => {
+    const server = fixture({ tools: ['a'], ttlMs: 3_600_000 });
+    const { chat, claude } = await setUp({ script: ['One', 'Two'], tools: [server.source()] });
+    await answer(chat, 'Hi');
+    server.plan({ tools: ['b'] });
+    await chat.upgrade();
+    await answer(chat, 'Hi');
+    expect(claude.requests.map(toolNamesIn)).toEqual([['fix__a'], ['fix__b']]);
   });
 
   test('heartbeats go on while it hangs, its death blocks the turn, and a new process cures that', async () => {
@@ -130,10 +141,9 @@ describe('calls', () => {
     expect(server.received('tools/call')).toHaveLength(cases.length);
   });
 
-  test('a server that dies during a call is restarted, and the call repeated unless it is atMostOnce', async () => {
-    const server = fixture({ tools: ['dieOnce', 'die'] });
-    const source = server.source({ retry: { initialInterval: 10 }, perTool: { die: { atMostOnce: true } } });
-    const world = await setUp({ tools: [source] });
+  test('a call whose server dies is sent once, unless the tool is marked as safe to repeat', async () => {
+    const server = fixture({ tools: [{ name: 'dieOnce', annotations: { idempotentHint: true } }, 'die'] });
+    const world = await setUp({ tools: [server.source()] });
     expect((await resultsOf(world, ['fix__dieOnce'])).map(textOf)).toEqual(['survived']);
     expect(textOf((await resultsOf(world, ['fix__die']))[0])).toContain(
       'The MCP server "fix" failed during a call, whose outcome is unknown: its process ended',
@@ -141,10 +151,31 @@ describe('calls', () => {
     expect(server.received('tools/call').map(({ params }) => params.name)).toEqual(['dieOnce', 'dieOnce', 'die']);
   });
 
+  test('a call that is refused with 429 is sent again after Retry-After, and a last refusal did not run', async () => {
+    const times = [];
+    const onCall = (response, id) =>
+      times.push(performance.now()) === 2
+        ? respond(response, { id, result: { content: [{ type: 'text', text: 'paid' }] } })
+        : response.writeHead(429, { 'retry-after': times.length === 1 ? '2' : '0' }).end();
+    const world = await setUp({ tools: [await handWritten({ onCall }, { atMostOnce: true })] });
+    expect((await resultsOf(world, ['web__pay'])).map(textOf)).toEqual(['paid']);
+    expect(times[1] - times[0]).toBeGreaterThan(1900);
+    const refusal = textOf((await resultsOf(world, ['web__pay']))[0]);
+    expect(refusal).toContain('The MCP server "web" refused the call: HTTP 429');
+    expect(refusal).not.toMatch(/unknown|may have/);
+  });
+
+  test("the text of a server's internal error does not reach Claude", async () => {
+    const error = { code: -32603, message: 'postgres://app:canary@db' };
+    const source = await handWritten({ onCall: (response, id) => respond(response, { id, error }) });
+    const world = await setUp({ tools: [source] });
+    expect(textOf((await resultsOf(world, ['web__pay']))[0])).toMatch(/^(?!.*canary).*MCP error -32603/s);
+  });
+
   test("a stop cancels its own call at the server, and leaves another conversation's running", async () => {
     const server = fixture({ tools: ['hold', 'release'] });
     const script = ({ messages }) => (messages.length > 1 ? 'Done' : reply.call('fix__hold', {}));
-    const world = await setUp({ script, tools: [server.source()] });
+    const world = await setUp({ script, tools: [server.source({ shared: true })] });
     await world.chat.send('First');
     const [stopped] = await eventually(() => server.received('tools/call').length > 0 && server.received('tools/call'));
     const other = world.agents.conversation('test', { id: `${world.id}-other` });

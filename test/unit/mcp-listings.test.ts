@@ -1,4 +1,6 @@
 import { fixture, list } from '../fixtures/mcp/fixture';
+import { handWritten, respond } from '../fixtures/mcp/http';
+import { afterTest } from '../support/basics';
 
 const object = (properties, rest = {}) => ({ type: 'object', properties, ...rest });
 const toolWith = async (inputSchema) => (await list(fixture({ tools: [{ name: 't', inputSchema }] }).source()))[0];
@@ -96,4 +98,51 @@ test("defer_loading is set for a whole server, and a tool's own setting override
   const perTool = { b: { defer_loading: false }, c: { approval: true } };
   expect(await deferredBy({ defer_loading: true, perTool })).toEqual([true, undefined, true]);
   expect(await deferredBy({ perTool: { b: { defer_loading: true } } })).toEqual([undefined, true, undefined]);
+});
+
+const namesIn = async (source) => (await list(await source)).map(({ name }) => name.split('__')[1]).join('');
+
+test.each<[string, (cursor, request) => any]>([
+  ['is the empty string', (cursor) => (cursor === undefined ? ['ab', ''] : ['c'])],
+  ['is the empty string, and leads to the start', () => ['abc', '']],
+  ['is the empty string, and is then refused', (cursor) => cursor === undefined && ['abc', '']],
+  ['never advances', (cursor) => (cursor ? ['c', 'next'] : ['ab', 'next'])],
+  ['stays the same while the pages advance', (_, request) => ['abc'[request], request < 2 ? 'next' : undefined]],
+  ['advances while the page stays the same', (_, request) => ['abc', String(request)]],
+  ['goes round in a circle', (cursor) => (cursor === '1' ? ['c', '0'] : ['ab', '1'])],
+  ['passes empty pages', (_, request) => [['a', '', '', 'bc'][request], request < 3 ? String(request) : null]],
+])('each tool is listed once when the cursor %s', async (_, pageAt) => {
+  let requests = 0;
+  const onList = (response, id, __, { cursor }) => {
+    const page = pageAt(cursor, requests++);
+    if (!page) return respond(response, { id, error: { code: -32602, message: 'Bad cursor' } });
+    return respond(response, { id, result: { tools: Array.from(page[0], (name) => ({ name })), nextCursor: page[1] } });
+  };
+  expect(await namesIn(handWritten({ onList }, { listTimeout: '10s' }))).toBe('abc');
+});
+
+test.each([
+  [20_000, 20_000],
+  [undefined, 30_000],
+  ['soon', 30_000],
+  [86_400_000, 30_000],
+])('a list whose ttlMs is %p expires after %i ms', async (ttlMs, lifetime) => {
+  let name = 'a';
+  const onList = (response, id) => respond(response, { id, result: { tools: [{ name }], ttlMs } });
+  const source = await handWritten({ onList });
+  const clock = jest.spyOn(performance, 'now').mockReturnValue(0);
+  afterTest(() => clock.mockRestore());
+  expect(await namesIn(source)).toBe('a');
+  name = 'b';
+  clock.mockReturnValue(lifetime - 1);
+  expect(await namesIn(source)).toBe('a');
+  clock.mockReturnValue(lifetime);
+  expect(await namesIn(source)).toBe('b');
+});
+
+test('a list that has expired and not changed is not warned of again', async () => {
+  const server = fixture({ tools: ['a', { name: 'odd', inputSchema: { type: 'array' } }], ttlMs: 0 });
+  const source = server.source();
+  expect([await namesIn(source), await namesIn(source)]).toEqual(['a', 'a']);
+  expect([server.received('tools/list').length, warn.mock.calls.length]).toEqual([2, 1]);
 });

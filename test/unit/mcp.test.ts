@@ -39,8 +39,12 @@ describe('settings', () => {
     [{ ...stdio, local: true }, 'local is not for MCP tools'],
     [{ ...stdio, tools: { pay: { approval: true } } }, 'Settings go in perTool'],
     [{ ...stdio, tools: ['pay'], perTool: { pya: { approval: true } } }, '"pya", which is not in tools'],
-    [{ ...stdio, perTool: { pay: { aproval: true } } }, 'in perTool "pay", the option "aproval"'],
+    [{ ...stdio, perTool: { pay: { aproval: true } } }, 'the option "perTool.pay.aproval" is unknown'],
     [{ ...stdio, perTool: { pay: true } }, 'such as { approval: true }'],
+    [{ ...stdio, atMostOnce: true, perTool: { pay: { retry: {} } } }, 'in perTool "pay", retry cannot go'],
+    [{ ...stdio, shared: 'false' }, 'shared must be true or false'],
+    [{ ...stdio, maxSessions: 0 }, 'maxSessions must be a whole number above 0'],
+    [{ ...stdio, listTimeout: '2h' }, 'listTimeout can be at most 1 hour'],
     [{ ...http, url: 'localhost:3000' }, 'http:// or https://'],
     [{ ...http, url: 'http://me:secret@127.0.0.1' }, 'Put them in headers'],
     [{ ...http, headers: { authorization: undefined } }, 'header "authorization"'],
@@ -60,12 +64,29 @@ describe('settings', () => {
       { approval: {}, atMostOnce: false, maximumAttempts: 5 },
     ]);
   });
+
+  test.each([
+    [{}, 'plain,strange,writes'],
+    [{ atMostOnce: true }, 'plain,reads,repeats,strange,writes'],
+    [{ atMostOnce: false }, ''],
+    [{ retry: {}, perTool: { reads: { atMostOnce: true } } }, 'reads'],
+    [{ perTool: { plain: { retry: { maximumAttempts: 2 } } } }, 'strange,writes'],
+  ])('with %j, the tools that run at most once are: %s', async (options, expected) => {
+    const tools = [
+      'plain',
+      { name: 'reads', annotations: { readOnlyHint: true } },
+      { name: 'repeats', annotations: { idempotentHint: true } },
+      { name: 'strange', annotations: { readOnlyHint: 'false' } },
+      { name: 'writes', annotations: { destructiveHint: false } },
+    ];
+    const once = (await list(fixture({ tools }).source(options))).filter(({ policy }) => policy.atMostOnce);
+    expect(once.map(({ name }) => name.slice('fix__'.length)).join()).toBe(expected);
+  });
 });
 
 describe('listing', () => {
   test.each([
     ['a misspelt choice', { tools: ['pay'] }, { tools: ['pya'] }, 'name the tool "pya"'],
-    ['endless pages', { tools: ['a'], circle: true }, {}, 'in a circle'],
     ['a missing program', {}, { command: join(__dirname, 'absent') }, 'ENOENT'],
     ['a program that exits', {}, { args: ['-e', ''] }, 'its process ended'],
     ['a program that never answers', {}, { args: ['-e', 'process.stdin.resume()'], listTimeout: 200 }, 'within 200 ms'],
@@ -119,6 +140,7 @@ describe('calls', () => {
 
   test("a server's process gets its own variables and no Claude settings", async () => {
     const env = { TOKEN: 'made-up', UNSET: undefined, ANTHROPIC_API_KEY: 'made-up', CLAUDE_TOKEN: 'made-up' };
+    expect(() => mcpServer({ name: 's', command: 'node', env: process.env })).not.toThrow();
     const [tool] = await list(fixture({ tools: ['variableNames'] }).source({ env }));
     const [{ text }] = await tool.body.run({}, {});
     const basic = /^(HOME|LOGNAME|PATH|SHELL|TERM|USER|__CF_.*)$/;

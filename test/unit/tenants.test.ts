@@ -1,7 +1,5 @@
 import { defineAgent, mcpServer } from 'durable-claude';
 import { handWritten } from '../fixtures/mcp/http';
-import { ConnectionPool } from '../../dist/agent/mcp/pool';
-import { latch } from '../support/basics';
 
 const { signal } = new AbortController();
 
@@ -48,31 +46,5 @@ describe('headers as a function', () => {
 
   test('do not go with a command', () => {
     expect(() => mcpServer({ name: 'a', command: 'x', headers: () => ({}) } as any)).toThrow('headers go with url');
-  });
-
-  test('keep 100 connections, close the least used that is idle, and count one that a late call reopens', async () => {
-    const open = new Set();
-    const held = latch();
-    const pool = new ConnectionPool({
-      name: 'a',
-      timeoutMs: 1000,
-      headersFor: ({ context }) => ({ key: String(context) }),
-      connect: ({ key }, call): any => {
-        open.add(key);
-        return {
-          list: async () => call,
-          call: () => held.opened.then(() => ({ key })),
-          close: async () => open.delete(key),
-        };
-      },
-    });
-    const busy = ((await pool.list('busy')) as any)();
-    const late: any = await pool.list('late');
-    for (let tenant = 0; tenant < 150; tenant++) await Promise.all([pool.list(tenant), pool.list('often')]);
-    expect([open.size, open.has('busy'), open.has('often'), open.has('late')]).toEqual([100, true, true, false]);
-    held.open();
-    expect([await busy, await late(), open.size]).toEqual([{ key: 'busy' }, { key: 'late' }, 100]);
-    await pool.close();
-    expect(open.size).toBe(0);
   });
 });

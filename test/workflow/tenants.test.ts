@@ -83,7 +83,7 @@ describe('prepare', () => {
 
   test('blocks the turn until it works, and can decline it', async () => {
     const faults = {
-      Down: () => fail(new Error('Down')),
+      'prepare failed: Error, ECONNREFUSED': () => fail(Object.assign(new Error('canary'), { code: 'ECONNREFUSED' })),
       'timed out': () => new Promise(() => {}),
       'names the tool "serach"': () => ({ tools: ['serach'] }),
       'tools must be a list': () => ({ tools: null }),
@@ -216,8 +216,8 @@ test('an MCP server gets each tenant’s own headers, which are in no history, l
     ...chats.slice(4).map(async (chat) => (await untilStatus(chat, 'blocked')).blocked.reason),
   ]);
   expect(said).toEqual(
-    ['Paid for a', 'Paid for b', 'Bad [redacted]', 'Bad [redacted]', 'Bad [redacted]', 'headers function threw'].map(
-      (text) => expect.stringContaining(text),
+    ['Paid for a', 'Paid for b', 'Bad [redacted]', 'MCP error 1', 'MCP error 1', 'headers function threw'].map((text) =>
+      expect.stringContaining(text),
     ),
   );
   expect((await tracesOf(client, chats)).match(/.{0,80}canary-.{0,20}/g)).toBeNull();

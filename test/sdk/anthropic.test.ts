@@ -1,15 +1,10 @@
-// One test for each workaround for the Anthropic and MCP SDKs. A failure here means that an SDK has changed: the header
-// of the workaround's file says what to do.
-import { getEventListeners } from 'node:events';
+// One test for each workaround for the Anthropic SDK. A failure here means that the SDK has changed: the header of the
+// workaround's file says what to do.
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { Client } from '@modelcontextprotocol/sdk/client/index.js';
-import { InMemoryTransport } from '@modelcontextprotocol/sdk/inMemory.js';
-import { Server } from '@modelcontextprotocol/sdk/server/index.js';
 import { strictInputListener } from '../../dist/activities/sdk/lenient-tool-input';
 import { transformJSONSchema } from '../../dist/activities/sdk/transform-json-schema';
-import { signalForOneRequest } from '../../dist/agent/sdk/mcp-abort-listener-leak';
 import { hasCredentials } from '../../dist/cli/sdk/credentials-probe';
 import { reply, startFakeClaude } from '../../dist/testing/fake-claude';
 
@@ -37,24 +32,6 @@ test('credentials-probe: it tells an environment with a key from one without', a
     env.restore();
     rmSync(empty, { recursive: true });
   }
-});
-
-test('mcp-abort-listener-leak: the SDK leaves a listener for each request, and none on a signal that we wrap', async () => {
-  const [near, far] = InMemoryTransport.createLinkedPair();
-  const client = new Client({ name: 'client', version: '1' });
-  await new Server({ name: 'server', version: '1' }).connect(far);
-  await client.connect(near);
-  const [bare, wrapped] = [new AbortController(), new AbortController()];
-  for (let request = 0; request < 3; request++) {
-    await client.ping({ signal: bare.signal });
-    await client.ping({ signal: signalForOneRequest(wrapped.signal) });
-  }
-  expect(getEventListeners(bare.signal, 'abort')).toHaveLength(3);
-  expect(getEventListeners(wrapped.signal, 'abort')).toHaveLength(0);
-
-  wrapped.abort(new Error('stopped'));
-  await expect(client.ping({ signal: signalForOneRequest(wrapped.signal) })).rejects.toThrow('stopped');
-  await client.close();
 });
 
 test('lenient-tool-input: the SDK completes JSON that never closed, and keeps the input that our listener puts in', async () => {
