@@ -12,9 +12,9 @@ async function call(source, owner, { input = {}, conversationId = owner } = {}) 
 }
 
 /** A server that answers a call with the number of its session, once `gate` has let it. */
-function withSessions(options, gate = (_session) => undefined) {
+function withSessions(options, gate = async () => {}) {
   async function onCall(response, id, { headers: { 'mcp-session-id': session } }) {
-    await gate(session);
+    await gate();
     respond(response, { id, result: { content: [{ type: 'text', text: session }] } });
   }
   return handWritten({ onCall, hasSessions: true }, options);
