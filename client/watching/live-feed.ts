@@ -9,7 +9,7 @@ import { Deadline, jittered } from '../waiting';
 import { followActivity } from './activity-stream';
 
 const FASTEST_POLL_MS = 75;
-/** For a worker that does not say how often it sends text. */
+/** For a request whose text has no heartbeats of its own. */
 const DEFAULT_INTERVAL_MS = 1000;
 /** After this long with nothing on the channel, it may be down. */
 const CHANNEL_SILENCE_MS = 2000;
@@ -33,7 +33,7 @@ export class LiveFeed {
   /** How long the latest text took to write, and so how long it should take to show. */
   paceMs = 0;
   private readonly deadline = new Deadline('live text');
-  private newsAt = Date.now();
+  private newsAt = performance.now();
   private newsFrom?: 'channel' | 'heartbeat';
   private intervalMs?: number;
   private pollAt = 0;
@@ -70,12 +70,12 @@ export class LiveFeed {
         );
         this.intervalMs = details?.intervalMs;
         if (!details || !this.take(details, 'heartbeat'))
-          this.pollAt = Math.max(this.pollAt, Date.now() + this.quietMs());
+          this.pollAt = Math.max(this.pollAt, performance.now() + this.quietMs());
         for (const piece of this.beyondGap.splice(0)) this.takeEntry(piece);
         do {
-          await deadline.sleep(Math.max(this.pollAt - Date.now(), 0));
-          if (Date.now() >= this.pollAt) await deadline.race(owner.mayPoll);
-        } while (Date.now() < this.pollAt);
+          await deadline.sleep(Math.max(this.pollAt - performance.now(), 0));
+          if (performance.now() >= this.pollAt) await deadline.race(owner.mayPoll);
+        } while (performance.now() < this.pollAt);
       }
     } catch (error) {
       if (!deadline.signal.aborted) throw error;
@@ -103,7 +103,7 @@ export class LiveFeed {
   private quietMs(): number {
     const shortest = this.newsFrom === 'channel' ? CHANNEL_SILENCE_MS : FASTEST_POLL_MS;
     const longest = 3 * (this.intervalMs ?? DEFAULT_INTERVAL_MS);
-    return jittered(Math.max(Math.min((Date.now() - this.newsAt) / 3, longest), shortest));
+    return jittered(Math.max(Math.min((performance.now() - this.newsAt) / 3, longest), shortest));
   }
 
   /**
@@ -112,6 +112,7 @@ export class LiveFeed {
    */
   private take(piece: LiveReply, from: 'channel' | 'heartbeat'): boolean {
     const { reply } = this;
+    // The heartbeats of a request that shows no text, such as a summary, name no turn.
     if (piece.turnId === undefined || (reply && (piece.attempt < reply.attempt || piece.failures < reply.failures)))
       return false;
     const before = reply?.attempt === piece.attempt && reply.failures === piece.failures ? reply : undefined;
@@ -119,7 +120,7 @@ export class LiveFeed {
     const hasGrown = joined.text !== before?.text || joined.thinking !== before?.thinking;
     if (before && !hasGrown) return false;
     this.reply = joined;
-    const now = Date.now();
+    const now = performance.now();
     const isFirstText = !before?.text && !before?.thinking;
     const tookMs = piece.intervalMs ?? Math.min(now - this.newsAt, REQUEST_KEEP_ALIVE_MS);
     this.paceMs = from === 'channel' || isFirstText ? 0 : tookMs;

@@ -17,14 +17,14 @@ export class Pacer {
   }
 
   /** These events, and any that still wait, are shown within `overMs`. */
-  add(events: TurnEvent[], overMs: number, now = Date.now()): void {
+  add(events: TurnEvent[], overMs: number, now = performance.now()): void {
     if (events.length === 0) return;
     if (this.backlog.length === 0) this.shownAt = now - TICK_MS;
     this.backlog.push(...events);
     this.endsAt = overMs >= WORTH_PACING_MS && events.every(isText) ? now + overMs : 0;
   }
 
-  *due(now = Date.now()): Generator<TurnEvent> {
+  *due(now = performance.now()): Generator<TurnEvent> {
     const { backlog, shownAt, endsAt } = this;
     const waiting = backlog.reduce((sum, event) => sum + (isText(event) ? event.text.length : 0), 0);
     let chars = now >= endsAt ? Infinity : Math.floor((waiting * (now - shownAt)) / (endsAt - shownAt));

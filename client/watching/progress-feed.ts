@@ -23,7 +23,7 @@ export class ProgressFeed {
   /** By run and activity id. */
   private readonly calls = new Map<string, Followed>();
   private polling?: Deadline;
-  private newsAt = 0;
+  private newsAt = -Infinity;
 
   constructor(
     private readonly workflow: ConversationWorkflow,
@@ -81,7 +81,7 @@ export class ProgressFeed {
     const { attempt = 0, count = 0 } = call.progress ?? {};
     if (progress.attempt < attempt || (progress.attempt === attempt && progress.count <= count)) return;
     call.progress = progress;
-    this.newsAt = Date.now();
+    this.newsAt = performance.now();
     this.owner.changed();
   }
 
@@ -102,7 +102,7 @@ export class ProgressFeed {
   /** One poll serves every call. The longer nothing has changed, the longer we wait. */
   private async poll(deadline: Deadline): Promise<void> {
     while (!deadline.signal.aborted) {
-      const quietMs = Math.min((Date.now() - this.newsAt) / 3, SLOWEST_POLL_MS);
+      const quietMs = Math.min((performance.now() - this.newsAt) / 3, SLOWEST_POLL_MS);
       await deadline.sleep(jittered(Math.max(this.intervalMs, quietMs)));
       await deadline.race(this.owner.mayPoll);
       await this.readHeartbeats(await this.workflow.describe(deadline));

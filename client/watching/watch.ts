@@ -5,6 +5,7 @@ import type { Channel } from '../../protocol/channel';
 import type { TurnLine, View } from '../../protocol/internal/reads';
 import { canonicalJson } from '../../protocol/messages';
 import { isOpen, type ConversationWorkflow, type Read } from '../conversation-workflow';
+import { metadataInScope } from '../sdk/call-metadata';
 import { Deadline } from '../waiting';
 import { commitsOf, type Commit } from './commits';
 import { LiveFeed, requestIn, type FeedOwner } from './live-feed';
@@ -16,7 +17,7 @@ const POLLS_A_SECOND = 40;
 export type TurnView = Extract<View, { name: 'turn' }>;
 
 export class Watches {
-  private readonly byId = new Map<string, Watch>();
+  private readonly byKey = new Map<string, Watch>();
   private nextSlot = 0;
 
   constructor(readonly channel?: Channel) {}
@@ -24,12 +25,14 @@ export class Watches {
   /** The caller is a reader until `signal` aborts. */
   join(workflow: ConversationWorkflow, wantsText: boolean, signal: AbortSignal): Watch {
     signal.throwIfAborted();
-    const { byId } = this;
+    const { byKey } = this;
+    // A watch's requests carry its first reader's metadata, so a reader with other credentials needs another watch.
+    const key = JSON.stringify([workflow.id, metadataInScope(workflow.client)]);
     const forget = (): void => {
-      if (byId.get(workflow.id) === watch) byId.delete(workflow.id);
+      if (byKey.get(key) === watch) byKey.delete(key);
     };
-    const watch: Watch = byId.get(workflow.id) ?? new Watch(workflow, this, forget);
-    byId.set(workflow.id, watch);
+    const watch: Watch = byKey.get(key) ?? new Watch(workflow, this, forget);
+    byKey.set(key, watch);
     watch.enter(wantsText);
     signal.addEventListener('abort', () => watch.leave(wantsText), { once: true });
     return watch;
@@ -53,13 +56,14 @@ export class Watches {
    * rewind. Readers that have already joined keep the old one.
    */
   renew(id: string): void {
-    this.byId.delete(id);
+    for (const [key, { workflow }] of this.byKey) if (workflow.id === id) this.byKey.delete(key);
   }
 
   async pollingSlot(): Promise<void> {
-    const slot = Math.max(this.nextSlot, Date.now());
+    const now = performance.now();
+    const slot = Math.max(this.nextSlot, now);
     this.nextSlot = slot + 1000 / POLLS_A_SECOND;
-    if (slot > Date.now()) await sleep(slot - Date.now());
+    if (slot > now) await sleep(slot - now);
   }
 }
 
@@ -81,7 +85,7 @@ export class Watch {
   private readonly paused = new Set<() => void>();
 
   constructor(
-    private readonly workflow: ConversationWorkflow,
+    readonly workflow: ConversationWorkflow,
     private readonly watches: Watches,
     private readonly forget: () => void,
   ) {

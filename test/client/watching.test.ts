@@ -56,7 +56,8 @@ describe('readers of one AgentClient', () => {
     // This one is never read again, so only its signal can say that it has left.
     await turn.events({ signal: leaving[2].signal }).next();
     await sleep(300);
-    expect([polls.open, queries.mock.calls.length, describes.mock.calls.length]).toEqual([1, 1, 1]);
+    // The watch describes the workflow once, and so does each `chat.turn`, to check its handle's access.
+    expect([polls.open, queries.mock.calls.length, describes.mock.calls.length]).toEqual([1, 1, 1 + readers.length]);
 
     for (const [index, reader] of readers.entries()) {
       expect(polls.open).toBe(1);
@@ -64,6 +65,27 @@ describe('readers of one AgentClient', () => {
       await expect(reader.ended).rejects.toBe('Left');
     }
     await eventually(() => polls.open === 0, 5000);
+  });
+
+  test("get nothing through another reader's credentials", async () => {
+    const { client, chat, turn } = await atApproval();
+    const query = client.workflowService.queryWorkflow.bind(client.workflowService);
+    watchRequests(client, 'queryWorkflow').mockImplementation(async (request) => {
+      const { metadata } = (client.connection as any).callContextStorage.getStore();
+      if (metadata.user !== 'ann') throw grpcError(7, 'Not allowed');
+      return query(request);
+    });
+    const leaving = new AbortController();
+    const as = (user) =>
+      client.withMetadata({ user }, async () => follow(chat.turn(turn.id), { signal: leaving.signal }));
+    const allowed = await as('ann');
+    afterTest(() => (leaving.abort(), allowed.ended.catch(() => {})));
+    await allowed.until('approval');
+
+    const other = await as('bob');
+    await expect(
+      Promise.race([other.ended, eventually(() => other.events.length > 0 || leaving.signal.aborted)]),
+    ).rejects.toThrow('Not allowed');
   });
 
   test('do not share a query that was answered before their message was sent', async () => {
@@ -162,6 +184,28 @@ test('with no channel, the first piece is shown whole, and a later heartbeat’s
   const [atOnce, ...paced] = reader.events.filter(({ type }) => type === 'text');
   expect(atOnce.text).toBe(first);
   expect(paced.length).toBeGreaterThan(1);
+  allow(Infinity);
+  await reader.ended;
+});
+
+test("live text goes on after the client's clock steps back", async () => {
+  const { agents, claude, startWorker } = await stage({ script: [reply.text('one two six ten ', { chunkChars: 4 })] });
+  const { anthropic, allow } = holdReplies(claude);
+  await startWorker(defineAgent({ name: 'test' }), { anthropic, heartbeatInterval: '100ms' });
+  afterTest(() => allow(Infinity));
+  // The clock is ahead at first, so that after the step the deadlines of gRPC still agree with the server's.
+  const now = Date.now;
+  const clock = jest.spyOn(Date, 'now').mockImplementation(() => now() + 3_600_000);
+  afterTest(() => clock.mockRestore());
+  const reader = follow(await agents.start('test', { message: 'Go' }));
+  allow(1);
+  await reader.until('text');
+
+  clock.mockRestore();
+  allow(2);
+  await eventually(() => shown(reader.events)[0] === 'one two ', 15_000);
+  allow(3);
+  await eventually(() => shown(reader.events)[0] === 'one two six ', 15_000);
   allow(Infinity);
   await reader.ended;
 });
