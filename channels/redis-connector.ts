@@ -1,5 +1,6 @@
 // Opens a connection when one is needed, and another after it is lost. The client's own way to reconnect is not used:
 // its timers would keep a finished process alive for as long as Redis is down.
+import { isIP } from 'node:net';
 import type * as Redis from '@redis/client';
 import { RedisConnection, type RedisClient } from './redis-connection';
 
@@ -13,12 +14,11 @@ interface Connector {
   close(): void;
 }
 
-export function redisConnector(options: Redis.RedisClientOptions, onError: (error: Error) => void): Connector {
+export function redisConnector(
+  options: Redis.RedisClientOptions & { url: string },
+  onError: (error: Error) => void,
+): Connector {
   const { url } = options;
-  if (typeof url !== 'string' || url.trim() === '')
-    throw new Error('redisChannel needs a URL, such as redis://host:6379.');
-  // Otherwise it would throw at the first outage, and end the process.
-  if (typeof onError !== 'function') throw new Error('The onError of redisChannel must be a function.');
   const { createClient } = loadClient();
   const newClient = (): RedisClient =>
     createClient({
@@ -27,7 +27,7 @@ export function redisConnector(options: Redis.RedisClientOptions, onError: (erro
       RESP: 3,
       // The connection keeps its own time limit. The client's limits would take a stall of this process for an outage.
       commandOptions: { timeout: undefined, ...options.commandOptions },
-      socket: { connectTimeout: 0, ...options.socket, reconnectStrategy: false },
+      socket: { connectTimeout: 0, ...serverNameIn(url), ...options.socket, reconnectStrategy: false },
     }) as RedisClient;
   // The original error is never passed on. It may quote the URL, and a server that does not know a command quotes its
   // arguments, which at login include the password. The server's words end up in a terminal or a log.
@@ -76,6 +76,13 @@ export function redisConnector(options: Redis.RedisClientOptions, onError: (erro
       current?.drop(undefined);
     },
   };
+}
+
+/** Hosted Redis routes TLS by the server's name, which Node sends only if it is told to. An address is not a name. */
+function serverNameIn(url: string): { servername?: string } {
+  if (!/^\s*rediss:/i.test(url)) return {};
+  const { hostname } = new URL(url);
+  return hostname.startsWith('[') || isIP(hostname) ? {} : { servername: hostname };
 }
 
 function loadClient(): typeof Redis {

@@ -1,12 +1,15 @@
 // Each stream is a Redis stream. A message on the pub/sub channel of the same name wakes its readers, so that any
 // number of them share one connection, where a blocking read would take one each.
+import { z } from 'zod';
+import { checkOptionsOf } from '../options/check';
+import { callback, satisfying } from '../options/values';
 import type { Channel } from '../protocol/channel';
 import { STREAM_LIFETIME_MS } from './lifetime';
 import { redisConnector } from './redis-connector';
 
 const KEY_PREFIX = 'durable-claude:';
 const ENTRIES_PER_READ = 200;
-const KEYS_PER_DELETE = 500;
+const DELETES_AT_ONCE = 500;
 
 /** The options of `redisChannel`. */
 export interface RedisChannelOptions {
@@ -18,6 +21,21 @@ export interface RedisChannelOptions {
   client?: object;
 }
 
+const OPTIONS = z.strictObject({
+  url: satisfying<string>('a URL, such as redis://host:6379', (url) => typeof url === 'string' && /\S/.test(url)),
+  onError: callback<(error: Error) => void>().optional(),
+  // The Redis client judges its own options. These are the ones that the channel sets.
+  client: z
+    .looseObject({
+      url: z.never('cannot be set. Give the channel its url').optional(),
+      RESP: z.literal(3).optional(),
+      socket: z
+        .looseObject({ reconnectStrategy: z.never('cannot be set, since the channel reconnects by itself').optional() })
+        .optional(),
+    })
+    .optional(),
+});
+
 /** What `redisChannel` returns. */
 export interface RedisChannel extends Channel {
   /** Drops the connection for good. A process can also exit without this. */
@@ -26,10 +44,8 @@ export interface RedisChannel extends Channel {
 
 /** A channel on Redis 6.2 or later, or on Valkey. It needs the package `@redis/client`, and connects at its first use. */
 export function redisChannel(options: string | RedisChannelOptions): RedisChannel {
-  const { url, onError = warn, client, ...rest } = typeof options === 'string' ? { url: options } : { ...options };
-  const [unknown] = Object.keys(rest);
-  if (unknown !== undefined)
-    throw new Error(`redisChannel has no option ${JSON.stringify(unknown)}. The Redis client's own go in "client".`);
+  const given = typeof options === 'object' ? options : { url: options };
+  const { url, onError = warn, client } = checkOptionsOf('redisChannel', OPTIONS, given);
   const connector = redisConnector({ ...client, url }, onError);
   return {
     async append(key, entry) {
@@ -75,9 +91,10 @@ export function redisChannel(options: string | RedisChannelOptions): RedisChanne
     },
 
     async delete(keys) {
-      for (let from = 0; from < keys.length; from += KEYS_PER_DELETE) {
-        const names = keys.slice(from, from + KEYS_PER_DELETE).map((key) => KEY_PREFIX + key);
-        await connector.connection().run((redis) => redis.del(names));
+      for (let from = 0; from < keys.length; from += DELETES_AT_ONCE) {
+        const names = keys.slice(from, from + DELETES_AT_ONCE).map((key) => KEY_PREFIX + key);
+        // A server that enforces slots refuses a command whose keys lie in several.
+        await connector.connection().run((redis) => Promise.all(names.map((name) => redis.del(name))));
       }
     },
 

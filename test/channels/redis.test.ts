@@ -1,10 +1,14 @@
 import { execFile } from 'node:child_process';
 import { once } from 'node:events';
-import { createServer, type AddressInfo } from 'node:net';
+import { readFileSync } from 'node:fs';
+import { connect, createServer, type AddressInfo } from 'node:net';
 import { join } from 'node:path';
+import { pipeline } from 'node:stream';
+import { createServer as createTlsServer } from 'node:tls';
 import { inspect, promisify } from 'node:util';
 import { redisChannel } from 'durable-claude/channels';
-import { afterTest, eventually, sleep } from '../support/basics';
+import { freePort } from '../../dist/dev-server/ports';
+import { afterTest, eventually, newFolder, sleep } from '../support/basics';
 import { describeWithRedis, useRedis } from '../support/redis';
 import { follow, numbers } from './support';
 
@@ -20,7 +24,71 @@ function runProgram(url, code) {
   return promisify(execFile)(process.execPath, ['-e', program], { cwd: join(__dirname, '../..'), timeout: 60_000 });
 }
 
+/** Uses every method, on streams that lie in many slots. */
+async function expectToWork(channel, redis) {
+  const keys = numbers(20);
+  const reading = follow(channel, '0');
+  for (const key of keys) await channel.append(key, 'entry');
+  expect(await reading.until(1)).toEqual(['entry']);
+  await reading.stop();
+  await channel.delete(keys);
+  expect(await redis.command('INFO', 'keyspace')).not.toContain('keys=');
+  expect(redis.errors).toEqual([]);
+}
+
+/** TLS in front of Redis. It records the name that each client asked for. */
+async function startTlsFront(port) {
+  const folder = newFolder();
+  const request = `req -x509 -days 1 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -keyout key -out cert
+    -subj /CN=redis -addext subjectAltName=DNS:localhost,DNS:redis.test,IP:127.0.0.1`;
+  await promisify(execFile)('openssl', request.split(/\s+/), { cwd: folder });
+  const [key, cert] = ['key', 'cert'].map((file) => readFileSync(join(folder, file)));
+  const names = [];
+  const server = createTlsServer({ key, cert }, (socket) => {
+    names.push(socket.servername);
+    pipeline(socket, connect(port, '127.0.0.1'), socket, () => {});
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  afterTest(() => void server.close());
+  return { port: (server.address() as AddressInfo).port, ca: cert, names };
+}
+
 describeWithRedis('redisChannel', () => {
+  test('works on a server that enforces slots behind one address', async () => {
+    const cluster = ['--cluster-enabled', 'yes', '--cluster-port', String(await freePort())];
+    const redis = await useRedis([...cluster, '--dir', newFolder()]);
+    await redis.command('CLUSTER', 'ADDSLOTSRANGE', '0', '16383');
+    await eventually(async () => (await redis.command('CLUSTER', 'INFO')).includes('cluster_state:ok'));
+    await expect(redis.command('DEL', '0', '1')).rejects.toThrow('CROSSSLOT');
+
+    await expectToWork(redis.channel(), redis);
+  });
+
+  test.each([
+    ['the name in the URL', 'localhost', {}, 'localhost'],
+    ['the name in its options', 'localhost', { servername: 'redis.test' }, 'redis.test'],
+    ['no name if the URL has an address', '127.0.0.1', {}, false],
+  ])('over TLS it asks for %s', async (_, host, socket, name) => {
+    const redis = await useRedis();
+    const { port, ca, names } = await startTlsFront(redis.port);
+    const client = { socket: { ca, family: 4, ...socket } };
+
+    await expectToWork(redis.channel({ url: `rediss://${host}:${port}`, client }), redis);
+    expect(names).toEqual([name]);
+  });
+
+  test('needs no more rights than the manual lists', async () => {
+    const redis = await useRedis();
+    const manual = readFileSync(join(__dirname, '../../docs/live-text.md'), 'utf8');
+    const [rule] = /^ACL SETUSER agents .*/m.exec(manual);
+    await redis.command(...rule.replace('>PASSWORD', `>${PASSWORD}`).split(' '));
+
+    await expectToWork(redis.channel({ url: `redis://agents:${PASSWORD}@127.0.0.1:${redis.port}/2` }), redis);
+    // An idle connection sends a ping.
+    await eventually(async () => /cmdstat_ping:calls=[1-9]/.test(await redis.command('INFO', 'commandstats')));
+    expect(redis.errors).toEqual([]);
+  });
+
   test('connects at its first use, once for any number of streams, and leaves nothing behind', async () => {
     const redis = await useRedis();
     const channel = redis.channel();
@@ -139,15 +207,19 @@ describeWithRedis('redisChannel', () => {
 });
 
 test.each([
-  [undefined, 'needs a URL'],
-  ['', 'needs a URL'],
-  [' ', 'needs a URL'],
+  [undefined, 'url must be a URL'],
+  ['', 'url must be a URL'],
+  [' ', 'url must be a URL'],
   ['127.0.0.1:1', 'looks like redis://host'],
   [{ url: 'redis://127.0.0.1:1', onError: 'warn' }, 'onError'],
   [`redis://:${PASSWORD}@127.0.0.1:port`, 'Invalid URL'],
   [`http://:${PASSWORD}@127.0.0.1`, 'redis: or rediss:'],
   [{ url: `redis://:${PASSWORD}@127.0.0.1`, client: { socket: { tls: true } } }, 'tls'],
-  [{ url: `redis://:${PASSWORD}@127.0.0.1`, onEror: null }, 'no option "onEror"'],
+  [{ url: `redis://:${PASSWORD}@127.0.0.1`, onEror: null }, 'the option "onEror" is unknown'],
+  [{ url: 'redis://127.0.0.1:1', client: 'tls' }, 'client must be an object'],
+  [{ url: 'redis://127.0.0.1:1', client: { url: `redis://:${PASSWORD}@127.0.0.1:2` } }, 'client.url cannot be set'],
+  [{ url: 'redis://127.0.0.1:1', client: { RESP: 2 } }, 'client.RESP must be 3'],
+  [{ url: 'redis://127.0.0.1:1', client: { socket: { reconnectStrategy: 5 } } }, 'reconnectStrategy cannot be set'],
 ])('%j is refused at once, and its password is not shown', async (options: any, reason) => {
   const error = await (async () => redisChannel(options))().catch((thrown) => thrown);
   expect(error.message).toContain(reason);
