@@ -1,11 +1,14 @@
 import { isUtf8 } from 'node:buffer';
 import { readFileSync, statSync } from 'node:fs';
 import { relative, resolve, sep } from 'node:path';
-import type { DataConverter } from '@temporalio/common';
+import type { DataConverter, PayloadCodec } from '@temporalio/common';
 import { createJiti } from 'jiti';
+import { z } from 'zod';
 import type { ClaudeClient, ClientFor } from '../activities/claude/client';
 import { isAgent } from '../agent/agent';
 import type { Agent } from '../agent/types';
+import { checkOptionsOf } from '../options/check';
+import { callback, satisfying, text, withMethods } from '../options/values';
 import type { ReplaySettings } from './replay/report';
 
 export interface AgentsFile extends Pick<ReplaySettings, 'sameCall' | 'sameAnswer'> {
@@ -13,6 +16,26 @@ export interface AgentsFile extends Pick<ReplaySettings, 'sameCall' | 'sameAnswe
   dataConverter?: DataConverter;
   anthropic?: ClaudeClient | ClientFor;
 }
+
+/** Not strict, because a module may export anything else besides. */
+const SETTINGS = z.object({
+  dataConverter: z
+    .strictObject({
+      payloadCodecs: z
+        .array(withMethods<PayloadCodec>('a codec, with encode and decode', 'encode', 'decode'))
+        .optional(),
+      payloadConverterPath: text.optional(),
+      failureConverterPath: text.optional(),
+      externalStorage: z.custom<DataConverter['externalStorage']>().optional(),
+    })
+    .optional(),
+  anthropic: satisfying<ClaudeClient | ClientFor>(
+    'a Claude client, or a function that returns one',
+    (value) => typeof value === 'function' || typeof Object(value).beta?.messages?.stream === 'function',
+  ).optional(),
+  sameCall: callback<AgentsFile['sameCall']>().optional(),
+  sameAnswer: callback<AgentsFile['sameAnswer']>().optional(),
+});
 
 /** Loads a TypeScript or JavaScript module, ESM or CommonJS, and collects every agent that it exports. */
 export async function loadAgents(file: string): Promise<AgentsFile> {
@@ -30,11 +53,15 @@ export async function loadAgents(file: string): Promise<AgentsFile> {
     if (!loadedBefore.has(imported) && isOwnSource(imported)) assertUtf8(imported);
   }
   // What a CommonJS module exports may arrive as the default export.
-  const exported = { ...loaded?.default, ...loaded } as Omit<AgentsFile, 'agents'>;
-  const agents = [...new Set([loaded, ...Object.values<unknown>(exported)].flat().filter(isAgent))];
+  const exported: Record<string, unknown> = { ...loaded?.default, ...loaded };
+  const agents = [...new Set([loaded, ...Object.values(exported)].flat().filter(isAgent))];
   if (agents.length === 0) throw new Error(`${file} exports no agent. Export what defineAgent returns.`);
-  const { dataConverter, anthropic, sameCall, sameAnswer } = exported;
-  return { agents, dataConverter, anthropic, sameCall, sameAnswer };
+  const settings = checkOptionsOf(file, SETTINGS, exported);
+  // Passing over it would leave every conversation in the clear.
+  const misnamed = Object.keys(exported).find((name) => Object.hasOwn(Object(exported[name]), 'payloadCodecs'));
+  if (misnamed && !settings.dataConverter)
+    throw new Error(`${file} exports a data converter as ${misnamed}. Export it as dataConverter.`);
+  return { ...settings, agents };
 }
 
 function isOwnSource(path: string): boolean {

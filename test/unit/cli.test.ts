@@ -39,6 +39,20 @@ describe('an agents file', () => {
     await expect(loadAgents(join(dir, 'bad.ts'))).rejects.toThrow(/Could not load .*bad\.ts: .*Oops/);
     await expect(loadAgents(join(dir, 'none.ts'))).rejects.toThrow('exports no agent');
   });
+
+  const codec = '{ encode() {}, decode() {} }';
+  test.each([
+    [`dataConverter: { payloadCodec: [${codec}] }`, 'the option "dataConverter.payloadCodec" is unknown'],
+    [`dataConverter: ${codec}`, 'the option "dataConverter.encode" is unknown'],
+    ['dataConverter: { payloadCodecs: [{}] }', 'dataConverter.payloadCodecs[0] must be a codec'],
+    [`converter: { payloadCodecs: [${codec}] }`, 'exports a data converter as converter'],
+    ["anthropic: { apiKey: 'made-up' }", 'anthropic must be a Claude client'],
+    ['sameCall: true', 'sameCall must be a function'],
+    ['sameAnswer: null', 'sameAnswer must be a function'],
+  ])('is refused if it exports %s', async (exported, reason) => {
+    const dir = folderWith({ 'a.cjs': `${cjs} module.exports = { a: ${agent('a')}, ${exported} };` });
+    await expect(loadAgents(join(dir, 'a.cjs'))).rejects.toThrow(reason);
+  });
 });
 
 test('control characters are spelled out, and ordinary text in any script is left alone', () => {
