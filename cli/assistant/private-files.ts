@@ -1,12 +1,15 @@
-// Whatever a tool reads stays in Temporal's history, so tools must never read an API key.
-import { existsSync, realpathSync } from 'node:fs';
-import { basename, dirname, join, relative, resolve, sep } from 'node:path';
+// Whatever a tool reads stays in Temporal's history and goes to Claude, so no tool may read a secret unasked.
+import { join, relative, sep } from 'node:path';
 import type { BetaRunnableTool } from '@anthropic-ai/sdk/lib/tools/BetaRunnableTool';
 import { ToolError } from '../../agent';
+import { hasSecretName, holdsPrivateKey, isOutOfReach, namesOf } from './secret-files';
 
-/** `.env`, `.env.local`, `.envrc`, `prod.env` and the embedded server's folder, at any depth. */
-const PRIVATE = /(^|[\\/])(\.env(rc)?(\.[^\\/]*)?|[^\\/]*\.env|\.durable-claude)([\\/]|$)/i;
 const KEY_VARIABLES = ['ANTHROPIC_API_KEY', 'ANTHROPIC_AUTH_TOKEN', 'TEMPORAL_API_KEY'];
+
+/** Whether the call names a hidden file or a key. */
+export function namesSecret(input: unknown, folder: string): boolean {
+  return namesIn(input, folder).some((name) => hasSecretName(name) || holdsPrivateKey(join(folder, name)));
+}
 
 /** Keeps one of the SDK's file tools away from private files, and keys out of whatever else it reads. */
 export function guarded(tool: BetaRunnableTool, folder: string): BetaRunnableTool {
@@ -17,35 +20,40 @@ export function guarded(tool: BetaRunnableTool, folder: string): BetaRunnableToo
     async run(input, context) {
       const result = await tool.run(checkNotPrivate(input, folder), context);
       if (typeof result !== 'string') return result;
-      return withoutKeys(tool.name === 'glob' || tool.name === 'grep' ? publicMatches(result, folder) : result);
+      if (tool.name === 'glob') return matchesExcept(isOutOfReach, result, folder);
+      return withoutKeys(tool.name === 'grep' ? matchesExcept(unaskedIn(input, folder), result, folder) : result);
     },
   };
 }
 
-function checkNotPrivate<Input>(input: Input, folder: string): Input {
+function namesIn(input: unknown, folder: string): string[] {
   const { file_path, path } = (input ?? {}) as Record<string, unknown>;
-  for (const given of [file_path, path].filter((each) => typeof each === 'string')) {
-    const absolute = resolve(folder, given);
-    if ([absolute, followLinks(absolute)].some((each) => PRIVATE.test(relative(folder, each)))) {
-      throw new ToolError(`${given} may hold secrets, and is out of reach`);
-    }
-  }
+  return [file_path, path].filter((given) => typeof given === 'string').flatMap((given) => namesOf(folder, given));
+}
+
+function checkNotPrivate<Input>(input: Input, folder: string): Input {
+  const name = namesIn(input, folder).find(isOutOfReach);
+  if (name !== undefined) throw new ToolError(`${name} may hold secrets, and is out of reach`);
   return input;
 }
 
-function followLinks(path: string): string {
-  if (existsSync(path) || dirname(path) === path) return realpathSync.native(path);
-  return join(followLinks(dirname(path)), basename(path));
+/** An approval covers the path that a search names, but not the hidden files and keys further down. */
+function unaskedIn(input: { path?: string }, folder: string): (file: string) => boolean {
+  const searched = join(folder, namesOf(folder, input.path ?? '.').at(-1) ?? '');
+  return (file) => {
+    const below = file && relative(searched, join(folder, file));
+    return isOutOfReach(file) || (below !== '' && (hasSecretName(below) || holdsPrivateKey(join(folder, file))));
+  };
 }
 
 // A line is `path`, `path:number:text`, or `number:text` if one file was searched.
-function publicMatches(output: string, folder: string): string {
+function matchesExcept(isWithheld: (file: string) => boolean, output: string, folder: string): string {
   const lines = output
     .split('\n')
     .map((line) => (line.startsWith(folder + sep) ? line.slice(folder.length + 1) : line));
-  return (
-    lines.filter((line) => line !== '' && !PRIVATE.test(line.replace(/(^|:)\d+:.*/s, ''))).join('\n') || 'no matches'
-  );
+  const fileOf = (line: string): string => line.replace(/(^|:)\d+:.*/s, '');
+  const withheld = new Set([...new Set(lines.map(fileOf))].filter(isWithheld));
+  return lines.filter((line) => line !== '' && !withheld.has(fileOf(line))).join('\n') || 'no matches';
 }
 
 function withoutKeys(text: string): string {

@@ -3,6 +3,7 @@ import type { FakeRequest, Scripted } from '../../testing/fake-claude';
 import type { ClaudeClient } from '../../worker';
 import { blocksOf, isResult, textOf, type Content } from '../../protocol/messages';
 import { releaseOnExit } from '../lifetime';
+import { hasSecretName } from './secret-files';
 
 export const SAMPLE_PROMPT = 'What is in this folder?';
 export const SAMPLE_NOTICE =
@@ -22,7 +23,7 @@ export async function startSampleClaude(): Promise<ClaudeClient> {
     if (!listing || !markdown) {
       return reply.calls(['*', '**/*.md'].map((pattern) => ({ name: 'glob', input: { pattern } })));
     }
-    const document = listing.find((file) => /^readme/i.test(file)) ?? markdown[0];
+    const document = listing.find((file) => /^readme/i.test(file)) ?? markdown.find((file) => !hasSecretName(file));
     if (document && !opening) return reply.call('read', { file_path: document, view_range: [1, 20] });
     return reply.text(describeFolder(listing, markdown, document, opening));
   }
