@@ -1,11 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { mkdir, realpath, writeFile } from 'node:fs/promises';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { changeFolderState, type FolderState, type SharedServer } from './folder-state';
 import { freePort, requirePort } from './ports';
 import { identifyProcess, isRunning } from './process-identity';
 import { START_ATTEMPTS, waitUntilReady } from './readiness';
+import { cannotWrite, untilServerFails } from './server-failure';
 import { addressOf, launchServer, stopServer, uiUrlAt } from './server-process';
 import { findTemporalBinary } from './temporal-binary';
 
@@ -22,6 +23,8 @@ export interface EmbeddedServerOptions {
   /** Default: 8233, or a free port if that is busy. */
   uiPort?: number;
   onProgress?: (message: string) => void;
+  /** Told what happened, if the server dies or cannot write before it is released. */
+  onFailure?: (message: string) => void;
 }
 
 export interface EmbeddedServer {
@@ -37,22 +40,39 @@ export interface EmbeddedServer {
  */
 export async function useEmbeddedServer(options: EmbeddedServerOptions): Promise<EmbeddedServer> {
   const binary = await findTemporalBinary({ onProgress: options.onProgress });
+  return joinOrStart(binary, options).catch((error: NodeJS.ErrnoException) => {
+    if (error.code !== 'ENOSPC') throw error;
+    throw new Error(cannotWrite(resolve(options.dir), 'the disk is full'), { cause: error });
+  });
+}
+
+async function joinOrStart(binary: string, options: EmbeddedServerOptions): Promise<EmbeddedServer> {
   const dir = await prepareFolder(options.dir);
 
   for (let attempt = 1; ; attempt++) {
     const lease = { id: randomUUID(), holder: identifyProcess(process.pid)! };
+    let started: SharedServer | undefined;
     const server = await changeFolderState(dir, async (state) => {
       state.server =
         (await runningServer(state, options)) ??
-        (await startServer(binary, { ...options, dir }, attempt === 1 ? preferredPorts(state) : ANY_PORTS));
+        (started = await startServer(binary, { ...options, dir }, attempt === 1 ? USUAL_PORTS : ANY_PORTS));
       state.leases.push(lease);
       return state.server;
+    }).catch(async (error: unknown) => {
+      // No later command could find a server whose state was not saved.
+      if (started) await stopServer(started);
+      throw error;
     });
-    const release = (): Promise<void> => releaseLease(dir, lease.id, server);
+    const released = new AbortController();
+    const release = (): Promise<void> => {
+      released.abort();
+      return releaseLease(dir, lease.id, server);
+    };
 
     try {
       // Wait outside the lock, so that a command that is killed while waiting does not delay the others.
       await waitUntilReady(server);
+      if (options.onFailure) untilServerFails(server, released.signal).then(options.onFailure, () => {});
       return { address: addressOf(server), uiUrl: uiUrlAt(server.uiPort), release };
     } catch (error) {
       // Try again if the server died: another program may have taken its ports, or it may have been dying when we
@@ -87,11 +107,6 @@ async function runningServer(
   }
   await stopServer(server);
   return undefined;
-}
-
-// If commands are still running after their server died, reuse its ports so that they can reconnect.
-function preferredPorts({ server, leases }: FolderState): Ports {
-  return server && leases.length > 0 ? server : USUAL_PORTS;
 }
 
 async function startServer(binary: string, options: EmbeddedServerOptions, preferred: Ports): Promise<SharedServer> {

@@ -5,6 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { markDatabaseReady } from './database-file';
 import { LOOPBACK } from './ports';
 import { isRunning } from './process-identity';
+import { watchWrites } from './server-failure';
 import type { ServerProcess } from './server-process';
 
 const RETENTION = `${30 * 24 * 60 * 60}s`;
@@ -20,11 +21,14 @@ export const START_ATTEMPTS = 3;
  * It asks the server's own HTTP port, so another Temporal that won the gRPC port is never mistaken for this one.
  */
 export async function waitUntilReady(server: ServerProcess): Promise<void> {
-  const deadline = Date.now() + START_TIMEOUT_MS;
+  const deadline = performance.now() + START_TIMEOUT_MS;
+  const writeFailure = watchWrites(server);
   for (;;) {
+    const failure = await writeFailure();
+    if (failure) throw new Error(failure);
     if (!isRunning(server)) throw new Error(`Temporal's dev server stopped as it started: ${exitReason(server)}`);
     if (await finishSetUp(server).catch(() => false)) break;
-    if (Date.now() > deadline) {
+    if (performance.now() > deadline) {
       throw new Error(`Temporal's dev server (pid ${server.pid}) did not answer in ${START_TIMEOUT_MS / 1000} s.`);
     }
     await sleep(POLL_MS);

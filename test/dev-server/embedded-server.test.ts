@@ -272,13 +272,6 @@ describe("a folder's embedded server", () => {
     expect(identifyProcess(bystander.pid)).toBeDefined();
   });
 
-  test('comes back at the same address for a command that outlived it', async () => {
-    const survivor = await use();
-    await killProcess(savedServer());
-
-    expect((await use()).address).toBe(survivor.address);
-  });
-
   test('refuses a port that is busy, or that differs from the one in use by another command', async () => {
     const busy = await occupy();
     await expect(use({ port: busy })).rejects.toThrow(`Port ${busy} is in use.`);
