@@ -1,14 +1,14 @@
-import { InvalidArgumentError } from 'commander';
+import { InvalidArgumentError, type Command } from 'commander';
 import ms from 'ms';
 import { parseUnlessRounded } from '../agent/numbers';
 
 export function nonEmpty(text: string): string {
-  if (text === '') throw new InvalidArgumentError('It cannot be empty.');
+  if (text.trim() === '') throw new InvalidArgumentError('It cannot be empty.');
   return text;
 }
 
 export function count(text: string): number {
-  if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('Give a whole number above 0.');
+  if (!/^[1-9]\d{0,14}$/.test(text)) throw new InvalidArgumentError('Give a whole number above 0, of up to 15 digits.');
   return Number(text);
 }
 
@@ -25,8 +25,19 @@ export function port(text: string): number {
 
 export function milliseconds(text: string): number {
   const value = ms(nonEmpty(text) as ms.StringValue);
-  if (!(value > 0)) throw new InvalidArgumentError('Give a duration such as 500ms or 2s.');
+  if (!(value > 0) || !/[a-z]$/i.test(text))
+    throw new InvalidArgumentError('Give a duration with its unit, such as 500ms or 2s.');
   return value;
+}
+
+/** Commander would keep the last value of a repeated flag, and drop the others in silence. */
+export function refuseRepeatedFlags(command: Command): void {
+  for (const option of command.options.filter(({ required }) => required)) {
+    let times = 0;
+    command.on(`option:${option.name()}`, () => {
+      if (++times > 1) command.error(`error: ${option.long} was given twice. It takes one value.`);
+    });
+  }
 }
 
 /** Commander turns a flag's `null` into an empty string, so this stands for it until `restoreNulls`. */

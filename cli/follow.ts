@@ -3,6 +3,7 @@ import { offerApproval } from './approvals';
 import type { AskOptions } from './asking';
 import { exitBySignal, onSignal } from './lifetime';
 import { resumeCommand } from './serving';
+import { reportOutages } from './session';
 import type { Target } from './target';
 import { breakLine, note } from './terminal/output';
 import { TurnPrinter, type Style } from './terminal/turn-printer';
@@ -15,6 +16,8 @@ export interface FollowOptions extends AskOptions {
 /** Shows a turn from its start to its answer. Throws if it fails or is blocked. */
 export async function follow(target: Target, turn: Turn, options: FollowOptions): Promise<void> {
   const printer = new TurnPrinter(options.style);
+  const ended = new AbortController();
+  void reportOutages(target.session, ended.signal);
   try {
     for await (const event of turn.events()) {
       if (event.type === 'blocked' && !options.watchOnly) await throwIfBlocked(target);
@@ -26,10 +29,14 @@ export async function follow(target: Target, turn: Turn, options: FollowOptions)
   } catch (error) {
     if (error instanceof AgentError) printer.fail(target.id, error);
     throw error;
+  } finally {
+    ended.abort();
   }
 }
 
-export function leaveResumableOnSignal(target: Target): void {
+/** If the command is cut short, by a signal or by its server, it names the way back. */
+export function leaveResumable(target: Target): void {
+  target.session.goOnWith = resumeCommand(target);
   onSignal((signal) => {
     breakLine();
     note(`Interrupted. Nothing is lost. To go on: ${resumeCommand(target)}`);

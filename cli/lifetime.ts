@@ -9,12 +9,15 @@ type Signal = 'SIGINT' | 'SIGTERM' | 'SIGHUP';
 /** npm forwards a Ctrl-C that the terminal has already delivered, so two signals this close together count as one. */
 const DUPLICATE_SIGNAL_MS = 250;
 
+/** Running calls get 5 seconds to finish, and are then aborted. */
+const CALLS_END_MS = 6000;
+
 const cleanUps: (() => unknown)[] = [];
 const forceExit = new AbortController();
 let exiting: Promise<never> | undefined;
 let respond = exitBySignal;
 
-/** Aborts if a second signal arrives while the command is exiting. */
+/** Aborts when an exit must wait for workers no longer, as at a second signal. */
 export const forcedExit: AbortSignal = forceExit.signal;
 
 /** Releases a resource on exit, even if it is still being acquired then. Resources are released in reverse order. */
@@ -32,6 +35,14 @@ export function fail(error: unknown): Promise<never> {
   // Work that an exit interrupts also fails, and that is not worth reporting.
   if (!exiting) note(`error: ${messageOf(error)}`);
   return exit(error instanceof UsageError ? 2 : 1);
+}
+
+/** Without its server a worker never finishes, since it cannot hand in its results. It only logs that it cannot. */
+export function failWithoutServer(message: string): void {
+  if (!exiting) note(`error: ${message}`);
+  muteOutput();
+  setTimeout(() => forceExit.abort(), CALLS_END_MS);
+  void exit(1);
 }
 
 export function exitBySignal(signal: Signal): void {

@@ -12,7 +12,7 @@ export async function readHistoryFor({ id, stage }: Target, { history }: StartOp
   return readHistory(history);
 }
 
-/** A conversation that exists keeps its agent, context, owner and title. All but the title must match, if given. */
+/** A conversation that exists keeps its agent, context, owner and title. Any that is given must match. */
 export function conversationFor(target: Target, options: StartOptions, messages?: Message[]): Conversation {
   const { agent, context, owner, title } = options;
   const { id, stage, agents } = target;

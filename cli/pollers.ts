@@ -2,25 +2,30 @@
 import { hostname } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { identifyProcess } from '../dev-server/process-identity';
+import { HAS_CODEC } from '../protocol/internal/worker-identity';
 import type { Session } from './session';
 
 /**
- * Ends the identity of a temporary worker. Such a worker stops with its command, so other commands cannot rely on it.
+ * Marks the identity of a temporary worker. Such a worker stops with its command, so other commands cannot rely on it.
  */
-const TEMPORARY_SUFFIX = ' (one command)';
+const TEMPORARY_MARK = ' (one command)';
 const ACTIVITY_QUEUE = 2;
 /** A live worker polls again at least once a minute. Temporal lists a dead one for five. */
 const STALE_SECONDS = 90;
 const CHECK_MS = 1000;
 
-export const TEMPORARY_IDENTITY = `${process.pid}@${hostname()}${TEMPORARY_SUFFIX}`;
+export const TEMPORARY_IDENTITY = `${process.pid}@${hostname()}${TEMPORARY_MARK}`;
 
 export async function isServed(session: Session, taskQueue: string): Promise<boolean> {
   return (await workersOn(session, taskQueue)).length > 0;
 }
 
 export async function hasLongRunningWorker(session: Session, taskQueue: string): Promise<boolean> {
-  return (await workersOn(session, taskQueue)).some((identity) => !identity.endsWith(TEMPORARY_SUFFIX));
+  return (await workersOn(session, taskQueue)).some((identity) => !identity.includes(TEMPORARY_MARK));
+}
+
+export async function hasWorkerWithCodec(session: Session, taskQueue: string): Promise<boolean> {
+  return (await workersOn(session, taskQueue)).some((identity) => identity.endsWith(HAS_CODEC));
 }
 
 /** Resolves once no worker runs the queue's activities. An outage of the server is waited out. */

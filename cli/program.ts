@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Command, Option } from 'commander';
 import { DEFAULT_TASK_QUEUE, STATUSES } from '../protocol/public';
-import { amount, count, json, milliseconds, nonEmpty, port, restoreNulls } from './flag-values';
+import { amount, count, json, milliseconds, nonEmpty, port, refuseRepeatedFlags, restoreNulls } from './flag-values';
 import { loadDotEnv } from './input';
 import { note } from './terminal/output';
 
@@ -67,9 +67,9 @@ export function createProgram(): Command {
       .option(...JSON_FLAG);
   const deciding = (name: string, description: string): Command =>
     onId(name, description)
-      .argument('[approval]', "the approval's id, if several wait")
-      .option('--by <name>', 'who decided (default: your user name)')
-      .option('--reason <text>', 'why; Claude is told the reason for a denial');
+      .argument('[approval]', "the approval's id, if several wait", nonEmpty)
+      .option('--by <name>', 'who decided (default: your user name)', nonEmpty)
+      .option('--reason <text>', 'why; Claude is told the reason for a denial', nonEmpty);
   const settling = (name: string, description: string): Command =>
     onId(name, description).argument('[call]', "the call's id, if several wait", nonEmpty);
 
@@ -94,13 +94,13 @@ export function createProgram(): Command {
   program.commandsGroup('Read:');
   command('console', 'serve the console, to follow and steer conversations in a browser')
     .option('--port <port>', 'on 127.0.0.1 (default: 8234, or a free one)', port)
-    .option('--read-only', 'refuse every change and every replay')
+    .addOption(new Option('--read-only', 'refuse every change and every replay').conflicts('by'))
     .option('--search-attributes', 'let Temporal filter the list; the workers must have the same option')
     .option('--by <name>', 'who decides (default: your user name)', nonEmpty)
     .option('--notice <text>', 'shown on every screen, such as "Production"', nonEmpty);
   command('list', 'list conversations and runs, newest first')
     .addOption(new Option('--status <status>', 'only those in this state').choices(STATUSES))
-    .option('--agent <name>', "only this agent's")
+    .option('--agent <name>', "only this agent's", nonEmpty)
     .option('--owner <owner>', "only this owner's", nonEmpty)
     .option('--limit <n>', 'at most this many', count, 100)
     .option('--cursor <cursor>', 'go on after the row that has this cursor', nonEmpty)
@@ -145,6 +145,7 @@ export function createProgram(): Command {
   );
   onId('close', 'refuse new messages, and end once the rest are answered');
   onId('delete', 'erase a conversation and its sub-agents, for good').option('--yes', 'do not ask first');
+  program.commands.forEach(refuseRepeatedFlags);
   return program;
 }
 

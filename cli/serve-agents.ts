@@ -1,6 +1,7 @@
 // What `worker` and `dev` share.
 import type { Worker } from '@temporalio/worker';
 import { DEFAULT_TASK_QUEUE } from '../protocol/public';
+import { refuseBesideCodec } from './encryption';
 import { NO_CREDENTIALS } from './errors';
 import { serveHealth } from './health';
 import { exit, onSignal } from './lifetime';
@@ -21,6 +22,7 @@ export async function serveAgents(
   const workers: Worker[] = [];
   if (healthPort !== undefined) await serveHealth(healthPort, workers);
   const session = await openSession(options, source);
+  await refuseBesideCodec(session, taskQueue);
   await alongside?.(session);
 
   // On the embedded server, `run`, `chat` and `send` put these agents' conversations on their own queue.

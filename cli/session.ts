@@ -9,7 +9,7 @@ import { useEmbeddedServer } from '../dev-server/embedded-server';
 import { bypassProxyFor } from '../dev-server/proxy';
 import { configuredChannel } from './channel';
 import { messageOf, UsageError } from './errors';
-import { releaseOnExit } from './lifetime';
+import { failWithoutServer, releaseOnExit } from './lifetime';
 import type { CommonOptions, ServerPorts } from './options';
 import type { Source } from './source';
 import { shellWord } from './terminal/escape';
@@ -18,6 +18,8 @@ import { note } from './terminal/output';
 const STATE_FOLDER = '.durable-claude';
 /** Long enough to join a running server, or to launch one. */
 const LAUNCH_MS = 200;
+const ANSWER_MS = 10_000;
+const OUTAGE_CHECK_MS = 5000;
 
 export interface Session {
   client: Client;
@@ -32,14 +34,37 @@ export interface Session {
   channel: Channel;
   /** Absent while the command has no agent's code. */
   source?: Source;
+  /** The command that takes up this one's work, once there is some. */
+  goOnWith?: string;
 }
 
 export async function openSession(options: CommonOptions & ServerPorts, source: Source | undefined): Promise<Session> {
   const sharedChannel = configuredChannel();
-  const server = await findServer(options);
+  let session: Session | undefined;
+  const server = await findServer(options, (failure) =>
+    failWithoutServer(`${failure} ${session?.goOnWith ? `To go on: ${session.goOnWith}` : 'Run the command again.'}`),
+  );
   const connection = await connect(server);
   const client = new Client({ connection, namespace: server.namespace, dataConverter: source?.dataConverter });
-  return { ...server, client, options, source, sharedChannel, channel: sharedChannel ?? localChannel() };
+  session = { ...server, client, options, source, sharedChannel, channel: sharedChannel ?? localChannel() };
+  return session;
+}
+
+/** Until `signal` aborts, says when the user's own server goes silent. Every request waits that out. */
+export async function reportOutages(session: Session, signal: AbortSignal): Promise<void> {
+  const { client, connectionOptions, isEmbedded } = session;
+  if (isEmbedded) return;
+  for (let wasUp = true; await sleep(OUTAGE_CHECK_MS, true, { signal }).catch(() => false);) {
+    const isUp = await client
+      .withDeadline(Date.now() + ANSWER_MS, () => client.workflowService.getSystemInfo({}))
+      .then(
+        () => true,
+        () => false,
+      );
+    if (isUp !== wasUp && !signal.aborted)
+      note(`Temporal at ${connectionOptions.address} ${isUp ? 'is back' : 'does not answer. Waiting for it'}.`);
+    wasUp = isUp;
+  }
 }
 
 export function linkTo({ uiUrl, namespace }: Session, id: string): string | undefined {
@@ -63,7 +88,7 @@ export function commandLine(
 
 type Server = Pick<Session, 'namespace' | 'connectionOptions' | 'isEmbedded' | 'uiUrl'>;
 
-async function findServer({ port, uiPort }: ServerPorts): Promise<Server> {
+async function findServer({ port, uiPort }: ServerPorts, onFailure: (message: string) => void): Promise<Server> {
   const { connectionOptions, namespace: configured } = readSettings();
   const { address, apiKey, tls } = connectionOptions;
   const namespace = configured || 'default';
@@ -76,7 +101,7 @@ async function findServer({ port, uiPort }: ServerPorts): Promise<Server> {
       uiUrl: process.env.DURABLE_CLAUDE_UI_URL?.replace(/\/$/, '') || undefined,
     };
   }
-  const using = useEmbeddedServer({ dir: STATE_FOLDER, port, uiPort, onProgress: note });
+  const using = useEmbeddedServer({ dir: STATE_FOLDER, port, uiPort, onProgress: note, onFailure });
   const starting = releaseOnExit(using, (started) => started.release());
   // A server that is still starting has no worker, so this command will need one. Load that code while we wait.
   if (!(await Promise.race([starting, sleep(LAUNCH_MS)]))) await import('./workers.js');
@@ -103,7 +128,7 @@ async function connect({ connectionOptions, namespace }: Server): Promise<Connec
     ...bypassProxyFor(connectionOptions.address),
   });
   try {
-    await connection.withDeadline(Date.now() + 10_000, () =>
+    await connection.withDeadline(Date.now() + ANSWER_MS, () =>
       connection.workflowService.describeNamespace({ namespace }),
     );
     return connection;

@@ -4,10 +4,12 @@ import { AgentClient, type Conversation } from '../client';
 import { isOpen, ConversationWorkflow, memoOf, type Description } from '../client/conversation-workflow';
 import { REQUEST_TIMEOUT, within } from '../client/waiting';
 import { DEFAULT_TASK_QUEUE, type Ownership } from '../protocol/public';
+import { refuseBesideCodec, refuseBesideEncrypted } from './encryption';
+import { UsageError } from './errors';
 import type { CommonOptions, StartOptions } from './options';
 import { hasLongRunningWorker } from './pollers';
 import { linkTo, openSession, type Session } from './session';
-import { assistantSource, chooseAgent, fileSource, type Source } from './source';
+import { assistantSource, chooseAgent, fileSource, kindOfQueue, type Source } from './source';
 import { note } from './terminal/output';
 
 export interface Target extends Ownership {
@@ -42,13 +44,25 @@ export async function anyTarget(session: Session, options: StartOptions, mode: '
   const workflow = options.id === undefined ? undefined : new ConversationWorkflow(session.client, options.id);
   const existing =
     workflow && (await within('Temporal', { timeout: REQUEST_TIMEOUT }, (deadline) => workflow.find(deadline)));
-  if (existing) return found(session, existing);
+  if (existing) {
+    const target = found(session, existing);
+    if (options.title !== undefined && options.title !== target.title)
+      throw new UsageError(`${target.id} began with ${target.title ? 'another' : 'no'} title, and that cannot change.`);
+    await refuseBesideCodec(session, target.taskQueue);
+    return target;
+  }
 
   // `--agent` with no agents file names an agent that the user's own workers serve.
   if (options.agent === undefined) session.source ??= await assistantSource();
   const agent = session.source ? await chooseAgent(session.source, options.agent) : (options.agent as string);
   const id = options.id ?? `${agent}-${randomUUID().slice(-12)}`;
-  return withHandles({ session, id, agent, taskQueue: await queueForNew(session, mode), stage: 'new' });
+  const taskQueue = await queueForNew(session, mode);
+  if (session.source?.kind !== 'sample') {
+    // Someone who has forgotten the agents file gets the assistant, on its own queue, but meant the usual one.
+    const meant = kindOfQueue(taskQueue) === 'assistant' ? DEFAULT_TASK_QUEUE : taskQueue;
+    await Promise.all([refuseBesideCodec(session, meant), refuseBesideEncrypted(session, meant)]);
+  }
+  return withHandles({ session, id, agent, taskQueue, stage: 'new' });
 }
 
 export function announce({ session, id, agent }: Target): void {
@@ -72,6 +86,10 @@ async function queueForNew(session: Session, mode: 'serve' | 'store'): Promise<s
 
 function found(session: Session, description: Description): Target {
   const { workflowId: id, taskQueue } = description;
+  const asked = session.options.taskQueue ?? taskQueue;
+  // The sample has its own queue, whatever was asked for.
+  if (asked !== taskQueue && kindOfQueue(taskQueue) !== 'sample')
+    throw new UsageError(`${id} is on the task queue ${taskQueue}, not ${asked}. Leave --task-queue out.`);
   const stage = isOpen(description) ? 'open' : 'ended';
   const { agent = '', formerAgents, owner, title } = memoOf(description) ?? {};
   return withHandles({ session, id, agent, formerAgents, owner, title, taskQueue, stage });

@@ -31,10 +31,13 @@ export async function chatCommand(options: StartOptions): Promise<void> {
   let failures = 0;
   const unprompted = new UnpromptedTurns(target);
 
+  const goOnWith = commandLine(target.session, 'chat', [], { '--id': target.id });
+  target.session.goOnWith = goOnWith;
+
   function leave(): void {
     keyboard.close();
     if (isInteractive) breakLine();
-    if (exists) note(`To go on: ${commandLine(target.session, 'chat', [], { '--id': target.id })}`);
+    if (exists) note(`To go on: ${goOnWith}`);
   }
   onSignal((signal) => {
     if (signal === 'SIGINT' && stoppable) {

@@ -1,3 +1,5 @@
+import { DEFAULT_TASK_QUEUE } from '../../protocol/public';
+import { refuseBesideCodec, refuseBesideEncrypted } from '../encryption';
 import { exit, onSignal } from '../lifetime';
 import { serveConsole, type ConsoleFlags } from '../serve-console';
 import { openSession } from '../session';
@@ -8,6 +10,8 @@ export async function consoleCommand(options: ConsoleFlags): Promise<void> {
   // Here `--port` is the console's, and not the embedded server's.
   const { port: _, ...common } = options;
   const session = await openSession(common, await sourceOf(options));
+  const { taskQueue = DEFAULT_TASK_QUEUE, readOnly } = options;
+  if (!readOnly) await Promise.all([refuseBesideCodec(session, taskQueue), refuseBesideEncrypted(session, taskQueue)]);
   onSignal(() => {
     breakLine();
     void exit(0);

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { AgentError, type Status, type Turn } from '../../client';
-import { follow, leaveResumableOnSignal } from '../follow';
+import { follow, leaveResumable } from '../follow';
 import { hasLongRunningWorker } from '../pollers';
 import { forEachSelected, refuseSelection, type Selection } from '../selection';
 import { serve, warnOfBackgroundCalls } from '../serving';
@@ -16,7 +16,7 @@ export async function resumeCommand(id: string | undefined, options: Selection):
   refuseSelection(options);
   const target = await existingTarget(id, options);
   await serve(target);
-  leaveResumableOnSignal(target);
+  leaveResumable(target);
   announce(target);
   await target.conversation.resume();
 

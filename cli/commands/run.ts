@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SAMPLE_NOTICE, SAMPLE_PROMPT } from '../assistant/sample';
 import { UsageError } from '../errors';
-import { follow, leaveResumableOnSignal } from '../follow';
+import { follow, leaveResumable } from '../follow';
 import { readHistory, readPrompt } from '../input';
 import type { StartOptions } from '../options';
 import { serve } from '../serving';
@@ -37,7 +37,7 @@ export async function runCommand(words: string[], options: StartOptions): Promis
     title,
     ...(owner !== undefined && { owner }),
   });
-  leaveResumableOnSignal(target);
+  leaveResumable(target);
   announce(target);
   await follow(target, turn, { style: styleOf(options.json, 'json') });
 }

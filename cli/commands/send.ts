@@ -4,9 +4,9 @@ import { readPrompt } from '../input';
 import { conversationFor, readHistoryFor } from '../messaging';
 import type { StartOptions } from '../options';
 import { isServed } from '../pollers';
-import { warnIfUnserved } from '../serving';
+import { makeReadable, mayRead, warnIfUnserved } from '../serving';
 import { commandLine, openSession } from '../session';
-import { announce, anyTarget, sourceOf } from '../target';
+import { announce, anyTarget, sourceOf, type Target } from '../target';
 import { note, printJson } from '../terminal/output';
 
 interface SendOptions extends StartOptions {
@@ -20,8 +20,7 @@ export async function sendCommand(id: string, words: string[], options: SendOpti
   const target = await anyTarget(await openSession(options, await sourceOf(options)), { ...options, id }, 'store');
   const conversation = conversationFor(target, options, await readHistoryFor(target, options));
   // Temporal would store a message with the wrong context, and the conversation would then drop it.
-  if (target.stage !== 'new' && options.context !== undefined && (await isServed(target.session, target.taskQueue)))
-    await refuseOtherContext(conversation);
+  if (target.stage === 'open' && options.context !== undefined) await refuseOtherContext(target, conversation);
   const turn = await conversation.send(message, { messageId: options.messageId, steer: options.steer });
 
   if (options.json) printJson({ id, messageId: turn.id });
@@ -31,8 +30,11 @@ export async function sendCommand(id: string, words: string[], options: SendOpti
 }
 
 /** A worker that is slow to answer must not keep the message from being stored. */
-async function refuseOtherContext(conversation: Conversation): Promise<void> {
-  await conversation.turns({ limit: 1, timeout: '5s' }).catch((error: unknown) => {
+async function refuseOtherContext(target: Target, conversation: Conversation): Promise<void> {
+  const hasWorker = await isServed(target.session, target.taskQueue);
+  if (!hasWorker && !mayRead(target)) return;
+  if (!hasWorker) makeReadable(target);
+  await conversation.turns({ limit: 1, timeout: hasWorker ? '5s' : '30s' }).catch((error: unknown) => {
     if (error instanceof AgentError && error.code === 'context_mismatch') throw error;
   });
 }

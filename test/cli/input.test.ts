@@ -3,7 +3,7 @@ import { version } from '../../package.json';
 import { newId } from '../support';
 import { cliFolder, oneLineError, SHOP } from '../support/cli';
 
-test('--help names every command, and loads neither Temporal nor the Anthropic SDK', async () => {
+test('--help names every command, and loads neither Temporal, the Anthropic SDK nor zod', async () => {
   const spy = "process.on('exit', () => console.error(Object.keys(require.cache).join('\\n')));";
   const { cli } = await cliFolder({ files: { 'spy.cjs': spy } });
   const { code, stdout, stderr } = await cli(['--help'], { env: { NODE_OPTIONS: '--require ./spy.cjs' } });
@@ -13,7 +13,7 @@ test('--help names every command, and loads neither Temporal nor the Anthropic S
     'run chat dev worker send watch list show approve deny stop resume upgrade rewind close delete export';
   for (const command of commands.split(' ')) expect(stdout).toContain(`\n  ${command} `);
   expect(stderr).toContain('commander');
-  expect(stderr).not.toMatch(/@temporalio|@anthropic-ai/);
+  expect(stderr).not.toMatch(/@temporalio|@anthropic-ai|node_modules.zod/);
   expect(await cli(['--version'])).toEqual({ code: 0, stdout: `${version}\n`, stderr: '' });
 });
 
@@ -32,6 +32,13 @@ test('a wrong command line exits with 2 and one line', async () => {
     [['run', 'Hi', '--context', '{a}'], /It is not JSON/],
     [['run', 'Hi', '--context', '{"id":1180591620717411303}'], /would be rounded\. Put it in quotes/],
     [['dev', '--port', '70000'], /Give a port from 1 to 65535/],
+    [['list', '--status', 'idle', '--status', 'blocked'], /--status was given twice/],
+    [['list', '--agent', ''], /It cannot be empty/],
+    [['list', '--limit', '9'.repeat(20)], /Give a whole number/],
+    [['approve', 'a', ''], /It cannot be empty/],
+    [['approve', 'a', '--by', ' '], /It cannot be empty/],
+    [['worker', '--heartbeat-interval', '2', '--agents', 'absent.ts'], /Give a duration with its unit/],
+    [['console', '--read-only', '--by', 'ann', '--agents', 'absent.ts'], /cannot be used with/],
     [['run'], /Give a prompt/],
     [['run', 'Hi', '--agents', SHOP, '--agent', 'shp'], /Choose from: shop/],
   ];
@@ -55,4 +62,29 @@ test('a busy port, an unreachable server and an unusable file each get one line 
   ];
   const results = await Promise.all(cases.map(([args, , env]) => cli(args, { env })));
   expect(results).toEqual(cases.map(([, pattern]) => oneLineError(1, pattern)));
+});
+
+test('a flag that does not fit an existing conversation is refused, and nothing is sent', async () => {
+  const { cli, client, taskQueue } = await cliFolder();
+  const id = newId();
+  const send = (...flags) => cli(['send', id, 'Hi', '--agents', SHOP, ...flags]);
+  const first = ['--task-queue', taskQueue, '--title', 'Tea', '--context', '{"customer":"ann"}'];
+  expect(await send(...first)).toMatchObject({ code: 0 });
+
+  expect(
+    await Promise.all([
+      send('--task-queue', 'another'),
+      cli(['delete', id, '--yes', '--task-queue', 'another']),
+      send('--title', 'Coffee'),
+      cli(['run', 'Hi', '--id', id, '--agents', SHOP, '--title', 'Coffee']),
+    ]),
+  ).toEqual([
+    oneLineError(2, /is on the task queue test-.*, not another/),
+    oneLineError(2, /is on the task queue test-.*, not another/),
+    oneLineError(2, /began with another title/),
+    oneLineError(2, /began with another title/),
+  ]);
+  expect(await send('--context', '{"customer":"bob"}')).toEqual(oneLineError(1, /context/));
+  const { events } = await client.workflow.getHandle(id).fetchHistory();
+  expect(events.filter((event) => event.workflowExecutionSignaledEventAttributes)).toHaveLength(1);
 });
