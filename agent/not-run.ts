@@ -7,7 +7,8 @@ export class NotRun extends Error {
     message: string,
     /** How long the server asked us to wait. */
     readonly retryAfterMs?: number,
+    options?: ErrorOptions,
   ) {
-    super(message);
+    super(message, options);
   }
 }

@@ -46,15 +46,16 @@ export function withPrepared(agent: Agent, prepared: Prepared): Agent {
 
 /** An MCP server's name keeps all of its tools. One that is not wanted at all is never connected to. */
 function keptOf(source: ToolSource, names: readonly string[]): ToolSource[] {
-  if (names.includes(source.name)) return [source];
+  if (source.name !== undefined && names.includes(source.name)) return [source];
   if (!names.some((name) => isOf(source, name))) return [];
   const list: ToolSource['list'] = async (...args) =>
     (await source.list(...args)).filter(({ name }) => names.includes(name));
   return [{ ...source, list }];
 }
 
+/** Which tools a source with no name has is not known until it lists them. */
 function isOf(source: ToolSource, toolName: string): boolean {
-  return toolName.startsWith(`${source.name}__`);
+  return source.name === undefined || toolName.startsWith(`${source.name}__`);
 }
 
 /** The API's toolsets have no name. */

@@ -3,7 +3,9 @@ import draft07 from 'ajv/dist/refs/json-schema-draft-07.json';
 import addFormats from 'ajv-formats';
 import { satisfying } from '../options/values';
 import { isRecord } from '../protocol/messages';
+import { disclose } from './disclosure';
 import { mapSchema, toDraft2020, without, type JsonSchema } from './json-schema';
+import { isToolError } from './tool-error';
 import { COERCED, coercionOptions, describeCoercion, isUnambiguous } from './zod-coercions';
 
 export type { JsonSchema };
@@ -29,7 +31,8 @@ export interface Schema<Output = unknown, Input = unknown> {
   };
 }
 
-export type Parsed<T = unknown> = { value: T } | { error: string };
+/** Claude may read `error`. `cause` is what a schema threw, for the log. */
+export type Parsed<T = unknown> = { value: T } | { error: string; cause?: unknown };
 
 export const schemaOption = satisfying<Schema>(
   'a schema from zod 4.2 or later, such as z.object({ ... })',
@@ -42,8 +45,12 @@ export async function parse<T>(schema: Schema<T>, value: unknown): Promise<Parse
     return result.issues ? { error: result.issues.map(describeIssue).join('; ') } : { value: result.value };
   } catch (error) {
     // A transform can throw, as JSON.parse does. That means the value is invalid.
-    return { error: error instanceof Error ? error.message : String(error) };
+    return thrownBySchema(error);
   }
+}
+
+export function thrownBySchema(cause: unknown): Parsed<never> {
+  return isToolError(cause) ? { error: disclose(cause) } : { error: `its check threw ${disclose(cause)}`, cause };
 }
 
 function describeIssue({ message, path = [] }: Issue): string {

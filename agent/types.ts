@@ -165,8 +165,6 @@ export interface ToolCall<Context = unknown> {
   progress: (data: unknown) => void;
 }
 
-export type RunningCall = ToolCall;
-
 export interface Policy {
   approval?: { when?: (input: unknown, call: { context: unknown }) => unknown; timeoutMs?: number };
   atMostOnce: boolean;
@@ -212,7 +210,8 @@ export interface Tool<_Context = unknown, _ContextInput = unknown> {
 /** Tools that must be listed at run time, such as an MCP server's. */
 export interface ToolSource<_Context = unknown> {
   readonly kind: 'source';
-  readonly name: string;
+  /** Its tools' names begin with this. Without one, they have names of their own. */
+  readonly name?: string;
   /** Whether every tool that it lists will have `defer_loading`. */
   readonly allDeferred?: boolean;
   /**
@@ -220,7 +219,12 @@ export interface ToolSource<_Context = unknown> {
    * owner's conversations have. It may cost a request to Temporal. With `fresh`, as at an upgrade, it must not answer
    * from its cache.
    */
-  list(signal: AbortSignal, context?: unknown, whose?: () => Promise<string>, fresh?: boolean): Promise<Tool[]>;
+  list(
+    signal: AbortSignal,
+    context?: unknown,
+    whose?: () => Promise<string>,
+    more?: { conversationId?: string; fresh?: boolean },
+  ): Promise<Tool[]>;
   /** Called when a worker that used this source stops. `list` may be called again afterwards. */
   close(): Promise<void>;
 }

@@ -1,5 +1,6 @@
 // `onMessage`.
-import { assertNoUnknownKeys } from '../../agent/definition-checks';
+import { z } from 'zod';
+import { checkOptionsOf } from '../../options/check';
 import { checkMessage as problemWith } from '../../protocol/input-checks';
 import type { Activities, CheckedMessage, Failed, MessageCheck } from '../../protocol/internal/activities';
 import { blocksOf, isBlankText, isRecord, wellFormed, type Content } from '../../protocol/messages';
@@ -10,6 +11,8 @@ import { readValue, toParcel } from '../runtime/workflow-access';
 import { lacks, leaveToAnotherWorker, runGuard } from './guard';
 
 type Result = ReturnType<Activities['claudeAgent.checkMessage']>;
+
+const changes = z.strictObject({ message: z.custom<Content>(), note: z.string().default('') });
 
 export async function checkMessage(worker: WorkerState, request: MessageCheck): Result {
   const { context, turnId, key, graceMs } = request;
@@ -36,9 +39,7 @@ function changedMessage(original: Content, returned: unknown): Omit<CheckedMessa
   if (returned === undefined) return undefined;
   if (!isRecord(returned)) throw new Error('onMessage must return { message, note } or nothing, or throw Decline.');
   // `{ message: undefined }` is more likely a redaction that failed than a wish to keep the original.
-  const { message, note = '', ...unknown } = { message: original, ...returned } as { message: Content; note?: unknown };
-  assertNoUnknownKeys(unknown, 'the field');
-  if (typeof note !== 'string') throw new Error('note must be a string.');
+  const { message, note } = checkOptionsOf('What onMessage returned', changes, { message: original, ...returned });
   if (note.trim() === '' && JSON.stringify(message) === JSON.stringify(original)) return undefined;
   const problem = problemWith(message);
   if (problem) throw new Error(problem.message);

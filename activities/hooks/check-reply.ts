@@ -1,6 +1,7 @@
 // `onReply`. It runs in the activity that asked Claude, because whatever that activity returns enters the history.
-import { assertNoUnknownKeys } from '../../agent/definition-checks';
+import { z } from 'zod';
 import type { Agent } from '../../agent/types';
+import { checkOptionsOf } from '../../options/check';
 import type { AskRequest, Blocked, ClaudeRequest, Failed, Reply } from '../../protocol/internal/activities';
 import type { Definition } from '../../protocol/internal/definition';
 import { blocksOf, isBlankText, isRecord, isThinking, textOf, type Block } from '../../protocol/messages';
@@ -9,6 +10,8 @@ import { contextOf, parseContext } from './context';
 import { contextMisfit, lacks, runGuard, waitForWorker } from './guard';
 
 type Unrecorded = Omit<Reply, 'mark'>;
+
+const changes = z.strictObject({ text: z.string() });
 
 /** An answer that this worker could not check is not worth buying. */
 export async function whyUncheckable(
@@ -53,10 +56,7 @@ export async function checkText(
 function changedText(original: string, returned: unknown): string {
   if (returned === undefined) return original;
   if (!isRecord(returned)) throw new Error('onReply must return { text } or nothing, or throw Decline.');
-  const { text, ...unknown } = { text: original as unknown, ...returned };
-  assertNoUnknownKeys(unknown, 'the field');
-  if (typeof text !== 'string') throw new Error('text must be a string.');
-  return text.toWellFormed();
+  return checkOptionsOf('What onReply returned', changes, { text: original, ...returned }).text.toWellFormed();
 }
 
 /**

@@ -1,12 +1,13 @@
 import { parse, type Parsed } from '../../agent/schema';
 import type { Agent } from '../../agent/types';
 import type { ClaudeRequest } from '../../protocol/internal/activities';
+import { logIfThrown } from '../runtime/withheld';
 import { readValue } from '../runtime/workflow-access';
 
 /** The context as the agent's own code gets it, with its defaults and transforms applied. */
 export async function parseContext(agent: Agent | undefined, context: unknown): Promise<Parsed> {
   if (!agent?.context) return { value: context };
-  const parsed = await parse(agent.context, context);
+  const parsed = logIfThrown(await parse(agent.context, context));
   return 'error' in parsed ? { error: `The context does not fit the agent "${agent.name}": ${parsed.error}` } : parsed;
 }
 

@@ -2,6 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Context, log } from '@temporalio/activity';
 import { isDecline } from '../../agent/decline';
+import { PlainError } from '../../agent/disclosure';
 import type { Agent } from '../../agent/types';
 import type { Blocked, Failed } from '../../protocol/internal/activities';
 import type { Definition } from '../../protocol/internal/definition';
@@ -49,7 +50,7 @@ export function declined(error: unknown): Failed {
 
 export async function inTime<T>(name: string, work: () => T | Promise<T>, ms: number, signal: AbortSignal): Promise<T> {
   const timeout = new AbortController();
-  const timer = setTimeout(() => timeout.abort(new Error(`It timed out after ${ms} ms (hookTimeout).`)), ms);
+  const timer = setTimeout(() => timeout.abort(new PlainError(`It timed out after ${ms} ms (hookTimeout).`)), ms);
   try {
     return await runUserCode(name, work, AbortSignal.any([signal, timeout.signal]));
   } finally {

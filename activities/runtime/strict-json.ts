@@ -1,3 +1,5 @@
+import { PlainError } from '../../agent/disclosure';
+
 /**
  * Like `JSON.stringify`, but throws, naming the place, where that would silently lose a value. `writeNumber` chooses
  * what to write for each number and BigInt.
@@ -8,7 +10,7 @@ export function strictJson(value: unknown, writeNumber = (number: number | bigin
     const item = typeof original === 'number' || typeof original === 'bigint' ? writeNumber(original) : given;
     // `item` has been through `toJSON`, which makes a Buffer look like a plain object.
     const loss = ArrayBuffer.isView(original) ? 'binary data' : whatIsLost(item);
-    if (loss) throw new TypeError(`${key === '' ? 'it' : `"${key}"`} is ${loss}`);
+    if (loss) throw new PlainError(`${key === '' ? 'it' : `"${key}"`} is ${loss}`);
     return item;
   });
 }

@@ -96,7 +96,7 @@ export class TranscriptCache {
 
 /** Within one lineage, a transcript only grows. A reset starts another run, and so another lineage. */
 function recordedBy({ definitionMark, revision, length }: AskRequest): Entry['recorded'] {
-  // A workflow that 0.1.0 runs does not say when its definition changes.
+  // A request that 0.1.0 scheduled, and that was still pending at the deploy, does not name its definition.
   if (definitionMark === undefined) return undefined;
   return { lineage: `${Context.current().info.workflowExecution?.runId} ${definitionMark} ${revision}`, length };
 }

@@ -2,7 +2,7 @@
 // time, because Temporal rejects a second query while a workflow task is open.
 import { randomBytes } from 'node:crypto';
 import { Context } from '@temporalio/activity';
-import type { WorkflowExecutionDescription, WorkflowHandle } from '@temporalio/client';
+import { WorkflowFailedError, type WorkflowExecutionDescription, type WorkflowHandle } from '@temporalio/client';
 import type { TranscriptRange } from '../../protocol/internal/activities';
 import { INTERNAL_QUERIES, type ReadRequest, type View } from '../../protocol/internal/reads';
 import type { Message } from '../../protocol/messages';
@@ -40,16 +40,16 @@ function ownWorkflow(): WorkflowHandle {
  * worker that must first replay the workflow needs longer.
  */
 async function query<T>(workflow: WorkflowHandle, name: string, argument: unknown, timeoutMs = 5000): Promise<T> {
-  const deadline = Date.now() + timeoutMs;
+  const startedAt = performance.now();
   try {
-    return await activityClient().withDeadline(deadline, () =>
+    return await activityClient().withDeadline(Date.now() + timeoutMs, () =>
       queryWithPosition(
         () => abortWithAttempt(() => workflow.describe()),
         (seen) => abortWithAttempt(() => workflow.query<T, [unknown, HistoryPosition]>(name, argument, seen)),
       ),
     );
   } catch (error) {
-    if (Date.now() < deadline - timeoutMs / 2 || timeoutMs >= LONGEST_QUERY_MS) throw error;
+    if (performance.now() - startedAt < timeoutMs / 2 || timeoutMs >= LONGEST_QUERY_MS) throw error;
     return query(workflow, name, argument, timeoutMs * 2);
   }
 }
@@ -66,19 +66,30 @@ export function describeQuickly(workflowId: string): Promise<WorkflowExecutionDe
   );
 }
 
+/** Why a workflow that has ended did not finish, if the server can say. */
+export function failureOf(workflowId: string): Promise<Error | undefined> {
+  const client = activityClient();
+  const result = (): Promise<unknown> => abortWithAttempt(() => client.workflow.getHandle(workflowId).result());
+  return client.withDeadline(Date.now() + DESCRIBE_TIMEOUT_MS, result).then(
+    () => undefined,
+    (error: unknown) => (error instanceof WorkflowFailedError ? error.cause : undefined),
+  );
+}
+
 export async function readPage(workflow: WorkflowHandle, request: ReadRequest): Promise<ViewPage> {
   const page = await query<ViewPage | null>(workflow, INTERNAL_QUERIES.read, request);
   if (!page) throw new Error('The conversation is moving to a new run.');
   return page;
 }
 
-function read(view: View): Promise<Lines> {
-  const workflow = ownWorkflow();
+function read(view: View, workflowId?: string): Promise<Lines> {
+  const workflow = workflowId === undefined ? ownWorkflow() : activityClient().workflow.getHandle(workflowId);
   return readLines((offset) => readPage(workflow, { view, offset }));
 }
 
-export async function readValue<T>(view: View): Promise<T> {
-  const [value] = parseLines<T>(await read(view));
+/** From the activity's own workflow, unless another is named. */
+export async function readValue<T>(view: View, workflowId?: string): Promise<T> {
+  const [value] = parseLines<T>(await read(view, workflowId));
   if (value === undefined) throw new Error('The workflow no longer waits for this attempt.');
   return value;
 }

@@ -1,46 +1,60 @@
 // Takes a call as far as one activity can: to its result, or to something that the workflow must wait for.
 import { Context, log } from '@temporalio/activity';
+import { PlainError } from '../../agent/disclosure';
 import { agentName } from '../../agent/hand-off';
 import { parse } from '../../agent/schema';
 import { ToolError } from '../../agent/tool-error';
-import type { Agent, RunningCall, Tool, Wait } from '../../agent/types';
-import type { Call, ToolOutcome, ToolRequest } from '../../protocol/internal/activities';
+import type { Agent, ToolCall, Tool, Wait } from '../../agent/types';
+import type { Call, ToolOutcome, ToolRequest, ToolResult } from '../../protocol/internal/activities';
 import { jsonBytes, MAX_WAIT_BYTES, tooLarge } from '../../protocol/limits';
 import { errorResult } from '../../protocol/results';
 import { faultOf } from '../claude/call-input';
 import { parseContext } from '../hooks/context';
 import { describeError } from '../runtime/retry';
 import { isPlainJson, strictJson } from '../runtime/strict-json';
+import { logIfThrown } from '../runtime/withheld';
 import { conversationId } from '../runtime/workflow-access';
-import { approvalNeeded } from './approval-rule';
+import { approvalNeeded, noteBegun } from './approval-rule';
+import { asEdited } from './edited-input';
+import type { ToolRetries } from './lost-attempts';
 import type { ProgressPublisher } from './progress';
+import { stillWaits } from './still-waits';
 import { toResult } from './tool-result';
 import { wrapped, type Progress } from './wrap-call';
+
+const NOT_CHECKED = errorResult('The call has ended, but its result could not be checked, and is not shown.');
 
 export interface ReadyCall {
   request: ToolRequest;
   agent: Agent;
   tool: Tool;
   call: Call;
+  retries: ToolRetries;
   publisher: ProgressPublisher;
 }
 
-export function maxCharsOf({ request, agent }: ReadyCall): number {
+export function maxCharsOf({ request, agent }: Pick<ReadyCall, 'request' | 'agent'>): number {
   return request.maxResultChars ?? agent.limits.maxResultChars;
+}
+
+export function isWorkflowTool({ body }: Tool): boolean {
+  return 'wait' in body && body.wait.kind === 'workflow';
 }
 
 export async function advanceCall(ready: ReadyCall, signal: AbortSignal): Promise<ToolOutcome> {
   const { request, agent, tool, call } = ready;
   const fault = faultOf(call.input);
-  const parsed = fault === undefined ? await tool.parse(call.input) : { error: fault };
+  const parsed = fault === undefined ? logIfThrown(await tool.parse(call.input)) : { error: fault };
+  // The schema has changed while the call waited. Claude must not take that for a reason to call again.
+  if ('error' in parsed && call.finished) return NOT_CHECKED;
   if ('error' in parsed)
     return errorResult(`Invalid input for ${tool.name}: ${describeError(parsed.error)}. Correct it and call again.`);
   const schema = tool.context ?? agent.context;
-  const context = schema ? await parse(schema, request.context) : { value: request.context };
+  const context = schema ? logIfThrown(await parse(schema, request.context)) : { value: request.context };
   if ('error' in context) return cannotUse(tool, context.error);
 
-  const input = call.approved?.input ?? parsed.value;
-  const details: RunningCall = {
+  const input = call.approved ? (call.approved.input ?? asEdited(call.input, parsed.value)) : parsed.value;
+  const details: ToolCall = {
     context: context.value,
     idempotencyKey: request.key,
     signal,
@@ -61,33 +75,39 @@ export async function advanceCall(ready: ReadyCall, signal: AbortSignal): Promis
 }
 
 /** The reason may quote the context, which Claude must not see. */
-export function cannotUse({ name }: { name: string }, reason: string): ToolOutcome {
+export function cannotUse({ name }: { name: string }, reason: string): ToolResult {
   log.error("The conversation's context does not fit a tool. See upgrade({ context })", { tool: name, reason });
   return errorResult(`${name} cannot be used in this conversation.`);
 }
 
-async function proceed(ready: ReadyCall, input: unknown, details: RunningCall): Promise<Progress> {
-  const { request, agent, tool, call } = ready;
+async function proceed(ready: ReadyCall, input: unknown, details: ToolCall): Promise<Progress> {
+  const { request, agent, tool, call, retries } = ready;
   const { body } = tool;
   if (call.finished) {
     const { result, value = result.content } = call.finished;
     if (result.isError) throw new ToolError(result.content);
     return { value };
   }
-  const approval =
-    call.approved || call.waiting ? undefined : await approvalNeeded(tool, request.tool, input, details.context);
+  const isCleared = call.approved ?? call.waiting;
+  const approval = isCleared ? undefined : await approvalNeeded(tool, request.tool, retries, input, details.context);
   if (approval) return { outcome: approval };
 
-  const rest = { maxChars: maxCharsOf(ready), wrapped: agent.wrapCall ? (true as const) : undefined };
+  const comesBack = agent.wrapCall !== undefined || isWorkflowTool(tool);
+  const rest = { maxChars: maxCharsOf(ready), wrapped: comesBack ? (true as const) : undefined };
   if ('handOff' in body) return { outcome: { type: 'hand_off', agent: agentName(body.handOff) } };
   if ('agent' in body)
     return {
       outcome: { type: 'delegate', agent: body.agent.name, message: (input as { task: string }).task, ...rest },
     };
-  details.signal.throwIfAborted();
-  if ('run' in body) return { value: await body.run(input, details) };
+  if ('run' in body) {
+    if (!isCleared) await noteBegun(tool, retries);
+    details.signal.throwIfAborted();
+    return { value: await body.run(input, details) };
+  }
   if (!call.waiting) return { outcome: { ...waitFor(body.wait, input, call, details), ...rest } };
-  await body.wait.start?.(input, details);
+  const isWanted = await stillWaits(request.key, request.parentId);
+  details.signal.throwIfAborted();
+  if (isWanted) await body.wait.start?.(input, details);
   return { outcome: { type: 'started' } };
 }
 
@@ -95,11 +115,11 @@ function waitFor(
   wait: Wait,
   input: unknown,
   call: Call,
-  details: RunningCall,
+  details: ToolCall,
 ): Omit<Extract<ToolOutcome, { type: 'wait' }>, 'maxChars'> {
   const { kind, background, start, workflow, maxInARow } = wait;
   const args = workflow && (JSON.parse(strictJson(workflow.args(input, details))) as unknown[]);
-  if (args && !Array.isArray(args)) throw new Error('args must return a list.');
+  if (args && !Array.isArray(args)) throw new PlainError('args must return a list.');
   const bytes = Math.max(jsonBytes(call.input), jsonBytes(args));
   if (bytes > MAX_WAIT_BYTES)
     throw new ToolError(`The call did not run. ${tooLarge('Its input', bytes, MAX_WAIT_BYTES)}`);

@@ -1,8 +1,11 @@
 import { log } from '@temporalio/activity';
+import { NotRun } from '../../agent/not-run';
 import type { Tool } from '../../agent/types';
 import type { ToolOutcome } from '../../protocol/internal/activities';
 import type { PinnedTool } from '../../protocol/internal/definition';
+import { errorResult } from '../../protocol/results';
 import { isPlainJson } from '../runtime/strict-json';
+import { saveToolRetries, type ToolRetries } from './lost-attempts';
 import { runUserCode } from './user-code';
 
 /**
@@ -12,12 +15,15 @@ import { runUserCode } from './user-code';
 export async function approvalNeeded(
   { name, policy }: Tool,
   { gated, approvalTimeoutMs }: PinnedTool,
+  { begun }: ToolRetries,
   input: unknown,
   context: unknown,
 ): Promise<ToolOutcome | undefined> {
   const approval = policy.approval ?? (gated && { timeoutMs: approvalTimeoutMs });
   if (!approval) return undefined;
   const when = gated ? undefined : policy.approval?.when;
+  // Nobody is asked about a call that has begun, because a denial would tell Claude that it did not run.
+  if (begun) return when ? undefined : errorResult(`${name} has come to need approval, so it was not tried again.`);
   try {
     // Only `false` skips approval. A rule that forgot to return a value must not let the call run.
     if (when && (await runUserCode(`The approval rule of ${name}`, () => when(input, { context }))) === false)
@@ -27,4 +33,14 @@ export async function approvalNeeded(
   }
   // Show the input with its defaults and transforms applied, so that the person approves exactly what will run.
   return { type: 'needs_approval', timeoutMs: approval.timeoutMs, ...(isPlainJson(input) && { validated: input }) };
+}
+
+/** A rule may read what the call changes, and answer otherwise the next time. So its answer must outlive a crash. */
+export async function noteBegun({ policy }: Tool, retries: ToolRetries): Promise<void> {
+  if (retries.begun) return;
+  retries.begun = true;
+  if (!policy.approval?.when) return;
+  await saveToolRetries(retries).catch((cause: unknown) => {
+    throw new NotRun('Temporal could not record that the call needs no approval.', undefined, { cause });
+  });
 }

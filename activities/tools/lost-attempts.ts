@@ -17,6 +17,8 @@ export interface ToolRetries extends RetryState {
   crashes?: number;
   /** Attempts that are known to have had no effect. */
   notRun?: number;
+  /** An attempt has got past the approval rule, and has begun to run the tool. */
+  begun?: true;
 }
 
 /** Ends when every call in this process that is on its last chance has ended. */
@@ -28,9 +30,17 @@ export function savedToolRetries(): ToolRetries {
   const saved = savedRetryState();
   if (attempt === 1) return saved;
   // A first attempt records nothing before it runs, so one that has not reported its end counts as a crash.
-  const { crashes = Math.min(attempt - 1 - saved.failures, 1), notRun } = (heartbeatDetails ??
-    {}) as Partial<ToolRetries>;
-  return { ...saved, crashes, notRun };
+  const details = (heartbeatDetails ?? {}) as Partial<ToolRetries>;
+  const { crashes = Math.min(attempt - 1 - saved.failures, 1), notRun, begun } = details;
+  return { ...saved, crashes, notRun, begun };
+}
+
+/** Returns once Temporal has them, so that they survive a crash. */
+export function saveToolRetries(retries: ToolRetries): Promise<void> {
+  const context = Context.current();
+  // In a repeated attempt the worker has had a heartbeat already, which must not arrive last.
+  if (context.info.attempt > 1) context.heartbeat(retries);
+  return heartbeatNow(retries);
 }
 
 /** The number of lost attempts, if they are too many for the call to have another. */
@@ -59,8 +69,7 @@ export async function countingCrashes<T>(retries: ToolRetries, signal: AbortSign
   const attempt = async (): Promise<T> => {
     if (context.info.attempt === 1) return run();
     retries.crashes = crashes + 1;
-    context.heartbeat(retries);
-    await untilAborted(signal, () => heartbeatNow(retries));
+    await untilAborted(signal, () => saveToolRetries(retries));
     return run();
   };
   try {

@@ -1,11 +1,11 @@
-import { CompleteAsyncError, Context, log } from '@temporalio/activity';
-import { ApplicationFailure } from '@temporalio/common';
+import { Context, log } from '@temporalio/activity';
 import { isDecline } from '../../agent/decline';
+import { disclose, PlainError } from '../../agent/disclosure';
 import { NotRun } from '../../agent/not-run';
-import { resolvePolicy } from '../../agent/tool';
 import { isToolError } from '../../agent/tool-error';
+import type { Agent, Policy, Tool } from '../../agent/types';
 import type { Call, ToolOutcome, ToolRequest, ToolResult } from '../../protocol/internal/activities';
-import type { PinnedTool } from '../../protocol/internal/definition';
+import type { Definition } from '../../protocol/internal/definition';
 import { jsonBytes } from '../../protocol/limits';
 import { hiddenFrom010, MAX_INLINE_BYTES, type Parcel, type Returned } from '../../protocol/pages';
 import { errorResult, NO_ROOM } from '../../protocol/results';
@@ -13,30 +13,23 @@ import { parseContext } from '../hooks/context';
 import { withHeartbeats, type AttemptControl } from '../runtime/heartbeat';
 import { countToolAttempt } from '../runtime/metrics';
 import { isOrphaned, ORPHANED } from '../runtime/parent';
-import { backoffMs, describeError, describeWithCauses, retryAfter } from '../runtime/retry';
+import { describeWithCauses, retryAfter } from '../runtime/retry';
 import type { WorkerState } from '../runtime/worker-state';
 import { toParcel, readValue } from '../runtime/workflow-access';
-import { advanceCall, cannotUse, maxCharsOf, type ReadyCall } from './advance-call';
-import {
-  countingCrashes,
-  mayHaveCrashedLocally,
-  savedToolRetries,
-  tooManyLost,
-  type ToolRetries,
-} from './lost-attempts';
+import { advanceCall, cannotUse, isWorkflowTool, maxCharsOf, type ReadyCall } from './advance-call';
+import { afterEarlierAttempt, DEFAULT_POLICY, judgeFailure, OUTCOME_UNKNOWN } from './failures';
+import { findListed, sourcesOf } from './find-tool';
+import { countingCrashes, mayHaveCrashedLocally, savedToolRetries, tooManyLost } from './lost-attempts';
 import { ProgressPublisher } from './progress';
-import { listTools } from './sources';
-import { toErrorResult } from './tool-result';
-import { runUserCode, UncaughtError } from './user-code';
+import { toResult } from './tool-result';
+import { runUserCode } from './user-code';
+import { withoutErrorText } from './workflow-result';
 
-const DEFAULT_POLICY = resolvePolicy({});
-
-const OUTCOME_UNKNOWN =
-  'Outcome unknown: it may or may not have taken effect. It was not run again. Check before you repeat it.';
-
-interface Attempt extends ReadyCall {
+interface Attempt extends Omit<ReadyCall, 'agent' | 'tool'> {
   worker: WorkerState;
-  retries: ToolRetries;
+  control: AttemptControl;
+  /** An earlier attempt of this activity may have had an effect. */
+  mayHaveRun: boolean;
 }
 
 export function runTool(worker: WorkerState, request: ToolRequest): Promise<Returned<ToolOutcome>> {
@@ -55,8 +48,11 @@ export function runTool(worker: WorkerState, request: ToolRequest): Promise<Retu
   const report = (): unknown => ({ ...retries, progress: publisher?.details });
   const work = async (control: AttemptControl): Promise<Returned<ToolOutcome>> => {
     publisher = new ProgressPublisher(worker, request, control, report);
-    const outcome = await reachOutcome(worker, request, retries, control, publisher).finally(() => publisher?.end());
-    const parcel = await pack(outcome);
+    const call = await readCall(request);
+    const mayHaveRun = info.attempt - 1 > (retries.notRun ?? 0) && !onlyChecks(request, call) && !call.finished;
+    const attempt = { worker, request, call, retries, control, publisher, mayHaveRun };
+    const outcome = await reachOutcome(attempt).finally(() => publisher?.end());
+    const parcel = await pack(mayHaveRun ? afterEarlierAttempt(outcome) : outcome);
     return isBeyond010(outcome) ? hiddenFrom010(parcel) : parcel;
   };
   return withHeartbeats(worker, work, { report });
@@ -67,130 +63,109 @@ function isBeyond010(outcome: ToolOutcome): boolean {
   return outcome.type === 'wait' || outcome.type === 'hand_off' || (outcome.type === 'delegate' && !!outcome.wrapped);
 }
 
-async function reachOutcome(
-  worker: WorkerState,
-  request: ToolRequest,
-  retries: ToolRetries,
-  control: AttemptControl,
-  publisher: ProgressPublisher,
-): Promise<ToolOutcome> {
-  const { attempt, isLocal } = Context.current().info;
-  const pinned = request.tool;
+async function readCall(request: ToolRequest): Promise<Call> {
   const call = request.call ?? (await readValue<Call>({ name: 'held', key: request.key }));
-  const agent = worker.agents.get(request.hookOwner ?? request.agent);
-  let tool = agent?.tools.find(({ name }) => name === pinned.name);
-  const source = tool ? undefined : agent?.sources.find(({ name }) => name === pinned.source);
-  let unreachable: string | undefined;
-  try {
-    if (source) {
-      // The server's headers may depend on the context, so one that does not fit must not reach them.
-      const context = await parseContext(agent, request.context);
-      if ('error' in context && attempt === 1) return cannotUse(pinned, context.error);
-      if ('error' in context) return errorResult(`${pinned.name} can no longer be used. ${OUTCOME_UNKNOWN}`);
-      const listed = await listTools(source, context.value, control.signal);
-      tool = listed.find(({ name }) => name === pinned.name);
-    }
-  } catch (error) {
-    control.signal.throwIfAborted();
-    unreachable = describeError(error);
-  }
+  return call.finished ? { ...call, finished: await withoutErrorText(request, call.finished) } : call;
+}
 
-  // No earlier attempt can have run the tool if the call still awaits approval or its wait, or has finished.
-  const cannotHaveRun = (pinned.gated && !call.approved) || (pinned.waits && !call.waiting) || call.finished;
-  if ((pinned.atMostOnce || tool?.policy.atMostOnce) && attempt - 1 > (retries.notRun ?? 0) && !cannotHaveRun) {
-    return errorResult(`The worker was lost during this call. ${OUTCOME_UNKNOWN}`);
-  }
+/** The call still awaits its approval or its wait, so this activity cannot run the tool. */
+function onlyChecks({ tool }: ToolRequest, call: Call): boolean {
+  return Boolean((tool.gated && !call.approved) || (tool.waits && !call.waiting));
+}
+
+async function reachOutcome(attempt: Attempt): Promise<ToolOutcome> {
+  const { worker, request, call, retries, control } = attempt;
+  const pinned = request.tool;
+  const agent = worker.agents.get(request.hookOwner ?? request.agent);
+  const lostWorker = errorResult(`The worker was lost during this call. ${OUTCOME_UNKNOWN}`);
+  if (pinned.atMostOnce && attempt.mayHaveRun) return lostWorker;
   if (await isOrphaned(request.parentId)) return errorResult(ORPHANED);
-  if (unreachable !== undefined) return handleUnreachableSource(worker, pinned, retries, unreachable);
-  if (!agent || !tool || (request.hookOwner !== undefined && !agent.wrapCall)) return { type: 'missing' };
-  if (isLocal && (!tool.policy.local || (await mayHaveCrashedLocally()))) return { type: 'not_local' };
+  if (!agent) return { type: 'missing' };
+  const tool = agent.tools.find(({ name }) => name === pinned.name) ?? (await listedTool(attempt, agent));
+  if (tool && 'type' in tool) return tool;
+  if (tool?.policy.atMostOnce && attempt.mayHaveRun) return lostWorker;
+  if (request.hookOwner !== undefined && !agent.wrapCall) {
+    if (!call.finished || (tool && !isWorkflowTool(tool)) || (await expectsWrapCall())) return { type: 'missing' };
+    const { result, value = result.content } = call.finished;
+    return result.isError ? result : toResult(value, maxCharsOf({ request, agent }));
+  }
+  if (!tool) return { type: 'missing' };
+  if (Context.current().info.isLocal && (!canBeLocal(tool.policy) || (await mayHaveCrashedLocally())))
+    return { type: 'not_local' };
   const lost = tooManyLost(retries);
   if (lost) {
     log.error('A call keeps losing its worker, so it is not run again', { tool: tool.name, lost });
     return errorResult(`The worker was lost during ${lost} attempts at this call. ${OUTCOME_UNKNOWN}`);
   }
   if (pinned.atMostOnce || tool.policy.atMostOnce) control.outliveShutdown();
-  const ready = { worker, request, agent, tool, call, retries, publisher };
-  return countingCrashes(retries, control.signal, () => runWithTimeout(ready, control.signal));
+  return countingCrashes(retries, control.signal, () => runWithTimeout({ ...attempt, agent, tool }));
 }
 
-/** An MCP server that cannot be reached may be restarting, so the call gets as many attempts as a failing tool does. */
-function handleUnreachableSource(
-  worker: WorkerState,
-  { atMostOnce }: PinnedTool,
-  retries: ToolRetries,
-  reason: string,
-): ToolResult {
-  if (!atMostOnce && ++retries.failures < DEFAULT_POLICY.maximumAttempts)
-    throw retryAfter(worker, 'ToolFailed', reason, backoffMs(retries.failures, DEFAULT_POLICY.initialIntervalMs));
-  const repeated = Context.current().info.attempt > 1;
-  return errorResult(repeated ? `${reason} An earlier attempt at this call may have taken effect.` : reason);
+/** The tool as its source lists it today, or the call's result if the source cannot be asked. */
+async function listedTool(attempt: Attempt, agent: Agent): Promise<Tool | ToolResult | undefined> {
+  const { request, control } = attempt;
+  const sources = sourcesOf(agent, request.tool.name);
+  if (sources.length === 0) return undefined;
+  // A server's headers may depend on the context, so one that does not fit must not reach them.
+  const context = await parseContext(agent, request.context);
+  if ('error' in context) return cannotUse(request.tool, context.error);
+  try {
+    return await findListed(sources, request.tool.name, context.value, control.signal);
+  } catch (cause) {
+    control.signal.throwIfAborted();
+    const isClear = cause instanceof NotRun || isToolError(cause) || isDecline(cause);
+    const error = isClear ? cause : new NotRun(disclose(cause), undefined, { cause });
+    return failOrRetry({ ...attempt, agent }, DEFAULT_POLICY, error);
+  }
 }
 
-async function runWithTimeout(attempt: Attempt, interrupted: AbortSignal): Promise<ToolOutcome> {
-  const { agent, tool } = attempt;
+/** A workflow's result comes back whether or not there is a hook for it, and the request does not say which. */
+async function expectsWrapCall(): Promise<boolean> {
+  return (await readValue<Definition>({ name: 'definition' })).hooks?.includes('wrapCall') === true;
+}
+
+/** A local activity has no heartbeats, in which to remember what an approval rule said. */
+function canBeLocal({ local, approval }: Policy): boolean {
+  return local && !approval?.when;
+}
+
+async function runWithTimeout(attempt: Attempt & ReadyCall): Promise<ToolOutcome> {
+  const { agent, tool, control } = attempt;
   const timeout = new AbortController();
   const timer = setTimeout(
-    () => timeout.abort(new Error(`It timed out after ${tool.policy.timeoutMs} ms.`)),
+    () => timeout.abort(new PlainError(`It timed out after ${tool.policy.timeoutMs} ms.`)),
     tool.policy.timeoutMs,
   );
-  const signal = AbortSignal.any([interrupted, timeout.signal]);
+  const signal = AbortSignal.any([control.signal, timeout.signal]);
   const startedAt = performance.now();
-  const count = (outcome: 'ok' | 'error' | 'retry'): void =>
-    countToolAttempt(agent.name, tool.name, outcome, performance.now() - startedAt);
+  let counted: 'ok' | 'error' | 'retry' | undefined;
   try {
-    const outcome = await runUserCode(tool.name, (own) => advanceCall(attempt, own), signal);
-    if (outcome.type === 'result') count(outcome.isError ? 'error' : 'ok');
+    const outcome = await runUserCode(tool.name, (own) => advanceCall(attempt, own), signal).catch((error: unknown) => {
+      control.signal.throwIfAborted();
+      counted = 'retry';
+      return failOrRetry(attempt, tool.policy, error);
+    });
+    if (outcome.type === 'result') counted = outcome.isError ? 'error' : 'ok';
     return outcome;
-  } catch (error) {
-    interrupted.throwIfAborted();
-    if (error instanceof NotRun) return handleNotRun(attempt, error);
-    const result = giveUp(attempt, error);
-    count(result ? 'error' : 'retry');
-    if (result) return result;
-    const { worker, retries } = attempt;
-    const asked =
-      error instanceof ApplicationFailure && Number.isFinite(error.nextRetryDelay)
-        ? (error.nextRetryDelay as number)
-        : undefined;
-    throw retryAfter(
-      worker,
-      'ToolFailed',
-      describeWithCauses(error),
-      asked ?? backoffMs(retries.failures, tool.policy.initialIntervalMs),
-    );
   } finally {
     clearTimeout(timer);
+    if (counted) countToolAttempt(agent.name, tool.name, counted, performance.now() - startedAt);
   }
 }
 
-function handleNotRun({ worker, tool, retries }: Attempt, { message, retryAfterMs }: NotRun): ToolResult {
-  retries.notRun = (retries.notRun ?? 0) + 1;
-  const { maximumAttempts, initialIntervalMs } = tool.policy.atMostOnce ? DEFAULT_POLICY : tool.policy;
-  if (++retries.failures < maximumAttempts)
-    throw retryAfter(worker, 'ToolFailed', message, retryAfterMs ?? backoffMs(retries.failures, initialIntervalMs));
-  return errorResult(`${tool.name} did not run: ${message}`);
-}
-
-/** The error result for a failed attempt, or nothing if it should be retried. */
-function giveUp(attempt: Attempt, error: unknown): ToolResult | undefined {
-  const { request, tool, retries } = attempt;
-  if (isToolError(error)) return toErrorResult(error.content, maxCharsOf(attempt));
-  if (isDecline(error)) return { ...errorResult(`Declined: ${describeError(error)}`), declined: describeError(error) };
-  // The tool may still be running, and another attempt would meet the same bug.
-  if (error instanceof UncaughtError) return errorResult(`${error.message}. ${OUTCOME_UNKNOWN}`);
-  const failures = ++retries.failures;
-  log.warn('Tool failed', { tool: tool.name, failures, error });
-  if (error instanceof CompleteAsyncError) {
-    return errorResult(
-      `${tool.name} threw CompleteAsyncError, which a tool cannot use. ${OUTCOME_UNKNOWN} ` +
-        'A tool whose result comes later must be marked external.',
-    );
-  }
-  const isFinal = error instanceof ApplicationFailure && error.nonRetryable;
-  // After a dropped connection, as after a timeout, we cannot know whether the call took effect.
-  if (!isFinal && (tool.policy.atMostOnce || request.tool.atMostOnce))
-    return errorResult(`${tool.name} did not finish (${describeWithCauses(error)}). ${OUTCOME_UNKNOWN}`);
-  if (!isFinal && failures < tool.policy.maximumAttempts) return undefined;
-  return errorResult(`${tool.name} failed${failures > 1 ? ` ${failures} times` : ''}: ${describeWithCauses(error)}`);
+/** Returns the error result, or throws the failure that asks Temporal for another attempt. */
+function failOrRetry(attempt: Attempt & { agent: Agent }, policy: Policy, error: unknown): ToolResult {
+  const { worker, request, call, retries } = attempt;
+  const judged = judgeFailure(
+    {
+      name: request.tool.name,
+      policy: { ...policy, atMostOnce: policy.atMostOnce || request.tool.atMostOnce === true },
+      retries,
+      maxChars: maxCharsOf(attempt),
+      onlyChecks: onlyChecks(request, call),
+    },
+    error,
+  );
+  if ('type' in judged) return judged;
+  throw retryAfter(worker, 'ToolFailed', describeWithCauses(error), judged.delayMs);
 }

@@ -1,4 +1,5 @@
 // Turns whatever a tool returns into content that the API accepts.
+import { disclose } from '../../agent/disclosure';
 import type { ToolResult } from '../../protocol/internal/activities';
 import { jsonBytes, MAX_MESSAGE_BYTES, tooLarge } from '../../protocol/limits';
 import {
@@ -9,12 +10,14 @@ import {
   type Block,
   type ResultContent,
 } from '../../protocol/messages';
-import { cutText } from '../../protocol/pages';
-import { cutNotice, cutResultText, errorResult } from '../../protocol/results';
+import { errorResult } from '../../protocol/results';
 import { describeError } from '../runtime/retry';
 import { strictJson } from '../runtime/strict-json';
+import { logWithheld } from '../runtime/withheld';
+import { cutBlocks, cutMiddle } from './cut-result';
 
 const NO_OUTPUT = '(no output)';
+const CIRCULAR = 'Converting circular structure';
 /** From here on JSON has an exponent, which nobody takes for exact digits. */
 const EXPONENT_FROM = 1e21;
 const MAX_NUMBERS_NAMED = 5;
@@ -22,9 +25,12 @@ const MAX_NUMBERS_NAMED = 5;
 export function toResult(value: unknown, maxChars: number): ToolResult {
   let content: ResultContent;
   try {
-    content = wellFormed(toContent(value, maxChars));
+    // A slice keeps the whole of its string alive, for as long as the result is cached. A copy does not.
+    content = wellFormed(JSON.parse(strictJson(toContent(value, maxChars))) as ResultContent);
   } catch (error) {
-    const reason = describeError(error).split('\n')[0];
+    // A getter or a `toJSON` of the tool's may have thrown it.
+    logWithheld("A tool's result cannot be shown as JSON", error);
+    const reason = describeError(error).startsWith(CIRCULAR) ? CIRCULAR : disclose(error);
     return errorResult(`The tool ran, but its result cannot be shown as JSON: ${reason}. This is a fault in the tool.`);
   }
   const bytes = jsonBytes(content);
@@ -46,13 +52,13 @@ function toContent(value: unknown, maxChars: number): ResultContent {
     items.length > 0 && items.every(isResultBlock) && (Array.isArray(value) || items[0]?.type !== 'text');
   if (isBlocks) {
     const blocks = cutBlocks(
-      (JSON.parse(strictJson(items)) as Block[]).filter((block) => !isBlankText(block)),
+      items.filter((block) => !isBlankText(block)),
       maxChars,
     );
     return blocks.length > 0 ? (blocks as ResultContent) : NO_OUTPUT;
   }
   if (value !== undefined && typeof value !== 'string') return toJsonText(value, maxChars);
-  return value?.trim() ? cutResultText(value, maxChars) : NO_OUTPUT;
+  return value?.trim() ? cutMiddle(value, maxChars) : NO_OUTPUT;
 }
 
 /**
@@ -66,7 +72,7 @@ function toJsonText(value: unknown, maxChars: number): string {
     if (Math.abs(number) > Number.MAX_SAFE_INTEGER && Math.abs(number) < EXPONENT_FROM) inexact.add(number);
     return number;
   });
-  const text = cutResultText(json, maxChars);
+  const text = cutMiddle(json, maxChars);
   if (inexact.size === 0) return text;
   const named = [...inexact].slice(0, MAX_NUMBERS_NAMED).join(', ');
   return `${text}\n\n[Numbers past 2^53 may have been rounded, so do not use them as ids or exact amounts: ${named}${inexact.size > MAX_NUMBERS_NAMED ? ' and others' : ''}.]`;
@@ -89,15 +95,4 @@ function isResultBlock(item: unknown): item is Block {
     default:
       return false;
   }
-}
-
-function cutBlocks(blocks: Block[], maxChars: number): Block[] {
-  let total = 0;
-  const kept = blocks.flatMap((block): Block[] => {
-    if (block.type !== 'text') return [block];
-    const cut = { ...block, text: cutText(block.text, Math.max(maxChars - total, 0)) };
-    total += block.text.length;
-    return isBlankText(cut) ? [] : [cut];
-  });
-  return total > maxChars ? [...kept, { type: 'text', text: cutNotice(maxChars, total) }] : kept;
 }

@@ -3,12 +3,13 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import { setImmediate as nextLoopTurn } from 'node:timers/promises';
 import { inspect } from 'node:util';
 import { Context } from '@temporalio/activity';
+import { disclose, PlainError } from '../../agent/disclosure';
 import { isToolError } from '../../agent/tool-error';
 import { describeWithCauses } from '../runtime/retry';
 import { untilAborted } from '../runtime/until-aborted';
 
 /** User code raised an error outside its own promise: in a timer, an event listener or a promise that nobody awaits. */
-export class UncaughtError extends Error {}
+export class UncaughtError extends PlainError {}
 
 /** Timers, promises and sockets inherit this from the code that made them, and so lead an error back to its owner. */
 const owners = new AsyncLocalStorage<(error: unknown) => void>();
@@ -29,7 +30,8 @@ export async function runUserCode<T>(
   const owner = (thrown: unknown): void => {
     const error = readable(thrown);
     log.error(`${name} left an error uncaught${ended ? ', after it had ended' : ''}`, { error });
-    if (!ended) controller.abort(new UncaughtError(`${name} left an error uncaught (${describeWithCauses(error)})`));
+    if (!ended)
+      controller.abort(new UncaughtError(`${name} left an error uncaught (${disclose(error)})`, { cause: error }));
   };
   // Abort listeners are user code too, and they run in the context of whoever aborts.
   const abort = (): void => owners.run(owner, () => controller.abort(signal?.reason));
@@ -59,7 +61,7 @@ export function passToOwner(error: unknown): boolean {
 /** Anything can be thrown, even an object whose getters throw. */
 function readable(thrown: unknown): unknown {
   try {
-    inspect([thrown, describeWithCauses(thrown), isToolError(thrown) && thrown.content]);
+    inspect([thrown, describeWithCauses(thrown), disclose(thrown), isToolError(thrown) && thrown.content]);
     return thrown;
   } catch {
     return new Error('an error that cannot be read');

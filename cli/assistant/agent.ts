@@ -15,9 +15,13 @@ export function createAssistant(workdir: string): Agent {
       fromRunnableTool(guarded(sdk.betaReadTool({ workdir }), workdir), forSecrets),
       fromRunnableTool(guarded(sdk.betaGlobTool({ workdir }), workdir)),
       fromRunnableTool(guarded(sdk.betaGrepTool({ workdir }), workdir), forSecrets),
-      fromRunnableTool(guarded(sdk.betaWriteTool({ workdir }), workdir), { approval: true }),
+      fromRunnableTool(guarded(sdk.betaWriteTool({ workdir }), workdir), { shared: true, approval: true }),
       // A repeated edit could apply twice.
-      fromRunnableTool(guarded(sdk.betaEditTool({ workdir }), workdir), { approval: true, atMostOnce: true }),
+      fromRunnableTool(guarded(sdk.betaEditTool({ workdir }), workdir), {
+        shared: true,
+        approval: true,
+        atMostOnce: true,
+      }),
     ],
   });
 }

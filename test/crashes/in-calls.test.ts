@@ -83,7 +83,7 @@ test('a tool that loses three attempts with its workers still gets three of its 
   expect(ran()).toEqual(fates);
   expect(asked()).toEqual([1, 2]);
   expect(resultsIn(claude.requests[1])).toMatchObject([
-    { is_error: true, content: 'unlucky failed 3 times: The printer is on fire.' },
+    { is_error: true, content: 'unlucky failed 3 times: Error. It may have taken effect. Check before you repeat it.' },
   ]);
 }, 180_000);
 

@@ -39,11 +39,11 @@ test.each([
     expect(await whileAlive(turn.result())).toMatchObject({ text: 'Done' });
 
     expect(resultsIn(claude.requests[1]).map(({ content }) => content)).toEqual([
-      expect.stringMatching(/^floats left an error uncaught \(Floated\)\. Outcome unknown/),
-      expect.stringMatching(/^timer left an error uncaught \(Ticked\)/),
-      expect.stringMatching(/^emitter left an error uncaught \(Emitted\)/),
+      expect.stringMatching(/^floats left an error uncaught \(Error\)\. Outcome unknown/),
+      expect.stringMatching(/^timer left an error uncaught \(Error\)/),
+      expect.stringMatching(/^emitter left an error uncaught \(Error\)/),
       expect.stringMatching(/^unreadable left an error uncaught/),
-      'listener failed: It timed out after 20 ms.',
+      'listener failed: It timed out after 20 ms. It may have taken effect. Check before you repeat it.',
       'ok',
       'ok',
       expect.stringContaining('denied'),

@@ -1,15 +1,20 @@
+import { randomUUID } from 'node:crypto';
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
 import { betaTool } from '@anthropic-ai/sdk/helpers/beta/json-schema';
 import { mcpTool } from '@anthropic-ai/sdk/helpers/beta/mcp';
 import { betaStandardSchemaTool } from '@anthropic-ai/sdk/helpers/beta/standard-schema';
 import { betaZodTool } from '@anthropic-ai/sdk/helpers/beta/zod';
 import { ToolError } from '@anthropic-ai/sdk/lib/tools/ToolError';
+import { betaAgentToolset20260401, betaBashTool } from '@anthropic-ai/sdk/tools/agent-toolset/node';
 import { BetaLocalFilesystemMemoryTool, betaMemoryTool } from '@anthropic-ai/sdk/tools/memory/node';
 import { fromRunnableTool } from 'durable-claude';
 import { reply } from 'durable-claude/testing';
 import { z } from 'zod';
 import { researcher, sales } from '../../examples/existing-tools/agents';
+import { createCompanion } from '../../examples/guide/workspaces';
 import { newFolder, resultsOf, textOf } from '../fixtures/mcp';
-import { answer, latch, resultsIn, setUp, tool, untilStatus } from '../support';
+import { answer, eventually, latch, newId, resultsIn, setUp, tool, untilStatus } from '../support';
 
 const zodTool = (name, run, options = {}) =>
   betaZodTool({ name, description: `The ${name} tool.`, inputSchema: z.object({}), run, ...options });
@@ -53,7 +58,7 @@ describe("the Anthropic SDK's runnable tools", () => {
     const tools = [
       fromRunnableTool(zodTool('refuse', refuse)),
       fromRunnableTool(zodTool('flaky', flaky), { retry: { initialInterval: 10 } }),
-      fromRunnableTool(memory, { retry: { maximumAttempts: 1 } }),
+      fromRunnableTool(memory, { shared: true }),
     ];
     const world = await setUp({ tools, parallelCalls: false });
     const [refused, retried, , note, absent] = await resultsOf(
@@ -67,12 +72,28 @@ describe("the Anthropic SDK's runnable tools", () => {
     expect([refused.is_error, textOf(refused), refuse.mock.calls.length]).toEqual([true, 'No such order', 1]);
     expect([textOf(retried), ids]).toEqual(['Through', [retried.tool_use_id, retried.tool_use_id]]);
     expect(textOf(note)).toContain('Likes tea');
-    expect(textOf(absent)).toMatch(/^memory failed: .*does not exist/);
+    expect(textOf(absent)).toMatch(/^The path .*does not exist/);
     expect(world.claude.requests[0].body.tools[2]).toEqual({
       type: 'memory_20250818',
       name: 'memory',
       cache_control: { type: 'ephemeral' },
     });
+  });
+
+  test('an error of the user’s own code in one of them stays away from Claude', async () => {
+    const leak = () => {
+      throw new RangeError('postgres://app:secret@db');
+    };
+    const retry = { maximumAttempts: 1 };
+    const tools = [
+      fromRunnableTool(zodTool('run', leak), { retry }),
+      fromRunnableTool(zodTool('parse', leak, { inputSchema: z.object({ a: z.string().refine(leak) }) })),
+      fromRunnableTool(betaMemoryTool({ view: leak } as any), { retry, shared: true }),
+    ];
+    const calls = [['run'], ['parse', { a: '' }], ['memory', { command: 'view', path: '/memories' }]];
+    const results = await resultsOf(await setUp({ tools }), ...calls);
+    expect(results.map(textOf)).toEqual(calls.map(() => expect.stringContaining('RangeError')));
+    expect(JSON.stringify(results)).not.toContain('secret');
   });
 
   test('an approval rule sees the parsed input, and a stop reaches the signal', async () => {
@@ -94,6 +115,82 @@ describe("the Anthropic SDK's runnable tools", () => {
     expect(resultsIn(claude.requests[1]).map(textOf)).toEqual(['900 cents', '500 cents']);
     await chat.stop();
     expect((await aborted.opened).type).toBe('abort');
+  });
+});
+
+describe('a tool that keeps state', () => {
+  test('is refused unless it is made for each conversation, or shared on purpose', () => {
+    const all = [betaMemoryTool({} as any), ...betaAgentToolset20260401({ workdir: newFolder() })];
+    const refusal = (runnable, options?) => {
+      try {
+        return void fromRunnableTool(runnable, options);
+      } catch (error) {
+        return error.message;
+      }
+    };
+    expect(all.filter((each) => refusal(each)).map(({ name }) => name)).toEqual(['memory', 'bash', 'write', 'edit']);
+    expect(refusal({ ...all[1], name: 'shell' })).toMatch(/"shell".*a function.*shared: true/);
+    expect(all.filter((each) => refusal(each, { shared: true }))).toEqual([]);
+    expect(refusal(() => all[0], { shared: true })).toMatch(/shared cannot go with a function/);
+    expect(refusal(() => all[0], { aproval: true })).toMatch(/"aproval" is unknown/);
+  });
+
+  test('keeps one owner’s files and shell from another, and one’s stop leaves the other’s shell alive', async () => {
+    const root = newFolder();
+    const tools = [...createCompanion(root).sources, fromRunnableTool(() => betaBashTool({ workdir: root }))];
+    const { agents, claude } = await setUp({ tools });
+    const [ann, bob] = [randomUUID(), randomUUID()].map((userId) =>
+      agents.conversation('test', { id: newId(), context: { userId } }),
+    );
+    const call = async (chat, name, input) => {
+      claude.play([reply.call(name, input), 'Done']);
+      await answer(chat, 'Go');
+      return textOf(resultsIn(claude.requests.at(-1))[0]);
+    };
+    const view = { command: 'view', path: '/memories/a.txt' };
+    await call(ann, 'memory', { ...view, command: 'create', file_text: 'Likes tea' });
+    await call(ann, 'bash', { command: 'PIN=1234' });
+    expect(await call(bob, 'memory', view)).toContain('does not exist');
+    expect(await call(bob, 'bash', { command: 'echo "[$PIN]"' })).toBe('[]');
+
+    claude.play([reply.call('bash', { command: 'touch started; sleep 60' })]);
+    await bob.send('Go');
+    await eventually(() => existsSync(join(root, 'started')));
+    await bob.stop();
+    expect(await call(ann, 'memory', view)).toContain('Likes tea');
+    expect(await call(ann, 'bash', { command: 'echo "[$PIN]"' })).toBe('[1234]');
+  });
+
+  test('that a function makes can be chosen by prepare, approved with an edit, and is closed with its worker', async () => {
+    const close = jest.fn();
+    const inputSchema = z.object({ n: z.number() });
+    const make = (name) => (call) => zodTool(name, ({ n }) => `${n} in ${call.conversationId}`, { inputSchema, close });
+    const { chat, claude, worker, id } = await setUp({
+      tools: [fromRunnableTool(make('hidden')), fromRunnableTool(make('count'), { approval: true })],
+      prepare: () => ({ tools: ['count'] }),
+      script: [reply.call('count', { n: 1 }), 'Done'],
+    });
+    const turn = await chat.send('Go');
+    await chat.approve((await untilStatus(chat, 'needs_approval')).approvals[0].id, { input: { n: 2 } });
+    await turn.result();
+    expect(claude.requests[0].body.tools.map(({ name }) => name)).toEqual(['count']);
+    expect(textOf(resultsIn(claude.requests[1])[0])).toContain(`2 in ${id}`);
+    await worker.stop();
+    expect(close).toHaveBeenCalledTimes(2);
+  });
+
+  test('has at most 200 instances, and loses the idle one that was used longest ago', async () => {
+    const [closed, held] = [[], latch()];
+    const source = fromRunnableTool(({ conversationId }) =>
+      zodTool('hold', () => held.opened, { close: () => closed.push(conversationId) }),
+    );
+    const list = (id) => source.list(undefined, undefined, undefined, { conversationId: String(id) });
+    const running = ((await list(0))[0].body as any).run({}, {});
+    for (const id of [...Array.from({ length: 199 }, (_, n) => n + 1), 1, 200]) await list(id);
+    await eventually(() => closed.length > 0);
+    expect(closed).toEqual(['2']);
+    held.open('Done');
+    expect(await running).toBe('Done');
   });
 });
 

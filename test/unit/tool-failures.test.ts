@@ -6,7 +6,11 @@ import { asyncLocalStorage, CompleteAsyncError } from '@temporalio/activity';
 import { ApplicationFailure, CancelledFailure, noopMetricMeter } from '@temporalio/common';
 import { defineAgent, defineTool, ToolError } from 'durable-claude';
 import { localChannel } from 'durable-claude/channels';
+import { NotRun } from '../../dist/agent/not-run';
 import { runTool } from '../../dist/activities/tools/run-tool';
+
+const MAY_HAVE = 'It may have taken effect. Check before you repeat it.';
+const SECRET = 'postgres://app:secret@db';
 
 /** What Claude is told, or the failure that asks Temporal for another attempt. */
 async function attempt(run, maximumAttempts = 1) {
@@ -47,7 +51,7 @@ test('CompleteAsyncError ends the call at once, with the way that is supported',
 });
 
 test('a cancellation that the tool itself throws is an ordinary failure', async () => {
-  expect(await throwing(new CancelledFailure('Gave up'))).toBe('pay failed: Gave up');
+  expect(await throwing(new CancelledFailure('Gave up'))).toBe(`pay failed: CancelledFailure. ${MAY_HAVE}`);
 });
 
 test('a retry delay that is not a finite number gives way to the usual backoff', async () => {
@@ -57,17 +61,43 @@ test('a retry delay that is not a finite number gives way to the usual backoff',
   }
 });
 
-test('a failed fetch is reported with its cause', async () => {
+test('a failed fetch is reported with the code of its cause, and without the address', async () => {
   const server = createServer().listen(0, '127.0.0.1');
   await once(server, 'listening');
   const { port } = server.address() as any;
   await once(server.close(), 'close');
   expect(await attempt(() => fetch(`http://127.0.0.1:${port}`))).toBe(
-    `pay failed: fetch failed: connect ECONNREFUSED 127.0.0.1:${port}`,
+    `pay failed: TypeError, Error, ECONNREFUSED. ${MAY_HAVE}`,
   );
 });
 
-test('causes are told once each, with their codes, through aggregates and circles', async () => {
+test('Claude gets only the classes and codes of an error and of its causes', async () => {
+  class DatabaseError extends Error {}
+  const having = (fields, error = new Error(SECRET)) => Object.assign(error, fields);
+  const circular = new Error(SECRET);
+  circular.cause = new RangeError(SECRET, { cause: circular });
+  const cases = [
+    [new Error(SECRET), 'Error'],
+    [new TypeError('Failed', { cause: having({ code: 'ECONNREFUSED' }) }), 'TypeError, Error, ECONNREFUSED'],
+    [having({ name: 'error', code: '28P01' }, new DatabaseError(SECRET)), 'DatabaseError, 28P01'],
+    [having({ code: 'card_declined', statusCode: 402 }), 'Error, card_declined, 402'],
+    [new AggregateError([having({ code: 'EAI_AGAIN' }), SECRET], SECRET), 'AggregateError, Error, EAI_AGAIN'],
+    [having({ name: SECRET, code: SECRET, status: 'sk_live_4eC39' }), 'Error'],
+    [new Error('Denied', { cause: { name: 'Alice', message: SECRET } }), 'Error'],
+    [new Error('Failed', { cause: new ToolError(SECRET) }), 'Error, ToolError'],
+    [ApplicationFailure.retryable(SECRET, 'LedgerBusy'), 'LedgerBusy'],
+    [circular, 'Error, RangeError'],
+    [SECRET, 'an unknown error'],
+  ];
+  for (const [error, told] of cases) expect(await throwing(error)).toBe(`pay failed: ${told as string}. ${MAY_HAVE}`);
+});
+
+test('a refusal is retried when the server asks, unless that is over five minutes away', async () => {
+  expect((await throwing(new NotRun('The server is busy.', 7000), 3)).nextRetryDelay).toBe(7000);
+  expect(await throwing(new NotRun('The server is busy.', 3600_000), 3)).toBe('pay did not run: The server is busy.');
+});
+
+test('operators get the causes once each, with their codes, through aggregates and circles', async () => {
   const coded = (message, code) => Object.assign(new Error(message), { code });
   const refused = new AggregateError([new Error('IPv6 refused'), new Error('IPv4 refused')]);
   const circular = new Error('First', { cause: new Error('Second') });
@@ -82,11 +112,11 @@ test('causes are told once each, with their codes, through aggregates and circle
     [circular, 'First: Second'],
     [endless(), 'Again'],
   ];
-  for (const [error, told] of cases) expect(await throwing(error)).toBe(`pay failed: ${told as string}`);
+  for (const [error, told] of cases) expect((await throwing(error, 2)).message).toBe(told);
 });
 
-test('data in a cause, and the cause of a ToolError, stay away from Claude', async () => {
-  expect(await throwing(new Error('Denied', { cause: { headers: { key: 'hush' } } }))).toBe('pay failed: Denied');
+test('data in a cause is not stored, and the cause of a ToolError stays away from Claude', async () => {
+  expect((await throwing(new Error('Denied', { cause: { headers: { key: 'hush' } } }), 2)).message).toBe('Denied');
   expect(await throwing(new ToolError('No such order.', { cause: new Error('hush') }))).toBe('No such order.');
 });
 
@@ -104,5 +134,5 @@ test('an error that throws when it is read still gives the call a result', async
     { message: 'Boom', [inspect.custom]: trap },
     proxy,
   ];
-  for (const error of unreadable) expect(await throwing(error)).toMatch(/^pay failed: (Boom|.* cannot be read)$/);
+  for (const error of unreadable) expect(await throwing(error)).toMatch(/^pay failed: Error\. It may/);
 });

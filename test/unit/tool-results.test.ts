@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { toErrorResult, toResult } from '../../dist/activities/tools/tool-result';
 
 const ROOMY = 100_000;
@@ -47,13 +48,48 @@ test.each([
   });
 });
 
+test('an error that a result throws when it is read stays away from Claude', () => {
+  const row = { toJSON: () => JSON.parse('postgres://app:secret@db') };
+  expect(toResult(row, ROOMY).content).toBe(
+    'The tool ran, but its result cannot be shown as JSON: SyntaxError. This is a fault in the tool.',
+  );
+});
+
+const notice = text(expect.stringMatching(/^\[Truncated/));
+
+test('a long result keeps its start and its end, as text, as JSON and as an error', () => {
+  const log = `START${'.'.repeat(299_989)}FAILED`;
+  const cut = /^START\.{49995}\n\n\[Truncated: 100000 of 300000 characters[^\]]*\]\n\n\.{49994}FAILED$/;
+  expect(toResult(log, ROOMY).content).toMatch(cut);
+  expect(toErrorResult(log, ROOMY).content).toMatch(cut);
+  expect(toResult({ log, exit: 1 }, ROOMY).content).toMatch(/^{"log":"START.*Truncated.*FAILED","exit":1}$/s);
+});
+
+test('blocks are cut as one text, and other blocks stay', () => {
+  const blocks = [text('ab'), text('cdef'), image, text('gh'), text('ijk'), text('l')];
+  expect(toResult(blocks, 6).content).toEqual([text('ab'), text('c'), notice, image, text('jk'), text('l')]);
+  expect(toResult([text('abc'), text('x'), text('def')], 6).content).toEqual([text('abc'), notice, text('def')]);
+  expect(toResult(blocks, 12).content).toEqual(blocks);
+});
+
 test('a cut never splits an emoji, in a string or in blocks', () => {
-  const long = 'abcd😀😀';
-  expect(toResult(long, 7).content).toMatch(/^abcd😀\n/);
-  expect(toResult([text(long), text(long)], 7).content).toEqual([
-    text('abcd😀'),
-    text(expect.stringContaining('Truncated')),
-  ]);
+  const long = 'ab😀😀😀😀cd';
+  expect(toResult(long, 10).content).toMatch(/^ab😀\n.*\n😀cd$/su);
+  expect(toResult([text(long)], 10).content).toEqual([text('ab😀'), notice, text('😀cd')]);
+});
+
+test('what is cut is freed, whether the library or the tool cut it', () => {
+  const script = `
+    const { toResult } = require(${JSON.stringify(require.resolve('../../dist/activities/tools/tool-result'))});
+    const forms = [(text) => [{ type: 'text', text }], (text) => text, (text) => text.slice(-1000)];
+    const heap = () => (gc(), process.memoryUsage().heapUsed);
+    const before = heap();
+    const kept = forms.map((form) => [1, 2].map((n) => toResult(form(Buffer.alloc(1e7, 96 + n).toString()), 1e5)));
+    /./.test('The last text that a pattern was tried on stays alive.');
+    console.log(JSON.stringify([heap() - before, kept.flat().length]));`;
+  const [bytes, count] = JSON.parse(execFileSync(process.execPath, ['--expose-gc', '-e', script]).toString());
+  expect(count).toBe(6);
+  expect(bytes).toBeLessThan(5e6);
 });
 
 test('an error result is always text, and never empty', () => {

@@ -72,6 +72,50 @@ test('only a rule that says false waives approval', async () => {
   expect(run.mock.calls.map(([input]) => input)).toEqual([{ amount: 0 }]);
 });
 
+describe('a rule is asked once for a call', () => {
+  /** The first attempt pays, after which the rule would want an approval. */
+  function overLimitOncePaid(afterPaying, options = {}) {
+    let paid = 0;
+    const when = jest.fn(() => paid > 0);
+    const run = () => (paid++ === 0 ? afterPaying() : 'paid');
+    return { when, pay: tool('pay', run, { approval: { when }, retry: { initialInterval: 10 }, ...options }) };
+  }
+  const script = [reply.call('pay', {}), 'Done'];
+  const settled = (chat) => eventually(async () => /idle|needs_approval/.exec((await chat.state()).status)?.[0]);
+
+  test.each([{}, { local: true }])('when the tool throws: %j', async (options) => {
+    const { when, pay } = overLimitOncePaid(() => Promise.reject(new Error('Reset')), options);
+    const { chat, claude } = await setUp({ tools: [pay], script });
+    await chat.send('Go');
+    expect(await settled(chat)).toBe('idle');
+    expect([when.mock.calls.length, resultsIn(claude.requests[1])[0].content]).toEqual([1, 'paid']);
+  });
+
+  test('when the worker is lost, because Temporal has its answer before the tool runs', async () => {
+    const described = latch();
+    const { pay } = overLimitOncePaid(
+      () => described.open(client.workflow.getHandle(id).describe()) ?? described.opened,
+    );
+    const { chat, client, id } = await setUp({ tools: [pay], script });
+    await chat.send('Go');
+    const [details] = (await described.opened).raw.pendingActivities[0].heartbeatDetails.payloads;
+    expect(JSON.parse(Buffer.from(details.data).toString())).toMatchObject({ begun: true });
+  });
+
+  test('and one that is deployed between two attempts ends the call, which may have run', async () => {
+    const running = latch();
+    const run = jest.fn(() => (running.open(), new Promise(() => {})));
+    const { chat, claude, worker, startWorker } = await setUp({ tools: [tool('pay', run)], script });
+    await chat.send('Go');
+    await running.opened;
+    await worker.stop();
+    await startWorker(defineAgent({ name: 'test', tools: [tool('pay', run, { approval: true })] }));
+    expect(await settled(chat)).toBe('idle');
+    expect(resultsIn(claude.requests[1])[0].content).toMatch(/need approval.*may have taken effect/s);
+    expect(run).toHaveBeenCalledTimes(1);
+  });
+});
+
 test('waiting holds no slot, so other calls and conversations go on, and messages queue', async () => {
   const { refund } = refundTool();
   const look = jest.fn(() => 'seen');
@@ -205,6 +249,48 @@ describe('an edited input', () => {
     expect(input).toEqual({ amount: 500 });
     await expect(chat.approve(id, { input: { amount: 400 } })).rejects.toThrow('turns 400 into 40000');
     expect(run).not.toHaveBeenCalled();
+  });
+
+  test('runs as the approver saw it, and is refused where it changes a value that the schema transforms', async () => {
+    const input = z.object({
+      file: z.string().transform((file) => `acme/${file}`),
+      copy: z.array(z.string()).transform((to) => [...to, 'audit']),
+      lines: z.array(z.object({ cents: z.number().transform((dollars) => dollars * 100), note: z.string() })),
+      urgent: z.boolean().default(false),
+    });
+    const { run, refund } = refundTool(true, input);
+    const asked = { file: 'a.txt', copy: ['ann'], lines: [{ cents: 5, note: 'Old' }] };
+    const { chat } = await setUp({ tools: [refund], script: [reply.call('refund', asked), 'Done'] });
+    const turn = await chat.send('Go');
+    const [{ id, input: shown }] = await waiting(chat, 1);
+    for (const change of [{ file: 'b.txt' }, { file: 'acme/b.txt' }, { file: 'a.txt' }, { copy: ['bob'] }])
+      await expect(chat.approve(id, { input: { ...shown, ...change } })).rejects.toThrow('The edit is ambiguous');
+    const edit = { file: 'acme/a.txt', copy: ['ann', 'audit'], lines: [{ cents: 500, note: 'New' }] };
+    await chat.approve(id, { input: edit });
+    await turn.result();
+    expect(run.mock.calls.map(([given]) => given)).toEqual([{ ...edit, urgent: false }]);
+  });
+
+  test('is refused where a value that the schema derives would no longer match', async () => {
+    const input = z.object({ amount: z.number() }).transform(({ amount }) => ({ amount, fee: amount / 10 }));
+    const { chat } = await setUp({ tools: [refundTool(true, input).refund], script: [refunds(50)] });
+    await chat.send('Go');
+    const [{ id }] = await waiting(chat, 1);
+    await expect(chat.approve(id, { input: { amount: 40, fee: 5 } })).rejects.toThrow('turns 5 into 4');
+  });
+
+  test('is transformed once where the approval showed Claude’s own input', async () => {
+    const day = z.string().transform((text) => new Date(text));
+    const input = z.object({ file: z.string().transform((file) => `acme/${file}`), day: day.optional() });
+    const { run, refund } = refundTool(true, input);
+    const script = [reply.call('refund', { file: 'a.txt', day: '2030-01-01' }), 'Done'];
+    const { chat } = await setUp({ tools: [refund], script });
+    const turn = await chat.send('Go');
+    const [{ id }] = await waiting(chat, 1);
+    await expect(chat.approve(id, { input: { file: 'a.txt' } })).rejects.toThrow('The edit is ambiguous');
+    await chat.approve(id, { input: { file: 'b.txt', day: '2030-01-02' } });
+    await turn.result();
+    expect(run.mock.calls.map(([given]) => given)).toEqual([{ file: 'acme/b.txt', day: new Date('2030-01-02') }]);
   });
 
   test('is refused where the schema would drop a field in silence, but not where it renames one', async () => {

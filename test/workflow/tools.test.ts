@@ -3,9 +3,12 @@ import { ApplicationFailure } from '@temporalio/common';
 import { defineTool, ToolError } from 'durable-claude';
 import { reply } from 'durable-claude/testing';
 import { z } from 'zod';
-import { afterTest, answer, resultsIn, setUp, tool } from '../support';
+import { NotRun } from '../../dist/agent/not-run';
+import { afterTest, answer, eventually, resultsIn, setUp, tool } from '../support';
 
 const QUICK = { retry: { initialInterval: 10 } };
+const MAY_HAVE = 'It may have taken effect. Check before you repeat it.';
+const SECRET = 'postgres://app:secret@db';
 
 /** Calls each tool once, and returns the results by tool name. */
 async function callAll(tools, { inputs = {}, ...options }: any = {}) {
@@ -33,7 +36,7 @@ describe('results', () => {
       json: '{"a":1}',
       image: [image],
       nothing: '(no output)',
-      long: expect.stringMatching(/^abcd😀\n/),
+      long: expect.stringMatching(/^abcd\n.*\n😀$/su),
     });
     expect(Object.values<any>(results).filter((result) => result.is_error)).toEqual([]);
   });
@@ -49,12 +52,12 @@ describe('results', () => {
     const run = jest.fn(() => 'x'.repeat(4_000_000));
     const { results } = await callAll([tool('big', run)]);
     expect(run).toHaveBeenCalledTimes(1);
-    expect(results.big.content).toMatch(/^x{100000}\n\n\[Truncated.* 100000 of 4000000 characters/);
+    expect(results.big.content).toMatch(/^x{50000}\n\n\[Truncated: 100000 of 4000000 characters.*\n\nx{50000}$/);
   });
 });
 
 describe('failures', () => {
-  test('a throw is tried three times under one key, then reported without a stack', async () => {
+  test('a throw is tried three times under one key, then reported by its class', async () => {
     const calls = [];
     const { results } = await callAll([
       tool(
@@ -67,7 +70,7 @@ describe('failures', () => {
       ),
     ]);
     expect(calls).toEqual([1, 2, 3].map((attempt) => [calls[0][0], attempt]));
-    expect(results.flaky).toMatchObject({ is_error: true, content: 'flaky failed 3 times: No luck\nError: inner' });
+    expect(results.flaky).toMatchObject({ is_error: true, content: `flaky failed 3 times: Error. ${MAY_HAVE}` });
   });
 
   test('a later attempt may succeed', async () => {
@@ -91,10 +94,10 @@ describe('failures', () => {
       ),
     );
     expect(contents(results)).toEqual({
-      blank: 'blank failed: Error with no message',
-      nothing: 'nothing failed: an error with no message',
-      text: 'text failed: just text',
-      object: 'object failed: { code: 7 }',
+      blank: `blank failed: Error. ${MAY_HAVE}`,
+      nothing: `nothing failed: an unknown error. ${MAY_HAVE}`,
+      text: `text failed: an unknown error. ${MAY_HAVE}`,
+      object: `object failed: 7. ${MAY_HAVE}`,
       silent: 'The tool reported an error, and gave no reason.',
     });
   });
@@ -104,29 +107,92 @@ describe('failures', () => {
     const failing = (name, error, options = {}) => tool(name, () => (runs.push(name), Promise.reject(error)), options);
     const { results, client, id } = await callAll([
       failing('told', new ToolError('No such order.')),
-      failing('final', ApplicationFailure.nonRetryable('Card declined')),
+      failing('final', ApplicationFailure.nonRetryable('Card 4242 declined', 'CardDeclined')),
       failing('once', new Error('Boom'), { atMostOnce: true }),
     ]);
     expect(contents(results)).toEqual({
       told: 'No such order.',
-      final: 'final failed: Card declined',
-      once: expect.stringMatching(/^once did not finish \(Boom\). Outcome unknown/),
+      final: 'final failed: CardDeclined.',
+      once: expect.stringMatching(/^once did not finish \(Error\). Outcome unknown/),
     });
     expect(runs).toHaveLength(3);
     const { events } = await client.workflow.getHandle(id).fetchHistory();
     expect(events.filter((event) => event.workflowTaskFailedEventAttributes)).toEqual([]);
   });
 
-  test('a timeout aborts the signal and counts as a failure, or as an unknown outcome', async () => {
+  test('a timeout aborts the signal, and Claude is told that the call may have taken effect', async () => {
     const signals = [];
     const hang = (_, { signal }) => (signals.push(signal), new Promise(() => {}));
     const { results } = await callAll([
       tool('slow', hang, { timeout: 50, ...QUICK }),
       tool('once', hang, { timeout: 50, atMostOnce: true }),
     ]);
-    expect(results.slow.content).toBe('slow failed 3 times: It timed out after 50 ms.');
+    expect(results.slow.content).toBe(`slow failed 3 times: It timed out after 50 ms. ${MAY_HAVE}`);
     expect(results.once.content).toContain('Outcome unknown');
     expect(signals.map(({ aborted }) => aborted)).toEqual([true, true, true, true]);
+  });
+
+  test('whatever error ends a repeated call, Claude is told that an earlier attempt may have taken effect', async () => {
+    let balance = 1;
+    const pay = () => (balance--, new Promise(() => {}));
+    const broke = () => Promise.reject(new ToolError('Not enough money.'));
+    const input = z.object({}).refine(() => balance > 0, 'Not enough money');
+    const options = { timeout: 500, ...QUICK };
+    const { results } = await callAll([
+      tool('told', (_, { attempt }) => (attempt === 1 ? new Promise(() => {}) : broke()), options),
+      tool('checked', pay, { ...options, input }),
+    ]);
+    const doubt = '\n\nAn earlier attempt at this call may have taken effect. Check before you repeat it.';
+    expect(contents(results)).toEqual({
+      told: `Not enough money.${doubt}`,
+      checked: `Invalid input for checked: Not enough money. Correct it and call again.${doubt}`,
+    });
+  });
+
+  test('a call that was refused before it could act is tried again, even if it is atMostOnce', async () => {
+    const busy = () => Promise.reject(new NotRun('The server is busy.', 10));
+    const once = { atMostOnce: true };
+    const { results } = await callAll([
+      tool('later', (_, { attempt }) => (attempt < 3 ? busy() : 'ok'), once),
+      tool('never', busy, once),
+      tool('dropped', (_, { attempt }) => (attempt < 2 ? busy() : Promise.reject(new Error('Reset'))), once),
+    ]);
+    expect(contents(results)).toEqual({
+      later: 'ok',
+      never: 'never did not run: The server is busy.',
+      dropped: expect.stringMatching(/^dropped did not finish \(Error\). Outcome unknown/),
+    });
+  });
+
+  test('no error’s message reaches Claude or a reader, whichever part of a call threw it', async () => {
+    const leak = () => {
+      throw new RangeError(SECRET, { cause: Object.assign(new Error(SECRET), { code: 'ECONNREFUSED' }) });
+    };
+    const retry = { maximumAttempts: 1 };
+    const tools = [
+      tool('run', leak, { retry }),
+      tool('once', leak, { atMostOnce: true }),
+      tool('hook', () => 'ok', { retry }),
+      tool('schema', () => 'ok', { input: z.object({}).transform(leak) }),
+      tool('external', leak, { retry, external: true }),
+      tool('getter', () => ({ toJSON: leak })),
+    ];
+    const wrapCall = (call, next) => (call.tool === 'hook' ? leak() : next());
+    const { results, claude, agents, id } = await callAll(tools, { wrapCall });
+    expect(Object.values(contents(results))).toEqual(
+      tools.map(() => expect.stringContaining('RangeError, Error, ECONNREFUSED')),
+    );
+    expect(JSON.stringify([claude.requests[1].body, await agents.get(id).turns()])).not.toContain('secret');
+  });
+
+  test('operators see the whole error while a call is retried', async () => {
+    const failing = () => Promise.reject(new Error('No connection', { cause: new Error(SECRET) }));
+    const tools = [tool('pay', failing, { retry: { initialInterval: '1m' } })];
+    const { chat } = await setUp({ tools, script: [reply.call('pay', {})] });
+    await chat.send('Go');
+    expect(await eventually(async () => (await chat.state()).retrying)).toMatchObject([
+      { reason: `No connection: ${SECRET}` },
+    ]);
   });
 
   test('invalid input and unknown tools tell Claude what to change', async () => {

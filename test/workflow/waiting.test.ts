@@ -111,6 +111,41 @@ describe('an external tool', () => {
     await expect(chat.resolve(id, { by: 'x' })).rejects.toMatchObject({ code: 'already_decided' });
   });
 
+  test.each([{}, { background: true }])('does not start once it was answered or has expired: %j', async (mode) => {
+    const [holding, held] = [latch(), latch()];
+    const run = jest.fn((_input) => undefined);
+    // The first call's `run` has the only slot, so the others are listed and cannot begin.
+    const first = tool('first', () => (holding.open(), held.opened), { external: mode });
+    const { chat, client, id } = await setUp({
+      tools: [first, sign(mode, run), tool('brief', run, { external: { ...mode, timeout: '1 hour' } })],
+      script: ({ messages }) =>
+        messages.length > 1
+          ? 'Done'
+          : reply.calls(['first', 'sign', 'sign', 'sign', 'brief'].map((name, n) => ({ name, input: { n } }))),
+      limits: { maxParallelCalls: 1 },
+    });
+    const turn = await chat.send('Go');
+    const ids = (await untilWaiting(chat, 5)).map((call) => call.id).toSorted();
+    await holding.opened;
+    await chat.reject(ids[1], 'No');
+    await chat.resolve(ids[2], { by: 'buyer' });
+    await advance(client, id, DAY);
+    await untilWaiting(chat, 2);
+    held.open();
+    await eventually(() => run.mock.calls.some(([{ n }]) => n === 3));
+    await Promise.all([chat.reject(ids[0], 'No'), chat.reject(ids[3], 'No')]);
+    await turn.result();
+    expect(run.mock.calls.map(([input]) => input)).toEqual([{ n: 3 }]);
+  });
+
+  test('does not tell whoever answers why the schema broke', async () => {
+    const result = z.string().transform(() => JSON.parse('postgres://app:secret@db'));
+    const { chat } = await setUp({ tools: [sign({ result })], script: [SIGN] });
+    await chat.send('Go');
+    const [{ id }] = await untilWaiting(chat, 1);
+    await expect(chat.resolve(id, 'x')).rejects.toThrow(/does not fit sign: its check threw SyntaxError$/);
+  });
+
   test('stores answers while no worker runs, and takes the first that fits before the expiry', async () => {
     const { chat, claude, worker, startWorker, agent, client, id } = await setUp({
       tools: [sign({ timeout: '1 day' })],
@@ -253,6 +288,17 @@ describe('a sub-agent’s call', () => {
       script: script(reply.calls([false, true].map((fails) => ({ name: 'sign', input: { fails } })))),
     });
     expect((await run()).text).toBe('{"by":"at once","copies":1} | No such contract');
+  });
+
+  test('is not tried again once it was rejected at the top', async () => {
+    const run = jest.fn(async (_, { idempotencyKey }) => {
+      await chat.reject(idempotencyKey, 'No');
+      throw new Error('The connection dropped');
+    });
+    const tools = [nested([sign({}, run, { retry: { initialInterval: 10 } })])];
+    const { chat } = await setUp({ tools, script: script(SIGN) });
+    expect((await answer(chat, 'Go')).text).toBe('The call was rejected: No');
+    expect(run).toHaveBeenCalledTimes(1);
   });
 
   test('is withdrawn by a stop', async () => {
@@ -450,6 +496,6 @@ describe('sizes', () => {
     expect(refusal.message).toContain('filled its history');
     await chat.resolve(id, 'y'.repeat(500));
     await turn.result();
-    expect(resultsIn(claude.requests[1])[0].content).toMatch(/^y{100}\n\n\[Truncated/);
+    expect(resultsIn(claude.requests[1])[0].content).toMatch(/^y{50}\n\n\[Truncated.*\n\ny{50}$/);
   });
 });

@@ -1,20 +1,29 @@
-import { defineAgent, subAgent, workflowTool } from 'durable-claude';
+import { defineAgent, subAgent, ToolError, workflowTool } from 'durable-claude';
 import { reply } from 'durable-claude/testing';
 import { agentPlugin } from 'durable-claude/worker';
 import { z } from 'zod';
 import { startHostWorker } from '../fixtures/host/support';
-import { answer, eventually, newId, resultsIn, setUp, stage, untilWaiting } from '../support';
+import { answer, collect, eventually, newId, resultsIn, setUp, stage, untilWaiting } from '../support';
 
-const input = z.object({ fails: z.boolean().optional(), hangs: z.boolean().optional(), repeat: z.number().optional() });
+const input = z.looseObject({
+  fails: z.boolean().optional(),
+  hangs: z.boolean().optional(),
+  repeat: z.number().optional(),
+});
 const fulfil = (options = {}) =>
   workflowTool({ name: 'fulfil', description: 'Ships an order.', input, workflowType: 'fulfil', ...options });
 const calls = (...inputs) => reply.calls(inputs.map((each) => ({ name: 'fulfil', input: each })));
+
+const activities = {
+  leaks: () => Promise.reject(new RangeError('postgres://app:secret@db')),
+  explains: () => Promise.reject(new ToolError('No such address')),
+};
 
 async function host(tools, script, context?) {
   const staged = await stage({ script });
   const agents = [defineAgent({ name: 'test', tools })];
   const plugins = [agentPlugin({ agents, anthropic: staged.claude.client() })];
-  await startHostWorker({ taskQueue: staged.taskQueue, plugins });
+  await startHostWorker({ taskQueue: staged.taskQueue, plugins, activities });
   return { ...staged, chat: staged.agents.conversation('test', { id: newId(), context }) };
 }
 
@@ -40,6 +49,19 @@ test('Claude gets the workflow’s result, or its failure', async () => {
     { is_error: true, content: expect.stringMatching(/The workflow finished.*the limit is 200 KB/) },
     { is_error: true, content: expect.stringContaining('Invalid input') },
   ]);
+});
+
+test('an error of its activities reaches Claude as a tool’s would, and a long result keeps its end', async () => {
+  const script = [calls({ activity: 'leaks' }, { activity: 'explains' }, { repeat: 150_000 }), 'Done'];
+  const { chat, claude } = await host([fulfil()], script);
+  const events = await collect((await chat.send('Go')).events());
+  const failed = 'The workflow did not finish, and may have done part of its work';
+  expect(resultsIn(claude.requests[1]).map(({ content }) => content)).toEqual([
+    `${failed}: ActivityFailure, RangeError`,
+    `${failed}: No such address`,
+    expect.stringMatching(/^{"shipped":"x+\n\n\[Truncated.*\n\nx+","rest":\[\]}$/),
+  ]);
+  expect(JSON.stringify(events)).not.toContain('secret');
 });
 
 test('a stop, an expiry or a rejection cancels it, and no value can stand in for its result', async () => {

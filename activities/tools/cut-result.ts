@@ -1,0 +1,43 @@
+// A result that is too long keeps its start and its end, because a log's verdict comes last.
+import { isBlankText, type Block } from '../../protocol/messages';
+import { cutText } from '../../protocol/pages';
+
+export function cutMiddle(text: string, maxChars: number): string {
+  if (text.length <= maxChars) return text;
+  const { head, tail } = sharesOf(maxChars);
+  return `${cutText(text, head)}\n\n${noticeOf(maxChars, text.length)}\n\n${endOf(text, tail)}`;
+}
+
+/** The blocks' texts are cut as if they were one. Every other block stays in its place. */
+export function cutBlocks(blocks: Block[], maxChars: number): Block[] {
+  const total = blocks.reduce((sum, block) => sum + (block.type === 'text' ? block.text.length : 0), 0);
+  if (total <= maxChars) return blocks;
+  const { head, tail } = sharesOf(maxChars);
+  let end = 0;
+  const pieces = blocks.flatMap((block): Block[] => {
+    if (block.type !== 'text') return [block];
+    const start = end;
+    end += block.text.length;
+    const hasCut = start <= head && head < end;
+    return [
+      { ...block, text: cutText(block.text, Math.max(head - start, 0)) },
+      { type: 'text', text: hasCut ? noticeOf(maxChars, total) : '' },
+      { ...block, text: endOf(block.text, Math.max(tail - (total - end), 0)) },
+    ];
+  });
+  return pieces.filter((block) => !isBlankText(block));
+}
+
+function sharesOf(maxChars: number): { head: number; tail: number } {
+  return { head: Math.ceil(maxChars / 2), tail: Math.floor(maxChars / 2) };
+}
+
+/** The last `length` characters, or one fewer where that would split a surrogate pair. */
+function endOf(text: string, length: number): string {
+  const from = Math.max(text.length - length, 0);
+  return text.slice((text.codePointAt(from - 1) ?? 0) > 0xffff ? from + 1 : from);
+}
+
+function noticeOf(shown: number, total: number): string {
+  return `[Truncated: ${shown} of ${total} characters are shown, and the rest were here. Ask for less to see them.]`;
+}
