@@ -51,7 +51,7 @@ export interface Harness extends AsyncDisposable {
    */
   advance(this: void, duration: Duration, options?: WaitOptions): Promise<void>;
   /** Holds a recorded conversation again. The fake Claude plays its replies, and your tools really run. */
-  playBack(this: void, recording: Recording | Message[], options?: PlayBackOptions): Promise<PlayedBack>;
+  playBack(this: void, recording: string | Recording | Message[], options?: PlayBackOptions): Promise<PlayedBack>;
   /** Stops the worker, the fake Claude, and the server if this harness started it. */
   close(this: void): Promise<void>;
 }

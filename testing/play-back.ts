@@ -3,9 +3,12 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '@temporalio/client';
+import { z } from 'zod';
 import type { AgentClient, CallRecord, Conversation, ConversationState, TurnRecord } from '../client';
 import { ConversationWorkflow } from '../client/conversation-workflow';
-import { checkOptions } from '../client/known-options';
+import { readExport } from '../input/json';
+import { checkOptionsOf } from '../options/check';
+import { text } from '../options/values';
 import { AgentError } from '../protocol/agent-error';
 import { MAX_WAITS } from '../protocol/limits';
 import { blocksOf, canonicalJson, describeContent, isThinking, textOf } from '../protocol/messages';
@@ -50,6 +53,8 @@ export interface PlayBackOptions {
   context?: unknown;
 }
 
+const Options = z.strictObject({ agent: text.optional(), context: z.unknown().optional() });
+
 interface Stage {
   agents: AgentClient;
   claude: FakeClaude;
@@ -69,13 +74,14 @@ interface Part {
   id?: string;
 }
 
+/** A string is the path of an export. */
 export async function playBack(
   stage: Stage,
-  given: Recording | Message[],
+  given: string | Recording | Message[],
   options: PlayBackOptions = {},
 ): Promise<PlayedBack> {
-  checkOptions('playBack', options, ['agent', 'context']);
-  const recording = checkRecording(given);
+  checkOptionsOf('playBack', Options, options);
+  const recording = checkRecording(typeof given === 'string' ? await readExport(given) : given);
   const turns = turnsOf(recording);
   if (turns.length === 0)
     throw new AgentError({
@@ -213,9 +219,9 @@ function unlessDecided(error: unknown): void {
 
 /** A result that is not a string was recorded as its JSON, and only the tool's schema can tell which this was. */
 async function settle(chat: Conversation, id: string, content: ResultContent, isError: boolean): Promise<unknown> {
-  const text = describeContent(content);
-  if (isError) return chat.reject(id, text.replace(/^The call was rejected: /, ''));
-  return chat.resolve(id, text).catch(() => chat.resolve(id, JSON.parse(text)));
+  const said = describeContent(content);
+  if (isError) return chat.reject(id, said.replace(/^The call was rejected: /, ''));
+  return chat.resolve(id, said).catch(() => chat.resolve(id, JSON.parse(said)));
 }
 
 function startsWith(content: ResultContent | undefined, ...starts: string[]): boolean {

@@ -24,7 +24,7 @@ export async function testChange(file: string, anthropic: Anthropic): Promise<vo
 export async function testIncident(file: string): Promise<void> {
   // #region play-back
   await using harness = await startHarness({ agents: [weather] });
-  const { changed } = await harness.playBack(JSON.parse(readFileSync(file, 'utf8')));
+  const { changed } = await harness.playBack(file);
   assert.deepEqual(changed, []);
   // #endregion
 }

@@ -1,7 +1,10 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { defineAgent, defineTool, mcpServer, subAgent, wakeUp, workflowTool } from 'durable-claude';
 import { fault, reply, startHarness } from 'durable-claude/testing';
 import { z } from 'zod';
 import { address, afterTest, answer, eventually, newId, tool, untilStatus, untilWaiting } from '../support';
+import { newFolder } from '../support/basics';
 
 async function harnessFor(options) {
   const harness = await startHarness({ agents: [defineAgent({ name: 'test', ...options })], address });
@@ -120,7 +123,7 @@ test("wake-ups that fire together get their own replies, and another conversatio
   expect(textsOf(turns).sort()).toEqual(['done: One.', 'done: Set.', 'done: Two.']);
   expect((await chat.state()).waiting).toHaveLength(1);
   await expect(playBack({ messages: [] })).rejects.toThrow('no turn to play back');
-  await expect(playBack(await exported(chat), { contxt: {} } as any)).rejects.toThrow('no option "contxt"');
+  await expect(playBack(await exported(chat), { contxt: {} } as any)).rejects.toThrow('"contxt" is unknown');
 });
 
 test('only a summary and a sub-agent are answered off the recording, and no step is skipped in silence', async () => {
@@ -157,4 +160,14 @@ test('a blocked turn throws its reason', async () => {
     code: 'blocked',
     message: expect.stringContaining('"down"'),
   });
+});
+
+test('an export is read from its path, as PowerShell writes it too, and is never garbled', async () => {
+  const { playBack } = await harnessFor({});
+  const file = join(newFolder(), 'incident.json');
+  const json = '[{"role":"user","content":"Zoë"},{"role":"assistant","content":"Hello"}]';
+  writeFileSync(file, `\ufeff${json}`, 'utf16le');
+  expect((await playBack(file)).turns).toMatchObject([{ message: 'Zoë' }]);
+  writeFileSync(file, json, 'latin1');
+  await expect(playBack(file)).rejects.toThrow(/incident.json.*not UTF-8/);
 });

@@ -2,6 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { readHistory } from '../../dist/cli/input';
+import { parseTypedJson as json } from '../../dist/input/json';
 import { newFolder } from '../support/basics';
 
 const DIST = join(__dirname, '..', '..', 'dist');
@@ -44,6 +45,12 @@ test('a history with a number that would be rounded is refused, and digits in te
   expect(await readHistory(join(folder, 'text'))).toMatchObject([
     { content: [{ input: { order: '"1180591620717411303' } }] },
   ]);
+});
+
+test('JSON that a person types is refused if it gives a key two values', () => {
+  expect(json('{"a":{"id":1},"b":[{"id":2},{"id":3}]}')).toEqual({ a: { id: 1 }, b: [{ id: 2 }, { id: 3 }] });
+  for (const text of ['{"id":1,"id":2}', '[{"to":{"id":null,"\\u0069d":2}}]'])
+    expect(() => json(text)).toThrow('"id" is given twice');
 });
 
 test('a line of .env that sets nothing does not hide the variable after it', () => {
