@@ -243,17 +243,6 @@ export class Conversation<Output = unknown> {
   }
 
   /**
-   * Whether the conversation exists, and its owner is not this handle's or it has none. It needs no worker.
-   * @internal
-   */
-  isForeign(options?: WaitOptions): Promise<boolean> {
-    return request('Temporal', options, async (deadline) => {
-      const description = await this.workflow.find(deadline);
-      return description !== undefined && memoOf(description)?.owner !== this.startRequest?.input.owner;
-    });
-  }
-
-  /**
    * The tools of the definition that it has now. Ask only once Claude has answered it.
    * @internal
    */

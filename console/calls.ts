@@ -1,9 +1,12 @@
 // Everything that the app can ask of the server. Each is a POST of JSON to /api/NAME, and answers with JSON or events.
 import { createHash, randomUUID } from 'node:crypto';
 import { z } from 'zod';
-import { parseUnlessRounded } from '../agent/numbers';
 import { AgentError, type Content, type Conversation, type Message } from '../client';
+import { toolsWithEffects } from '../http/effects';
 import { HttpError, ignoring } from '../http/errors';
+import { turnsFrom } from '../http/snapshot';
+import { readAttachment } from '../input/attachment';
+import { parseTypedJson } from '../input/json';
 import { checkMessage } from '../protocol/input-checks';
 import { blocksOf, isCall, textOf } from '../protocol/messages';
 import { cutText } from '../protocol/pages';
@@ -42,10 +45,10 @@ const message = z.custom<Content>().check(({ value, issues }) => {
 /** The page repeats it when it tries a message again. */
 const firstMessageId = id.default(randomUUID);
 
-/** What a person typed comes as text, since the browser would round a long number in silence. */
+/** What a person typed comes as text, since the browser would round a long number or drop a repeated key in silence. */
 const json = z.string().transform((text, { issues }) => {
   try {
-    return parseUnlessRounded(text);
+    return parseTypedJson(text);
   } catch (error) {
     issues.push({ code: 'custom', message: (error as Error).message, input: text });
     return z.NEVER;
@@ -85,6 +88,13 @@ export function createCalls(options: ConsoleOptions) {
     ),
     step: read({ id, turnId: id, step: count }, ({ turnId, step, ...input }, signal) =>
       readStep(chat(input), turnId, step, { signal, timeout: '30s' }),
+    ),
+    effects: read({ id, turnId: id }, async (input, signal) => {
+      const wait = { signal, timeout: '30s' } as const;
+      return toolsWithEffects(agents, chat(input), await turnsFrom(chat(input), input.turnId, wait), wait);
+    }),
+    attachment: read({ name: id, base64: z.string() }, ({ name, base64 }) =>
+      readAttachment({ name, bytes: Buffer.from(base64, 'base64') }),
     ),
     export: read({ id }, (input, signal) => chat(input).export({ signal, timeout: '1m' })),
     asTest: read({ id }, async (input, signal) =>

@@ -73,10 +73,10 @@ class Follower {
     const { signal } = this;
     while (!signal.aborted) {
       this.isStale = false;
-      const began = Date.now();
+      const began = performance.now();
       const isAtRest = await this.readOrSayWhoIsAway();
       // The pause keeps a quick agent's worker from spending its time on our queries.
-      await sleep(Math.min(Math.max(Date.now() - began, SHORTEST_PAUSE_MS), 1000), undefined, { signal });
+      await sleep(Math.min(Math.max(performance.now() - began, SHORTEST_PAUSE_MS), 1000), undefined, { signal });
       while (!this.isStale && !signal.aborted) {
         await new Promise<void>((resolve) => {
           this.wake = resolve;

@@ -37,8 +37,6 @@ export interface InboxView {
 /** A call in the background can wait while its conversation runs or is blocked. */
 const MAY_WAIT = ['needs_approval', 'waiting', 'running', 'blocked'] as const;
 const KEPT_ENDED = 100;
-/** The row of a conversation that a 0.1.0 worker has does not show a change, so it is read this often. */
-const BLIND_READ_MS = 60_000;
 /**
  * Every screen shows the count, and with no search attributes it takes a scan of all open conversations. So a count is
  * kept for a multiple of the time that it took.
@@ -54,13 +52,13 @@ export class Inbox {
   /** A conversation does not record who gave an outside result, so only this console knows. */
   private readonly ownAnswers = new LRUCache<string, Ending>({ max: KEPT_ENDED });
   private count = { total: 0, began: 0, keptUntil: 0 };
-  private answeredAt = 0;
+  private answeredAt = -Infinity;
 
   constructor(private readonly options: ConsoleOptions) {}
 
   /** The calls of the `limit` conversations that have waited longest. With 0 it only counts, which needs no worker. */
   async read(limit: number): Promise<InboxView> {
-    const isCounted = Date.now() < this.count.keptUntil && this.count.began > this.answeredAt + LIST_LAG_MS;
+    const isCounted = performance.now() < this.count.keptUntil && this.count.began > this.answeredAt + LIST_LAG_MS;
     const rows = limit === 0 && isCounted ? [] : await this.waitingRows();
     const { total } = this.count;
     if (limit === 0) return { total, waiting: [], ended: [], hasMore: false, unread: [] };
@@ -97,7 +95,7 @@ export class Inbox {
   }
 
   noteAnswer(key: string, verdict: 'resolved' | 'rejected', { status }: { status: 'accepted' | 'stored' }): Ending {
-    this.answeredAt = Date.now();
+    this.answeredAt = performance.now();
     const ending = { verdict, by: this.options.user, at: new Date().toISOString() };
     if (status === 'stored') return { ...ending, verdict: 'stored' };
     this.ownAnswers.set(key, ending);
@@ -113,20 +111,21 @@ export class Inbox {
 
   /** Temporal's list is a moment behind. */
   private readAgain(id: string): void {
-    this.answeredAt = Date.now();
+    this.answeredAt = performance.now();
     const known = this.known.get(id);
     if (known) known.version = '';
   }
 
   private async waitingRows(): Promise<ConversationSummary[]> {
     const { agents, everyTaskQueue } = this.options;
-    const began = Date.now();
+    const began = performance.now();
     const rows = await agents.list({ status: MAY_WAIT, everyTaskQueue, timeout: LIST_TIMEOUT });
     const ids = new Set(rows.map(({ id }) => id));
     const since = (row: ConversationSummary): string => row.holdup?.since ?? row.startedAt.toISOString();
     // A sub-agent's calls are answered in the conversation at the top.
     const waiting = rows.filter((row) => answersOf(row) > 0 && !ids.has(row.parentId ?? ''));
-    const keptUntil = Date.now() + Math.min(COUNT_KEPT.times * (Date.now() - began), COUNT_KEPT.longestMs);
+    const keptUntil =
+      performance.now() + Math.min(COUNT_KEPT.times * (performance.now() - began), COUNT_KEPT.longestMs);
     this.count = { total: waiting.reduce((sum, row) => sum + answersOf(row), 0), began, keptUntil };
     return waiting.sort((a, b) => since(a).localeCompare(since(b)));
   }
@@ -155,7 +154,7 @@ function answersOf({ holdup, status }: ConversationSummary): number {
 }
 
 function versionOf({ holdup, status }: ConversationSummary): string {
-  return JSON.stringify([status, holdup ?? Math.floor(Date.now() / BLIND_READ_MS)]);
+  return JSON.stringify([status, holdup]);
 }
 
 function itemsOf(id: string, { title, owner, approvals, waiting }: ConversationState): Item[] {

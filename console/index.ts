@@ -4,10 +4,11 @@ import { once } from 'node:events';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { Readable } from 'node:stream';
+import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { HttpError } from '../http/errors';
 import { eventStream } from '../http/event-stream';
-import { readJson } from '../http/request-body';
+import { jsonChunks, parseJson } from '../http/request-body';
 import { loadAssets } from './assets';
 import { createCalls, type Call } from './calls';
 import { refuseOtherSites, refuseWithoutToken, SAFETY_HEADERS } from './guards';
@@ -17,6 +18,8 @@ import { problemOf, statusOf } from './problems';
 export type { ConsoleOptions };
 
 const API = '/api/';
+/** Room for the largest message, which is 8 MB. */
+const MAX_BODY_BYTES = 10 * 2 ** 20;
 
 /** The link holds the token, which is new at each start. */
 export async function startConsole(options: ConsoleOptions): Promise<{ link: string; close: () => void }> {
@@ -68,7 +71,8 @@ async function* endingInProblem(events: AsyncGenerator<object>): AsyncGenerator<
 /** A page that is still sending gets a reset in place of the refusal, so the rest is read and dropped. */
 async function readBody(request: Request): Promise<unknown> {
   try {
-    return await readJson(request);
+    const bytes = await buffer(jsonChunks(request, MAX_BODY_BYTES));
+    return bytes.length === 0 ? {} : parseJson(bytes);
   } catch (error) {
     await request.body?.pipeTo(new WritableStream());
     throw error;

@@ -22,7 +22,7 @@ export async function giveAnswers(
   waits: (Approval | Waiting)[],
   reply: ChatMessage,
   settings: Settings,
-  options: WaitOptions & { by?: string },
+  { by, ...options }: WaitOptions & { by?: string },
 ): Promise<void> {
   const parts = reply.parts.filter(isToolPart);
   const answers = waits.flatMap((wait) => {
@@ -34,7 +34,7 @@ export async function giveAnswers(
   const give = ({ id }: Approval | Waiting, { state, approval, output, errorText }: ToolPart): Promise<unknown> => {
     if (state === 'output-available') return chat.resolve(id, output, options);
     if (state === 'output-error') return chat.reject(id, textIn(errorText) ?? 'The page gave no reason.', options);
-    const decision = { ...options, reason: textIn(approval?.reason) };
+    const decision = { ...options, by, reason: textIn(approval?.reason) };
     return approval?.approved ? chat.approve(id, decision) : chat.deny(id, decision);
   };
   // If another tab was first, the stream shows what it decided.

@@ -1,8 +1,8 @@
 import { setMaxListeners } from 'node:events';
 import { MAX_ID_LENGTH } from '../protocol/limits';
-import { HttpError, NOT_YOURS, toHttpError } from './errors';
-import { settingsOf, type ChatHandlerOptions, type Settings } from './options';
-import { readJson } from './request-body';
+import { HttpError, toHttpError } from './errors';
+import { checkAccess, settingsOf, type ChatHandlerOptions, type Settings } from './options';
+import { Posted, readPosted } from './posted';
 import { history, NO_STORE, resume, stop, submit, type Visit } from './routes';
 
 interface Route {
@@ -39,24 +39,19 @@ async function handle(request: Request, settings: Settings): Promise<Response> {
   if (!route) return refusal(404, 'There is no such route.');
   if (request.method !== route.method) return refusal(405, `Use ${route.method}.`, { allow: route.method });
 
-  const body = route.method === 'POST' ? await readJson(request) : {};
+  const body = route.method === 'POST' ? await readPosted(request) : new Posted();
   const chatId = chatIdOf(route.path.exec(path)?.[1], body);
-  const access = await authorize(request, chatId);
-  if (!access) return refusal(401, 'Please sign in.');
+  const granted = await authorize(request, chatId);
+  if (!granted) return refusal(401, 'Please sign in.');
+  const access = checkAccess(granted);
   const { id, context, owner } = access;
-  if (typeof id !== 'string' || id === '') throw new TypeError('authorize must return { id }, or nothing to refuse.');
-  // A session that lacks its user's id would otherwise get a handle that no owner's conversation refuses.
-  if ('owner' in access && (typeof owner !== 'string' || owner === ''))
-    throw new TypeError('authorize returned an owner that is not a string, or is empty.');
   const chat = agents.conversation(agent, { id, context, ...(owner !== undefined && { owner }) });
-  // The handle alone would reach a conversation that has no owner, such as a job's, and a browser may be able to name one.
-  if (owner !== undefined && (await chat.isForeign({ timeout: settings.timeout }))) throw new HttpError(403, NOT_YOURS);
   return route.serve({ request, body, chat, access, settings });
 }
 
-function chatIdOf(inPath: string | undefined, body: Record<string, unknown>): string {
+function chatIdOf(inPath: string | undefined, body: Posted): string {
   try {
-    const id = inPath === undefined ? body.id : decodeURIComponent(inPath);
+    const id = inPath === undefined ? body.text('id') : decodeURIComponent(inPath);
     if (typeof id === 'string' && id.length <= MAX_ID_LENGTH && /^[^\p{Cc}\p{Cs}]+$/u.test(id)) return id;
   } catch {
     // Refused below.

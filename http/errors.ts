@@ -14,7 +14,7 @@ export class HttpError extends Error {
 
 type Told = readonly [status: number, message: string];
 
-export const NOT_YOURS = 'You cannot use this chat.';
+const NOT_YOURS = 'You cannot use this chat.';
 const UNKNOWN: Told = [500, 'Something went wrong. Please try again.'];
 const UNAVAILABLE: Told = [503, 'The assistant is not available right now. Please try again in a moment.'];
 const OVER_LIMIT: Told = [500, 'The assistant reached its limit before it could finish.'];
@@ -39,12 +39,28 @@ const TOLD: Partial<Record<AgentErrorCode, Told>> = {
   cost_limit: OVER_LIMIT,
 };
 
+/** Sending the same file again cannot help, so the user is told what the API found, in our words. */
+const FILE_FAULTS: [found: RegExp, told: string][] = [
+  [/pdf.*(password|encrypted)/i, 'A PDF is protected by a password. Send a copy that has none.'],
+  [
+    /too much media|too many (images|documents)|PDF pages/i,
+    'There are more pages or images than the assistant can read at once.',
+  ],
+  [/image.*exceed/i, 'An image is too large for the assistant. Send a smaller one.'],
+  [
+    /\b(file|image|pdf|document|download)\b/i,
+    'A file could not be read. Check that it opens, or send it in another format.',
+  ],
+];
+
 /** The message of a `Decline` is the application's own, and is meant for the user. */
 export function publicProblem({ code, message }: Pick<AgentError, 'code' | 'message'>): {
   code: string;
   message: string;
 } {
-  return { code, message: code === 'declined' ? message : (TOLD[code] ?? UNKNOWN)[1] };
+  if (code === 'declined') return { code, message };
+  const fault = code === 'rejected' ? FILE_FAULTS.find(([found]) => found.test(message)) : undefined;
+  return { code, message: (fault ?? TOLD[code] ?? UNKNOWN)[1] };
 }
 
 /** The agent and the context come from the application, so it must hear when they are refused. */

@@ -11,8 +11,8 @@ const HEADERS = {
   'x-accel-buffering': 'no',
   'x-vercel-ai-ui-message-stream': 'v1',
 };
-/** Proxies close a connection that is silent for half a minute or so. */
-const KEEP_ALIVE_MS = 15_000;
+/** Bun closes a connection that is silent for ten seconds, and proxies do after half a minute or so. */
+const KEEP_ALIVE_MS = 5000;
 
 /** `chunksUntil` gets a signal that aborts when the response ends, for whatever reason. That stops no turn. */
 export function eventStream(

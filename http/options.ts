@@ -1,6 +1,7 @@
-// oxlint-disable-next-line no-restricted-imports -- The client reads durations with this, and so has loaded it already.
-import { msToNumber, type Duration } from '@temporalio/common';
+import { z } from 'zod';
 import type { AgentClient, TurnRecord, WaitOptions } from '../client';
+import { checkOptionsOf } from '../options/check';
+import { abortSignal, callback, duration, satisfying, text, withMethods } from '../options/values';
 
 /** The conversation that a request may use. */
 export interface ChatAccess {
@@ -31,11 +32,18 @@ export interface ChatHandlerOptions {
   basePath?: string;
   /** The page's major version of `ai`. Only 7 can take back the text of a reply that is retried. Default: 6. */
   aiVersion?: 6 | 7;
+  /** The tools whose inputs, progress, results and sources the page gets. Of other calls it gets the name and state. */
+  visibleTools?: readonly string[];
+  /** Whether the page gets Claude's thinking. Default: false. */
+  reasoning?: boolean;
   /** The tools whose calls the end user may approve or deny. Default: none. */
   approvableTools?: readonly string[];
   /** The external tools whose results the page may give. Default: none. */
   browserTools?: readonly string[];
-  /** Whether the end user may edit and regenerate. Default: true. */
+  /**
+   * Whether the end user may edit and regenerate. Even so, they cannot drop a turn in which an approved, external or
+   * `atMostOnce` call ran. Default: true.
+   */
   allowRewind?: boolean;
   /**
    * Adds fields to a reply's metadata, such as the turn's usage. The names in `ChatMetadata` are the handler's, and
@@ -52,52 +60,60 @@ export interface ChatHandlerOptions {
   onError?: (error: unknown) => void;
 }
 
-const DEFAULTS = {
-  basePath: '/api/chat',
-  aiVersion: 6,
-  approvableTools: [],
-  browserTools: [],
-  allowRewind: true,
-  timeout: '10s',
-  onError: (error) => console.error('chatHandler:', error),
-} satisfies Partial<ChatHandlerOptions>;
+type Given = Required<ChatHandlerOptions>;
 
-type Defaulted = keyof typeof DEFAULTS;
-export type Settings = Omit<ChatHandlerOptions, Defaulted> & Required<Pick<ChatHandlerOptions, Defaulted>>;
+const toolNames = z.array(text).default([]);
 
-const isFunction = (value: unknown): boolean => typeof value === 'function';
-const isNames = (value: unknown): boolean => Array.isArray(value) && value.every((name) => typeof name === 'string');
+const Options = z.strictObject({
+  agents: withMethods<AgentClient>('an AgentClient', 'conversation'),
+  agent: text,
+  authorize: callback<Given['authorize']>(),
+  basePath: z
+    .string()
+    .startsWith('/', 'must start with "/"')
+    .transform((path) => path.replace(/\/+$/, ''))
+    .default('/api/chat'),
+  aiVersion: z.literal([6, 7]).default(6),
+  visibleTools: toolNames,
+  reasoning: z.boolean().default(false),
+  approvableTools: toolNames,
+  browserTools: toolNames,
+  allowRewind: z.boolean().default(true),
+  metadata: callback<Given['metadata']>().optional(),
+  fileUrl: callback<Given['fileUrl']>().optional(),
+  timeout: duration.prefault('10s'),
+  signal: abortSignal.optional(),
+  onError: callback<Given['onError']>().default(() => logError),
+} satisfies Record<keyof Given, z.ZodType>);
 
-function isDuration(value: unknown): boolean {
-  try {
-    return msToNumber(value as Duration) >= 0;
-  } catch {
-    return false;
-  }
-}
+const Access = z
+  .strictObject(
+    {
+      id: text,
+      context: z.unknown().optional(),
+      owner: text.optional(),
+      title: satisfying<ChatAccess['title']>('text or a function', (title) =>
+        ['string', 'function'].includes(typeof title),
+      ).optional(),
+    } satisfies Record<keyof ChatAccess, z.ZodType>,
+    'must be { id }, or nothing to refuse',
+  )
+  // A session that lacks its user's id would otherwise get a handle that no owner's conversation refuses.
+  .refine((access) => access.owner !== undefined || !('owner' in access), {
+    path: ['owner'],
+    message: 'must be text, or be left out',
+  });
 
-const RULES: Record<keyof ChatHandlerOptions, [string, (value: unknown) => boolean]> = {
-  agents: ['an AgentClient', (value) => isFunction((value as { conversation?: unknown } | undefined)?.conversation)],
-  agent: ["an agent's name", (value) => typeof value === 'string' && value !== ''],
-  authorize: ['a function that says which conversation a request may use', isFunction],
-  basePath: ['a path that starts with "/"', (value) => typeof value === 'string' && value.startsWith('/')],
-  aiVersion: ['6 or 7', (value) => value === 6 || value === 7],
-  approvableTools: ["an array of tools' names", isNames],
-  browserTools: ["an array of tools' names", isNames],
-  allowRewind: ['true or false', (value) => typeof value === 'boolean'],
-  metadata: ['a function', (value) => value === undefined || isFunction(value)],
-  fileUrl: ['a function', (value) => value === undefined || isFunction(value)],
-  timeout: ['a duration', isDuration],
-  signal: ['an AbortSignal', (value) => value === undefined || value instanceof AbortSignal],
-  onError: ['a function', isFunction],
-};
+export type Settings = z.output<typeof Options>;
 
 export function settingsOf(options: ChatHandlerOptions): Settings {
-  const given = Object.entries({ ...options }).filter(([, value]) => value !== undefined);
-  const unknown = given.find(([name]) => !Object.hasOwn(RULES, name));
-  if (unknown) throw new TypeError(`chatHandler has no option ${JSON.stringify(unknown[0])}.`);
-  const settings = { ...DEFAULTS, ...Object.fromEntries(given) } as unknown as Settings;
-  for (const [name, [wanted, holds]] of Object.entries(RULES))
-    if (!holds(settings[name as keyof Settings])) throw new TypeError(`chatHandler's ${name} must be ${wanted}.`);
-  return { ...settings, basePath: settings.basePath.replace(/\/+$/, '') };
+  return checkOptionsOf('chatHandler', Options, options);
+}
+
+export function checkAccess(access: ChatAccess): ChatAccess {
+  return checkOptionsOf('What authorize returned', Access, access);
+}
+
+function logError(error: unknown): void {
+  console.error('chatHandler:', error);
 }

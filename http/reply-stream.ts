@@ -83,7 +83,9 @@ async function* follow(
     const step = reply.steps.at(-1);
     live ??= new LiveTurn(chat.turn(turnId), step?.number ?? 0, signal);
     let news;
-    do if (step?.isLive) yield* page.showLive(live.step, live.texts);
+    do
+      if (step?.isLive)
+        yield* page.showLive(live.step, settings.reasoning ? live.texts : { ...live.texts, reasoning: '' });
     while ((news = await live.next()) === 'text');
     if (news === 'progress') continue;
     isLast = live.hasEnded;

@@ -4,7 +4,8 @@ import { isForUser } from './answers';
 import { publicProblem } from './errors';
 import type { Settings } from './options';
 import type { Snapshot } from './snapshot';
-import { approvalParts, questionPart, toolPart } from './tool-parts';
+import { sourcesOf } from './sources';
+import { approvalParts, isVisible, questionPart, toolPart } from './tool-parts';
 import type { ChatMetadata, PlainPart, ToolPart } from './ui-messages';
 
 export interface ReplyStep {
@@ -24,7 +25,7 @@ export interface Reply {
 }
 
 export function replyOf(snapshot: Snapshot, settings: Settings, progress?: Map<string, { data: unknown }>): Reply {
-  const { turn, waits } = snapshot;
+  const { turn, earlier, waits } = snapshot;
   const { approvableTools, browserTools, fileUrl } = settings;
   const asked = waits.filter((wait) => isForUser(wait, settings));
   const isAmong = (among: typeof waits, { id }: CallRecord): boolean => among.some(({ callId }) => callId === id);
@@ -40,13 +41,13 @@ export function replyOf(snapshot: Snapshot, settings: Settings, progress?: Map<s
   };
   const toReplyStep = (step: StepRecord): ReplyStep => ({
     number: step.number,
-    reasoning: step.thinking,
+    reasoning: settings.reasoning ? step.thinking : '',
     text: step.text,
     isLive: step.unfinished === true && turn.status === 'running' && step === turn.steps.at(-1),
     parts: [
-      ...sourcesOf(step),
+      ...sourcesOf(step, [...earlier, turn], (call) => isVisible(call, settings)),
       ...(fileUrl ? (step.files ?? []).map((id) => filePart(fileUrl(id))) : []),
-      ...step.calls.filter(hasCard).map((call) => toolPart(call, progress?.get(call.id))),
+      ...step.calls.filter(hasCard).map((call) => toolPart(call, settings, progress?.get(call.id))),
       ...step.calls.flatMap(approvalParts),
     ],
   });
@@ -71,19 +72,4 @@ function metadataOf({ turn, waits, isBlocked }: Snapshot): ChatMetadata {
 
 function filePart(url: string): PlainPart {
   return { type: 'file', url, mediaType: 'application/octet-stream' };
-}
-
-function sourcesOf({ number, citations }: StepRecord): PlainPart[] {
-  const sources = new Map<string, PlainPart>();
-  for (const citation of citations) {
-    const isDocument = 'document_index' in citation;
-    const place = isDocument ? String(citation.document_index) : 'url' in citation ? citation.url : citation.source;
-    const title = (isDocument ? citation.document_title : citation.title) ?? undefined;
-    const sourceId = `${number}:${place}`;
-    const mediaType = citation.type === 'page_location' ? 'application/pdf' : 'text/plain';
-    // A page makes a link of a URL, so no other scheme may pass for one.
-    if (/^https?:\/\//i.test(place)) sources.set(sourceId, { type: 'source-url', sourceId, url: place, title });
-    else sources.set(sourceId, { type: 'source-document', sourceId, mediaType, title: title ?? 'Document' });
-  }
-  return [...sources.values()];
 }

@@ -8,14 +8,16 @@ import { HttpError, ignoring } from './errors';
 import { eventStream } from './event-stream';
 import { readHistory } from './history';
 import type { ChatAccess, Settings } from './options';
+import type { Posted } from './posted';
 import { replayReplies, streamReply } from './reply-stream';
-import { submissionIn } from './request-body';
+import { rewindUnlessRisky } from './rewinding';
 import { currentTurns, readSnapshot } from './snapshot';
+import { submissionIn } from './submission';
 import { turnIdOf, type ChatMessage } from './ui-messages';
 
 export interface Visit {
   request: Request;
-  body: Record<string, unknown>;
+  body: Posted;
   chat: Conversation;
   access: ChatAccess;
   settings: Settings;
@@ -28,7 +30,7 @@ const REFUSAL_MS = 2000;
 export async function submit(visit: Visit): Promise<Response> {
   const { request, body, chat, access, settings } = visit;
   const { agents, agent, timeout } = settings;
-  const submission = submissionIn(body);
+  const submission = await submissionIn(body);
   if (submission.type === 'answers') return answer(visit, submission.reply);
 
   const { id, content, replaces } = submission;
@@ -36,7 +38,7 @@ export async function submit(visit: Visit): Promise<Response> {
   // Before the rewind, so that the turns are kept if the application's function throws.
   const title = titleOf(access, content);
   // A page also regenerates to retry a message that never arrived.
-  if (replaces) await chat.rewind(id, { timeout }).catch(ignoring('not_found'));
+  if (replaces) await rewindUnlessRisky(agents, chat, id, { timeout }).catch(ignoring('not_found'));
   const titled = agents.conversation(agent, {
     id: chat.id,
     context: access.context,
@@ -77,13 +79,13 @@ export async function history({ request, chat, settings }: Visit): Promise<Respo
 }
 
 /** Stops the turn of `messageId`, or else the one that runs. */
-export async function stop({ body: { messageId }, chat, settings: { timeout } }: Visit): Promise<Response> {
-  if (messageId != null && typeof messageId !== 'string') throw new HttpError(400, 'The "messageId" must be a string.');
+export async function stop({ body, chat, settings: { timeout } }: Visit): Promise<Response> {
+  const messageId = body.text('messageId');
   // Stopping a call's outcome in the queue would keep it from Claude, and that is not the end user's to decide.
   const open = (await currentTurns(chat, { timeout })).filter(
     ({ status, origin }) => status === 'running' || (status === 'queued' && origin === 'user'),
   );
-  const turn = messageId == null ? open[0] : open.find(({ id }) => id === turnIdOf(messageId));
+  const turn = messageId === undefined ? open[0] : open.find(({ id }) => id === turnIdOf(messageId));
   if (turn) await chat.turn(turn.id).stop({ timeout });
   return new Response(null, { status: 204 });
 }

@@ -2,6 +2,7 @@
 import type { Approval, CallRecord, Waiting } from '../client';
 import { STOPPED_BEFORE_CALL, STOPPED_DURING_CALL } from '../protocol/notices';
 import { isApproval } from './answers';
+import type { Settings } from './options';
 import type { PlainPart, ToolPart } from './ui-messages';
 
 /** Other errors are written for Claude, and can hold whatever a tool threw. */
@@ -10,15 +11,24 @@ const ERROR_TEXTS = new Map<unknown, string>([
   [STOPPED_DURING_CALL, 'Stopped while it ran. It may have taken effect.'],
 ]);
 
-export function toolPart(call: CallRecord, progress?: { data: unknown }): ToolPart {
+/** Whether the page may have more of the call than its name and state. A call that never asked the user is not theirs. */
+export function isVisible({ tool, waits = [] }: CallRecord, settings: Settings): boolean {
+  const { visibleTools, approvableTools, browserTools } = settings;
+  const wasAsked = waits.some((wait) => (wait.for === 'approval' ? approvableTools : browserTools).includes(tool));
+  return wasAsked || visibleTools.includes(tool);
+}
+
+export function toolPart(call: CallRecord, settings: Settings, progress?: { data: unknown }): ToolPart {
   const { id, tool, decision, result } = call;
-  const input = decision?.input ?? call.input;
+  const isShown = isVisible(call, settings);
+  const input = isShown ? (decision?.input ?? call.input) : null;
   const part = { type: `tool-${tool}`, toolCallId: id, input, providerExecuted: true } as const;
   if (decision && decision.verdict !== 'approved')
     return { ...part, state: 'output-denied', approval: { id, approved: false } };
   if (call.isError) return { ...part, state: 'output-error', errorText: ERROR_TEXTS.get(result) ?? 'The call failed.' };
-  if (result !== undefined) return { ...part, state: 'output-available', output: outputOf(call) };
-  if (progress) return { ...part, state: 'output-available', output: progress.data ?? null, preliminary: true };
+  if (result !== undefined) return { ...part, state: 'output-available', output: isShown ? outputOf(call) : null };
+  if (progress && isShown)
+    return { ...part, state: 'output-available', output: progress.data ?? null, preliminary: true };
   return { ...part, state: 'input-available' };
 }
 

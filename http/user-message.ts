@@ -1,44 +1,56 @@
 // A user's message, from the page's parts to Claude's blocks and back.
-import type { Content } from '../client';
+import { AgentError, type Content } from '../client';
+import { IMAGE_TYPES, nameOf, PDF, readAttachment } from '../input/attachment';
 import { checkMessage } from '../protocol/input-checks';
 import { blocksOf, isBlankText, type Block } from '../protocol/messages';
+import { cutText } from '../protocol/pages';
 import { HttpError } from './errors';
 import type { Part } from './ui-messages';
 
-const IMAGE_TYPES = ['image/jpeg', 'image/png', 'image/gif', 'image/webp'];
-const PDF = 'application/pdf';
+/** Older browsers write an empty file as `data:` alone. */
+const DATA_URL_START = /^data:(?:[^,]{0,200};base64,|$)/i;
+const CHARSET = /;\s*charset="?([^\s";,]{1,40})/i;
 
 /** Checks all that `send` would, because an edit has dropped the old message by the time that the new one is sent. */
-export function contentOf(parts: Part[]): Content {
-  const blocks = parts.flatMap(toBlocks).filter((block) => !isBlankText(block));
-  const content = blocks.length === 1 && blocks[0]?.type === 'text' ? blocks[0].text : blocks;
+export async function contentOf(parts: Part[]): Promise<Content> {
+  const blocks: Block[] = [];
+  for (const part of parts) if (!part.type.startsWith('data-')) blocks.push(await toBlock(part));
+  const kept = blocks.filter((block) => !isBlankText(block));
+  const content = kept.length === 1 && kept[0]?.type === 'text' ? kept[0].text : kept;
   const problem = checkMessage(content);
   if (problem) throw new HttpError(problem.code === 'too_large' ? 413 : 400, problem.message);
   return content;
 }
 
-function toBlocks(part: Part): Block[] {
-  if (part.type.startsWith('data-')) return [];
-  if (part.type === 'text' && typeof part.text === 'string') return [{ type: 'text', text: part.text }];
-  if (part.type === 'file' && typeof part.url === 'string' && typeof part.mediaType === 'string')
-    return [fileBlock(part)];
-  throw new HttpError(400, 'A message can hold only text and files.');
+async function toBlock(part: Part): Promise<Block> {
+  if (part.type === 'text' && typeof part.text === 'string') return { type: 'text', text: part.text };
+  if (part.type !== 'file' || typeof part.url !== 'string')
+    throw new HttpError(400, 'A message can hold only text and files.');
+  const { url, mediaType, filename } = part;
+  const name = typeof filename === 'string' && filename !== '' ? cutText(filename, 255) : undefined;
+  const label = typeof mediaType === 'string' ? mediaType : '';
+  return url.startsWith('https://') ? linkedBlock(url, label, name) : uploadedBlock(url, label, name);
 }
 
-function fileBlock({ url, mediaType, filename }: Extract<Part, { type: 'file' }>): Block {
-  const header = /^data:[^,]{0,200};base64,/.exec(url)?.[0];
-  const data = header && url.slice(header.length);
-  if (data ? /[^A-Za-z0-9+/=]/.test(data) : !url.startsWith('https://'))
-    throw new HttpError(400, 'A file needs an https URL, or a data URL in base64.');
-  const source = data ? { type: 'base64', media_type: mediaType, data } : { type: 'url', url };
-  const title = typeof filename === 'string' && filename !== '' ? filename.slice(0, 255) : undefined;
+/** The API fetches the file, so here there is only its label to go by. */
+function linkedBlock(url: string, label: string, name: string | undefined): Block {
+  const source = { type: 'url', url } as const;
   // The history cannot tell which kind of image a URL has, and a page posts that back when it regenerates.
-  if (IMAGE_TYPES.includes(mediaType) || (!data && mediaType === 'image/*')) return { type: 'image', source } as Block;
-  if (mediaType === PDF) return { type: 'document', source, title } as Block;
-  if (!data || !mediaType.startsWith('text/'))
-    throw new HttpError(415, 'A file must be a JPEG, PNG, GIF or WebP image, a PDF, or uploaded text.');
-  const text = Buffer.from(data, 'base64').toString();
-  return { type: 'document', source: { type: 'text', media_type: 'text/plain', data: text }, title };
+  if (IMAGE_TYPES.includes(label) || label === 'image/*') return { type: 'image', source };
+  if (label === PDF) return { type: 'document', source, title: name };
+  throw new HttpError(415, `${nameOf({ name })} is a link, so it must be a PDF, or a JPEG, PNG, GIF or WebP image.`);
+}
+
+async function uploadedBlock(url: string, label: string, name: string | undefined): Promise<Block> {
+  const start = DATA_URL_START.exec(url)?.[0];
+  const data = url.slice(start?.length);
+  // Node's decoder would skip a stray character, and stop at padding in the middle.
+  if (!start || /[^A-Za-z0-9+/=]|=[^=]/.test(data))
+    throw new HttpError(400, `${nameOf({ name })} needs an https URL, or a data URL in base64.`);
+  const charset = (CHARSET.exec(start) ?? CHARSET.exec(label))?.[1];
+  return readAttachment({ bytes: Buffer.from(data, 'base64'), name, charset }).catch((error: unknown) => {
+    throw error instanceof AgentError ? new HttpError(error.code === 'too_large' ? 413 : 415, error.message) : error;
+  });
 }
 
 export function partsOf(content: Content): Part[] {

@@ -51,7 +51,7 @@ export function api(agents: AgentClient): Hono {
     .get('/customer', (c) => {
       const id = account(c, 'customer');
       const own = [...database.requests.values()].filter(({ customerId }) => customerId === id);
-      const requests = own.map(({ id, status, decision }) => ({ id, status, note: decision?.note }));
+      const requests = own.map(({ id, orderId, status, decision }) => ({ id, orderId, status, note: decision?.note }));
       return c.json({ id, requests });
     })
     .post('/customer/requests/:id/withdraw', async (c) => {

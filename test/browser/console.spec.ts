@@ -78,9 +78,10 @@ test('a conversation starts from the form, streams, and takes a file, a steer, a
 
   stage.claude.play(obedient);
   hold();
-  await page
-    .locator('[type=file]')
-    .setInputFiles({ name: 'a.png', mimeType: 'image/png', buffer: Buffer.from(PIXEL, 'base64') });
+  const attach = (name, mimeType, buffer) => page.locator('[type=file]').setInputFiles({ name, mimeType, buffer });
+  await attach('excel.csv', 'text/csv', Buffer.from('Zoë', 'latin1'));
+  await expect(page.getByRole('alert')).toContainText('"excel.csv" is not UTF-8 text');
+  await attach('a.jpg', 'image/jpeg', Buffer.from(PIXEL, 'base64'));
   await expect(button(page, 'Remove attachment')).toBeVisible();
   await say(page, 'call track_parcel {"order":"A"}');
   await expect(page.locator('.call')).toContainText('{"asking":"the carrier"}');
@@ -146,6 +147,9 @@ test('the inbox approves once, edits, denies and resolves, and shows what a coll
   await card.getByRole('textbox').fill('{"order":"B","amount":"all"}');
   await button(card, 'Approve with this input').click();
   await expect(card.getByRole('alert')).toContainText('amount');
+  await card.getByRole('textbox').fill('{"order":"B","amount":20,"amount":2000}');
+  await button(card, 'Approve with this input').click();
+  await expect(card.getByRole('alert')).toContainText('"amount" is given twice');
   await card.getByRole('textbox').fill('{"order":"B","amount":20}');
   await button(card, 'Approve with this input').click();
   await expect(item('B')).toContainText('Approved');
@@ -167,6 +171,10 @@ test('the inbox approves once, edits, denies and resolves, and shows what a coll
   await page.reload();
   await expect(page.locator('.item .badge')).toHaveText(['Resolved', 'Denied', 'Denied', 'Approved', 'Approved']);
   expect(stage.ledger()).toBe('A 49\nB 20\n');
+
+  await page.goto(at('/conversation', { id: chat.id }));
+  await button(page, 'Regenerate').click();
+  await expect(page.getByRole('dialog').getByRole('alert')).toContainText(/not be safe to repeat.*refund, book_pickup/);
 });
 
 test('a double click in a conversation does not decide the call that moves under the pointer', async ({ page }) => {

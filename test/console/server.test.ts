@@ -72,7 +72,18 @@ test('a read-only console refuses every call but these', async () => {
   const allowed = [];
   for (const name of Object.keys(createCalls(staged)))
     if ((await send(`/api/${name}`)).status !== 403) allowed.push(name);
-  expect(allowed).toEqual(['about', 'list', 'inbox', 'follow', 'turns', 'step', 'export', 'asTest']);
+  expect(allowed).toEqual([
+    'about',
+    'list',
+    'inbox',
+    'follow',
+    'turns',
+    'step',
+    'effects',
+    'attachment',
+    'export',
+    'asTest',
+  ]);
 });
 
 test("a colleague's earlier decision stands, and bad input changes nothing", async () => {
@@ -82,6 +93,7 @@ test("a colleague's earlier decision stands, and bad input changes nothing", asy
   expect((await call('approve', { ...body, input: '{"amount":12345678901234567890}' })).message).toMatch(
     /would be rounded/,
   );
+  expect((await call('approve', { ...body, input: '{"to":{"id":1,"id":2}}' })).message).toMatch(/"id" is given twice/);
   expect((await call('approve', { ...body, inptu: '{}' })).message).toMatch(/inptu/);
   const [{ id: messageId }] = await chat.turns();
   expect((await call('send', { id, messageId, message: ' ', mode: 'replace' })).code).toBe('400');

@@ -32,6 +32,9 @@ test.each([
   expect((await fetch(`${api}/${id}/stop`, { method: 'POST', headers: { 'x-user': 'ann' } })).status).toBe(204);
   expect(await resumed.text()).toMatch(/"type":"abort"[^]*\[DONE\]/);
   expect(await (await fetch(`${api}/${id}/messages`, { headers })).text()).toContain('"text":"Once');
-  const large = await post(api, { id, message: userMessage('two'), padding: 'x'.repeat(10 * 2 ** 20) });
-  expect([large.status, await large.text()]).toEqual([413, 'The request is larger than 10 MB.']);
+  const large = await post(api, { id, message: userMessage('two', 'x'.repeat(10 * 2 ** 20)) });
+  expect([large.status, await large.text()]).toEqual([
+    413,
+    'That message is too large. It has room for about 6 MB of files.',
+  ]);
 });

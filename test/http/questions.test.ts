@@ -17,7 +17,7 @@ describeEachClient((start) => {
     const finish = latch();
     const paid = jest.fn(() => 'Paid');
     const { page, chat, claude } = await start({
-      handler,
+      handler: { ...handler, reasoning: true },
       tools: [pay(paid), tool('read', () => finish.opened)],
       script: [reply.calls(calls('pay', 'read', 'pay'), { thinking: 'Hm.', text: 'Paying.' }), 'Done.'],
     });
@@ -68,7 +68,7 @@ describeEachClient((start) => {
     const second = await reloaded.until((view) => view.status === 'ready' && cardsOf(view).length === 4);
     await reloaded.decide(asked(second)[0], true);
     const view = await reloaded.untilReply('done');
-    expect(cardsOf(view).map(({ output }) => output)).toEqual([{ city: 'Oslo' }, 'Paid', 'ok', 'Paid']);
+    expect(cardsOf(view).map(({ output }) => output)).toEqual([{ city: 'Oslo' }, 'Paid', null, 'Paid']);
     expect(textsOf(view)).toEqual(['Go', 'Paying.|Done.']);
     expect(view).toMatchObject({ posts: 2, toolCalls: [] });
   });
@@ -114,7 +114,7 @@ describeEachClient((start) => {
 
   test('a call that waits for staff holds up no question, and the page sees the decision but not its reason', async () => {
     const { page, chat } = await start({
-      handler,
+      handler: { ...handler, visibleTools: ['refund'] },
       tools: [pay(), refund],
       script: [reply.calls(calls('refund', 'pay', 'refund')), 'Done.'],
     });

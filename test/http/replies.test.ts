@@ -13,7 +13,12 @@ describeEachClient((start, version) => {
     const made = { type: 'bash_code_execution_result', stdout: '', stderr: '', return_code: 0, content: [output] };
     const { page, history } = await start({
       tools: [tool('read', (_, call) => (call.progress({ done: 1 }), finish.opened))],
-      handler: { fileUrl: (id) => `/files/${id}`, metadata: ({ steps }) => ({ requests: steps.length }) },
+      handler: {
+        visibleTools: ['read', 'bash_code_execution'],
+        reasoning: true,
+        fileUrl: (id) => `/files/${id}`,
+        metadata: ({ steps }) => ({ requests: steps.length }),
+      },
       script: [
         reply.call('read', { table: 'fares' }, { thinking: 'Look first.', text: 'Looking.' }),
         reply.blocks([
@@ -48,6 +53,26 @@ describeEachClient((start, version) => {
     // A tool that the worker ran must not reach `onToolCall`, or make the page post again.
     expect(view).toMatchObject({ status: 'ready', posts: 1, toolCalls: [], messages: stored });
     expect(cardsOf(view)[0].preliminary).toBeUndefined();
+  });
+
+  test('by default a page has a call’s name and state, and no reasoning', async () => {
+    const { page, history } = await start({
+      tools: [tool('read', () => ({ margin: 0.4 }))],
+      script: [reply.call('read', { table: 'costs' }, { thinking: 'Look first.' }), 'Done.'],
+    });
+    const view = await page.say('Go');
+    expect(cardsOf(view)).toMatchObject([{ type: 'tool-read', state: 'output-available', input: null, output: null }]);
+    expect(partsOf(view, 'reasoning')).toEqual([]);
+    expect(view).toMatchObject({ status: 'ready', posts: 1, toolCalls: [], messages: await history() });
+  });
+
+  test('a file that Claude cannot read is said to be the cause', async () => {
+    const { page } = await start({ script: () => 'Seen.' });
+    const wide = Buffer.from('89504e470d0a1a0a0000000d494844520000232800000010', 'hex').toString('base64');
+    const files = [{ type: 'file', mediaType: 'image/png', url: `data:image/png;base64,${wide}` }];
+    expect((await page.call('sendMessage', { text: 'Look', files })).error).toBe(
+      'An image is too large for the assistant. Send a smaller one.',
+    );
   });
 
   test('uploads reach Claude, and come back in the history', async () => {

@@ -3,6 +3,7 @@ import { useRef, useState, type KeyboardEvent, type ReactNode } from 'react';
 import { formatBytes, MAX_MESSAGE_BYTES } from '../../../protocol/limits';
 import { blocksOf, type Block, type Content } from '../../../protocol/messages';
 import { useAction } from '../lib/hooks';
+import { call } from '../lib/server';
 import { Blocks } from '../ui/content';
 import { Icon } from '../ui/icon';
 import { ChangeNotice } from '../ui/parts';
@@ -121,24 +122,10 @@ export function Composer(props: Props): ReactNode {
 }
 
 async function toBlock(file: File): Promise<Block> {
-  const { name, type, size } = file;
+  const { name, size } = file;
   // Base64 makes a file a third larger.
   const most = MAX_MESSAGE_BYTES * 0.75;
   if (size > most) throw new Error(`${name} is larger than ${formatBytes(most)}.`);
   const bytes = new Uint8Array(await file.arrayBuffer());
-  const isImage = /^image\/(png|jpeg|gif|webp)$/.test(type);
-  if (isImage || type === 'application/pdf') {
-    const source = {
-      type: 'base64',
-      media_type: type,
-      data: btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join('')),
-    };
-    return (isImage ? { type: 'image', source } : { type: 'document', source, title: name }) as Block;
-  }
-  try {
-    const data = new TextDecoder('utf-8', { fatal: true }).decode(bytes);
-    return { type: 'document', source: { type: 'text', media_type: 'text/plain', data }, title: name };
-  } catch {
-    throw new Error(`${name} is not a PNG, JPEG, GIF or WebP image, a PDF, or UTF-8 text.`);
-  }
+  return call('attachment', { name, base64: btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join('')) });
 }

@@ -3,7 +3,7 @@ import { useState, type ReactNode } from 'react';
 import type { Content } from '../../../protocol/messages';
 import type { TurnRecord } from '../../../protocol/turns';
 import { plural } from '../lib/format';
-import { useAction } from '../lib/hooks';
+import { useAction, useCall } from '../lib/hooks';
 import { conversationHref, navigate } from '../lib/route';
 import { call } from '../lib/server';
 import { ChangeNotice, Dialog, Notice } from '../ui/parts';
@@ -27,7 +27,7 @@ export function IntentDialog({ id, intent, turns, onClose }: Props): ReactNode {
     case 'edit':
       return (
         <Dialog title="Edit the message" onClose={onClose}>
-          <Dropped turn={intent.turn} turns={turns} />
+          <Dropped id={id} turn={intent.turn} turns={turns} />
           <Composer
             placeholder="The new message"
             verb="Send"
@@ -44,7 +44,7 @@ export function IntentDialog({ id, intent, turns, onClose }: Props): ReactNode {
           onClose={onClose}
           work={() => replace(intent.turn, intent.turn.message)}
         >
-          <Dropped turn={intent.turn} turns={turns} />
+          <Dropped id={id} turn={intent.turn} turns={turns} />
         </Confirm>
       );
     case 'fork': {
@@ -58,6 +58,7 @@ export function IntentDialog({ id, intent, turns, onClose }: Props): ReactNode {
             A new conversation starts with {intent.turn ? 'the turns before this one' : 'all of these turns'}, and the
             same context and owner. Its tools really run.
           </p>
+          {intent.turn && <Effects id={id} turn={intent.turn} />}
           <Composer placeholder="Its next message" verb="Fork" initial={intent.turn?.message} onSend={fork} />
         </Dialog>
       );
@@ -99,8 +100,20 @@ export function IntentDialog({ id, intent, turns, onClose }: Props): ReactNode {
   }
 }
 
-function Dropped({ turn, turns }: { turn: TurnRecord; turns: TurnRecord[] }): ReactNode {
-  const dropped = turns.slice(turns.findIndex(({ id }) => id === turn.id));
+function Effects({ id, turn }: { id: string; turn: TurnRecord }): ReactNode {
+  const { data: tools = [], failure } = useCall('effects', { id, turnId: turn.id });
+  return (
+    <Notice>
+      {failure
+        ? `What the calls did could not be checked. ${failure.message}`
+        : tools.length > 0 &&
+          `These calls may not be safe to repeat, and Claude will not know that it made them: ${tools.join(', ')}.`}
+    </Notice>
+  );
+}
+
+function Dropped({ id, turn, turns }: { id: string; turn: TurnRecord; turns: TurnRecord[] }): ReactNode {
+  const dropped = turns.slice(turns.findIndex((each) => each.id === turn.id));
   const tools = new Set(dropped.flatMap(({ steps }) => steps.flatMap(({ calls }) => calls.map(({ tool }) => tool))));
   return (
     <>
@@ -109,6 +122,7 @@ function Dropped({ turn, turns }: { turn: TurnRecord; turns: TurnRecord[] }): Re
         {tools.size > 0 &&
           `Nothing that these tools did is undone, and Claude may call them again: ${[...tools].join(', ')}.`}
       </Notice>
+      <Effects id={id} turn={turn} />
     </>
   );
 }

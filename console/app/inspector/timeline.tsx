@@ -29,7 +29,7 @@ export function Timeline({ id, turn, selected }: { id: string; turn: TurnRecord;
   const steps = turn.steps.filter(({ number }) => Math.abs(number - selected) <= STEPS_AROUND);
   const lanes = steps.flatMap((step) => lanesOf(step, end));
   if (lanes.length === 0 || !turn.startedAt)
-    return <p className="aside">This turn has no times. It was imported, or saved by 0.1.0.</p>;
+    return <p className="aside">No times were recorded for this turn, as when it is imported.</p>;
   const { place, isShortened } = scaleOf(lanes.flatMap(({ spans }) => spans));
   return (
     <section aria-label="Timeline">

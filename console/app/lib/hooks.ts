@@ -15,8 +15,9 @@ export interface Loaded<T> {
 /** Temporal cannot push a list, so we ask: often while things change or the user is active, and seldom otherwise. */
 const POLL_MS = { shortest: 1500, longest: 15_000 };
 const REFRESH = 'refresh';
-let activeAt = Date.now();
-for (const type of ['pointerdown', 'keydown', 'focus', REFRESH]) addEventListener(type, () => (activeAt = Date.now()));
+let activeAt = performance.now();
+for (const type of ['pointerdown', 'keydown', 'focus', REFRESH])
+  addEventListener(type, () => (activeAt = performance.now()));
 
 /** Has every polled call made again now. */
 export function refresh(): void {
@@ -63,7 +64,7 @@ export function useCall<N extends Name>(
     const { signal } = left;
     const ask = async (): Promise<void> => {
       for (let changedAt = 0, latest = ''; !signal.aborted;) {
-        const began = Date.now();
+        const began = performance.now();
         const answer: Loaded<Output<N>> = await call(name, JSON.parse(key) as Input<N>, signal).then(
           (data) => ({ data }),
           (error: unknown) => ({ failure: toFailure(error) }),
@@ -71,13 +72,13 @@ export function useCall<N extends Name>(
         if (signal.aborted) return;
         const text = poll ? JSON.stringify(answer) : 'once';
         if (text !== latest) {
-          [latest, changedAt] = [text, Date.now()];
+          [latest, changedAt] = [text, performance.now()];
           setLoaded((before) => ({ key, data: before.key === key ? before.data : undefined, ...answer }));
         }
         if (!poll) return;
-        const quietMs = Date.now() - Math.max(changedAt, activeAt);
+        const quietMs = performance.now() - Math.max(changedAt, activeAt);
         // A slow list is asked for less often.
-        const wanted = Math.max(quietMs / 8, 4 * (Date.now() - began), POLL_MS.shortest);
+        const wanted = Math.max(quietMs / 8, 4 * (performance.now() - began), POLL_MS.shortest);
         await pause(Math.min(wanted, POLL_MS.longest), signal);
       }
     };

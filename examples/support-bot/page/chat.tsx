@@ -63,7 +63,7 @@ export function Chat({ id, requests, problem }: { id: string; requests: OwnReque
           if (part.type === 'text' && !part.providerMetadata?.durableClaude?.discarded)
             return <p key={index}>{part.text}</p>;
           const refund = 'toolCallId' in part && requests.find((each) => each.id === part.toolCallId);
-          return refund && <RefundCard key={index} {...refund} input={part.input} />;
+          return refund && <RefundCard key={index} {...refund} />;
         })}
         {metadata && <small>{metadata.error?.message ?? NOTES[metadata.status]}</small>}
         {isIdle && isUnsent(message) && refusal && <small>{refusal}</small>}

@@ -3,7 +3,7 @@ import { useState, type ReactNode } from 'react';
 import type { RefundRequest } from '../shop';
 import { request } from './requests';
 
-export type OwnRequest = Pick<RefundRequest, 'id' | 'status'> & { note?: string };
+export type OwnRequest = Pick<RefundRequest, 'id' | 'orderId' | 'status'> & { note?: string };
 
 export const STATUSES: Record<RefundRequest['status'], string> = {
   waiting: 'Waiting for our staff.',
@@ -17,11 +17,11 @@ export const STATUSES: Record<RefundRequest['status'], string> = {
 
 export const withdraw = (id: string): Promise<unknown> => request(`/customer/requests/${id}/withdraw`, {});
 
-export function RefundCard({ id, status, note, input }: OwnRequest & { input: unknown }): ReactNode {
+export function RefundCard({ id, orderId, status, note }: OwnRequest): ReactNode {
   const [problem, setProblem] = useState('');
   return (
     <article className={status}>
-      <h2>Refund of {(input as { orderId: string }).orderId}</h2>
+      <h2>Refund of {orderId}</h2>
       <footer>
         <span>
           {STATUSES[status]} {note && <q>{note}</q>} {status === 'waiting' && problem}
