@@ -1,6 +1,6 @@
 import type { Activities } from '../protocol/internal/activities';
 import { askClaude } from './claude/ask';
-import { checkBatch } from './claude/batch';
+import { checkBatch } from './claude/check-batch';
 import { pinAndAsk } from './claude/first-request';
 import { pin } from './claude/pin';
 import { summarize } from './claude/summarize';

@@ -1,6 +1,28 @@
-import { priceOf, type Prices } from '../protocol/usage';
-import { assertNoUnknownKeys } from './definition-checks';
+import { z } from 'zod';
+import { checkOptions } from '../options/check';
+import { count } from '../options/values';
+import { apiNameOf } from '../protocol/models';
+import type { Price, Prices, TokenPrices } from '../protocol/usage';
 import type { Agent } from './types';
+
+const amount = z.number().nonnegative('must not be below 0');
+const tokenPrices = z.strictObject({
+  input: amount,
+  output: amount,
+  cacheWrite: amount.optional(),
+  cacheWrite1h: amount.optional(),
+  cacheRead: amount.optional(),
+});
+const tiers = z
+  .array(tokenPrices.extend({ above: count }))
+  .refine(
+    (list) => new Set(list.map(({ above }) => above)).size === list.length,
+    'must each have an above of their own',
+  );
+const pricesOption = z.record(
+  z.string(),
+  tokenPrices.extend({ webSearch: amount.optional(), tiers: tiers.optional() }),
+) satisfies z.ZodType<Prices>;
 
 /** The name that replies give a model: without Bedrock's region, vendor and version, or Vertex's `@`. */
 export function plainModelName(model: string): string {
@@ -10,29 +32,41 @@ export function plainModelName(model: string): string {
     .replace('@', '-');
 }
 
+/** The name under which `prices` has the model. Its very id comes before any other form of it. */
+export function listedName(model: string, prices: Prices): string | undefined {
+  const names = Object.keys(prices);
+  const apiName = apiNameOf(model);
+  const exact = [model, model.replace(/-\d{8}$/, ''), apiName].find((name) => names.includes(name as string));
+  return exact ?? (apiName && names.find((name) => apiNameOf(name) === apiName));
+}
+
 /** Fills in the API's usual ratios, and lists each price under the name that replies will give too. */
 export function resolvePrices(prices: Prices): Prices {
   const resolved: Prices = {};
   for (const [model, price] of Object.entries(prices)) {
-    const { input, output, cacheWrite = input * 1.25, cacheWrite1h = input * 2, cacheRead = input / 10 } = price;
-    resolved[model] = { input, output, cacheWrite, cacheWrite1h, cacheRead, webSearch: price.webSearch ?? 10 };
+    resolved[model] = resolvePrice(price);
     resolved[plainModelName(model)] ??= resolved[model];
   }
   return resolved;
 }
 
+function resolvePrice(price: Price): Price {
+  const sorted = price.tiers?.toSorted((one, other) => one.above - other.above);
+  return {
+    ...withRatios(price),
+    webSearch: price.webSearch ?? 10,
+    ...(sorted && { tiers: sorted.map((tier) => ({ above: tier.above, ...withRatios(tier) })) }),
+  };
+}
+
+function withRatios(price: TokenPrices): TokenPrices {
+  const { input, output, cacheWrite = input * 1.25, cacheWrite1h = input * 2, cacheRead = input / 10 } = price;
+  return { input, output, cacheWrite, cacheWrite1h, cacheRead };
+}
+
 /** `models` are those of the agent and its sub-agents, whose costs all count toward its `maxCost`. */
 export function checkPrices({ prices = {}, limits }: Agent, models: string[]): void {
-  for (const [model, price] of Object.entries(prices)) {
-    const { input, output, cacheRead = 0, cacheWrite = 0, cacheWrite1h = 0, webSearch = 0, ...unknown } = price;
-    assertNoUnknownKeys(unknown, 'the price');
-    const amounts = [input, output, cacheRead, cacheWrite, cacheWrite1h, webSearch];
-    if (!amounts.every((amount) => Number.isFinite(amount) && amount >= 0)) {
-      throw new Error(`the prices of ${model} must be numbers: { input, output } for a million tokens.`);
-    }
-  }
-  if (limits.maxCost === undefined) return;
-  const resolved = resolvePrices(prices);
-  const unpriced = models.find((model) => !priceOf(model, resolved) && !priceOf(plainModelName(model), resolved));
+  checkOptions(pricesOption, prices, 'prices');
+  const unpriced = limits.maxCost !== undefined && models.find((model) => !listedName(model, prices));
   if (unpriced) throw new Error(`limits.maxCost needs prices for ${unpriced}.`);
 }

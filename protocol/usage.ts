@@ -9,13 +9,18 @@ export interface Tokens {
   web_search_requests?: number;
 }
 
-/** Tokens by model. Those of batches are apart, under the model's name and ` (batch)`. */
+/** Tokens by model. Those in a price's tier or in a batch are apart, as in `claude-haiku-5-5 (over 100000) (batch)`. */
 export type Usage = Record<string, Tokens>;
 
 export const BATCH_SUFFIX = ' (batch)';
 
-/** What a million tokens cost, in any one currency. */
-export interface Price {
+const USAGE_KEY = /^(.*?)(?: \(over (\d+)\))?( \(batch\))?$/s;
+
+export function tierSuffix(above: number): string {
+  return ` (over ${above})`;
+}
+
+export interface TokenPrices {
   /** For a million input tokens. */
   input: number;
   /** For a million output tokens. */
@@ -26,8 +31,17 @@ export interface Price {
   cacheWrite1h?: number;
   /** Default: a tenth of `input`. */
   cacheRead?: number;
+}
+
+/** What a million tokens cost, in any one currency. */
+export interface Price extends TokenPrices {
   /** For a thousand searches. Default: 10, the API's price in dollars. */
   webSearch?: number;
+  /** Other prices for all the tokens of a request whose prompt is long. The highest tier that it passes counts. */
+  tiers?: readonly (TokenPrices & {
+    /** The prompt has more tokens than this, cached ones included. */
+    above: number;
+  })[];
 }
 
 /** Prices by model. */
@@ -60,9 +74,11 @@ export function priceOf(model: string, prices: Prices): Price | undefined {
 export function costOf(usage: Usage, prices: Prices): number {
   let cost = 0;
   for (const [key, tokens] of Object.entries(usage)) {
-    const price = priceOf(key.replace(BATCH_SUFFIX, ''), prices);
-    const share = key.endsWith(BATCH_SUFFIX) ? 0.5 : 1;
-    cost += Math.max(0, ...(price ? [price] : Object.values(prices)).map((each) => charge(tokens, each, share)));
+    const [, model = key, over = 0, batch] = USAGE_KEY.exec(key) ?? [];
+    const price = priceOf(model, prices);
+    const inTier = (each: Price): Price => ({ ...each, ...each.tiers?.findLast(({ above }) => above <= Number(over)) });
+    const candidates = (price ? [price] : Object.values(prices)).map(inTier);
+    cost += Math.max(0, ...candidates.map((each) => charge(tokens, each, batch ? 0.5 : 1)));
   }
   return cost / 1e6;
 }

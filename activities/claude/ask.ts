@@ -1,3 +1,4 @@
+import type { BetaMessage } from '@anthropic-ai/sdk/resources/beta/messages/messages';
 import { log } from '@temporalio/activity';
 import type { AskRequest, Batched, Failed, NoReply, Reply } from '../../protocol/internal/activities';
 import { formatBytes, jsonBytes, MAX_MESSAGE_BYTES, tooLarge } from '../../protocol/limits';
@@ -14,7 +15,7 @@ import { strictJson } from '../runtime/strict-json';
 import { extend, type CachedTranscript } from '../runtime/transcript-cache';
 import type { WorkerState } from '../runtime/worker-state';
 import { randomMark, readValue, toParcel } from '../runtime/workflow-access';
-import { ClaudeAttempt } from './attempt';
+import { isTurnedDown, type ClaudeAttempt } from './attempt';
 import { LivePublisher } from './live-reply';
 import { readOutput } from './output';
 import { paramsOf, type Variables } from '../../protocol/request-params';
@@ -41,25 +42,30 @@ export function askClaude(
     const model = request.model ?? definition.request.model;
     const resumeToken = resumeKey === undefined ? undefined : await readValue<string>({ name: 'held', key: resumeKey });
 
-    const start = { messages, maxTokens, container, resumeToken };
-    const options = { limits: definition.limits, signal, tokens };
-    const paramsFor = (variables: Variables): ReturnType<typeof paramsOf> => ({
-      ...paramsOf(definition, variables),
-      model,
-    });
+    const start = { messages, model, maxTokens, container, resumeToken };
+    const options = { definition, signal, tokens };
+    const pricing = claude.pricingOf(definition);
+    const askLive = (variables: Variables, isProbe?: boolean): Promise<BetaMessage | NoReply> =>
+      claude.request(paramsOf(definition, variables), { ...options, isProbe });
     const { batch } = request;
-    const first =
+    let first =
       batch === 'create'
-        ? await claude.createBatch(paramsFor(start), options)
-        : await (batch ? claude.readBatch(batch.id, model, options) : claude.request(paramsFor(start), options));
+        ? await claude.createBatch(paramsOf(definition, start), options)
+        : await (batch ? claude.readBatch(batch.id, model, options) : askLive(start));
     if (first.type === 'batched') return { value: first };
-    if (batch && first.type === 'message') countUsage(request.agent, usageOf(first));
+    if (batch && first.type === 'message') countUsage(request.agent, usageOf(first, pricing));
+    // Batches refuse some of what a live request takes. Only a live rejection says that the transcript is at fault.
+    if (batch && first.type === 'rejected') {
+      log.warn('A batch rejected the request, so it is made live', { agent: request.agent, reason: first.message });
+      first = await askLive(start);
+    }
+    const passedOn = isTurnedDown(first) && claude.leaveToOtherModels(first, definition);
+    if (passedOn) return { value: passedOn };
     // A repair can take dozens of tries, so it never waits for a batch.
-    const answer = await withRepairs(start, first, request.repair, (variables) =>
-      claude.request(paramsFor(variables), options),
-    );
+    const answer = await withRepairs(start, first, request.repair, askLive);
+    if (answer.type === 'too_long') return { value: { ...answer, usage: claude.billed } };
     if (answer.type !== 'accepted') return { value: answer };
-    const written = { ...readReply(answer.message, messages), repair: answer.repair };
+    const written = { ...readReply(answer.message, messages, pricing), repair: answer.repair };
     const reply = agent?.onReply ? await checkReply(agent, request, written, signal) : written;
     return reply.type === 'failed' ? { value: reply } : finishReply(worker, request, transcript, reply);
   };

@@ -3,8 +3,17 @@
 import type { BetaMessageBatchResult } from '@anthropic-ai/sdk/resources/beta/messages/batches';
 import type { BetaMessage, BetaMessageStreamParams } from '@anthropic-ai/sdk/resources/beta/messages/messages';
 import { Context, log } from '@temporalio/activity';
-import type { Batched, Interrupted, NoReply, Unavailable } from '../../protocol/internal/activities';
-import type { Limits } from '../../protocol/internal/definition';
+import type {
+  AskRequest,
+  Batched,
+  ClaudeRequest,
+  Interrupted,
+  NoReply,
+  Rejected,
+  TooLong,
+  Unavailable,
+} from '../../protocol/internal/activities';
+import type { Definition, Limits } from '../../protocol/internal/definition';
 import type { Block } from '../../protocol/messages';
 import { failed } from '../../protocol/results';
 import { addUsage, type Usage } from '../../protocol/usage';
@@ -12,11 +21,12 @@ import { countClaudeFailure } from '../runtime/metrics';
 import { backoffMs, describeError, describeWithCauses, retryAfter } from '../runtime/retry';
 import type { RetryState } from '../runtime/retry-state';
 import type { WorkerState } from '../runtime/worker-state';
-import { createBatch, errorOf, hasBatches, NO_BATCHES, readBatch } from './batch';
+import { CALL_OPTIONS, createBatch, errorOf, hasBatches, NO_BATCHES, readBatch } from './batch';
 import type { Chosen } from './choose-client';
 import { classifyError, faultOfModel, isApiError, mayBeBilled, type Transient } from './classify-error';
 import { refreshesTokens, withoutKeys } from './client';
-import { ReplyStream, type TokenEstimate } from './reply-stream';
+import { priceListsOf, type Pricing } from './pricing';
+import { ReplyStream, timeLimitsOf, type TokenEstimate } from './reply-stream';
 import { usageOf } from './usage';
 
 const FIRST_RETRY_MS = 500;
@@ -31,19 +41,29 @@ const FAILURES_BEFORE_FALLBACK = 3;
 const LONGEST_WAIT_BEFORE_FALLBACK_MS = 5000;
 
 const LONGEST_HOLD_MS = 15_000;
+/** The Batches API has a rate limit of its own, which is the same for every model. */
+const BATCHES = '(batches)';
 
 export function interrupted(reason: string, usage: Usage): Interrupted {
   return { type: 'interrupted', reason, usage };
 }
 
+export function isTurnedDown(answer: BetaMessage | NoReply): answer is Rejected | TooLong {
+  return answer.type === 'rejected' || answer.type === 'too_long';
+}
+
+export type AttemptRequest = ClaudeRequest & Pick<AskRequest, 'batch' | 'parentId'>;
+
 interface RequestOptions {
-  limits: Limits;
+  definition: Definition;
   signal: AbortSignal;
   tokens: TokenEstimate;
+  /** Only asks whether the API accepts the request. The message that comes back has nothing but its usage. */
+  isProbe?: boolean;
 }
 
 export class ClaudeAttempt {
-  private stream?: ReplyStream;
+  private running?: { stream: ReplyStream; pricing: Pricing };
   /** The usage of this attempt's requests that have ended. */
   private settled?: Usage;
 
@@ -51,11 +71,17 @@ export class ClaudeAttempt {
     private readonly worker: WorkerState,
     private readonly chosen: Chosen,
     readonly retries: RetryState,
-    private readonly canFallBack = false,
+    private readonly asked: AttemptRequest,
   ) {}
 
-  quotaOf(model: string): string {
-    return `${this.chosen.account} ${model}`;
+  /** The rate limit that the attempt starts under. None holds back the reading of a batch, which has been paid for. */
+  get quota(): string {
+    const { batch, model = '' } = this.asked;
+    return typeof batch === 'object' ? 'unlimited' : this.quotaOf(batch ? BATCHES : model);
+  }
+
+  pricingOf({ request, prices }: Definition): Pricing {
+    return { model: this.asked.model ?? request.model, lists: priceListsOf(this.worker, this.asked, prices) };
   }
 
   /**
@@ -72,49 +98,68 @@ export class ClaudeAttempt {
 
   /** What this attempt may have cost so far. */
   get billed(): Usage | undefined {
-    return this.stream ? addUsage(this.settled ?? {}, usageOf(this.stream.message)) : this.settled;
+    const { running, settled } = this;
+    return running ? addUsage(settled ?? {}, usageOf(running.stream.message, running.pricing)) : settled;
   }
 
   /** What has arrived of the reply that is streaming. */
   get content(): Block[] {
-    return this.stream?.content ?? [];
+    return this.running?.stream.content ?? [];
   }
 
   async request(params: BetaMessageStreamParams, options: RequestOptions): Promise<BetaMessage | NoReply> {
+    const { definition, signal, tokens, isProbe } = options;
+    const { client } = this.chosen;
+    const quota = this.quotaOf(params.model);
     // A rate limit may have begun while the transcript loaded.
-    const waitMs = this.worker.limiter.coolingMs(this.quotaOf(params.model));
+    const waitMs = this.worker.limiter.coolingMs(quota);
     if (waitMs > 0) return this.holdBack(waitMs);
-    const { limits, signal, tokens } = options;
-    const sentAt = Date.now();
+    const timeLimits = await timeLimitsOf(client, definition.limits.streamIdleMs);
+    const estimate = definition.request.cache_control ? tokens : { counted: 0, added: tokens.counted + tokens.added };
+    const sentAt = performance.now();
     signal.throwIfAborted();
     try {
-      const stream = new ReplyStream(this.chosen.client, params, tokens, { signal, idleMs: limits.streamIdleMs });
-      this.stream = stream;
+      const stream = new ReplyStream(client, params, estimate, { signal, timeLimits, isProbe });
+      this.running = { stream, pricing: this.pricingOf(definition) };
       await stream.finish();
       this.endRequest(true);
       return stream.message;
     } catch (error) {
       signal.throwIfAborted();
-      const { started = false, connected = false } = this.stream ?? {};
+      const { started = false, connected = false } = this.running?.stream ?? {};
       const sent = started || connected || isApiError(error);
-      this.endRequest(started || (sent && mayBeBilled(error, { connected, elapsedMs: Date.now() - sentAt })));
-      return this.handleError(params.model, error, sent, limits);
+      const elapsedMs = performance.now() - sentAt;
+      this.endRequest(started || (sent && mayBeBilled(error, { connected, elapsedMs })));
+      return this.handleError(params.model, quota, error, sent, definition.limits);
     }
+  }
+
+  /**
+   * What a fallback model will not take, the first model may. So neither the turn nor the transcript pays for it: the
+   * next model is asked, and a blocked turn starts again from the first. Returns nothing if this is the first model.
+   */
+  leaveToOtherModels({ message, usage }: Rejected | TooLong, { request, limits }: Definition): NoReply | undefined {
+    const { model = request.model, canFallBack } = this.asked;
+    if (model === request.model) return undefined;
+    const reason = `${request.model} is unavailable, and its fallback ${model} rejected the request: ${message}`;
+    if (usage) return { ...interrupted(reason, usage), overloaded: true };
+    return canFallBack ? { type: 'unavailable', reason } : { type: 'blocked', reason, limitMs: limits.blockedForMs };
   }
 
   /** Creating a batch has no idempotency key, so an attempt that is lost meanwhile counts as billed. */
   async createBatch(
     params: BetaMessageStreamParams,
-    { limits, signal, tokens }: RequestOptions,
+    { definition, signal, tokens }: RequestOptions,
   ): Promise<Batched | NoReply> {
+    const { limits } = definition;
     const { client } = this.chosen;
     if (!hasBatches(client))
       return { type: 'blocked', reason: `For this conversation, ${NO_BATCHES}`, limitMs: limits.blockedForMs };
     signal.throwIfAborted();
     const usage = { input_tokens: tokens.counted + tokens.added, service_tier: 'batch' as const };
-    const estimate = (this.settled = usageOf({ model: params.model, usage }));
+    const estimate = (this.settled = usageOf({ model: params.model, usage }, this.pricingOf(definition)));
     try {
-      const id = await createBatch(client, params);
+      const id = await createBatch(client, [params], CALL_OPTIONS);
       this.settled = undefined;
       return { type: 'batched', id, estimate };
     } catch (error) {
@@ -122,16 +167,17 @@ export class ClaudeAttempt {
       const mayExist =
         status === undefined ? !/ECONNREFUSED|ENOTFOUND/.test(describeWithCauses(cause)) : status === 504;
       if (!isApiError(error) || !mayExist) this.settled = undefined;
-      return this.handleError(params.model, error, isApiError(error), limits);
+      return this.handleError(params.model, this.quota, error, isApiError(error), limits);
     }
   }
 
   /** Reading a result costs nothing, so Temporal may repeat this. */
-  async readBatch(id: string, model: string, { limits, signal }: RequestOptions): Promise<BetaMessage | NoReply> {
+  async readBatch(id: string, model: string, { definition, signal }: RequestOptions): Promise<BetaMessage | NoReply> {
+    const { limits } = definition;
     const { client } = this.chosen;
     let result: BetaMessageBatchResult;
     try {
-      result = await readBatch(client, id, signal);
+      result = await readBatch(client, id, definition.request, signal);
     } catch (error) {
       signal.throwIfAborted();
       const classified = classifyError(error, (text) => withoutKeys(text, client));
@@ -146,22 +192,31 @@ export class ClaudeAttempt {
     if (result.type !== 'errored') return interrupted(`The request in the batch ${id} was ${result.type}.`, {});
     const error = errorOf(result);
     const classified = classifyError(error, (text) => withoutKeys(text, client));
-    if (classified.type !== 'transient') return this.handleError(model, error, true, limits);
+    if (classified.type !== 'transient') return this.handleError(model, this.quota, error, true, limits);
     // A retry of this activity would read the same result. The workflow must make a new batch.
     return { ...interrupted(classified.reason, {}), overloaded: faultOfModel(error) && true };
   }
 
-  private endRequest(billed: boolean): void {
-    if (billed) this.settled = this.billed;
-    this.stream = undefined;
+  private quotaOf(use: string): string {
+    return `${this.chosen.account} ${use}`;
   }
 
-  private handleError(model: string, error: unknown, sent: boolean, limits: Limits): NoReply {
+  /** Another model would not get a batch made any sooner. */
+  private get canFallBack(): boolean {
+    return this.asked.canFallBack === true && this.asked.batch !== 'create';
+  }
+
+  private endRequest(billed: boolean): void {
+    if (billed) this.settled = this.billed;
+    this.running = undefined;
+  }
+
+  private handleError(model: string, quota: string, error: unknown, sent: boolean, limits: Limits): NoReply {
     const { client } = this.chosen;
     const classified = classifyError(error, (text) => withoutKeys(text, client), sent);
     countClaudeFailure(model, classified.type);
     if (classified.type === 'transient' && classified.status === 429)
-      this.worker.limiter.coolDown(this.quotaOf(model), classified.retryAfterMs ?? FIRST_RETRY_MS);
+      this.worker.limiter.coolDown(quota, classified.retryAfterMs ?? FIRST_RETRY_MS);
     const usage = this.settled;
     const fault = this.canFallBack && sent ? faultOfModel(error) : undefined;
     if (fault && !usage && (fault === 'gone' || this.hasWaitedEnough(classified as Transient))) {

@@ -1,7 +1,7 @@
 // Classifies the Anthropic SDK's errors by their fields. `instanceof` would fail, because the user's copy of the SDK
 // has its own error classes.
 import type { Blocked, Failed, Rejected, TooLong } from '../../protocol/internal/activities';
-import { describeError } from '../runtime/retry';
+import { describeError, describeWithCauses } from '../runtime/retry';
 
 interface ApiError {
   name?: string;
@@ -11,6 +11,8 @@ interface ApiError {
   apiMessage?: string | null;
   errorCode?: string | null;
   requestID?: string | null;
+  /** The response's body. */
+  error?: unknown;
   details?: { paths?: string[] } | null;
   headers?: { get(name: string): string | null };
 }
@@ -51,10 +53,26 @@ const KIND_OF_CODE: [RegExp, 'transient' | 'blocked' | 'rejected' | 'too_long'][
   [/^request_(json_values_limit_exceeded|body_too_large)/, 'too_long'],
 ];
 
-const ACCOUNT_MESSAGE = /credit balance|usage limits?\b|spend(ing)? limit|organization has been disabled/i;
-/** Bedrock answers 400 where the API answers 404 or 403. */
-const MODEL_MESSAGE = /model identifier is invalid|on-demand throughput|access to (the |anthropic )?models?/i;
-const TOO_LONG_MESSAGE = /prompt is too long|input is too long|exceed context limit|too many total text bytes/i;
+const anyOf = (...patterns: RegExp[]): RegExp => new RegExp(patterns.map(({ source }) => source).join('|'), 'i');
+
+// Providers and gateways have their own words for these three, and their own statuses.
+const ACCOUNT_WORDS = anyOf(
+  /credit balance|usage limits?\b|spend(ing)?[ _]limit|organization has been disabled/,
+  /\bbudget[ _]?(has been |is )?(exceeded|exhausted)|(exceeded|over)[ _]?budget\b|_budget_exceeded/,
+  /insufficient[ _](credits?|funds|balance|quota)/,
+);
+const MODEL_WORDS = anyOf(
+  /model identifier is invalid|on-demand throughput|access (to )?(the |anthropic )?models?\b/,
+  /not a valid model|(invalid|unknown|unsupported|no such) model\b|model_not_(found|served|allowed|supported)/,
+  /(?<!['\w])model:? (\S+ )?(is |was )?(not (found|allowed)|does not exist)|reached the end of its life/,
+);
+const TOO_LONG_WORDS = anyOf(
+  /(prompt|input) is too long|too many total text bytes|maximum (context|prompt) length/,
+  /context[ _]?(length|window)[ _]?exceeded|exceeds? (the |this )?(model's )?context (limit|window|length)/,
+  /token count .{0,30}exceeds the (limit|maximum)/,
+);
+/** Bedrock's and Vertex's clients report a credentials provider that throws as a connection error. */
+const NO_CREDENTIALS = /^Failed to (resolve|acquire|get) .*credentials/;
 const TOO_MANY_MESSAGES = /^messages: .*at most \d+ items/;
 
 /** `sent` is false if the client failed before it reached the network. */
@@ -69,7 +87,10 @@ export function classifyError(thrown: unknown, redact: (text: string) => string,
 
   if (error.name === 'CredentialsError' && said.startsWith('Could not resolve authentication'))
     return { type: 'blocked', reason: 'The worker has no Claude credentials. Set ANTHROPIC_API_KEY.' };
-  if (!sent) return { type: 'blocked', reason: `The worker could not prepare its Claude request: ${said}` };
+  if (!sent || lacksCredentials(error)) {
+    const why = redact(describeWithCauses(thrown));
+    return { type: 'blocked', reason: `The worker could not prepare its Claude request: ${why}` };
+  }
 
   switch (kindOf(error, status, message)) {
     case 'transient':
@@ -78,10 +99,8 @@ export function classifyError(thrown: unknown, redact: (text: string) => string,
       return { type: 'blocked', reason, status };
     case 'failed':
       return { type: 'failed', problem: { code: 'unavailable', message: reason, requestId } };
-    case 'too_long': {
-      const [, tokens, contextWindow] = /(\d+) tokens > (\d+) maximum/.exec(message)?.map(Number) ?? [];
-      return { type: 'too_long', message, tokens, contextWindow };
-    }
+    case 'too_long':
+      return { type: 'too_long', message, ...sizesIn(wordsOf(error, message)) };
     case 'rejected':
       return {
         type: 'rejected',
@@ -93,21 +112,41 @@ export function classifyError(thrown: unknown, redact: (text: string) => string,
   }
 }
 
-function kindOf({ errorCode, headers }: ApiError, status: number | undefined, message: string): Classified['type'] {
+/** A gateway may keep the reason in a code of its own, or the API's error in a field beside its message. */
+function wordsOf({ error: body }: ApiError, message: string): string {
+  // An error about one block may quote it.
+  return /^messages\.\d/.test(message) ? '' : `${message} ${JSON.stringify(body) ?? ''}`;
+}
+
+function sizesIn(words: string): Pick<TooLong, 'tokens' | 'contextWindow'> {
+  const [, tokens, contextWindow] = /(\d+) tokens > (\d+) maximum/.exec(words)?.map(Number) ?? [];
+  const [, ofGateway] = /maximum context length is (\d+) tokens/.exec(words)?.map(Number) ?? [];
+  return { tokens, contextWindow: contextWindow ?? ofGateway };
+}
+
+function lacksCredentials({ status, type, message = '' }: ApiError): boolean {
+  return status === undefined && !type && NO_CREDENTIALS.test(message);
+}
+
+function kindOf(error: ApiError, status: number | undefined, message: string): Classified['type'] {
+  const { errorCode, headers } = error;
   const byCode = KIND_OF_CODE.find(([pattern]) => pattern.test(errorCode ?? ''))?.[1];
   if (byCode) return byCode;
+  const words = wordsOf(error, message);
+  if (ACCOUNT_WORDS.test(words) || MODEL_WORDS.test(words)) return 'blocked';
+  if (status !== 429 && TOO_LONG_WORDS.test(words)) return 'too_long';
   if (status === undefined) return 'transient';
-  if (status === 400 && (ACCOUNT_MESSAGE.test(message) || MODEL_MESSAGE.test(message))) return 'blocked';
   const shouldRetry = headers?.get('x-should-retry');
   if (shouldRetry === 'true') return 'transient';
   // A missing file or container is the request's fault. Any other 404 is a wrong model or address.
   if (status === 404) return /\b(file|container)\b/i.test(message) ? 'rejected' : 'blocked';
-  if ([401, 402, 403, 405, 407, 431].includes(status)) return 'blocked';
+  // Portkey answers 412 when a budget is spent.
+  if ([401, 402, 403, 405, 407, 412, 431].includes(status)) return 'blocked';
   if ([408, 409, 424, 429, 499].includes(status) || status >= 500) {
     if (shouldRetry !== 'false') return 'transient';
     return status === 429 ? 'blocked' : 'failed';
   }
-  return status === 413 || TOO_LONG_MESSAGE.test(message) || TOO_MANY_MESSAGES.test(message) ? 'too_long' : 'rejected';
+  return status === 413 || TOO_MANY_MESSAGES.test(message) ? 'too_long' : 'rejected';
 }
 
 /** Whether another model might answer: this one is `busy` for now, or `gone` for this account. */
@@ -116,14 +155,16 @@ export function faultOfModel(thrown: unknown): 'busy' | 'gone' | undefined {
   const status = error.status ?? STATUS_OF_TYPE.get(error.type ?? '') ?? 0;
   const message = describeError(error.apiMessage ?? thrown);
   const kind = kindOf(error, status || undefined, message);
-  if (kind === 'failed' || (kind === 'blocked' && (status === 404 || MODEL_MESSAGE.test(message)))) return 'gone';
+  const isUnknown = status === 404 || MODEL_WORDS.test(wordsOf(error, message));
+  if (kind === 'failed' || (kind === 'blocked' && isUnknown)) return 'gone';
   const isBusy = status === 429 || status >= 500 || /^(overloaded|api)_error$/.test(error.type ?? '');
   return kind === 'transient' && isBusy ? 'busy' : undefined;
 }
 
 /** Whether the error came from the network or the server. The SDK gives all of those a `status`, if only an empty one. */
 export function isApiError(thrown: unknown): boolean {
-  return typeof thrown === 'object' && thrown !== null && 'status' in thrown && 'requestID' in thrown;
+  const hasFields = typeof thrown === 'object' && thrown !== null && 'status' in thrown && 'requestID' in thrown;
+  return hasFields && !lacksCredentials(thrown as ApiError);
 }
 
 /** A connection that lasts this long before it fails was probably cut by a gateway while Claude worked. */

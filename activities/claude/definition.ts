@@ -8,9 +8,9 @@ import type { Agent, Tool } from '../../agent/types';
 import { HOOKS, type Definition, type PinnedTool } from '../../protocol/internal/definition';
 import { MAX_MESSAGE_BYTES, MAX_TRANSCRIPT_BYTES } from '../../protocol/limits';
 import { blocksOf, wellFormed } from '../../protocol/messages';
+import { assumedWindow, defaultMaxTokens } from '../../protocol/models';
 import type { WorkerState } from '../runtime/worker-state';
 import { transformJSONSchema } from '../sdk/transform-json-schema';
-import { assumedWindow, defaultMaxTokens } from './models';
 
 /** The agent as plain data. Throws, naming the agent or tool, if a schema cannot be made strict. */
 export function definitionOf(

@@ -38,7 +38,8 @@ export class LivePublisher {
     const intervalMs = this.textIntervalMs;
     if (!channel && intervalMs === undefined) return;
     const written = textOf(source);
-    const mayAppend = this.appendingSince === undefined && Date.now() - (this.failedAt ?? 0) >= CHANNEL_PATIENCE_MS;
+    const mayAppend =
+      this.appendingSince === undefined && performance.now() - (this.failedAt ?? -Infinity) >= CHANNEL_PATIENCE_MS;
     if (mayAppend && (!this.appended || lengthOf(written) > lengthOf(this.appended))) void this.append(source, written);
     if (intervalMs === undefined || lengthOf(written) <= this.charsInHeartbeats) return;
     control.hurryHeartbeat(this.charsInHeartbeats === 0 ? 0 : (heartbeatIntervalMs ?? intervalMs));
@@ -60,7 +61,7 @@ export class LivePublisher {
   /** How often new text is worth a heartbeat. If it never is, it still goes with those that keep the attempt alive. */
   private get textIntervalMs(): number | undefined {
     const { channel, heartbeatIntervalMs } = this.worker;
-    const isStalled = Date.now() - (this.appendingSince ?? Infinity) >= CHANNEL_PATIENCE_MS;
+    const isStalled = performance.now() - (this.appendingSince ?? Infinity) >= CHANNEL_PATIENCE_MS;
     const channelWorks = channel && this.failedAt === undefined && !isStalled;
     return heartbeatIntervalMs ?? (this.request.unwatched || channelWorks ? undefined : HEARTBEAT_NEWS_MS);
   }
@@ -68,14 +69,14 @@ export class LivePublisher {
   private async append(source: Source, written: ReplyText): Promise<void> {
     if (!this.worker.channel) return;
     const piece = this.piece(source, written, (kind) => this.appended?.[kind].length ?? 0);
-    this.appendingSince = Date.now();
+    this.appendingSince = performance.now();
     try {
       await appendToOwnStream(this.worker, piece);
       [this.appended, this.failedAt] = [written, undefined];
     } catch (error) {
       if (this.failedAt === undefined)
         log.debug('The channel failed, so live text goes by heartbeat', { reason: describeError(error) });
-      [this.appended, this.failedAt] = [undefined, Date.now()];
+      [this.appended, this.failedAt] = [undefined, performance.now()];
     }
     this.appendingSince = undefined;
   }

@@ -16,11 +16,12 @@ import {
   type Block,
   type Message,
 } from '../../protocol/messages';
+import type { Pricing } from './pricing';
 import { contextTokensOf, usageOf } from './usage';
 
 const COMPLETE = new Set<string | null>(['end_turn', 'tool_use', 'pause_turn', 'compaction', 'stop_sequence']);
 
-export function readReply(message: BetaMessage, earlier: Message[]): Omit<Reply, 'mark'> {
+export function readReply(message: BetaMessage, earlier: Message[], pricing: Pricing): Omit<Reply, 'mark'> {
   const { stop_reason: stopReason, stop_details: details, container } = message;
   const resumption = details && 'resumption' in details && details.type !== 'refusal' ? details.resumption : undefined;
   const resumeToken = resumption?.type === 'available' ? resumption.token : undefined;
@@ -34,7 +35,7 @@ export function readReply(message: BetaMessage, earlier: Message[]): Omit<Reply,
     type: 'reply',
     content,
     stopReason,
-    usage: usageOf(message),
+    usage: usageOf(message, pricing),
     contextTokens: contextTokensOf(message),
     refusal: details?.type === 'refusal' ? (details.category ?? undefined) : undefined,
     container: container ? { id: container.id, expiresAt: container.expires_at } : undefined,

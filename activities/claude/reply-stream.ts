@@ -3,12 +3,33 @@ import type {
   BetaMessageStreamParams,
   BetaRawMessageStreamEvent,
 } from '@anthropic-ai/sdk/resources/beta/messages/messages';
+import { dispatcherWithoutTimeLimits } from '../../agent/sdk/fetch-time-limits';
 import type { AskRequest } from '../../protocol/internal/activities';
 import { CHARS_PER_TOKEN, type Block } from '../../protocol/messages';
 import { strictInputListener } from '../sdk/lenient-tool-input';
 import type { ClaudeClient, ClaudeStream } from './client';
 
 export type TokenEstimate = NonNullable<AskRequest['tokens']>;
+
+const FETCH_LIMIT_MS = 300_000;
+/** A longer timer would fire at once. */
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+interface StreamOptions {
+  signal: AbortSignal;
+  timeLimits: object;
+  /** Hangs up as soon as the API has accepted the request. */
+  isProbe?: boolean;
+}
+
+/** The SDK's options that let a request be silent for `idleMs`, and no longer. */
+export async function timeLimitsOf(client: ClaudeClient, idleMs: number): Promise<object> {
+  const timeout = Math.min(idleMs, LONGEST_TIMER_MS);
+  const limits = { timeout, streamIdleTimeout: timeout };
+  if (idleMs < FETCH_LIMIT_MS) return limits;
+  const own = (client as { fetchOptions?: { dispatcher?: unknown } }).fetchOptions?.dispatcher;
+  return { ...limits, fetchOptions: { dispatcher: await dispatcherWithoutTimeLimits(own) } };
+}
 
 /** One request to Claude, and what has arrived of its reply. */
 export class ReplyStream {
@@ -24,16 +45,19 @@ export class ReplyStream {
     client: ClaudeClient,
     private readonly params: BetaMessageStreamParams,
     private readonly estimate: TokenEstimate,
-    private readonly options: { signal: AbortSignal; idleMs: number },
+    private readonly options: StreamOptions,
   ) {
-    const { signal, idleMs } = options;
-    const requestOptions = { signal, maxRetries: 0, timeout: idleMs, streamIdleTimeout: idleMs };
+    const { timeLimits, isProbe } = options;
+    const hangUp = new AbortController();
+    const signal = isProbe ? AbortSignal.any([options.signal, hangUp.signal]) : options.signal;
+    const requestOptions = { ...timeLimits, signal, maxRetries: 0 };
     this.stream = client.beta.messages.stream(params as never, requestOptions as never);
     const on = (event: string, listener: (...args: never[]) => void): unknown =>
       this.stream.on?.(event as never, listener as never);
     on('connect', () => (this.connected = true));
     on('streamEvent', strictInputListener());
     on('streamEvent', (event: BetaRawMessageStreamEvent, message: BetaMessage) => this.note(event, message));
+    if (isProbe) on('streamEvent', () => hangUp.abort());
   }
 
   /** The API has begun a message, and so bills the request. */
@@ -47,11 +71,8 @@ export class ReplyStream {
 
   /** The message so far. Counts that the API has not yet reported are estimated. */
   get message(): BetaMessage {
-    const { model, cache_control: caching } = this.params;
-    const { counted, added } = this.estimate;
-    const input = caching
-      ? { cache_read_input_tokens: counted, input_tokens: added }
-      : { input_tokens: counted + added };
+    const { model } = this.params;
+    const input = { cache_read_input_tokens: this.estimate.counted, input_tokens: this.estimate.added };
     const reported = this.received?.usage ?? (input as BetaMessage['usage']);
     const written = this.final ? 0 : Math.ceil(this.streamedChars / CHARS_PER_TOKEN);
     const usage = { ...reported, output_tokens: Math.max(reported.output_tokens ?? 0, written) };
@@ -64,7 +85,8 @@ export class ReplyStream {
       this.final = (await this.stream.finalMessage()) as BetaMessage;
     } catch (error) {
       // The stop reason follows the last block. A fault after that, such as missing usage, leaves the reply whole.
-      if (this.options.signal.aborted || !this.received?.stop_reason) throw error;
+      const isDone = this.options.isProbe ? this.started : this.received?.stop_reason;
+      if (this.options.signal.aborted || !isDone) throw error;
     }
   }
 

@@ -43,17 +43,17 @@ export class RequestLimiter {
   }
 
   /**
-   * Pauses all requests under a quota, which is one account's use of one model. A conversation's 429 holds for that
+   * Pauses all requests under a quota, which is one account's use of one model, or of batches. A conversation's 429 holds for that
    * account's other conversations too.
    */
   coolDown(quota: string, ms: number): void {
-    for (const [other, until] of this.coolUntil) if (until < Date.now()) this.coolUntil.delete(other);
-    this.coolUntil.set(quota, Date.now() + Math.max(Math.min(ms, MAX_COOL_DOWN_MS), this.coolingMs(quota)));
+    for (const [other, until] of this.coolUntil) if (until < performance.now()) this.coolUntil.delete(other);
+    this.coolUntil.set(quota, performance.now() + Math.max(Math.min(ms, MAX_COOL_DOWN_MS), this.coolingMs(quota)));
   }
 
   /** How long requests under the quota are still paused, if that is more than 0. */
   coolingMs(quota: string): number {
-    return (this.coolUntil.get(quota) ?? 0) - Date.now();
+    return (this.coolUntil.get(quota) ?? 0) - performance.now();
   }
 
   private async nextFreeSlot(signal: AbortSignal): Promise<void> {

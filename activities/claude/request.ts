@@ -1,6 +1,6 @@
 // What every activity that asks Claude goes through: the choice of a client, the worker's limits, and heartbeats.
 import { Context } from '@temporalio/activity';
-import type { AskRequest, ClaudeRequest, NoReply } from '../../protocol/internal/activities';
+import type { NoReply } from '../../protocol/internal/activities';
 import type { Parcel } from '../../protocol/pages';
 import { failed } from '../../protocol/results';
 import type { Usage } from '../../protocol/usage';
@@ -9,7 +9,7 @@ import { countUsage } from '../runtime/metrics';
 import { describeError } from '../runtime/retry';
 import { savedRetryState } from '../runtime/retry-state';
 import type { WorkerState } from '../runtime/worker-state';
-import { ClaudeAttempt, interrupted } from './attempt';
+import { ClaudeAttempt, interrupted, type AttemptRequest } from './attempt';
 import { chooseClient } from './choose-client';
 import type { LivePublisher } from './live-reply';
 
@@ -27,13 +27,13 @@ const REPORT_BILLING_MS = 1000;
  */
 export function withClaude<T>(
   worker: WorkerState,
-  request: ClaudeRequest & Pick<AskRequest, 'batch'>,
+  request: AttemptRequest,
   work: (claude: ClaudeAttempt, signal: AbortSignal) => Promise<Parcel<T | NoReply>>,
   live?: LivePublisher,
 ): Promise<Parcel<T | NoReply>> {
   const { attempt, heartbeatDetails } = Context.current().info;
   const { billed } = (heartbeatDetails ?? {}) as { billed?: Usage };
-  const { agent, model = '' } = request;
+  const { agent } = request;
   const retries = savedRetryState();
   let claude: ClaudeAttempt | undefined;
 
@@ -44,10 +44,8 @@ export function withClaude<T>(
     try {
       const chosen = await chooseClient(worker, request, signal);
       if (chosen.type !== 'chosen') return { value: chosen };
-      const ready = (claude = new ClaudeAttempt(worker, chosen, retries, request.canFallBack));
-      // No rate limit on a model holds back the reading of a batch, whose reply has been paid for.
-      const quota = typeof request.batch === 'object' ? 'batches' : ready.quotaOf(model);
-      const outcome = await worker.limiter.run(quota, signal, () =>
+      const ready = (claude = new ClaudeAttempt(worker, chosen, retries, request));
+      const outcome = await worker.limiter.run(ready.quota, signal, () =>
         reportingNews(ready, control, live, () => work(ready, signal)),
       );
       return 'value' in outcome ? outcome.value : { value: ready.holdBack(outcome.waitMs) };

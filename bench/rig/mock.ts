@@ -49,7 +49,7 @@ async function nextBlock(body: Buffer, { task, progress, changes }: Expected): P
   if (tokensOf(body) > (task.contextWindow ?? Infinity)) {
     throw new Error(`prompt is too long: ${tokensOf(body)} tokens > ${task.contextWindow} maximum`);
   }
-  if (!body.includes('"input_schema"')) {
+  if (body.includes('You summarise')) {
     progress.summaries++;
     return { type: 'text', text: `${SUMMARY} [task ${task.id}] [result ${done}]` };
   }

@@ -7,6 +7,4 @@ export const anthropic = new AnthropicBedrock({ awsRegion: 'us-east-1' }) satisf
 export const assistant = defineAgent({
   name: 'assistant',
   model: 'global.anthropic.claude-sonnet-5-6',
-  // Leaves out the top-level cache_control, which Bedrock's InvokeModel API may reject.
-  params: { cache_control: null },
 });

@@ -7,6 +7,7 @@ import {
   collect,
   eventually,
   historiesOf,
+  isSummary,
   latch,
   newId,
   setUp,
@@ -16,8 +17,7 @@ import {
 
 const time = expect.stringMatching(/^\d{4}-.*Z$/);
 const said = (turns) => turns.map(({ message, status, steps }) => [message, status, ...steps.map(({ text }) => text)]);
-const summarising = (script) => (request) =>
-  String(request.system).startsWith('You summarise') ? 'The summary.' : script.shift();
+const summarising = (script) => (request) => (isSummary(request) ? 'The summary.' : script.shift());
 
 test('a turn has what was said, whole results, decisions, usage and times', async () => {
   const long = 'x'.repeat(5000);

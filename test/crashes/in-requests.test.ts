@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { fault, reply } from 'durable-claude/testing';
 import { byStep, crashStage, follow, ownServer, scratchFolder, serverForStalls } from '../fixtures/crashes/stage';
-import { eventually, resultsIn } from '../support';
+import { eventually, messagesIn, resultsIn } from '../support';
 
 const work = (name, input = {}) => reply.call('work', { name, ...input }, { thinking: `Next comes ${name}.` });
 
@@ -188,6 +188,6 @@ test('a handover survives a kill on each side of the carrier, and needs nothing 
   );
   const transcript = await chat.transcript();
   expect(transcript).toHaveLength(6);
-  expect(transcript.slice(0, -1)).toEqual(claude.requests[2].body.messages);
+  expect(transcript.slice(0, -1)).toEqual(messagesIn(claude.requests[2]));
   expect(claude.rejections).toEqual([]);
 }, 180_000);

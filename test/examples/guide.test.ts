@@ -29,7 +29,19 @@ import { edit, lengthOfFirstRequest, showChat } from '../../examples/guide/turns
 import { support } from '../../examples/support-bot/agent';
 import { weather } from '../../examples/weather/agent';
 import { handWritten } from '../fixtures/mcp/http';
-import { address, afterTest, answer, eventually, newId, resultsIn, setUp, stage, tool, untilStatus } from '../support';
+import {
+  address,
+  afterTest,
+  answer,
+  eventually,
+  messagesIn,
+  newId,
+  resultsIn,
+  setUp,
+  stage,
+  tool,
+  untilStatus,
+} from '../support';
 
 test('a worker and a client, each in its own process, need only their environment', async () => {
   const { claude } = await stage({ script: ['You can.'] });
@@ -54,7 +66,7 @@ test('the conversation, output and migration code', async () => {
   const messages: any[] = [{ role: 'user', content: 'Count “a b”' }];
   await byHand(claude.client(), messages);
   expect(await goOn(agents, messages, 'And “a”?')).toBe('One');
-  expect(claude.requests.at(-1).body.messages.slice(0, 4)).toEqual(messages);
+  expect(messagesIn(claude.requests.at(-1)).slice(0, 4)).toEqual(messages);
   expect(claude.requests.at(-1).body.messages.at(-1).content).toMatchObject([{ content: '1' }]);
 });
 

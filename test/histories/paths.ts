@@ -129,7 +129,7 @@ export const PATHS = {
   'inline-state': fullState(150_000),
   'carried-state': fullState(198_000),
   compaction: {
-    agent: { contextWindow: 3400, onCompact() {} },
+    agent: { contextWindow: 3400, params: { cache_control: null }, onCompact() {} },
     // The summary is written in two parts.
     script: [calls('long'), calls('long'), 'A summary', 'A fuller summary', 'Done'],
     drive: (chat) => answer(chat, 'Go'),

@@ -59,9 +59,10 @@ const agents = [
   }),
 ];
 
-function script({ messages, tools: offered }) {
+function script({ system, messages, tools: offered }) {
   if (oneIn(15)) return pick([fault.status(401), fault.status(529), fault.cut('Half')]);
-  if (!offered) return oneIn(5) ? fault.status(400) : 'A summary';
+  if (JSON.stringify([system, messages.at(-1)]).includes('You summarise'))
+    return oneIn(5) ? fault.status(400) : 'A summary';
   if (JSON.stringify(messages.at(-1)).includes('tool_result') && !oneIn(4)) return 'Done';
   const names = Array.from({ length: randomInt(1, 6) }, () => pick(offered).name);
   return reply.calls(names.map((name) => ({ name, input: name === 'helper' ? { task: 'Go' } : {} })));

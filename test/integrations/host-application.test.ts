@@ -6,7 +6,7 @@ import { fault, reply } from 'durable-claude/testing';
 import { agentPlugin } from 'durable-claude/worker';
 import { z } from 'zod';
 import { startHostWorker, workflowsPath } from '../fixtures/host/support';
-import { collect, eventually, historiesOf, latch, newId, stage, tool } from '../support';
+import { collect, eventually, historiesOf, latch, messagesIn, newId, stage, tool } from '../support';
 
 async function host({ script, agent, plugin, worker, dataConverter }: any) {
   const staged = await stage({ script, dataConverter });
@@ -105,7 +105,7 @@ describe('agentPlugin', () => {
     const turn = await chat.send(message);
     expect((await turn.result()).text).toBe(long);
     expect((await collect(turn.events())).at(-1)).toMatchObject({ type: 'text', text: long });
-    expect(claude.requests[1].body.messages[0].content).toBe(message);
+    expect(messagesIn(claude.requests[1])[0].content).toBe(message);
     expect(await chat.transcript()).toHaveLength(4);
     expect((await client.workflow.getHandle(chat.id).describe()).historySize).toBeLessThan(50_000);
 
@@ -166,7 +166,7 @@ describe('runAgent', () => {
 
   test('carries a message and an answer that each exceed one payload', async () => {
     const { execute } = await host({
-      script: ({ messages }) => reply.text(JSON.stringify({ echo: messages[0].content }), { chunkChars: 100_000 }),
+      script: (body) => reply.text(JSON.stringify({ echo: messagesIn({ body })[0].content }), { chunkChars: 100_000 }),
       agent: { output: z.object({ echo: z.string() }), contextWindow: 10_000_000 },
     });
     expect(await execute('echoLarge', 'long é😀 ', 180_000)).toEqual({ textIsWhole: true, outputIsWhole: true });

@@ -114,11 +114,34 @@ test('a batch takes no more requests than the limit covers when all their input 
   expect(report.cost).toBeLessThan(0.035 + 0.02);
 });
 
-test.each(['retrieve', 'results'])("an error from a batch's %s does not show the key", async (method) => {
+test('a batch goes through the client’s own address, in the agent’s workspace', async () => {
   const claude = await startFakeClaude({ script: () => 'Bye.' });
   afterTest(() => claude.close());
-  const anthropic: any = claude.client('made-up-key');
-  jest.spyOn(anthropic.beta.messages.batches, method).mockRejectedValue(new Error('Bad made-up-key'));
+  const gateway = `${claude.url}/gateway`;
+  const calls = new Set();
+  const viaGateway = (url, init) => {
+    calls.add(`${url.startsWith(gateway)} ${init.headers.get('anthropic-workspace-id')}`);
+    return fetch(url.replace(gateway, claude.url), init);
+  };
+  const anthropic = claude.client().withOptions({ baseURL: gateway, fetch: viaGateway });
+  const replayUsing = (params) => {
+    const recording: any = { messages: messages.slice(-2) };
+    return replay({ agent: defineAgent({ name: 'test', params }), recording, anthropic, batch: true });
+  };
+  expect((await replayUsing({ workspace_id: 'wrkspc_1' })).turns).toMatchObject([{ replayed: { text: 'Bye.' } }]);
+  expect([...calls]).toEqual(['true wrkspc_1']);
+  await expect(replayUsing({ speed: 'fast' })).rejects.toThrow('params.speed cannot go with batch');
+});
+
+test.each([
+  ['check', /msgbatch_\w+(\?|$)/],
+  ['results', /results/],
+])("an error from a batch's %s does not show the key", async (_, route) => {
+  const claude = await startFakeClaude({ script: () => 'Bye.' });
+  afterTest(() => claude.close());
+  const failing = async (url, init) =>
+    route.test(url) ? Response.json({ error: { message: 'Bad made-up-key' } }, { status: 400 }) : fetch(url, init);
+  const anthropic = claude.client('made-up-key').withOptions({ fetch: failing });
   const recording: any = { messages: messages.slice(-2) };
   await expect(replay({ agent: changed, recording, anthropic, batch: true })).rejects.toThrow('Bad [redacted]');
 });

@@ -9,7 +9,7 @@ import { agentPlugin } from 'durable-claude/worker';
 import { z } from 'zod';
 import { aesGcmCodec } from '../../examples/encryption/codec';
 import { runExample, startHostWorker, useRuntime } from '../fixtures/host/support';
-import { answer, eventually, historiesOf, latch, newId, setUp, stage, tool, untilStatus } from '../support';
+import { answer, eventually, historiesOf, isSummary, latch, newId, setUp, stage, tool, untilStatus } from '../support';
 
 const logs = [];
 useRuntime({ logger: new DefaultLogger('TRACE', (entry) => logs.push(entry)) });
@@ -74,7 +74,7 @@ async function plantCanaries(dataConverter) {
   const { agents, client, claude, taskQueue, startWorker } = await stage({
     dataConverter,
     searchAttributes: true,
-    script: ({ system }) => (String(system).startsWith('You summarise') ? canary('summary') : queue.shift()),
+    script: (request) => (isSummary(request) ? canary('summary') : queue.shift()),
   });
   const secondAttempt = latch();
   const compactions = [];

@@ -8,11 +8,12 @@ import { defineAgent } from 'durable-claude';
 import { AgentClient } from 'durable-claude/client';
 import { reply } from 'durable-claude/testing';
 import { createAgentWorker } from 'durable-claude/worker';
+import { Agent } from 'undici';
 import { anthropic, assistant } from '../../examples/clients/bedrock';
 import { startBedrock } from '../fixtures/clients/bedrock';
 import { makeCertificates, SERVER_NAME, startTlsFront } from '../fixtures/clients/tls-front';
 import { newFolder } from '../fixtures/mcp';
-import { answer, historiesOf, newId, resultsIn, stage, tool, untilStatus } from '../support';
+import { answer, eventually, historiesOf, newId, resultsIn, stage, tool, untilStatus } from '../support';
 
 describe('Bedrock', () => {
   const credentials = { awsAccessKey: 'MADEUPID', awsSecretKey: 'made-up-secret', awsSessionToken: 'made-up-token' };
@@ -64,6 +65,32 @@ describe('Bedrock', () => {
     await expect(answer(chat, 'Hi')).rejects.toThrow('Malformed input request');
   });
 
+  test('the example reads each request’s prefix from the cache', async () => {
+    const { chat } = await onBedrock(assistant, ['One', 'Two']);
+    await answer(chat, 'A long question. '.repeat(1000));
+    const { usage } = await answer(chat, 'And?');
+    expect(usage['claude-sonnet-5-6'].cache_read_input_tokens).toBeGreaterThan(4000);
+  });
+
+  test('credentials that have expired block the turn, with the cause, until they are renewed', async () => {
+    const { agents, claude, startWorker } = await stage({ script: ['Hello'] });
+    const bedrock = await startBedrock(claude);
+    let provide = (): any => Promise.reject(new Error('The SSO session has expired.'));
+    const client = anthropic.withOptions({
+      baseURL: bedrock.url,
+      apiKey: null,
+      providerChainResolver: async () => () => provide(),
+    });
+    await startWorker(assistant, { anthropic: client });
+    const chat = agents.conversation(assistant.name, { id: newId() });
+    const turn = await chat.send('Hi');
+    await eventually(async () => (await chat.state()).blocked ?? (await chat.state()).retrying);
+    expect((await chat.state()).blocked?.reason).toMatch(/AWS credentials.*The SSO session has expired/);
+    provide = async () => ({ accessKeyId: 'MADEUPID', secretAccessKey: 'made-up-secret' });
+    await chat.resume();
+    expect((await turn.result()).text).toBe('Hello');
+  });
+
   test('a session token that an error quotes stays out of the history', async () => {
     const { chat, bedrock, client, id } = await onBedrock(assistant, []);
     bedrock.faults.push({ status: 403, message: 'Bad signature for:\nx-amz-security-token:made-up-token\n' });
@@ -85,6 +112,19 @@ test.each([
   await startWorker(defineAgent({ name: 'test' }), { anthropic: client });
   expect((await agents.run('test', { message: 'Hi' })).text).toBe('Hello');
   expect(claude.requests[0].headers).toMatchObject({ authorization: `Bearer ${claude.apiKey}`, 'x-team': 'billing' });
+});
+
+test('a streamIdle beyond the limits of Node’s fetch holds, through the client’s own dispatcher', async () => {
+  const slow = reply.text('ab', { delayMs: 2000, chunkChars: 1, chunkDelayMs: 2000 });
+  const { claude, agents, startWorker } = await stage({ script: [slow, 'Asked again'] });
+  const dispatcher = new Agent({ headersTimeout: 50, bodyTimeout: 50 });
+  const connected = jest.fn();
+  dispatcher.on('connect', connected);
+  await startWorker(defineAgent({ name: 'test', limits: { streamIdle: '30m' } }), {
+    anthropic: claude.client().withOptions({ fetchOptions: { dispatcher } as any }),
+  });
+  expect((await agents.run('test', { message: 'Hi' })).text).toBe('ab');
+  expect(connected).toHaveBeenCalled();
 });
 
 describe("Temporal's own settings", () => {

@@ -111,8 +111,26 @@ export const untilWaiting = (chat, count) =>
 
 export const answer = async (chat, message, options?) => (await chat.send(message, options)).result();
 
+function unmarked(marked) {
+  const { cache_control: _, ...block } = marked;
+  return block;
+}
+
+/** A request's messages as the transcript has them: with no cache markers, and no block made just to carry one. */
+export const messagesIn = (request) =>
+  request.body.messages.map(({ role, content }) => {
+    if (typeof content === 'string') return { role, content };
+    const [{ text = '', cache_control: marker }] = content;
+    if (role === 'user' && content.length === 1 && marker && text.length >= 1000) return { role, content: text };
+    return { role, content: content.map(unmarked) };
+  });
+
 /** The tool results in a request's last message. */
-export const resultsIn = (request) => request.body.messages.at(-1).content;
+export const resultsIn = (request) => messagesIn(request).at(-1).content;
+
+/** Whether a request asks for a summary, in either of its forms. */
+export const isSummary = ({ system, messages }) =>
+  [system, messages.at(-1)?.content].some((text) => typeof text === 'string' && text.startsWith('You summarise'));
 
 /** Every run's history, oldest first. */
 export async function historiesOf(client, id) {

@@ -1,5 +1,5 @@
-import Anthropic, { APIError } from '@anthropic-ai/sdk';
-import { classifyError, mayBeBilled } from '../../dist/activities/claude/classify-error';
+import Anthropic, { APIConnectionError, APIError } from '@anthropic-ai/sdk';
+import { classifyError, faultOfModel, mayBeBilled } from '../../dist/activities/claude/classify-error';
 import { fault, startFakeClaude } from '../../dist/testing/fake-claude';
 
 let claude;
@@ -134,4 +134,74 @@ test('a connection that timed out before it was made was not billed, and a reque
     Promise.reject(new TypeError('fetch failed', { cause: new Error('Connect Timeout Error') }));
   const silent = (_, { signal }) => new Promise((_, reject) => (signal.onabort = () => reject(signal.reason)));
   expect([await billed(unreachable), await billed(silent)]).toEqual([false, true]);
+});
+
+describe('a gateway’s error', () => {
+  const errorOf = (status, error) => APIError.generate(status, { error }, undefined, new Headers());
+  const wrapped = (raw) => ({ message: 'Provider returned error', metadata: { raw } });
+
+  test.each([
+    [400, { message: 'anthropic/claude-x is not a valid model ID' }],
+    [400, { message: "400: {'error': 'Invalid model name passed in model=claude-x'}" }],
+    [400, { message: "Model 'anthropic/claude-x' not found" }],
+    [400, { message: 'The model `claude-x` does not exist or you do not have access to it.' }],
+    [400, { message: 'Bad request', code: 'model_not_found' }],
+    [400, { message: "gateway_model_not_served: The gateway serves no model named 'claude-x'." }],
+    [401, { message: 'key not allowed to access model. This key can only access models=[]' }],
+    [412, { message: 'Model claude-x is not allowed for this integration' }],
+  ])('%d %j means that the model is gone', (status, error) => {
+    const thrown = errorOf(status, error);
+    expect([classifyError(thrown, String).type, faultOfModel(thrown)]).toEqual(['blocked', 'gone']);
+  });
+
+  test.each([
+    [400, { message: 'Budget has been exceeded! Current cost: 26.075, Max budget: 0.25' }],
+    [400, { message: 'ExceededBudget: End User=a over budget.' }],
+    [429, { message: 'User: a, exceeded budget for model=claude-x', type: 'budget_exceeded' }],
+    [429, { message: 'You exceeded your current quota', code: 'insufficient_quota' }],
+    [429, { message: 'The request exceeds spending limit per-user-daily' }],
+    [400, { message: 'Insufficient funds. Please add credits to your account.' }],
+    [412, { message: 'Precondition failed' }],
+    [400, wrapped('{"error":{"message":"Your credit balance is too low"}}')],
+  ])('%d %j means that the money is spent', (status, error) => {
+    const thrown = errorOf(status, error);
+    expect([classifyError(thrown, String).type, faultOfModel(thrown)]).toEqual(['blocked', undefined]);
+  });
+
+  test.each([
+    [
+      400,
+      { message: "This endpoint's maximum context length is 200000 tokens. However, you requested more." },
+      200_000,
+    ],
+    [400, { message: 'litellm.ContextWindowExceededError: litellm.BadRequestError' }, undefined],
+    [400, { message: 'Bad request', code: 'context_length_exceeded' }, undefined],
+    [400, { message: 'prompt token count of 210000 exceeds the limit of 168000' }, undefined],
+    [400, wrapped('{"error":{"message":"prompt is too long: 210000 tokens > 200000 maximum"}}'), 200_000],
+    [500, { message: 'AnthropicException - prompt is too long: 210000 tokens > 200000 maximum' }, 200_000],
+  ])('%d %j means that the prompt is too long', (status, error, contextWindow) => {
+    expect(classifyError(errorOf(status, error), String)).toMatchObject({ type: 'too_long', contextWindow });
+  });
+
+  test.each([
+    [429, 'Too many tokens, please wait before trying again.', 'transient'],
+    [429, 'Quota exceeded for online_prediction_input_tokens_per_minute_per_base_model', 'transient'],
+    [503, 'The model is not available right now.', 'transient'],
+    [400, 'thinking.budget_tokens exceeded max_tokens', 'rejected'],
+    [400, 'This model does not support assistant message prefill.', 'rejected'],
+    [400, "Tool reference 'model' not found in available tools", 'rejected'],
+    [400, "messages.1.content.0: unknown field 'budget_exceeded'", 'rejected'],
+  ])('%d "%s" is none of those', (status, message, type) => {
+    expect(classifyError(errorOf(status, { message }), String).type).toBe(type);
+  });
+});
+
+test('Google credentials that cannot be had block the turn, and a connection that fails does not', () => {
+  const classOfFailure = (message) =>
+    classifyError(new APIConnectionError({ message, cause: new Error('invalid_grant') }), String);
+  expect(classOfFailure('Failed to acquire Google OAuth credentials.')).toEqual({
+    type: 'blocked',
+    reason: expect.stringMatching(/Google OAuth credentials.*invalid_grant/),
+  });
+  expect(classOfFailure('Connection to credentials.example failed').type).toBe('transient');
 });

@@ -49,7 +49,7 @@ test.each<[string, any, RegExp]>([
     { tools: [defineTool({ ...valid, context: z.object({}) })] },
     /"lookup" needs a context/,
   ],
-  ['messages in params', { params: { messages: [] } }, /params cannot set "messages"/],
+  ['messages in params', { params: { messages: [] } }, /params.messages cannot be set/],
   ['a misspelt limit', { limits: { maxStep: 3 } }, /"limits.maxStep" is unknown/],
   ['no steps', { limits: { maxSteps: 0 } }, /maxSteps must be a whole number/],
   ['a cost limit and no prices', { limits: { maxCost: 1 } }, /needs prices for claude-sonnet-5-6/],

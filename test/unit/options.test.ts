@@ -60,6 +60,24 @@ test.each<[any, string]>([
   [{ params: { maxTokens: 100 } }, 'params.maxTokens is spelt max_tokens'],
   [{ params: { stop_sequences: 'END' } }, 'params.stop_sequences must be a list'],
   [{ params: { tool_choice: 'auto' } }, 'params.tool_choice must be an object'],
+  [{ params: { temperature: 0 } }, 'params.temperature is rejected by the API'],
+  [{ params: { top_k: 5 } }, 'params.top_k is rejected by the API'],
+  [{ params: { betas: 'some-beta' } }, 'params.betas must be a list'],
+  [{ model: 'anthropic/claude-haiku-4.5', params: { max_tokens: 64_001 } }, 'params.max_tokens can be at most 64000'],
+  [
+    { fallbackModels: ['us.anthropic.claude-haiku-4-5-20251001-v1:0'], params: { thinking: { type: 'adaptive' } } },
+    'us.anthropic.claude-haiku-4-5-20251001-v1:0 does not take',
+  ],
+  [
+    {
+      model: 'claude-opus-4-6',
+      fallbackModels: ['claude-haiku-4-5'],
+      params: { thinking: budget(80_000), max_tokens: 100_000 },
+    },
+    'params.thinking.budget_tokens must be below params.max_tokens, which is 64000 for claude-haiku-4-5',
+  ],
+  [{ prices: { a: { input: 1, output: '5' } } }, 'prices.a.output must be a number'],
+  [{ prices: { a: { input: 1, output: 5, tiers: [{ over: 9 }] } } }, 'the option "prices.a.tiers[0].over" is unknown'],
   [{ params: { thinking: true } }, 'params.thinking must be an object'],
   [{ params: { thinking: budget(2000) } }, 'claude-sonnet-5-6 does not take params.thinking of the type "enabled"'],
   [{ model: 'claude-haiku-4-5', params: { thinking: { type: 'adaptive' } } }, 'claude-haiku-4-5 does not take'],
@@ -86,7 +104,7 @@ test.each<any>([
   { tools: [defineTool({ ...valid, strict: null, cache_control: null } as any)] },
   { tools: [defineTool({ ...valid, defer_loading: true }), search] },
   { params: { temperature: undefined, cache_control: null, a_field_from_next_year: 1 } },
-  { model: 'claude-sonnet-4-6', params: { temperature: 0 } },
+  { model: 'claude-sonnet-9', params: { max_tokens: 500_000 } },
   { model: 'claude-sonnet-9', params: { thinking: budget(2000) } },
   {
     model: 'claude-opus-4-5',

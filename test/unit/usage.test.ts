@@ -1,5 +1,5 @@
-import { defaultMaxTokens } from '../../dist/activities/claude/models';
 import { plainModelName } from '../../dist/agent/prices';
+import { assumedWindow, defaultMaxTokens } from '../../dist/protocol/models';
 import { addUsage, costOf, countTokens } from '../../dist/protocol/usage';
 
 const tokens = (input, output, cacheWrite, cacheRead) => ({
@@ -11,6 +11,7 @@ const tokens = (input, output, cacheWrite, cacheRead) => ({
 /** Each kind of token has a digit of its own in the cost. */
 const USED = tokens(1e6, 1e7, 1e8, 1e9);
 const PRICE = { input: 1, output: 2, cacheWrite: 3, cacheRead: 4 };
+const TIERED = { ...PRICE, tiers: [{ above: 10, input: 2, output: 4, cacheWrite: 6, cacheRead: 8 }] };
 
 test('usage is summed by model and by kind, into a new object', () => {
   const total = { a: tokens(1, 2, 3, 4), b: tokens(5, 5, 5, 5) };
@@ -33,6 +34,8 @@ test.each([
   ['a dated name finds its alias', { 'a-20260101': USED }, { a: PRICE, b: { input: 9, output: 9 } }, 4321],
   ['a dated price comes first', { 'a-20260101': USED }, { a: { input: 9, output: 9 }, 'a-20260101': PRICE }, 4321],
   ['an unlisted model costs as the dearest', { c: USED }, { a: PRICE, b: { input: 5, output: 1 } }, 5515],
+  ['a tier counts only under its key', { a: USED, 'a (over 10)': USED }, { a: TIERED }, 4321 + 8642],
+  ['a tier that was not passed does not', { 'a (over 5) (batch)': USED }, { a: TIERED }, 4321 / 2],
   ['with no prices it is nothing', { a: USED }, {}, 0],
 ])('cost: %s', (_, usage, prices, cost) => {
   expect(costOf(usage, prices)).toBe(cost);
@@ -47,4 +50,14 @@ test.each([
   ['our-gateway-model', 'our-gateway-model', 16_000],
 ])('%s answers as %s, and gets a max_tokens of %d', (model, plain, maxTokens) => {
   expect([plainModelName(model), defaultMaxTokens(model)]).toEqual([plain, maxTokens]);
+});
+
+test.each([
+  ['anthropic/claude-haiku-4.5', 200_000, 64_000],
+  ['anthropic/claude-4.5-haiku-20251001', 200_000, 64_000],
+  ['bedrock/eu.anthropic.claude-opus-4-5-20251101-v1:0', 200_000, 64_000],
+  ['anthropic/claude-sonnet-5.6:nitro', 1_000_000, 64_000],
+  ['our-gateway-model', 1_000_000, 16_000],
+])('%s is taken to have a window of %d, and gets a max_tokens of %d', (model, window, maxTokens) => {
+  expect([assumedWindow(model), defaultMaxTokens(model)]).toEqual([window, maxTokens]);
 });

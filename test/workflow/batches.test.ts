@@ -4,7 +4,7 @@ import { fault, reply } from 'durable-claude/testing';
 import { agentPlugin } from 'durable-claude/worker';
 import { REQUEST_KEEP_ALIVE_MS, waitBeforeCheck } from '../../dist/protocol/limits';
 import { crashStage } from '../fixtures/crashes/stage';
-import { collect, eventually, latch, newId, resultsIn, setUp, stage, tool, untilStatus } from '../support';
+import { collect, eventually, latch, newId, png, resultsIn, setUp, stage, tool, untilStatus } from '../support';
 import { recordedText } from '../support/recorded';
 
 const MODEL = 'claude-sonnet-5-6';
@@ -29,8 +29,8 @@ test('each step is a batch at half price, with an hour’s cache, and tools run 
   expect(claude.batches).toHaveLength(2);
   expect(claude.requests[0]).toMatchObject({
     headers: { 'anthropic-beta': expect.stringContaining('some-beta') },
-    body: { cache_control: { ttl: '1h' } },
   });
+  expect(claude.requests[1].body.messages.at(-1).content[0].cache_control).toEqual({ type: 'ephemeral', ttl: '1h' });
   expect(resultsIn(claude.requests[1])).toMatchObject([{ content: 'ok' }]);
   expect(await chat.request(turn.id, 2)).toEqual({ ...claude.requests[1].body, betas: ['some-beta'] });
 });
@@ -78,10 +78,13 @@ async function throughBatchesApi(script, around, choose = () => {}) {
   const { agents, claude, startWorker } = await stage({ script });
   const client = claude.client();
   const batches = client.beta.messages.batches;
-  for (const name of ['create', 'retrieve', 'results']) {
+  for (const name of ['create', 'retrieve']) {
     const call = batches[name].bind(batches);
     batches[name] = (...args) => around(name, () => call(...args));
   }
+  Object.assign(client, {
+    fetch: (url, init) => (url.includes('/results') ? around('results', () => fetch(url, init)) : fetch(url, init)),
+  });
   await startWorker(defineAgent({ name: 'test', batch: true }), { anthropic: () => (choose(), client) });
   return { claude, chat: agents.conversation('test', { id: newId() }) };
 }
@@ -193,6 +196,7 @@ test.each([
 ])('after `within` the request is made live, with the cancel %s', async (_, outrunsCancel, keys, cost) => {
   const { run, claude } = await setUp({
     batch: { within: '1s' },
+    system: 'Be brief.',
     prices,
     script: [reply.text('Slow', { delayMs: 600_000, outrunsCancel, usage }), reply.text('Live', { usage })],
   });
@@ -201,7 +205,7 @@ test.each([
   expect(Object.keys(result.usage)).toEqual(keys);
   expect(result.cost).toBeCloseTo(cost);
   expect(claude.batches).toMatchObject([{ cancelled: true }]);
-  expect(claude.requests[1].body.cache_control).toEqual({ type: 'ephemeral' });
+  expect(claude.requests[1].body.system[0].cache_control).toEqual({ type: 'ephemeral' });
 });
 
 test('a rate limit on live requests does not throw away a batch that has been paid for', async () => {
@@ -239,6 +243,68 @@ test('onReply checks a batch’s reply, and one that it declines is counted once
   expect(claude.batches).toHaveLength(1);
 });
 
+test('results are read through the client’s own address, whatever host the batch names', async () => {
+  const { agents, claude, startWorker } = await stage({ script: ['Done'] });
+  const gateway = `${claude.url}/gateway`;
+  const urls = [];
+  const viaGateway = (url, init) => (urls.push(url), fetch(url.replace(gateway, claude.url), init));
+  const anthropic = claude.client().withOptions({ baseURL: gateway, fetch: viaGateway });
+  await startWorker(defineAgent({ name: 'test', batch: true }), { anthropic });
+  expect((await agents.run('test', { message: 'Go' })).text).toBe('Done');
+  expect(urls.filter((url) => !url.startsWith(gateway))).toEqual([]);
+});
+
+test('every call about a batch names the conversation’s workspace, on any worker', async () => {
+  const ready = latch();
+  const { agents, claude, startWorker } = await stage({ script: () => ready.opened });
+  const workspaces = new Set();
+  const noting = (url, init) => (workspaces.add(init.headers.get('anthropic-workspace-id')), fetch(url, init));
+  const anthropic = claude.client().withOptions({ fetch: noting });
+  const prepare = () => ({ params: { workspace_id: 'wrkspc_1', user_profile_id: 'uprof_1' } });
+  const agent = defineAgent({ name: 'test', batch: true, prepare });
+  const worker = await startWorker(agent, { anthropic });
+  const chat = agents.conversation('test', { id: newId() });
+  const turn = await chat.send('Go');
+  await untilBatched(chat);
+  await worker.stop();
+  await startWorker(agent, { anthropic });
+  ready.open('Done');
+  expect((await turn.result()).text).toBe('Done');
+
+  claude.play([fault.silence()]);
+  const stopped = await chat.send('Again');
+  await untilBatched(chat);
+  await stopped.stop();
+  await expect(stopped.result()).rejects.toMatchObject({ code: 'stopped' });
+  expect([claude.rejections, [...workspaces]]).toEqual([[], ['wrkspc_1']]);
+  expect(claude.batches).toMatchObject([{ cancelled: false }, { cancelled: true }]);
+  expect(claude.requests[0].headers['anthropic-user-profile-id']).toBe('uprof_1');
+});
+
+test('a request that a batch rejects is made live, unchanged, before anything is repaired', async () => {
+  const { run, claude } = await setUp({ batch: true, script: [fault.status(400, { message: 'No images' }), 'Live'] });
+  const messages = [
+    { role: 'user', content: [png(100)] },
+    { role: 'assistant', content: 'Seen' },
+  ];
+  expect((await run('Go', { messages })).text).toBe('Live');
+  expect(claude.requests[1].body).toEqual({ ...claude.requests[0].body, stream: true });
+});
+
+test('a rate limit on batches holds back no live request, and moves nobody to a fallback', async () => {
+  const { agents, claude, startWorker } = await stage({ script: ({ model }) => model });
+  const fallbackModels = ['claude-haiku-5-5'];
+  await startWorker([
+    defineAgent({ name: 'nightly', batch: true, fallbackModels }),
+    defineAgent({ name: 'chat', fallbackModels }),
+  ]);
+  claude.batchFaults.push(fault.status(429, { headers: { 'retry-after': '50' } }));
+  const { conversationId } = await agents.start('nightly', { message: 'Batch' });
+  await eventually(async () => claude.batches.length || (await agents.get(conversationId).state()).retrying);
+  expect((await agents.run('chat', { message: 'Live' })).text).toBe(MODEL);
+  expect(claude.batches).toEqual([]);
+});
+
 test('a stop cancels the batch', async () => {
   const { chat, claude } = await setUp({ batch: true, script: [fault.silence()] });
   const turn = await chat.send('Go');
@@ -255,9 +321,10 @@ test('what cannot work is refused at start-up', () => {
   expect(() => agentPlugin({ agents: [agent], anthropic })).toThrow(
     '"night": the Anthropic client has no beta.messages.batches',
   );
-  expect(() => defineAgent({ name: 'a', batch: true, params: { speed: 'fast' } })).toThrow(
-    'speed cannot go with batch',
-  );
+  for (const [name, value] of Object.entries({ speed: 'fast', fallbacks: [{ model: MODEL }], thread: {} }))
+    expect(() => defineAgent({ name: 'a', batch: true, params: { [name]: value } })).toThrow(
+      `params.${name} cannot go with batch`,
+    );
   expect(() => defineAgent({ name: 'a', batch: { whithin: '1h' } as any })).toThrow('whithin');
 });
 

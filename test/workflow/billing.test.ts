@@ -1,14 +1,13 @@
 // Nothing that may be billed escapes the budgets, and no retry of it is unbounded.
 import { defineAgent, subAgent } from 'durable-claude';
 import { fault, reply } from 'durable-claude/testing';
-import { answer, eventually, latch, setUp, tool, untilStatus } from '../support';
+import { answer, eventually, isSummary, latch, messagesIn, setUp, tool, untilStatus } from '../support';
 
 const MODEL = 'claude-sonnet-5-6';
 const costing = (input_tokens) => ({
   usage: { input_tokens, output_tokens: 0, cache_creation_input_tokens: 0, cache_read_input_tokens: 0 },
 });
 const total = (usage) => Object.values<number>(usage[MODEL]).reduce((sum, count) => sum + count);
-const isSummary = ({ system }) => JSON.stringify(system ?? '').includes('You summarise');
 
 describe('a stream that is always cut', () => {
   test('spends the budget', async () => {
@@ -110,6 +109,40 @@ test('cached tokens, hour-long writes and searches are priced, under Bedrock’s
   expect((await run()).cost).toBeCloseTo(0.1 * 0.2 + 0.02 * 2.5 + 0.01 * 4 + 0.03, 8);
 });
 
+describe('a price with tiers', () => {
+  const model = 'claude-haiku-5-5';
+  const prices = { [model]: { input: 1, output: 0, tiers: [{ above: 100_000, input: 5, output: 0 }] } };
+
+  test('is chosen for each request, by the size of its prompt', async () => {
+    const cached = { usage: { ...costing(1).usage, cache_read_input_tokens: 100_000 } };
+    const { run } = await setUp({
+      model,
+      prices,
+      limits: { maxCost: 0.5 },
+      tools: [tool('work', () => 'more')],
+      script: [costing(60_000), costing(100_000), cached, costing(155_000)].map((used) => reply.call('work', {}, used)),
+    });
+    const { code, cost, usage } = await run().catch((error) => error);
+    expect([code, Object.keys(usage)]).toEqual(['cost_limit', [model, `${model} (over 100000)`]]);
+    expect(cost).toBeCloseTo(0.06 + 0.1 + 0.050005 + 0.775, 8);
+  });
+
+  test('holds for a sub-agent that has no prices of its own, and for its batches', async () => {
+    const helper = defineAgent({ name: 'helper', model, batch: true });
+    const { run } = await setUp({
+      model,
+      prices,
+      tools: [subAgent(helper, { description: 'Helps.' })],
+      script: [
+        reply.call('helper', { task: 'Go' }, costing(0)),
+        reply.text('Helped', { ...costing(200_000), model: `${model}-20261101` }),
+        reply.text('Done', costing(0)),
+      ],
+    });
+    expect((await run()).cost).toBeCloseTo(0.5, 8);
+  });
+});
+
 test('two conversations share the cache of a long system prompt', async () => {
   const { agents, claude } = await setUp({ system: 'A long prompt. '.repeat(1000), script: ['One', 'Two'] });
   await agents.run('test', { message: 'The first' });
@@ -120,7 +153,7 @@ test('two conversations share the cache of a long system prompt', async () => {
 
 describe('a summary in parts', () => {
   const messages = [
-    { role: 'user', content: `alpha ${'a'.repeat(6000)} omega` },
+    { role: 'user', content: `alpha ${'a'.repeat(7500)} omega` },
     { role: 'assistant', content: 'Noted' },
   ];
 
@@ -183,7 +216,7 @@ describe('a summary in parts', () => {
       script: (request) => (isSummary(request) ? cut : reply.text('Done', costing(1))),
     });
     expect((await run('Go', { messages })).usage[MODEL].input_tokens).toBe(101);
-    expect(claude.requests.at(-1).body.messages[0]).toEqual(messages[0]);
+    expect(messagesIn(claude.requests.at(-1))[0]).toEqual(messages[0]);
   });
 });
 

@@ -1,14 +1,12 @@
 import { fault, reply } from 'durable-claude/testing';
-import { answer, callsThenDone, collect, setUp, tool } from '../support';
+import { answer, callsThenDone, collect, isSummary, setUp, tool } from '../support';
 
-const isSummaryRequest = (request) => String(request.system).startsWith('You summarise');
-const summaryRequests = (claude) =>
-  claude.requests.filter(({ body, status }) => isSummaryRequest(body) && status === 200);
+const summaryRequests = (claude) => claude.requests.filter(({ body, status }) => isSummary(body) && status === 200);
 const read = tool('read', ({ step }) => `result ${step} `.padEnd(4000, 'x'));
 
 /** Plays `script` to the agent, and answers every request for a summary. */
 function summarising(script, summary: any = reply.text('What happened so far.', { usage: { output_tokens: 1000 } })) {
-  return (request) => (isSummaryRequest(request) ? summary : script.shift());
+  return (request) => (isSummary(request) ? summary : script.shift());
 }
 
 test('comes before the window is full, between whole steps, and keeps the request', async () => {
@@ -44,7 +42,7 @@ test('leaves out of the summary a message that can still be rewound', async () =
   await answer(chat, 'regretted '.repeat(700), { messageId: 'regretted' });
   await chat.rewind('regretted');
   await answer(chat, 'Something else');
-  const [summarised, ...more] = summaryRequests(claude).map(({ body }) => body.messages[0].content);
+  const [summarised, ...more] = summaryRequests(claude).map(({ body }) => JSON.stringify(body.messages));
   expect([/earlier/.test(summarised), /regretted/.test(summarised), more]).toEqual([true, false, []]);
   expect(JSON.stringify(claude.requests.at(-1).body)).not.toContain('regretted');
 });

@@ -3,10 +3,9 @@ import Anthropic from '@anthropic-ai/sdk';
 import { defineAgent } from 'durable-claude';
 import { fault, reply } from 'durable-claude/testing';
 import fc from 'fast-check';
-import { answer, collect, newId, setUp, stage, tool, untilStatus } from '../support';
+import { answer, collect, newId, isSummary, setUp, stage, tool, untilStatus } from '../support';
 import { IMAGE, oddImport, oddReply, oddResult, SOURCE, sourceCitation } from '../fixtures/odd-content';
 
-const isSummary = ({ system }) => JSON.stringify(system ?? '').includes('You summarise');
 const sentLast = (claude) => JSON.stringify(claude.requests.at(-1).body.messages);
 const user = (content) => ({ role: 'user', content });
 const assistant = (content) => ({ role: 'assistant', content });
@@ -54,10 +53,10 @@ test('the last resort frees a conversation, says what it left out, and gives tha
   const turn = await chat.send('Hello again');
   expect((await turn.result()).text).toBe('Fine');
 
-  const notice = /4 earlier messages were left out.*may have taken effect: pay/;
-  expect(await collect(turn.events())).toContainEqual(
-    expect.objectContaining({ type: 'repair', changes: [expect.stringMatching(notice)] }),
-  );
+  // The request for a summary is rejected too.
+  expect(claude.requests.filter(({ body }) => isSummary(body)).map(({ status }) => status)).toEqual([400, 400]);
+  const notice = /3 earlier messages were left out.*may have taken effect: pay/;
+  expect(await collect(turn.events())).toContainEqual(expect.objectContaining({ type: 'compaction', dropped: 3 }));
   expect(JSON.stringify(await chat.transcript())).toMatch(notice);
   expect(JSON.stringify(onCompact.mock.calls[0][0].messages)).toContain('poison');
 });
@@ -101,8 +100,36 @@ test('only the newest cache markers are sent', async () => {
   for (const text of ['1', '2', '3', '4', '5'])
     await answer(chat, [{ type: 'text', text, cache_control: { type: 'ephemeral', ttl: '1h' } }]);
   const marked = claude.requests.at(-1).body.messages.filter(({ content }) => content[0].cache_control);
-  expect(marked.map(({ content }) => content[0].text)).toEqual(['4', '5']);
+  expect(marked.map(({ content }) => content[0].text)).toEqual(['3', '4', '5']);
   expect(claude.rejections).toEqual([]);
+});
+
+test('references to tools that an upgrade took away go, and the others stay', async () => {
+  const deferred = (name) => tool(name, () => 'ok', { defer_loading: true });
+  const references = (...names) => names.map((tool_name) => ({ type: 'tool_reference', tool_name }));
+  const find = tool('find', ({ names }) => references(...names));
+  const id = 'srvtoolu_1';
+  const found = { type: 'tool_search_tool_search_result', tool_references: references('old', 'kept') };
+  const { chat, claude, worker, startWorker } = await setUp({
+    tools: [find, deferred('old'), deferred('older'), deferred('kept')],
+    script: [
+      reply.call('find', { names: ['old', 'kept'] }),
+      reply.call('find', { names: ['older'] }),
+      reply.blocks([
+        { type: 'server_tool_use', id, name: 'tool_search_tool_regex', input: {} },
+        { type: 'tool_search_tool_result', tool_use_id: id, content: found },
+        { type: 'text', text: 'Found' },
+      ]),
+      'Here',
+    ],
+  });
+  await answer(chat, 'Find');
+  await worker.stop();
+  await startWorker(defineAgent({ name: 'test', tools: [find, deferred('kept')] }));
+  await chat.upgrade();
+  expect((await answer(chat, 'Hello?')).text).toBe('Here');
+  expect(sentLast(claude).match(/(?<="tool_name":")\w+/g)).toEqual(['kept', 'kept']);
+  expect(sentLast(claude)).toContain('no longer available: older');
 });
 
 test('a conversation waits for an agent that is still being deployed, and a run does not', async () => {

@@ -1,6 +1,6 @@
 import { defineAgent } from 'durable-claude';
 import { reply } from 'durable-claude/testing';
-import { answer, eventually, historiesOf, newId, resultsIn, setUp, tool, untilStatus } from '../support';
+import { answer, eventually, historiesOf, messagesIn, newId, resultsIn, setUp, tool, untilStatus } from '../support';
 
 /** A conversation with signed thinking in it, and a way to replace its worker. */
 async function running(options = {}) {
@@ -27,12 +27,13 @@ const CHANGED = {
 
 test('a running conversation keeps its prefix byte for byte, and gets the new tool bodies', async () => {
   const { chat, claude, deploy, agents } = await running();
-  const before = claude.requests.at(-1).body;
+  const unmarked = (request) => ({ ...request.body, messages: messagesIn(request) });
+  const before = unmarked(claude.requests.at(-1));
   await deploy(CHANGED);
   claude.play([reply.call('look', {}), 'Done', 'New']);
   await answer(chat, 'Again');
 
-  const after = claude.requests.at(-1).body;
+  const after = unmarked(claude.requests.at(-1));
   expect(JSON.stringify({ ...after, messages: after.messages.slice(0, 3) })).toBe(JSON.stringify(before));
   expect(resultsIn(claude.requests.at(-1))).toMatchObject([{ content: 'new body' }]);
   expect(claude.rejections).toEqual([]);

@@ -1,5 +1,16 @@
 import { fault, reply } from 'durable-claude/testing';
-import { answer, callsThenDone, collect, newId, setUp, shown, tool, untilStatus } from '../support';
+import {
+  answer,
+  callsThenDone,
+  collect,
+  eventually,
+  isSummary,
+  newId,
+  setUp,
+  shown,
+  tool,
+  untilStatus,
+} from '../support';
 
 const [FIRST, SECOND, THIRD] = ['claude-sonnet-5-6', 'claude-haiku-5-5', 'claude-opus-5-6'];
 const soon = (status) => fault.status(status, { headers: { 'retry-after-ms': '1' } });
@@ -92,13 +103,45 @@ test('is not used for a bad key, a bad request or a passing overload', async () 
   expect(modelsAsked(claude)).not.toContain(SECOND);
 });
 
+test('gets no more max_tokens than it allows', async () => {
+  const { chat, claude } = await setUp({
+    fallbackModels: ['claude-haiku-4-5'],
+    params: { max_tokens: 100_000 },
+    script: [RETIRED, 'Here'],
+  });
+  const turn = await chat.send('Go');
+  expect((await turn.result()).text).toBe('Here');
+  expect(claude.requests.map(({ body }) => body.max_tokens)).toEqual([100_000, 64_000]);
+  expect(await chat.request(turn.id, 1)).toEqual(claude.requests[1].body);
+});
+
+test.each([
+  ['a setting', 'This model does not support the effort parameter.'],
+  ['a block', 'messages.0.content.0: not supported by this model'],
+  ['the length', 'prompt is too long: 300000 tokens > 200000 maximum'],
+])('that rejects %s costs neither the turn nor any of the transcript', async (_, message) => {
+  const { chat, claude } = await setUp({ fallbackModels: [SECOND, THIRD], script: ['One'] });
+  await answer(chat, 'Hello');
+  const before = await chat.transcript();
+  claude.play(({ model }) => (model === FIRST ? soon(529) : fault.status(400, { message })));
+  const turn = await chat.send('Go');
+  await eventually(async () => ['blocked', 'idle'].includes((await chat.state()).status) && claude.requests[4]);
+  expect((await chat.state()).blocked?.reason).toContain(message);
+  expect(modelsAsked(claude).slice(1, 6)).toEqual([FIRST, FIRST, FIRST, SECOND, THIRD]);
+  claude.play(['Back']);
+  await chat.resume();
+  expect(Object.keys((await turn.result()).usage)).toEqual([FIRST]);
+  expect((await chat.transcript()).slice(0, 2)).toEqual(before);
+});
+
 test('also writes a summary that the first model cannot', async () => {
   const script = callsThenDone('read', 6);
   const { chat } = await setUp({
     fallbackModels: [SECOND],
     tools: [tool('read', () => 'x'.repeat(4000))],
     contextWindow: 5000,
-    script: ({ system, model }) => (system ? (model === FIRST ? RETIRED : `Summary by ${model}`) : script.shift()),
+    script: (request) =>
+      isSummary(request) ? (request.model === FIRST ? RETIRED : `Summary by ${request.model}`) : script.shift(),
   });
   await answer(chat, 'Read');
   expect((await chat.transcript())[0].content).toContain(`Summary by ${SECOND}`);

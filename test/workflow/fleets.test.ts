@@ -14,6 +14,7 @@ import {
   connect,
   eventually,
   latch,
+  messagesIn,
   newId,
   serve,
   setUp,
@@ -56,9 +57,7 @@ describe('a worker that holds an earlier part of the transcript', () => {
     await agents.run('test', { id, message: 'Go' });
     expect(readsOf(id)).toEqual(['definition', 0, 1, 3, 5]);
     const transcript = await agents.get(id).transcript();
-    expect(claude.requests.map(({ body }) => body.messages)).toEqual(
-      [1, 3, 5, 7, 9].map((length) => transcript.slice(0, length)),
-    );
+    expect(claude.requests.map(messagesIn)).toEqual([1, 3, 5, 7, 9].map((length) => transcript.slice(0, length)));
   });
 
   test('does not keep its definition after another worker has upgraded the conversation', async () => {

@@ -1,5 +1,5 @@
 import { reply } from 'durable-claude/testing';
-import { answer, newId, setUp, tool } from '../support';
+import { answer, messagesIn, newId, setUp, tool } from '../support';
 
 const user = (content) => ({ role: 'user', content });
 const assistant = (content) => ({ role: 'assistant', content });
@@ -17,7 +17,7 @@ test('a transcript starts a fork, which leaves the original alone', async () => 
   await answer(fork, 'Another way');
   await answer(fork, 'And on');
 
-  const sent = claude.requests.at(-1).body.messages;
+  const sent = messagesIn(claude.requests.at(-1));
   expect(sent.slice(0, 4)).toEqual([messages[0], assistant([messages[1].content[1]]), ...messages.slice(2)]);
   expect(sent).toHaveLength(7);
   expect(await chat.transcript()).toEqual(messages);

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { reply } from 'durable-claude/testing';
-import { answer, collect, historiesOf, pdf, png, resultsIn, setUp, tool } from '../support';
+import { answer, collect, historiesOf, messagesIn, pdf, png, resultsIn, setUp, tool } from '../support';
 
 const MB = 2 ** 20;
 /** A failed comparison of megabytes would flood the report. */
@@ -26,7 +26,7 @@ test('a 6 MB PDF from a user and a 5 MB image from a tool reach Claude whole, ac
   });
   await answer(chat, 'Hello');
   await answer(chat, [document, { type: 'text', text: 'Compare' }]);
-  const { messages } = claude.requests[2].body;
+  const messages = messagesIn(claude.requests[2]);
   expect(digest(messages[2].content[0])).toBe(digest(document));
   expect(digest(messages[4].content[0].content)).toBe(digest([image]));
   expect(digest((await chat.transcript()).slice(0, -1))).toBe(digest(messages));

@@ -3,7 +3,7 @@ import { promisify } from 'node:util';
 import { reply, startHarness } from 'durable-claude/testing';
 import { defineAgent } from 'durable-claude';
 import { findTemporalBinary } from '../../dist/dev-server/temporal-binary';
-import { address, answer, eventually, latch, newId, resultsIn, setUp, sleep, tool } from '../support';
+import { address, answer, eventually, latch, messagesIn, newId, resultsIn, setUp, sleep, tool } from '../support';
 
 const SERVER_CALL = { type: 'server_tool_use', id: 'srvtoolu_1', name: 'web_search', input: { query: 'x' } };
 const SERVER_RESULT = { type: 'web_search_tool_result', tool_use_id: 'srvtoolu_1', content: [] };
@@ -21,7 +21,7 @@ describe('the loop', () => {
     ];
     const { run, claude } = await setUp({ tools, script: [reply.calls(calls), 'Done'] });
     expect(await run()).toMatchObject({ text: 'Done', stopReason: 'end_turn', steps: 2 });
-    expect(claude.requests[1].body.messages).toHaveLength(3);
+    expect(messagesIn(claude.requests[1])).toHaveLength(3);
     expect(resultsIn(claude.requests[1])).toEqual([
       { type: 'tool_result', tool_use_id: 'a', content: 'one' },
       { type: 'tool_result', tool_use_id: 'b', content: '{"two":2}' },
@@ -56,7 +56,7 @@ describe('the loop', () => {
     ];
     const { run, claude } = await setUp({ tools: [tool('look', () => 'ok')], script: [reply.blocks(content), 'Done'] });
     await run();
-    expect(claude.requests[1].body.messages[1]).toEqual({ role: 'assistant', content });
+    expect(messagesIn(claude.requests[1])[1]).toEqual({ role: 'assistant', content });
     expect(resultsIn(claude.requests[1])[0].toolset_name).toBe('kit');
   });
 
@@ -77,7 +77,7 @@ describe('the loop', () => {
       },
       'claude-other': usage,
     });
-    expect(claude.requests[0].body.cache_control).toEqual({ type: 'ephemeral' });
+    expect(claude.requests[1].body.messages.at(-1).content[0].cache_control).toEqual({ type: 'ephemeral' });
   });
 
   test('passes params and betas on, and can turn caching off', async () => {
@@ -90,7 +90,7 @@ describe('the loop', () => {
     expect(await run()).toMatchObject({ text: 'Hi', stopReason: 'stop_sequence' });
     const { body, headers } = claude.requests[0];
     expect(body).toMatchObject({ system: 'Be brief.', max_tokens: 99, stop_sequences: ['END'] });
-    expect(body).not.toHaveProperty('cache_control');
+    expect(JSON.stringify(body)).not.toContain('cache_control');
     expect(headers['anthropic-beta']).toContain('some-beta');
   });
 
@@ -107,7 +107,7 @@ describe('the loop', () => {
       script: [reply.blocks([{ type: 'text', text: '' }, call]), 'Done'],
     });
     await run();
-    expect(claude.requests[1].body.messages[1].content).toEqual([call]);
+    expect(messagesIn(claude.requests[1])[1].content).toEqual([call]);
   });
 
   test('keeps an empty reply out of the transcript', async () => {
@@ -141,7 +141,7 @@ describe('stop reasons', () => {
     ];
     const { run, claude } = await setUp({ script });
     expect((await run()).text).toBe('Found');
-    expect(claude.requests[1].body.messages.slice(1)).toEqual([{ role: 'assistant', content: [SERVER_CALL] }]);
+    expect(messagesIn(claude.requests[1]).slice(1)).toEqual([{ role: 'assistant', content: [SERVER_CALL] }]);
   });
 
   test('endless pauses fail the turn, and leave the conversation usable', async () => {
@@ -187,7 +187,7 @@ describe('stop reasons', () => {
     const { run, claude } = await setUp({ params: { resumption: { type: 'enabled' } }, script });
     await run();
     expect(claude.requests[1].body.resumption).toEqual({ type: 'enabled', token: 'opaque' });
-    expect(claude.requests[1].body.messages.at(-1).role).toBe('assistant');
+    expect(messagesIn(claude.requests[1]).at(-1).role).toBe('assistant');
   });
 
   test.each(['schema_enforcement_failed', 'server_timeout'])('%s is discarded and asked again', async (stopReason) => {
@@ -198,7 +198,7 @@ describe('stop reasons', () => {
     });
     expect((await run()).text).toBe('Done');
     expect(ran).not.toHaveBeenCalled();
-    expect(claude.requests[1].body.messages).toHaveLength(1);
+    expect(messagesIn(claude.requests[1])).toHaveLength(1);
   });
 
   test.each([

@@ -45,7 +45,9 @@ async function play(name, { after = [] as any[], ...options } = {}) {
  */
 function plain(value) {
   return JSON.parse(
-    JSON.stringify(value, (key, item) => (item === null || (key === 'is_error' && !item) ? undefined : item)),
+    JSON.stringify(value, (key, item) =>
+      item === null || key === 'cache_control' || (key === 'is_error' && !item) ? undefined : item,
+    ),
   );
 }
 

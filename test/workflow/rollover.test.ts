@@ -7,6 +7,7 @@ import {
   collect,
   eventually,
   historiesOf,
+  messagesIn,
   setUp,
   tool,
   untilStatus,
@@ -16,7 +17,7 @@ const OFTEN = { rollover: { events: 20 } };
 /** Makes the state too large for one payload, so that it goes through a carrier. */
 const BALLAST = 'ballast '.repeat(40_000);
 
-const echo = (request) => `Re: ${request.messages.at(-1).content.slice(0, 20)}`;
+const echo = (body) => `Re: ${messagesIn({ body }).at(-1).content.slice(0, 20)}`;
 const statusOf = async (client, id) => (await client.workflow.getHandle(id).describe()).status.name;
 const carriersIn = (histories) =>
   histories.flatMap(({ events }) =>
@@ -137,7 +138,7 @@ test('nothing depends on a closed run, or on a warm worker', async () => {
 
   await startWorker(agent);
   await answer(chat, 'four');
-  expect(claude.requests.at(-1).body.messages).toEqual([...before, { role: 'user', content: 'four' }]);
+  expect(messagesIn(claude.requests.at(-1))).toEqual([...before, { role: 'user', content: 'four' }]);
   expect((await first.result()).text).toBe(echo({ messages: [before[0]] }));
 });
 

@@ -26,7 +26,8 @@ export type Play = (request: FakeRequest) => Promise<{ scripted: Scripted; accep
 interface Call {
   method: string;
   url: URL;
-  apiKey?: string;
+  /** The key and the workspace. No other sees the batch. */
+  owner: string;
   body: unknown;
   play: Play;
 }
@@ -37,18 +38,20 @@ export function isBatchRoute({ pathname }: URL): boolean {
 
 export class Batches {
   readonly all: RecordedBatch[] = [];
-  private readonly byId = new Map<string, { batch: RecordedBatch; apiKey?: string; cancel: AbortController }>();
+  private readonly byId = new Map<string, { batch: RecordedBatch; owner: string; cancel: AbortController }>();
 
   /** Returns the response's body, or throws a `Rejection`. */
   serve(call: Call): string {
-    const { method, url, apiKey } = call;
+    const { method, url, owner } = call;
     const [, id, action] = ROUTE.exec(url.pathname) ?? [];
     if (method !== (id === undefined || action === 'cancel' ? 'POST' : 'GET'))
       throw new Rejection(`The fake Claude does not serve ${method} ${url.pathname}.`, 404);
     if (id === undefined) return describe(this.create(call), url);
     const found = this.byId.get(id);
-    if (!found || found.apiKey !== apiKey) throw new Rejection(`There is no batch ${id}.`, 404);
+    if (!found || found.owner !== owner) throw new Rejection(`There is no batch ${id}.`, 404);
     const { batch, cancel } = found;
+    if (action === 'results' && batch.items.some(({ result }) => !result))
+      throw new Rejection(`The batch ${id} has not ended.`);
     if (action === 'results')
       return batch.items
         .map(({ customId, result }) => `${JSON.stringify({ custom_id: customId, result })}\n`)
@@ -65,7 +68,7 @@ export class Batches {
     for (const { cancel } of this.byId.values()) cancel.abort();
   }
 
-  private create({ body, apiKey, play }: Call): RecordedBatch {
+  private create({ body, owner, play }: Call): RecordedBatch {
     const { requests } = body as { requests?: { custom_id: string; params: FakeRequest }[] };
     if (!Array.isArray(requests) || requests.length === 0) reject('requests', 'must be a list that is not empty');
     const ids = requests.map((request) => request.custom_id);
@@ -83,7 +86,7 @@ export class Batches {
         (result) => (item.result = result),
       );
     this.all.push(batch);
-    this.byId.set(batch.id, { batch, apiKey, cancel });
+    this.byId.set(batch.id, { batch, owner, cancel });
     return batch;
   }
 }

@@ -9,7 +9,7 @@ import { checkResumption, type Pauses } from './resumption';
 import type { FakeRequest } from './script';
 import { checkShapes, type SentFields } from './shape-rules';
 import { bindThinking, type ThinkingBinding } from './thinking';
-import { checkTools } from './tool-rules';
+import { checkToolReferences, checkTools } from './tool-rules';
 import { allBlocks, mergeTurns, type Turn } from './turns';
 import { countInput } from './usage';
 
@@ -48,6 +48,7 @@ export function accept(request: FakeRequest, contextWindow: number, memory: Memo
   if (Array.isArray(request.system)) for (const block of request.system) checkText(block, 'system');
   checkResumption(request, turns, memory.pauses);
   checkMessages(request, turns);
+  checkToolReferences(request, blocks);
   checkCitations(turns);
   checkMedia(request.model, blocks);
 

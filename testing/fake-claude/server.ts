@@ -5,6 +5,9 @@ import type { AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type Anthropic from '@anthropic-ai/sdk';
+import { z } from 'zod';
+import { checkOptionsOf } from '../../options/check';
+import { count, satisfying } from '../../options/values';
 import { Batches, isBatchRoute, type Play, type RecordedBatch } from './batches';
 import { reject, Rejection } from './errors';
 import { IsolatedClient, withoutClaudeSettings } from './isolation';
@@ -16,6 +19,7 @@ import { JSON_TYPE, respond, send, sendError, type Exchange } from './respond';
 import { playerOf, type FakeRequest, type Script, type Scripted } from './script';
 
 const API_KEY = 'fake-claude-key';
+const NOT_IN_BATCHES = ['stream', 'speed', 'fallbacks', 'thread'];
 
 export interface FakeClaudeOptions {
   /** What it answers. `play` replaces it. */
@@ -29,6 +33,20 @@ export interface FakeClaudeOptions {
   /** More keys to accept, for clients that you make yourself. */
   apiKeys?: readonly string[];
 }
+
+const fakeClaudeOptions = z.strictObject({
+  script: satisfying<Script>(
+    'a list of answers, or a function',
+    (script) => Array.isArray(script) || typeof script === 'function',
+  ).optional(),
+  contextWindow: count.optional(),
+  record: z.boolean().optional(),
+  port: satisfying<number>(
+    'a whole number from 0 to 65535',
+    (port) => Number.isInteger(port) && Number(port) >= 0 && Number(port) <= 65_535,
+  ).optional(),
+  apiKeys: z.array(z.string()).optional(),
+});
 
 export interface RecordedRequest {
   /** Blank, with no messages, if it could not be read or `record` is false. */
@@ -72,8 +90,13 @@ export interface FakeClaude {
 
 /** Starts a stand-in for the Messages API on loopback. It plays a script, and rejects what the real API rejects. */
 export async function startFakeClaude(options: FakeClaudeOptions = {}): Promise<FakeClaude> {
-  const { script = [], contextWindow = Infinity, record = true, port = 0, apiKeys = [] } = options;
-  if (!Array.isArray(apiKeys)) throw new Error('apiKeys must be a list of strings.');
+  const {
+    script = [],
+    contextWindow = Infinity,
+    record = true,
+    port = 0,
+    apiKeys = [],
+  } = checkOptionsOf('startFakeClaude', fakeClaudeOptions, options);
   const keys = new Set<string>([API_KEY, ...apiKeys]);
   const requests: RecordedRequest[] = [];
   const rejections: string[] = [];
@@ -131,7 +154,7 @@ export async function startFakeClaude(options: FakeClaudeOptions = {}): Promise<
     const play: Play = async (request) => {
       requests.push({ ...recordOf(incoming, request), batched: true });
       const accepted = checking(() => {
-        for (const field of ['stream', 'speed']) if (field in request) reject(field, 'is not supported in a batch');
+        for (const field of NOT_IN_BATCHES) if (field in request) reject(field, 'is not supported in a batch');
         return accept(request, contextWindow, memory);
       });
       return { accepted, scripted: await nextAnswer(request, { apiKey }) };
@@ -144,7 +167,7 @@ export async function startFakeClaude(options: FakeClaudeOptions = {}): Promise<
       return batches.serve({
         method: incoming.method ?? '',
         url: new URL(incoming.url ?? '', url),
-        apiKey,
+        owner: JSON.stringify([apiKey, incoming.headers['anthropic-workspace-id']]),
         body,
         play,
       });

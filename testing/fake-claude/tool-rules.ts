@@ -3,6 +3,7 @@ import { reject, Rejection } from './errors';
 import { limitsOf } from './models';
 import { checkInputSchema, checkStrictSchemas } from './schema-rules';
 import type { FakeRequest } from './script';
+import type { Located } from './turns';
 
 type Tool = Anthropic.Beta.BetaToolUnion;
 
@@ -38,6 +39,18 @@ export function checkTools(request: FakeRequest): void {
   if (format) strict.push([format.schema, 'output_config.format.schema']);
   checkStrictSchemas(strict, request.model);
   checkToolChoice(request, names);
+}
+
+/** The tools of an MCP toolset are not in the request, so with one of those any name passes. */
+export function checkToolReferences({ tools = [] }: FakeRequest, blocks: Located[]): void {
+  if (tools.some(({ type }) => type === 'mcp_toolset')) return;
+  const references = blocks.flatMap(([block]): { tool_name: string }[] => {
+    if (block.type === 'tool_search_tool_result' && 'tool_references' in block.content)
+      return block.content.tool_references;
+    return 'tool_name' in block ? [block as { tool_name: string }] : [];
+  });
+  const lost = references.find(({ tool_name }) => !tools.some((tool) => 'name' in tool && tool.name === tool_name));
+  if (lost) throw new Rejection(`Tool reference '${lost.tool_name}' not found in available tools`);
 }
 
 function checkProgrammaticTool(tool: Anthropic.Beta.BetaTool, path: string, choice: FakeRequest['tool_choice']): void {

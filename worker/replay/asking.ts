@@ -1,16 +1,24 @@
 // Sends a replay's requests, one by one or in batches, and keeps them within its spending limit.
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { BetaMessage } from '@anthropic-ai/sdk/resources/beta/messages/messages';
-import { asChecked, batchesOf, errorOf, hasBatches, NO_BATCHES } from '../../activities/claude/batch';
+import {
+  batchesOf,
+  batchHeadersOf,
+  createBatch,
+  errorOf,
+  hasBatches,
+  NO_BATCHES,
+  readResults,
+} from '../../activities/claude/batch';
 import { accountOf } from '../../activities/claude/choose-client';
 import { classifyError } from '../../activities/claude/classify-error';
 import { withoutKeys, type ClaudeClient } from '../../activities/claude/client';
 import { usageOf } from '../../activities/claude/usage';
-import { describeError } from '../../activities/runtime/retry';
+import { describeWithCauses } from '../../activities/runtime/retry';
 import { jsonBytes, waitBeforeCheck } from '../../protocol/limits';
 import { CHARS_PER_TOKEN } from '../../protocol/messages';
-import { BATCH_SUFFIX, costOf, countTokens, type Usage } from '../../protocol/usage';
-import { NoReplyError, type Request } from './replay-turn';
+import { costOf, countTokens } from '../../protocol/usage';
+import { NoReplyError, pricingOf, type Request } from './replay-turn';
 import type { ReplaySettings } from './report';
 
 /** The API takes 256 MB. */
@@ -27,7 +35,9 @@ class Spending {
     return this.tokens >= (this.limits.maxTokens ?? Infinity) || this.cost >= (this.limits.maxCost ?? Infinity);
   }
 
-  add(usage: Usage, { prices }: Request): void {
+  add(message: Parameters<typeof usageOf>[0], request: Request): void {
+    const { prices } = request;
+    const usage = usageOf(message, pricingOf(request));
     this.tokens += countTokens(usage);
     this.cost += prices ? costOf(usage, prices) : 0;
   }
@@ -45,11 +55,11 @@ export function askingLive(settings: ReplaySettings): (request: Request) => Prom
     const stream = client.beta.messages.stream(params as never, { signal: settings.signal } as never);
     try {
       const message = (await stream.finalMessage()) as BetaMessage;
-      spending.add(usageOf(message), request);
+      spending.add(message, request);
       return message;
     } catch (error) {
       settings.signal?.throwIfAborted();
-      if (stream.currentMessage) spending.add(usageOf(stream.currentMessage as BetaMessage), request);
+      if (stream.currentMessage) spending.add(stream.currentMessage as BetaMessage, request);
       throw failureOf(error, client);
     }
   };
@@ -88,10 +98,10 @@ export class BatchAsker {
 
   async flush(): Promise<void> {
     if (this.spending.isOver) for (const { reject } of this.waiting.splice(0)) reject(new NoReplyError(OVER_LIMIT));
-    // One batch has one key and one set of betas.
+    // One batch has one key and one set of headers.
     const groups = new Map<string, Waiting[]>();
     for (const each of this.takeAffordable()) {
-      const key = `${accountOf(each.request.client)} ${String(each.request.params.betas)}`;
+      const key = `${accountOf(each.request.client)} ${JSON.stringify(batchHeadersOf(each.request.params))}`;
       groups.set(key, [...(groups.get(key) ?? []), each]);
     }
     // A failure ends the replay, but only once the other batches have been cancelled.
@@ -114,9 +124,9 @@ export class BatchAsker {
       const size = jsonBytes(request.params);
       // Input costs most when it is cached for an hour, which is what a batch asks for.
       const input = size / CHARS_PER_TOKEN;
-      const cached = { cache_creation_input_tokens: input, cache_creation_1h_input_tokens: input };
-      const tokens = { input_tokens: 0, cache_read_input_tokens: 0, ...cached, output_tokens };
-      planned.add({ [model + BATCH_SUFFIX]: tokens }, request);
+      const cache_creation = { ephemeral_1h_input_tokens: input, ephemeral_5m_input_tokens: 0 };
+      const usage = { cache_creation_input_tokens: input, cache_creation, output_tokens };
+      planned.add({ model, usage: { ...usage, service_tier: 'batch' } }, request);
       [count, bytes] = [count + 1, bytes + size];
     }
     return this.waiting.splice(0, count);
@@ -127,36 +137,30 @@ export class BatchAsker {
     const { client, params: first } = (group[0] as Waiting).request;
     if (!hasBatches(client)) throw new Error(`Cannot replay: ${NO_BATCHES}`);
     const api = batchesOf(client);
-    const requests = group.map(({ request }, index) => ({
-      custom_id: `${index}`,
-      params: { ...request.params, betas: undefined } as never,
-    }));
+    const headers = batchHeadersOf(first);
+    const requests = group.map(({ request }) => request.params);
     // It has no cause, because that would be printed with the key that it may quote.
     const cannot = (verb: string, error: unknown): Error =>
-      new Error(`Cannot ${verb} the batch: ${withoutKeys(describeError(error), client)}`);
-    const { id } = await api.create({ requests, betas: first.betas }, { maxRetries: 0 }).catch((error: unknown) => {
+      new Error(`Cannot ${verb} the batch: ${withoutKeys(describeWithCauses(error), client)}`);
+    const id = await createBatch(client, requests, { maxRetries: 0 }).catch((error: unknown) => {
       throw cannot('create', error);
     });
     try {
-      const since = Date.now();
-      do await sleep(waitBeforeCheck(Date.now() - since), undefined, { signal });
-      while ((await api.retrieve(id, {}, { signal, maxRetries: 8 })).processing_status !== 'ended');
+      const since = performance.now();
+      do await sleep(waitBeforeCheck(performance.now() - since), undefined, { signal });
+      while ((await api.retrieve(id, headers, { signal, maxRetries: 8 })).processing_status !== 'ended');
     } catch (error) {
-      await api.cancel(id).catch(() => undefined);
+      await api.cancel(id, headers).catch(() => undefined);
       throw signal.aborted ? error : cannot('check', error);
     }
-    const results = [];
-    try {
-      for await (const each of await api.results(id)) results.push(each);
-    } catch (error) {
+    const results = await readResults(client, id, headers, {}).catch((error: unknown) => {
       throw cannot('read', error);
-    }
+    });
     for (const { custom_id: index, result } of results) {
       const { request, resolve, reject } = group[Number(index)] as Waiting;
       if (result.type === 'succeeded') {
-        const message = asChecked(result.message);
-        this.spending.add(usageOf(message), request);
-        resolve(message);
+        this.spending.add(result.message, request);
+        resolve(result.message);
       } else if (result.type === 'errored') reject(failureOf(errorOf(result), client));
       else reject(new NoReplyError(`Its request in the batch was ${result.type}.`));
     }

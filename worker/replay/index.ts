@@ -1,9 +1,11 @@
 // Tries a changed agent on recorded conversations. It needs no Temporal, and changes nothing that is stored.
 import { EventEmitter, once } from 'node:events';
+import { z } from 'zod';
 import { describeError } from '../../activities/runtime/retry';
 import { familyOf, isAgent } from '../../agent/agent';
-import { assertNoUnknownKeys } from '../../agent/definition-checks';
 import type { Agent } from '../../agent/types';
+import { checkOptions } from '../../options/check';
+import { abortSignal, callback, satisfying } from '../../options/values';
 import { portable, type Message } from '../../protocol/messages';
 import { checkRecording, turnsOf, type Recording } from '../../protocol/recording';
 import { addUsage, type Usage } from '../../protocol/usage';
@@ -21,6 +23,26 @@ export interface Case {
   agents?: readonly Agent[];
 }
 
+const definedAgent = satisfying('made with defineAgent', isAgent);
+const caseAgents = z.strictObject({ agent: definedAgent, agents: z.array(definedAgent) });
+const limit = satisfying('a number above 0', (value) => typeof value === 'number' && value > 0);
+const replaySettings = z
+  .strictObject({
+    anthropic: satisfying(
+      'an Anthropic client, or a function that returns one',
+      (given) => typeof given === 'function' || typeof Object(given).beta?.messages?.stream === 'function',
+    ),
+    context: z.unknown(),
+    sameCall: callback(),
+    sameAnswer: callback(),
+    maxCost: limit,
+    maxTokens: limit,
+    batch: z.boolean(),
+    onProgress: callback(),
+    signal: abortSignal,
+  } satisfies Record<keyof ReplaySettings, z.ZodType>)
+  .partial();
+
 /** Puts each recorded turn to `agent`, on top of the recorded turns before it. No tool runs. */
 export async function replay({ agent, recording, agents, ...settings }: Case & ReplaySettings): Promise<ReplayReport> {
   return (await replayAll([{ agent, recording, agents }], settings))[0] as ReplayReport;
@@ -31,7 +53,7 @@ export async function replayAll(
   cases: (Case & { name?: string })[],
   settings: ReplaySettings,
 ): Promise<ReplayReport[]> {
-  checkSettings(settings);
+  checkOptions(replaySettings, settings);
   const used = new Set<Agent>();
   try {
     const jobsByCase = cases.map((each) => jobsOf(each, settings, used));
@@ -53,29 +75,8 @@ export async function replayAll(
   }
 }
 
-/** A limit that was misspelt or is not a number would be no limit. */
-function checkSettings(settings: ReplaySettings): void {
-  const known = [
-    'anthropic',
-    'context',
-    'sameCall',
-    'sameAnswer',
-    'maxCost',
-    'maxTokens',
-    'batch',
-    'onProgress',
-    'signal',
-  ];
-  assertNoUnknownKeys(
-    Object.fromEntries(Object.entries(settings).filter(([key]) => !known.includes(key))),
-    'the option',
-  );
-  for (const limit of ['maxCost', 'maxTokens'] as const)
-    if (!((settings[limit] ?? 1) > 0)) throw new Error(`${limit} must be a number above 0.`);
-}
-
 function jobsOf({ agent, recording: given, agents = [] }: Case, settings: ReplaySettings, used: Set<Agent>): TurnJob[] {
-  if (!isAgent(agent)) throw new Error('agent must be made with defineAgent.');
+  checkOptions(caseAgents, { agent, agents });
   const recording = checkRecording(given);
   const turns = turnsOf(recording);
   const family = [agent, ...agents].flatMap(familyOf);

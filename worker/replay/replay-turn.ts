@@ -1,6 +1,7 @@
 // Puts one recorded turn to an agent. It has no way to run a tool: results come only from the recording.
 import type { BetaMessage, BetaMessageStreamParams } from '@anthropic-ai/sdk/resources/beta/messages/messages';
 import type { ClaudeClient } from '../../activities/claude/client';
+import type { Pricing } from '../../activities/claude/pricing';
 import { readReply } from '../../activities/claude/read-reply';
 import { describeError } from '../../activities/runtime/retry';
 import { agentName } from '../../agent/hand-off';
@@ -35,6 +36,10 @@ export interface Request {
   client: ClaudeClient;
   params: BetaMessageStreamParams;
   prices?: Prices;
+}
+
+export function pricingOf({ params, prices = {} }: Request): Pricing {
+  return { model: params.model, lists: [prices] };
 }
 
 /** A request that got no reply. It ends its turn, and no other. */
@@ -74,14 +79,15 @@ export async function replayTurn(
   for (let number = 1, pauses = 0; ;) {
     const { definition, client } = subject;
     const { prices } = definition;
+    const request = { client, params: paramsOf(definition, { messages }), prices };
     let message: BetaMessage;
     try {
-      message = await ask({ client, params: paramsOf(definition, { messages }), prices });
+      message = await ask(request);
     } catch (error) {
       if (error instanceof NoReplyError) return { ...report, error: describeError(error) };
       throw error;
     }
-    const { content, stopReason, usage: spent } = readReply(message, messages);
+    const { content, stopReason, usage: spent } = readReply(message, messages, pricingOf(request));
     report.usage = addUsage(report.usage, spent);
     if (prices) report.cost = (report.cost ?? 0) + costOf(spent, prices);
     report.replayed.text = textOf(content);

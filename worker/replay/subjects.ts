@@ -4,7 +4,9 @@ import Anthropic from '@anthropic-ai/sdk';
 import type { ClaudeClient } from '../../activities/claude/client';
 import { definitionOf } from '../../activities/claude/definition';
 import { parseContext } from '../../activities/hooks/context';
+import { defining } from '../../agent/definition-checks';
 import { withPrepared } from '../../agent/prepared';
+import { checkRequest } from '../../agent/request-checks';
 import type { Agent } from '../../agent/types';
 import { DEFAULT_ROLLOVER } from '../../protocol/limits';
 import type { Recording } from '../../protocol/recording';
@@ -21,7 +23,8 @@ export async function loadSubject(declared: Agent, recording: Recording, setting
   if ('error' in parsed) throw new Error(`${parsed.error}. Give the replay a context that fits.`);
   const context = parsed.value;
   const chosen = await declared.prepare?.({ context, conversationId: recording.id ?? 'replay' });
-  const agent = chosen ? withPrepared(declared, chosen) : declared;
+  const agent = { ...(chosen ? withPrepared(declared, chosen) : declared), batch: batch ? {} : undefined };
+  defining('Agent', agent.name, () => checkRequest(agent));
   if (agent.params.mcp_servers?.length)
     throw new Error(`The agent "${agent.name}" has params.mcp_servers, whose tools the API would really run.`);
   if (maxCost !== undefined && !agent.prices)
@@ -30,11 +33,7 @@ export async function loadSubject(declared: Agent, recording: Recording, setting
   const lists = agent.sources.map(async (source) =>
     (await source.list(signal, context)).map((tool) => ({ tool, source: source.name })),
   );
-  const definition = definitionOf(
-    NO_WORKER,
-    { ...agent, batch: batch ? {} : undefined },
-    (await Promise.all(lists)).flat(),
-  );
+  const definition = definitionOf(NO_WORKER, agent, (await Promise.all(lists)).flat());
   const client =
     typeof anthropic === 'function'
       ? await anthropic({ context, agent: agent.name })

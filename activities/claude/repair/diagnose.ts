@@ -1,7 +1,7 @@
 // Which remedies are worth trying for an error, mildest first. A wrong guess here costs one more rejected
 // request and nothing else, so these patterns can be corrected with no thought for replay.
 import type { Rejected, RepairFacts } from '../../../protocol/internal/activities';
-import { isBlankText, isThinking, type Message } from '../../../protocol/messages';
+import { estimateTokens, isBlankText, isThinking, type Message } from '../../../protocol/messages';
 import { cutText } from '../../../protocol/pages';
 import { blockAt, type Draft, type Place } from './draft';
 import { readingsOf } from './locate';
@@ -14,6 +14,8 @@ const TOO_MUCH_MEDIA =
 const ABOUT_MEDIA = /file|url|image|pdf|document|download|media/i;
 /** The API allows larger images in a request that has no more than this many. */
 const FEW_IMAGES = 20;
+/** From this size on, an error that we cannot read may well mean "too long". */
+const LONG_TOKENS = 50_000;
 const EVERYDAY_BLOCKS = new Set([
   'text',
   'image',
@@ -28,8 +30,6 @@ export interface Case {
   draft: Draft;
   rejected: Rejected;
   facts: RepairFacts;
-  /** The transcript as the workflow has it. */
-  original: Message[];
   /** Fixing one block at a time has gone on for too long. */
   broadOnly: boolean;
 }
@@ -39,6 +39,10 @@ export function* remediesFor(rejection: Case): Generator<Draft | undefined> {
   const said = `${rejected.message} ${rejected.errorCode ?? ''}`;
   if (/\bcontainer\b/i.test(said)) yield remedies.dropContainer(draft);
   if (/resumption|prefill/.test(said)) yield remedies.dropUnfinishedReply(draft);
+  if (/tool[ _]reference/i.test(said)) {
+    if (!broadOnly) yield remedies.dropToolReferences(draft, (name) => said.split(/[^\w-]+/).includes(name));
+    yield remedies.dropToolReferences(draft, () => true);
+  }
   if (OTHER_FIELD.test(rejected.message)) return;
 
   // The turn's own message is never changed before Claude has seen it. If it is at fault, the turn fails.
@@ -70,13 +74,24 @@ export function* remediesFor(rejection: Case): Generator<Draft | undefined> {
   if (readings.some(blamesOwn)) return;
 
   // The error names nothing, or mending what it names did not help. These lose little.
-  yield notice(media.filter(({ message }) => message >= facts.freshFrom));
-  if (ABOUT_MEDIA.test(said)) yield notice(media);
+  const freshMedia = media.filter(({ message }) => message >= facts.freshFrom);
+  const isAboutMedia = ABOUT_MEDIA.test(said);
+  if (isAboutMedia) yield* [notice(freshMedia), notice(media)];
   if (/thinking/i.test(said)) yield remedies.dropThinking(draft);
   const isOdd: remedies.Selector = (block) => !EVERYDAY_BLOCKS.has(block.type) || isBlankText(block);
   yield remedies.turnIntoText(draft, (block, place) => isEarlier(block, place) && isOdd(block, place));
+  if (isLong(draft.messages)) yield remedies.probeWithout(draft, lastReplyIn(draft), facts.own);
+  if (!isAboutMedia) yield notice(freshMedia);
   yield remedies.dropUnfinishedReply(draft);
   if (blamesTranscript(rejection)) yield* drasticRemedies(rejection, isEarlier, notice);
+}
+
+function isLong(messages: Message[]): boolean {
+  return messages.reduce((sum, { content }) => sum + estimateTokens(content), 0) >= LONG_TOKENS;
+}
+
+function lastReplyIn({ messages }: Draft): number {
+  return messages.findLastIndex(({ role, content }) => role === 'assistant' && content.length > 0);
 }
 
 /** A result may record a payment. We would rather fail one turn than lose it to an error that may be about something else. */
@@ -102,7 +117,7 @@ function* forPlaces(draft: Draft, places: Place[], unseen: number[], notice: Not
 }
 
 function* drasticRemedies(
-  { draft, facts, original }: Case,
+  { draft, facts }: Case,
   isEarlier: remedies.Selector,
   notice: Notice,
 ): Generator<Draft | undefined> {
@@ -111,10 +126,11 @@ function* drasticRemedies(
     draft,
     (block, place) => isEarlier(block, place) && !['image', 'document'].includes(block.type),
   );
-  yield remedies.turnIntoText(draft, isEarlier);
-  yield notice(remedies.resultsFrom(draft, facts.freshFrom));
-  // The API has accepted all that came before Claude's last reply, so the fault is most likely after that.
-  const lastReply = original.findLastIndex(({ role }) => role === 'assistant');
-  if (lastReply > 0) yield remedies.leaveOut(draft, original, lastReply, facts.own);
-  yield remedies.leaveOut(draft, original, 0, facts.own);
+  if (!isLong(draft.messages)) yield remedies.probeWithout(draft, lastReplyIn(draft), facts.own);
+  // Results that are only too long can be summarised. A short one that is rejected even as text cannot.
+  if (!isLong(draft.messages.slice(facts.freshFrom))) {
+    yield remedies.turnIntoText(draft, isEarlier);
+    yield notice(remedies.resultsFrom(draft, facts.freshFrom));
+  }
+  yield remedies.probeWithout(draft, draft.messages.length, facts.own);
 }

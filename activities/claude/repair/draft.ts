@@ -6,7 +6,8 @@ import type { Variables } from '../../../protocol/request-params';
 export interface Draft extends Variables {
   /** What has been changed, in words. */
   changes: string[];
-  leftOut?: { from: number; to: number };
+  /** It is never kept. It only shows whether a summary of the messages that it lacks would help. */
+  isProbe?: true;
 }
 
 export interface Place {

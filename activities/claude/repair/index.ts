@@ -1,5 +1,6 @@
 // When the API rejects a transcript, we try changes to a copy of it until one is accepted. A rejected request
-// is not billed. The workflow hears only of changes that worked, so a wrong guess loses nothing.
+// is not billed. The workflow hears only of changes that worked, so a wrong guess loses nothing. No repair drops
+// messages: if the API takes the request only without them, the workflow is told that it is too long, and summarises.
 import type { BetaMessage } from '@anthropic-ai/sdk/resources/beta/messages/messages';
 import type { NoReply, Rejected, Repair, RepairFacts } from '../../../protocol/internal/activities';
 import { cutText } from '../../../protocol/pages';
@@ -7,14 +8,14 @@ import { failed } from '../../../protocol/results';
 import type { Variables } from '../../../protocol/request-params';
 import { blamesTranscript, remediesFor } from './diagnose';
 import { editsBetween, type Draft } from './draft';
-import { leaveOut, replaceWithNotice, resultsFrom } from './remedies';
+import { probeWithout, replaceWithNotice, resultsFrom } from './remedies';
 
 /** A repair makes at most this many requests, and one more for the last resort. */
 const MAX_REQUESTS = 40;
 /** After this many faults have been mended one by one, only remedies for the whole transcript are tried. */
 const MAX_SINGLE_FIXES = 8;
 
-type Send = (variables: Variables) => Promise<BetaMessage | NoReply>;
+type Send = (variables: Variables, isProbe?: boolean) => Promise<BetaMessage | NoReply>;
 type Outcome = { type: 'accepted'; message: BetaMessage; repair?: Repair } | NoReply;
 
 /** `first` is the API's answer to the transcript as it is. */
@@ -32,16 +33,17 @@ export async function withRepairs(
   // An error in the middle of a reply is not about the transcript, and every further try would be billed.
   if (first.usage) return { ...first, final: true };
 
-  const original = start.messages;
   const attempt = async (draft: Draft): Promise<Outcome> => {
-    const answer = await send({ ...draft, messages: draft.messages.filter(({ content }) => content.length > 0) });
+    const messages = draft.messages.filter(({ content }) => content.length > 0);
+    const answer = await send({ ...draft, messages }, draft.isProbe);
+    if (answer.type === 'message' && draft.isProbe) return { type: 'too_long', message: first.message };
     if (answer.type === 'message')
       return { type: 'accepted', message: answer, repair: repairOf(start, draft, first.message) };
     return answer.type === 'rejected' && answer.usage ? { ...answer, final: true } : answer;
   };
 
   let now = { draft: { ...start, changes: [] } as Draft, rejected: first };
-  let candidates = remediesFor({ ...now, facts, original, broadOnly: false });
+  let candidates = remediesFor({ ...now, facts, broadOnly: false });
   for (let requests = 0, fixes = 0; requests < MAX_REQUESTS;) {
     const { done, value: draft } = candidates.next();
     if (done) return { ...now.rejected, final: true };
@@ -50,11 +52,11 @@ export async function withRepairs(
     const outcome = await attempt(draft);
     if (outcome.type !== 'rejected' || outcome.final) return outcome;
     // The same error means that the change did not help. Another error means that there was a second fault.
-    if (isSameError(outcome, now.rejected)) continue;
+    if (draft.isProbe || isSameError(outcome, now.rejected)) continue;
     now = { draft, rejected: outcome };
-    candidates = remediesFor({ ...now, facts, original, broadOnly: ++fixes >= MAX_SINGLE_FIXES });
+    candidates = remediesFor({ ...now, facts, broadOnly: ++fixes >= MAX_SINGLE_FIXES });
   }
-  const lastResort = blamesTranscript({ ...now, facts }) && leaveOut(now.draft, original, 0, facts.own);
+  const lastResort = blamesTranscript({ ...now, facts }) && probeWithout(now.draft, start.messages.length, facts.own);
   const outcome = lastResort ? await attempt(lastResort) : now.rejected;
   return outcome.type === 'rejected' ? { ...outcome, final: true } : outcome;
 }
@@ -81,12 +83,11 @@ function afterRefusal(
   return draft && repairOf(start, draft, reason);
 }
 
-function repairOf(start: Variables, { messages, changes, container, leftOut }: Draft, reason: string): Repair {
+function repairOf(start: Variables, { messages, changes, container }: Draft, reason: string): Repair {
   return {
     reason: cutText(reason, 500),
     changes: [...new Set(changes)],
     edits: editsBetween(start.messages, messages),
     dropsContainer: container === start.container ? undefined : true,
-    leftOut,
   };
 }

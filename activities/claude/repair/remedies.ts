@@ -7,10 +7,9 @@ import {
   isThinking,
   withoutCitations,
   type Block,
-  type Message,
   type ResultBlock,
 } from '../../../protocol/messages';
-import { leftOutNotice, renderBlock } from '../render';
+import { renderBlock } from '../render';
 import { mapBlocks, revise, type Draft, type Place } from './draft';
 
 export type Selector = (block: Block, place: Place) => boolean;
@@ -27,6 +26,26 @@ export function dropCitations(draft: Draft, selected: Selector): Draft | undefin
     selected(block, place) ? withoutCitations(block) : block,
   ]);
   return revise(draft, messages, 'Citations were left out.');
+}
+
+/** A reference loads a deferred tool, so the API rejects one to a tool that the agent no longer has. */
+export function dropToolReferences(draft: Draft, isLost: (name: string) => boolean): Draft | undefined {
+  const lostName = (item: object): string[] =>
+    'tool_name' in item && isLost(String(item.tool_name)) ? [String(item.tool_name)] : [];
+  const isKept = (item: object): boolean => lostName(item).length === 0;
+  const messages = mapBlocks(draft.messages, (block) => {
+    if (block.type === 'tool_search_tool_result' && 'tool_references' in block.content) {
+      const found = block.content.tool_references;
+      if (found.every(isKept)) return [block];
+      return [{ ...block, content: { ...block.content, tool_references: found.filter(isKept) } }];
+    }
+    const items = isResult(block) ? blocksOf(block.content) : [];
+    if (items.every(isKept)) return [block];
+    const kept = items.filter(isKept);
+    const notice = `These tools are no longer available: ${items.flatMap(lostName).join(', ')}`;
+    return [{ ...block, content: kept.length > 0 ? kept : notice } as ResultBlock];
+  });
+  return revise(draft, messages, 'References to tools that are gone were left out.');
 }
 
 export function dropContainer(draft: Draft): Draft | undefined {
@@ -127,19 +146,13 @@ export function withdraw(draft: Draft, indexes: number[]): Draft | undefined {
   return revise(draft, messages, 'A steering message was taken out.');
 }
 
-/** The last resort: all messages from `from` on, but the turn's own, give way to one notice. */
-export function leaveOut(draft: Draft, original: Message[], from: number, own: number[]): Draft | undefined {
-  const indexes = [...original.keys()].filter((index) => index >= from && !own.includes(index));
-  const [first] = indexes;
-  if (first === undefined) return undefined;
-  const notice = leftOutNotice(
-    indexes.map((index) => original[index] as Message),
-    'The API would not accept them.',
+/** Of the messages before `to`, only the turn's own stay. */
+export function probeWithout(draft: Draft, to: number, own: number[]): Draft | undefined {
+  const first = draft.messages.findIndex((_, index) => index < to && !own.includes(index));
+  const messages = mapBlocks(draft.messages, (block, { message }) =>
+    message >= to || own.includes(message) ? [block] : [],
   );
-  const messages = draft.messages.map((message, index): Message => {
-    if (index < from || own.includes(index)) return message;
-    return { role: 'user', content: index === first ? [textBlock(notice)] : [] };
-  });
-  const leftOut = { from: Math.min(first, draft.leftOut?.from ?? first), to: (indexes.at(-1) as number) + 1 };
-  return revise({ ...draft, leftOut, resumeToken: undefined }, messages, notice.slice(1, -1));
+  if (first < 0) return undefined;
+  const revised = revise(draft, messages.with(first, { role: 'user', content: 'Earlier messages were left out.' }), '');
+  return revised && { ...revised, resumeToken: to < messages.length ? draft.resumeToken : undefined, isProbe: true };
 }
