@@ -186,6 +186,25 @@ test("a silent call outlasts fetch's own time limits, and still goes through the
   expect(connected).toHaveBeenCalled();
 });
 
+test.each([
+  ['no headers', () => {}],
+  ['an open stream', (response) => response.writeHead(200, SSE).write('id: 1\nretry: 1\ndata: \n\n')],
+])('a cancelled call that has %s lets go of its socket, and the session goes on', async (_, begin) => {
+  const [stop, onResume] = [new AbortController(), jest.fn()];
+  let isClosed = false;
+  function onCall(response, id, { headers }) {
+    if (stop.signal.aborted) return respond(response, { id, result: { content: headers['mcp-session-id'] } });
+    begin(response.on('close', () => (isClosed = true)));
+    setTimeout(() => stop.abort(), 50);
+  }
+  const source = await handWritten({ onCall, onResume, hasSessions: true });
+  const [tool] = await list(source);
+  await expect(tool.body.run({}, { signal: stop.signal })).rejects.toThrow('outcome is unknown');
+  await eventually(() => isClosed, 5000);
+  expect(await call(source)).toEqual([text('1')]);
+  expect(onResume).not.toHaveBeenCalled();
+});
+
 test('a key that a successful result repeats is redacted, and other headers are not', async () => {
   const onCall = (response, id) => respond(response, { id, result: { content: [text('acme-corp has made-up-key')] } });
   const headers = { 'X-Api-Key': 'made-up-key', 'x-tenant': 'acme-corp' };
