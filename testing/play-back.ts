@@ -32,7 +32,7 @@ const RECENT_TURNS = MAX_WAITS + 1;
 const STOPPED = [STOPPED_BEFORE_CALL, STOPPED_DURING_CALL];
 const NO_WAIT = 'A playback does not wait for this call.';
 const NOT_RECORDED = 'The recording ends here.';
-/** The first line of the system prompt with which a worker asks for a summary. */
+/** The first line of the prompt with which a worker asks for a summary. */
 const SUMMARY_PROMPT =
   'You summarise the earlier part of a conversation between a user and an AI agent. The agent will carry on from your summary alone.\n';
 
@@ -153,7 +153,8 @@ function answerToOthers(
   latest: RecordedStep | undefined,
   decisions: RecordedTurn['decisions'],
 ): Scripted | undefined {
-  if (textOf(system as Content).startsWith(SUMMARY_PROMPT)) return 'A summary of the earlier messages.';
+  if ([system, messages.at(-1)?.content].some((each) => textOf(each as Content).startsWith(SUMMARY_PROMPT)))
+    return 'A summary of the earlier messages.';
   const task = messages.length === 1 ? textOf(messages[0]?.content) : undefined;
   const asking =
     task &&

@@ -18,8 +18,10 @@ const ASKED = 'I will tell you here when they decide. Can I help with anything e
 export function fakeScript({ messages, tools }: FakeRequest): Reply {
   const outcome = outcomeIn(messages.at(-1) as Message);
   if (outcome !== undefined) return say(aboutOutcome(outcome));
-  const start = messages.findLastIndex(({ role, content }) => role === 'user' && typeof content === 'string');
-  const question = messages[start]?.content as string;
+  const start = messages.findLastIndex(
+    (message) => message.role === 'user' && resultsIn(message as Message).length === 0,
+  );
+  const question = textsIn(messages[start] as Message).join('\n');
   const results = (messages.slice(start) as Message[]).flatMap(resultsIn);
   const failed = results.find((result) => result.is_error);
   if (failed) return say(`That did not work. ${failed.content as string}`);
@@ -40,10 +42,16 @@ function resultsIn({ content }: Message): BetaToolResultBlockParam[] {
   return typeof content === 'string' ? [] : content.filter((block) => block.type === 'tool_result');
 }
 
+function textsIn({ content }: Message): string[] {
+  return typeof content === 'string'
+    ? [content]
+    : content.flatMap((block) => (block.type === 'text' ? block.text : []));
+}
+
 /** The result of a call in the background comes after a notice, in a message of its own. */
-function outcomeIn({ content }: Message): string | undefined {
-  const [notice, result] = typeof content === 'string' ? [] : content.filter((block) => block.type === 'text');
-  return notice?.text.startsWith('[Not from the user.') ? result?.text : undefined;
+function outcomeIn(message: Message): string | undefined {
+  const [notice, result] = textsIn(message);
+  return notice?.startsWith('[Not from the user.') ? result : undefined;
 }
 
 function aboutOutcome(outcome: string): string {

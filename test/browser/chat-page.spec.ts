@@ -2,8 +2,14 @@ import { expect } from '@playwright/test';
 import { fault, startFakeClaude } from 'durable-claude/testing';
 import { address, test } from './examples';
 
-test("the manual's page streams, resumes after a reload, and stops", async ({ page, launch, afterTest }) => {
-  const claude = await startFakeClaude({ script: [fault.silence('Once upon'), 'The end.'] });
+test("the manual's page streams, resumes after a reload, stops, and hides text that is taken back", async ({
+  page,
+  launch,
+  afterTest,
+}) => {
+  const claude = await startFakeClaude({
+    script: [fault.silence('Once upon'), fault.cut('Half of', { holdMs: 1000 }), 'The end.'],
+  });
   afterTest(() => claude.close());
   const env = { ...claude.env(process.env), TEMPORAL_ADDRESS: address };
   const { output } = await launch(['examples/chat-page/server.ts'], env, /Open http\S+\n/);

@@ -127,7 +127,8 @@ test('the history pages, marks compacted turns, and gives a background call’s 
   const { id, chat, history, request } = await serveChat({
     tools: [tool('read', () => 'x'.repeat(4000)), tool('sign', undefined, { external: { background: true } })],
     contextWindow: 6000,
-    script: ({ system }) => (String(system).startsWith('You summarise') ? 'The summary.' : script.shift()),
+    script: ({ system, messages }) =>
+      JSON.stringify([system, messages.at(-1)]).includes('You summarise') ? 'The summary.' : script.shift(),
   });
   for (const messageId of ['hi', 'read', 'sign']) await answer(chat, `Say ${messageId}`, { messageId });
   const [{ id: key }] = (await chat.state()).waiting;

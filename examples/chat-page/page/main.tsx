@@ -13,7 +13,9 @@ function Chat({ id, history }: { id: string; history: UIMessage[] }): ReactNode 
   return (
     <form onSubmit={send}>
       {messages.map(({ id, parts }) => (
-        <p key={id}>{parts.map((part) => part.type === 'text' && part.text)}</p>
+        <p key={id}>
+          {parts.map((part) => part.type === 'text' && !part.providerMetadata?.durableClaude?.discarded && part.text)}
+        </p>
       ))}
       <input name="text" required />
       <button>Send</button>
