@@ -1,5 +1,7 @@
 // Converts an MCP result into content for Claude. The tool has already run, so a part that strays from the protocol is
 // shown as well as it can be, and never costs the other parts.
+import { MIMEType } from 'node:util';
+import { decodeText } from '../../input/text';
 import { isRecord, type ResultContent } from '../../protocol/messages';
 import { without } from '../json-schema';
 import { withoutNulls } from './messages';
@@ -18,15 +20,15 @@ const IMAGE_SIGNATURES = [
 const TEXT_TYPE = /^text\/|^application\/([\w.-]+\+)?(json|xml|yaml)\b/i;
 
 /** `notice` is our own, and comes first. */
-export function toContent(result: CallResult, notice?: string): ResultContent {
-  const blocks = [...(notice ? [text(notice)] : []), ...blocksOfResult(result)];
+export async function toContent(result: CallResult, notice?: string): Promise<ResultContent> {
+  const blocks = [...(notice ? [text(notice)] : []), ...(await blocksOfResult(result))];
   return blocks.length > 0 ? blocks : '';
 }
 
-function blocksOfResult(result: CallResult): ResultPart[] {
+async function blocksOfResult(result: CallResult): Promise<ResultPart[]> {
   const { content, structuredContent } = result;
   const parts = [content].flat().filter((part) => part !== undefined && part !== null);
-  const blocks = parts.flatMap(toBlocks);
+  const blocks = (await Promise.all(parts.map(toBlocks))).flat();
   if (addsInformation(structuredContent, parts)) blocks.push(text(structuredContent));
   if (blocks.length > 0) return blocks;
   // The protocol's first version, and some servers still, answer in fields of their own.
@@ -34,12 +36,12 @@ function blocksOfResult(result: CallResult): ResultPart[] {
   return Object.keys(others).length > 0 ? [text(others)] : [];
 }
 
-function toBlocks(given: unknown): ResultPart[] {
+async function toBlocks(given: unknown): Promise<ResultPart[]> {
   if (!isRecord(given)) return [text(given)];
   const part = withoutNulls(given);
   const { type, data, mimeType, resource, uri, name, description } = part;
   if (type === 'text') return [text(part.text ?? '')];
-  if ((type === 'image' || type === 'audio') && typeof data === 'string') return [fromBase64(data, mimeType)];
+  if ((type === 'image' || type === 'audio') && typeof data === 'string') return [await fromBase64(data, mimeType)];
   if (type === 'resource' && isRecord(resource)) return fromResource(withoutNulls(resource));
   if (type === 'resource_link' && typeof uri === 'string') {
     const label = typeof name === 'string' ? `${name}: ${uri}` : uri;
@@ -48,17 +50,21 @@ function toBlocks(given: unknown): ResultPart[] {
   return [text(part)];
 }
 
-function fromResource(resource: Record<string, unknown>): ResultPart[] {
+async function fromResource(resource: Record<string, unknown>): Promise<ResultPart[]> {
   const { uri, blob, mimeType } = resource;
   const isBinary = typeof blob === 'string' && !resource.text;
-  const body = isBinary ? fromBase64(blob, mimeType) : text(resource.text ?? resource);
+  const body = isBinary ? await fromBase64(blob, mimeType) : text(resource.text ?? resource);
   return typeof uri === 'string' ? [text(`[Resource ${uri}]`), body] : [body];
 }
 
-function fromBase64(encoded: string, mimeType: unknown): ResultPart {
+async function fromBase64(encoded: string, mimeType: unknown): Promise<ResultPart> {
   const bytes = Buffer.from(encoded.replace(/^data:[^,]*,/, ''), 'base64');
   const type = typeof mimeType === 'string' ? mimeType : 'application/octet-stream';
-  if (TEXT_TYPE.test(type)) return text(bytes.toString());
+  const unshown = `${bytes.length} bytes of ${type}, which cannot be shown`;
+  if (TEXT_TYPE.test(type)) {
+    const decoded = await decodeAs(type, bytes).catch(() => undefined);
+    return text(decoded ?? `[${unshown}: they are not UTF-8, nor in a charset that the type names]`);
+  }
   const start = bytes.toString('latin1', 0, 12);
   const [image] = IMAGE_SIGNATURES.find(([, signature]) => signature.test(start)) ?? [];
   if (image) return { type: 'image', source: { type: 'base64', media_type: image, data: bytes.toString('base64') } };
@@ -68,7 +74,12 @@ function fromBase64(encoded: string, mimeType: unknown): ResultPart {
       source: { type: 'base64', media_type: 'application/pdf', data: bytes.toString('base64') },
     };
   }
-  return text(`[${bytes.length} bytes of ${type}, which cannot be shown]`);
+  return text(`[${unshown}]`);
+}
+
+/** Rejects if the type is malformed, or its charset unknown. */
+async function decodeAs(type: string, bytes: Buffer): Promise<string | undefined> {
+  return decodeText(bytes, new MIMEType(type).params.get('charset') ?? undefined);
 }
 
 function text(value: unknown): ResultPart {

@@ -84,7 +84,7 @@ export function createSource({ name, addressFor, selection, shared, maxSessions,
     }).catch((failure: ServerFailure) => {
       throw wasSent ? failedCall(name, failure) : unusable(name, failure);
     });
-    const content = toContent(result, hasMoved(caller, call.conversationId, connection) ? notice : undefined);
+    const content = await toContent(result, hasMoved(caller, call.conversationId, connection) ? notice : undefined);
     if (result.isError && result.isError !== 'false') throw new ToolError(content);
     return content;
   }

@@ -25,6 +25,7 @@ test.each([
   async (format, file, banner) => {
     const source = projectWith([
       '@anthropic-ai',
+      '@exodus',
       'zod',
       ...Object.keys(dependencies).filter((name) => name[0] !== '@'),
     ]);

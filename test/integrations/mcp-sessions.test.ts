@@ -58,7 +58,10 @@ test('whatever is usable in a result reaches Claude', async () => {
     [{ content: [{ type: 'resource_link', uri: 'a:b', description: null }] }, [text('[Link to a:b]')]],
     [file('text/csv; charset=windows-1252', '\x5a\x6f\xeb \x80'), [text('Zoë €')]],
     [file('text/csv', '\xff\xfe\xeb\x00'), [text('ë')]],
-    [file('text/csv', '\x5a\x6f\xeb'), [text('[3 bytes of text/csv, which cannot be shown: they are not UTF-8]')]],
+    [
+      file('text/csv', '\x5a\x6f\xeb'),
+      [text('[3 bytes of text/csv, which cannot be shown: they are not UTF-8, nor in a charset that the type names]')],
+    ],
     [{ toolResult: { rows: 7 } }, [text('{"toolResult":{"rows":7}}')]],
   ];
   const results = await Promise.all(cases.map(([result]) => call(source, { result }).catch(({ content }) => content)));

@@ -100,7 +100,10 @@ describe('listing', () => {
     const answered = callBoth();
     await eventually(() => server.received('initialize').length > starts);
     server.plan({ tools: ['a', 'b'] });
-    expect(await answered).toEqual(['ran a', 'ran b']);
+    // Whichever call ends first says that its session is a new one.
+    const [a, b] = await answered;
+    expect([a, b].filter((text) => text.includes('in a new session'))).toHaveLength(1);
+    expect([a, b].map((text) => text.split('\n').at(-1))).toEqual(['ran a', 'ran b']);
     expect(server.received('initialize').length).toBeGreaterThan(starts + 1);
     expect(new Set(claude.requests.map(({ body }) => JSON.stringify(body.tools))).size).toBe(1);
     await Worker.runReplayHistory(await workflowCode({}), (await historiesOf(client, id))[0], id);

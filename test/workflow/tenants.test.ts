@@ -98,7 +98,9 @@ describe('prepare', () => {
       Object.keys(faults).map(async (reason) => {
         const chat = chatOf(agents, reason);
         const turn = await chat.send('Hi');
-        expect((await untilStatus(chat, 'blocked')).blocked.reason).toContain(reason);
+        const { blocked } = await untilStatus(chat, 'blocked');
+        expect(blocked.reason).toContain(reason);
+        expect(blocked.reason).not.toContain('canary');
         return { chat, turn };
       }),
     );
