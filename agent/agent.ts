@@ -86,7 +86,6 @@ export function defineAgent<
 
 export function checkAgent(agent: Agent): void {
   for (const model of modelsOf(agent)) checkRequest({ ...agent, model });
-  if (agent.batch && agent.params.speed) throw new Error('params.speed cannot go with batch.');
   checkStrictSchemas(agent);
   checkContext(agent);
   checkPrices(agent, familyOf(agent).flatMap(modelsOf));

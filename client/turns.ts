@@ -63,10 +63,10 @@ export async function readRequest(
   const lines = await workflow.read<unknown>(deadline, { name: 'request', turnId, step, claim });
   if (!lines) throw workflow.closed();
   const [head, ...messages] = lines;
-  const { definition, model = definition.request.model, batched, ...variables } = unlessProblem(head as RequestHead);
+  const { definition, batched, ...variables } = unlessProblem(head as RequestHead);
   const params = paramsOf(definition, { ...variables, messages: messages as Message[] });
   // As JSON, so that it has no field that is only `undefined`.
-  return JSON.parse(JSON.stringify({ ...params, model, stream: batched ? undefined : true })) as RequestBody;
+  return JSON.parse(JSON.stringify({ ...params, stream: batched ? undefined : true })) as RequestBody;
 }
 
 function unlessProblem<Head extends object>(head: Head): Exclude<Head, { problem: ViewProblem }> {

@@ -47,7 +47,8 @@ export async function restOfMonth(app: App, invoices: Entry[], advance: (ms: num
   app.print('\nGlobex buys the pro plan.');
   const context: Context = { tenant: 'globex', plan: 'pro' };
   const globex = chatOf(app, context);
-  await globex.upgrade({ context });
+  // Until then the conversation has its old context, which this handle does not fit.
+  await app.agents.get(globex.id).upgrade({ context });
   await say(app, globex, 'Chase Hooli.');
   const { waiting } = await globex.state();
   app.print('\n7 days pass.');
