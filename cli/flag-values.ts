@@ -1,6 +1,6 @@
 import { InvalidArgumentError, type Command } from 'commander';
 import ms from 'ms';
-import { parseUnlessRounded } from '../agent/numbers';
+import { parseTypedJson } from '../input/json';
 
 export function nonEmpty(text: string): string {
   if (text.trim() === '') throw new InvalidArgumentError('It cannot be empty.');
@@ -49,7 +49,7 @@ export function restoreNulls(options: Record<string, unknown>): void {
 
 export function json(text: string): unknown {
   try {
-    return parseUnlessRounded(text) ?? NULL;
+    return parseTypedJson(text) ?? NULL;
   } catch (error) {
     const { message } = error as Error;
     throw new InvalidArgumentError(error instanceof SyntaxError ? `It is not JSON: ${message}.` : message);

@@ -1,6 +1,6 @@
 // Calls that wait for an outside result, for their time, or for a workflow.
-import { parseUnlessRounded } from '../agent/numbers';
 import { AgentError, type Conversation, type ConversationState, type Waiting } from '../client';
+import { parseTypedJson } from '../input/json';
 import { askWhile, showInput, type AskOptions } from './asking';
 import { commandLine } from './session';
 import type { Target } from './target';
@@ -41,8 +41,9 @@ async function answer(conversation: Conversation, id: string, line: string): Pro
   if (line === '') return true;
   const rejection = /^\/reject(?:\s+(.*))?$/.exec(line);
   if (rejection) return Boolean(await conversation.reject(id, rejection[1] ?? DEFAULT_REJECTION));
-  let refusal: AgentError | undefined;
-  for (const value of readingsOf(line)) {
+  const { readings, problem } = readingsOf(line);
+  let refusal = problem;
+  for (const value of readings) {
     try {
       return Boolean(await conversation.resolve(id, value));
     } catch (error) {
@@ -55,11 +56,12 @@ async function answer(conversation: Conversation, id: string, line: string): Pro
 }
 
 /** Only the tool's schema knows whether `42` is a number or a text. */
-function readingsOf(line: string): unknown[] {
+function readingsOf(line: string): { readings: unknown[]; problem?: Error } {
   try {
-    const value = parseUnlessRounded(line);
-    return typeof value === 'string' ? [value] : [value, line];
-  } catch {
-    return [line];
+    const value = parseTypedJson(line);
+    return { readings: typeof value === 'string' ? [value] : [value, line] };
+  } catch (error) {
+    // A long number can go as text, but an object or a list that cannot be read exactly was not meant as text.
+    return error instanceof RangeError && /^[[{]/.test(line) ? { readings: [], problem: error } : { readings: [line] };
   }
 }

@@ -2,7 +2,8 @@
 /* oxlint-disable no-restricted-imports -- This is the file that other commands import late. */
 import { once } from 'node:events';
 import { NativeConnection, type LogLevel, type Worker } from '@temporalio/worker';
-import { createAgentWorker, type AgentWorkerOptions } from '../worker/agent-worker';
+import { createAgentWorker } from '../worker/agent-worker';
+import type { AgentWorkerOptions } from '../worker/options';
 import { quietRuntime } from '../worker/quiet-runtime';
 import { createWorkflowWorker } from '../worker/workflow-worker';
 import { EMBEDDED_HEARTBEAT_MS } from './channel';

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { reply } from 'durable-claude/testing';
 import { freePort } from '../../dist/dev-server/ports';
-import { eventually, newId, sleep, untilStatus } from '../support';
+import { eventually, messagesIn, newId, sleep, untilStatus } from '../support';
 import { cliFolder, NO_KEY, obedient, oneLineError, ROOT, SHOP } from '../support/cli';
 
 // Some of these start ten processes in a row, which a busy machine does slowly.
@@ -81,7 +81,7 @@ test('with no worker running, a conversation is exported, forked and upgraded', 
   write('history.json', `\ufeff${exported.stdout.replaceAll('\n', '\r\n')}`);
   const forked = await json(['run', 'And then?', '--id', fork, '--history', 'history.json', ...flags]);
   expect(forked).toMatchObject({ id: fork, text: 'You said And then?', steps: 1 });
-  expect(claude.requests.at(-1).body.messages.slice(0, -1)).toEqual(messages);
+  expect(messagesIn(claude.requests.at(-1)).slice(0, -1)).toEqual(messages);
 
   const env = { SHOP_PROMPT: 'You run a bakery.' };
   expect(await json(['upgrade', id, ...flags], { env: { ...env, ...NO_KEY } })).toEqual({ id, changed: true });

@@ -31,6 +31,8 @@ test('a wrong command line exits with 2 and one line', async () => {
     [['list', '--status', 'asleep'], /Allowed choices are idle, running/],
     [['run', 'Hi', '--context', '{a}'], /It is not JSON/],
     [['run', 'Hi', '--context', '{"id":1180591620717411303}'], /would be rounded\. Put it in quotes/],
+    [['approve', 'a', '--input', '{"cents":1,"cents":900}'], /"cents" is given twice/],
+    [['resolve', 'a', '--value', '[{"a":1,"a":2}]'], /"a" is given twice/],
     [['dev', '--port', '70000'], /Give a port from 1 to 65535/],
     [['list', '--status', 'idle', '--status', 'blocked'], /--status was given twice/],
     [['list', '--agent', ''], /It cannot be empty/],

@@ -95,6 +95,7 @@ onLinux('in a terminal, chat asks for results inline, and shows a turn that come
 
   await exchange('call sign', 'Result?');
   await exchange('Kim', 'expected object', 'Result?');
+  await exchange('{"by":"Kim","by":"Lee"}', 'is given twice', 'Result?');
   await exchange('{"by":"Kim"}', 'Results: {"by":"Kim"}', 'done');
   await exchange('call ask', 'Result?');
   await exchange('42', 'Results: 42', 'done');
