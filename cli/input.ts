@@ -5,8 +5,6 @@ import { readText } from '../input/text';
 import { MAX_MESSAGE_BYTES } from '../protocol/limits';
 import { isRecord, type Message } from '../protocol/messages';
 
-export { readExport };
-
 /** Loads `.env`, without overriding variables that are already set. */
 export async function loadDotEnv(): Promise<void> {
   if (!statSync('.env', { throwIfNoEntry: false })?.isFile()) return;

@@ -1,9 +1,9 @@
 import { statSync } from 'node:fs';
 import { listConversations } from '../../client/listing';
+import { readExport } from '../../input/json';
 import { checkRecording, type Recording } from '../../protocol/recording';
 import type { ReplayReport } from '../../worker/replay/report';
 import { messageOf, UsageError } from '../errors';
-import { readExport } from '../input';
 import { releaseOnExit } from '../lifetime';
 import type { CommonOptions } from '../options';
 import { makeReadable } from '../serving';
