@@ -19,8 +19,7 @@ export type ClientFor = (request: {
 export interface ClaudeStream {
   readonly currentMessage: { content: unknown[] } | undefined;
   finalMessage(): Promise<unknown>;
-  /** Every SDK stream has it. Without it, we cannot check a call's JSON as Claude wrote it. */
-  on?(event: never, listener: never): unknown;
+  on(event: never, listener: never): unknown;
 }
 
 /** The `defaultHeaders` of one of the SDK's clients, where a gateway's key or a tenant's id may be. */

@@ -3,6 +3,7 @@ import { parse, type Schema } from '../../agent/schema';
 import type { Reply } from '../../protocol/internal/activities';
 import { textOf, type Block } from '../../protocol/messages';
 import { describeError } from '../runtime/retry';
+import { logIfThrown } from '../runtime/withheld';
 import { runUserCode } from '../tools/user-code';
 import { parseExactly } from './exact-json';
 
@@ -17,6 +18,7 @@ export async function readOutput(schema: Schema, content: Block[]): Promise<Pick
   const answer = texts.find((text) => 'value' in parseExactly(text)) ?? (texts[1] as string);
   const json = parseExactly(answer);
   const parsed = 'error' in json ? json : await runUserCode('The output schema', () => parse(schema, json.value));
+  logIfThrown(parsed);
   const output = 'error' in parsed ? { error: describeError(parsed.error) } : parsed;
   return answer === textOf(content) ? { output } : { output, text: answer };
 }

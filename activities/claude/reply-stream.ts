@@ -53,7 +53,7 @@ export class ReplyStream {
     const requestOptions = { ...timeLimits, signal, maxRetries: 0 };
     this.stream = client.beta.messages.stream(params as never, requestOptions as never);
     const on = (event: string, listener: (...args: never[]) => void): unknown =>
-      this.stream.on?.(event as never, listener as never);
+      this.stream.on(event as never, listener as never);
     on('connect', () => (this.connected = true));
     on('streamEvent', strictInputListener());
     on('streamEvent', (event: BetaRawMessageStreamEvent, message: BetaMessage) => this.note(event, message));

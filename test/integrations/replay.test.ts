@@ -170,6 +170,8 @@ test.each([
   [{ recording: { messages, turns: [{ id: 'x', from: '0' }] } }, 'delete "turns"'],
   [{ maxCosts: 1 }, 'maxCosts'],
   [{ maxTokens: NaN }, 'above 0'],
+  [{ batch: 'false' }, 'batch must be true or false'],
+  [{ agents: ['other'] }, 'agents[0] must be made with defineAgent'],
   [{ agent: defineAgent({ name: 'a' }), maxCost: 1 }, 'needs prices'],
   [{ agent: defineAgent({ name: 'a', context: z.object({ tenant: z.string() }) }) }, 'a context that fits'],
 ])('what cannot be replayed is refused (%#)', (options, message) =>

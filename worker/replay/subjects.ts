@@ -22,7 +22,8 @@ export async function loadSubject(declared: Agent, recording: Recording, setting
   const parsed = await parseContext(declared, settings.context ?? recording.context);
   if ('error' in parsed) throw new Error(`${parsed.error}. Give the replay a context that fits.`);
   const context = parsed.value;
-  const chosen = await declared.prepare?.({ context, conversationId: recording.id ?? 'replay' });
+  const conversationId = recording.id ?? 'replay';
+  const chosen = await declared.prepare?.({ context, conversationId });
   const agent = { ...(chosen ? withPrepared(declared, chosen) : declared), batch: batch ? {} : undefined };
   defining('Agent', agent.name, () => checkRequest(agent));
   if (agent.params.mcp_servers?.length)
@@ -31,7 +32,7 @@ export async function loadSubject(declared: Agent, recording: Recording, setting
     throw new Error(`A limit on cost needs prices, and the agent "${agent.name}" has none. Limit the tokens instead.`);
 
   const lists = agent.sources.map(async (source) =>
-    (await source.list(signal, context)).map((tool) => ({ tool, source: source.name })),
+    (await source.list(signal, context, undefined, { conversationId })).map((tool) => ({ tool, source: source.name })),
   );
   const definition = definitionOf(NO_WORKER, agent, (await Promise.all(lists)).flat());
   const client =

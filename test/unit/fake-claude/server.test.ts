@@ -17,6 +17,14 @@ describe('the server', () => {
     ]);
   });
 
+  test.each<[any, string]>([
+    [{ contextwindow: 10 }, 'the option "contextwindow" is unknown'],
+    [{ script: 'Hello' }, 'script must be a list of answers, or a function'],
+    [{ port: '80' }, 'port must be a whole number'],
+  ])('refuses the options %j', async (options, message) => {
+    await expect(startFakeClaude(options)).rejects.toThrow(`startFakeClaude: ${message}`);
+  });
+
   test('accepts the keys that it was told of, and no other', async () => {
     await restart({ apiKeys: ['listed'], script: (_, { apiKey }) => `Hello, ${apiKey}` });
     const withKey = (apiKey) => claude.client().withOptions({ apiKey }).messages.create(params());
