@@ -219,13 +219,16 @@ describe('context', () => {
   });
 
   test('a message with another is refused, and cannot read or take the owner’s ids', async () => {
-    const { agents, claude, id } = await setUp({ context, script: echo });
+    const { agents, claude, client, id } = await setUp({ context, script: echo });
     const owner = agents.conversation('test', { id, context: { customer: 'a', tier: 'gold' } });
     const stranger = agents.conversation('test', { id, context: { customer: 'b' } });
     await answer(owner, 'Mine', { messageId: '1' });
     for (const messageId of ['1', '2'])
       await expect(answer(stranger, 'Theirs', { messageId })).rejects.toMatchObject({ code: 'context_mismatch' });
-    expect(await collect(stranger.turn('1').events())).toEqual([]);
+    await expect(collect(stranger.turn('1').events())).rejects.toMatchObject({ code: 'context_mismatch' });
+    // As if the conversation had begun between the client's check and its message.
+    const claim = { agent: 'test', context: { customer: 'b' } };
+    await client.workflow.getHandle(id).signal('send', { messageId: '2', message: 'Theirs', claim });
     const reordered = agents.conversation('test', { id, context: { tier: 'gold', customer: 'a' } });
     expect((await answer(reordered, 'Still mine', { messageId: '2' })).text).toBe('Re: Still mine');
     expect(JSON.stringify(claude.requests)).not.toContain('Theirs');
