@@ -69,7 +69,11 @@ export async function consoleStage(address = process.env.TEST_TEMPORAL_ADDRESS) 
     startWorker: (moreEnv?) =>
       start(['worker', '--agents', AGENTS, '--heartbeat-interval', '100ms'], /Serving/, moreEnv),
     startConsole: (flags = [], moreEnv?) =>
-      start(['console', '--by', 'operator', ...flags], /Console: (\S+)\n/, moreEnv),
+      start(
+        ['console', ...(flags.includes('--read-only') ? [] : ['--by', 'operator']), ...flags],
+        /Console: (\S+)\n/,
+        moreEnv,
+      ),
     async begin(message, options = {}) {
       const chat = agents.conversation('support', { id: `test-${randomUUID()}`, ...options });
       return { chat, turn: await chat.send(message) };

@@ -1,4 +1,4 @@
-import { defineAgent, handOff, subAgent } from 'durable-claude';
+import { defineAgent, handOff, subAgent, wakeUp } from 'durable-claude';
 import { reply } from 'durable-claude/testing';
 import { answer, eventually, latch, tool, untilStatus } from '../support';
 import { serveChat, userMessage } from './support';
@@ -56,6 +56,14 @@ test('a turn can be changed if its calls are ordinary, were denied or still wait
     if (index <= 2) await turn.result();
     expect([message, await change(turn.id)]).toEqual([message, 'changed']);
   }
+});
+
+test('a turn that only set a wake-up can be changed', async () => {
+  const script = [reply.call('wake_up', { after: '1h', note: 'Ask' }), 'Later.', 'Now.'];
+  const { chat, change } = await serve({ tools: [wakeUp({ max: '1 day' })], script });
+  await answer(chat, 'Remind me', { messageId: 'one' });
+  expect((await chat.state()).waiting).toHaveLength(1);
+  expect(await change('one')).toBe('changed');
 });
 
 test('a call that still runs is not stopped by the edit that it refuses', async () => {

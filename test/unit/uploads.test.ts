@@ -1,4 +1,5 @@
 import { chatHandler } from 'durable-claude/http';
+import { publicProblem } from '../../dist/http/errors';
 
 const hex = (digits) => Buffer.from(digits, 'hex');
 const utf16 = (text) => Buffer.from(`\ufeff${text}`, 'utf16le');
@@ -75,4 +76,13 @@ test.each([
 test('an empty file is told from a bad URL, also as older browsers write it', async () => {
   expect(await upload('a.txt', '', undefined, 'data:')).toBe('415 "a.txt" is empty.');
   expect(await upload('a.txt', '', undefined, 'blob:a')).toMatch(/^400 "a.txt" needs an https URL/);
+});
+
+test.each([
+  ['messages.0.content.0.pdf.source.base64.data: The PDF specified is password protected.', /^A PDF is protected/],
+  ['messages.0.content.0.pdf.source.base64.data: A maximum of 100 PDF pages may be provided.', /more pages/],
+  ['messages.0.content.0: the file is corrupt', /^A file could not be read/],
+  ['tools.0.name: is reserved', /^Something went wrong/],
+])('when the API says "%s", the user is told the cause in our words', (message, told) => {
+  expect(publicProblem({ code: 'rejected', message }).message).toMatch(told);
 });
