@@ -14,7 +14,7 @@ import { z } from 'zod';
 import { researcher, sales } from '../../examples/existing-tools/agents';
 import { createCompanion } from '../../examples/guide/workspaces';
 import { newFolder, resultsOf, textOf } from '../fixtures/mcp';
-import { answer, eventually, latch, newId, resultsIn, setUp, tool, untilStatus } from '../support';
+import { answer, eventually, latch, messagesIn, newId, resultsIn, setUp, tool, untilStatus } from '../support';
 
 const zodTool = (name, run, options = {}) =>
   betaZodTool({ name, description: `The ${name} tool.`, inputSchema: z.object({}), run, ...options });
@@ -212,7 +212,7 @@ test('a server tool goes to the API as given, and its blocks come back whole in 
 
   expect((await answer(chat, 'What is tea?')).text).toBe('It is a drink.');
   await answer(chat, 'Thanks');
-  const { tools, messages } = claude.requests[2].body;
+  const [{ tools }, messages] = [claude.requests[2].body, messagesIn(claude.requests[2])];
   expect(tools).toContainEqual({
     type: 'web_search_20260209',
     name: 'web_search',

@@ -9,6 +9,7 @@ import {
   collect,
   eventually,
   historiesOf,
+  isSummary,
   latch,
   newId,
   resultsIn,
@@ -226,7 +227,7 @@ describe('onReply', () => {
       tools: [tool('read', () => 'x'.repeat(4000))],
       contextWindow: 5000,
       onReply: (event) => (event.isSummary && event.text.includes('refuse') ? fail(new Decline()) : redact(event)),
-      script: ({ system }) => (system ? (summaries.shift() ?? 'SECRET so far') : (script.shift() ?? 'Done')),
+      script: (request) => (isSummary(request) ? (summaries.shift() ?? 'SECRET so far') : (script.shift() ?? 'Done')),
     });
     await answer(chat, 'Read');
     expect(summaries).toEqual([]);
