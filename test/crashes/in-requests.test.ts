@@ -90,7 +90,7 @@ test('a stalled worker that wakes with a losing reply serves later steps from th
     { name: 'winner', pid: stalled.pid },
     { name: 'last', pid: stalled.pid },
   ]);
-  const { messages } = claude.requests.at(-1).body;
+  const messages = messagesIn(claude.requests.at(-1));
   expect(JSON.stringify(messages)).not.toContain('loser');
   expect((await agents.get(id).transcript()).slice(0, -1)).toEqual(messages);
   expect(claude.rejections).toEqual([]);
