@@ -15,7 +15,6 @@ export function createActivities(worker: WorkerState): Activities {
   return {
     'claudeAgent.pin': (request) => pin(worker, request),
     'claudeAgent.ask': (request) => (request.pin ? pinAndAsk : askClaude)(worker, request),
-    'claudeAgent.checkedAsk': (request) => askClaude(worker, request),
     'claudeAgent.checkBatch': (request) => checkBatch(worker, request),
     'claudeAgent.checkMessage': (request) => checkMessage(worker, request),
     'claudeAgent.checkAnswer': (request) => checkAnswer(worker, request),
@@ -23,7 +22,6 @@ export function createActivities(worker: WorkerState): Activities {
     'claudeAgent.tool': (request) => runTool(worker, request),
     'claudeAgent.notify': (request) => notify(worker, request),
     'claudeAgent.summarize': (request) => summarize(worker, request),
-    'claudeAgent.checkedSummarize': (request) => summarize(worker, request),
     'claudeAgent.archive': (request) => archive(worker, request),
     'claudeAgent.copy': (request) => copyPage(worker, request),
   };

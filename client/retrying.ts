@@ -15,7 +15,6 @@ type Retry = NonNullable<ConversationState['retrying']>[number];
 const ACTIVITIES: Record<string, string> = {
   'claudeAgent.pin': 'loading the agent',
   'claudeAgent.ask': 'a request to Claude',
-  'claudeAgent.checkedAsk': 'a request to Claude',
   'claudeAgent.checkBatch': 'checking a batch',
   'claudeAgent.checkMessage': 'onMessage',
   'claudeAgent.checkAnswer': 'checking an answer to a waiting call',
@@ -23,7 +22,6 @@ const ACTIVITIES: Record<string, string> = {
   'claudeAgent.tool': 'a tool call',
   'claudeAgent.notify': 'onApprovalRequest',
   'claudeAgent.summarize': 'a summary',
-  'claudeAgent.checkedSummarize': 'a summary',
   'claudeAgent.archive': 'onCompact',
   'claudeAgent.copy': 'copying the state',
 } satisfies Partial<Record<keyof Activities, string>>;

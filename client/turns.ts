@@ -1,16 +1,14 @@
 // Reads past turns, and the requests that they made.
 import type { BetaMessageStreamParams } from '@anthropic-ai/sdk/resources/beta/messages/messages';
 import { AgentError } from '../protocol/agent-error';
-import { fromOutline } from '../protocol/internal/outline';
+import { Turns } from '../protocol/fold';
 import type { Claim } from '../protocol/internal/claim';
-import type { RequestHead, TurnsHead, ViewProblem } from '../protocol/internal/turn-facts';
+import type { LogLine, RequestHead, ViewProblem } from '../protocol/internal/reads';
+import type { Entry } from '../protocol/log';
 import type { Message } from '../protocol/messages';
-import { parseLines } from '../protocol/pages';
 import { paramsOf } from '../protocol/request-params';
 import type { TurnRecord } from '../protocol/turns';
 import type { ConversationWorkflow } from './conversation-workflow';
-import { knownTexts } from './transcript';
-import { toTurnRecord } from './turn-records';
 import type { Deadline } from './waiting';
 
 export interface TurnsOptions {
@@ -29,25 +27,18 @@ export async function readTurns(
   claim: Claim | undefined,
   { limit = Infinity, before }: TurnsOptions,
 ): Promise<TurnRecord[]> {
-  const run = await workflow.describe(deadline);
-  const texts = limit === Infinity ? await knownTexts(workflow, deadline, run) : new Map<string, string>();
-  const known = texts.size > 0 ? [...texts.keys()] : undefined;
   let turns: TurnRecord[] = [];
-  for (let hasEarlier = true; hasEarlier && turns.length < limit;) {
+  for (let hasMore = true; hasMore && turns.length < limit;) {
     const rest = { limit: limit === Infinity ? undefined : limit - turns.length, before: turns[0]?.id ?? before };
-    const read = await workflow.readUnparsed(deadline, { name: 'turns', claim, known, ...rest }, run);
-    if (!read) break;
-    const lines = fromOutline(read.lines, [...texts.values()]);
-    const [given, ...messages] = parseLines<unknown>({ ...read, lines });
-    const head = unlessProblem(given as TurnsHead);
-    const decisions = new Map(head.decisions.map((decision) => [decision.id, decision]));
-    let next = 0;
-    const page = head.turns.map(({ facts, places }) => {
-      const placed = places.map((place) => ({ ...place, message: messages[next++] as Message }));
-      return toTurnRecord(facts, placed, decisions);
-    });
-    turns = [...page, ...turns];
-    hasEarlier = head.hasEarlier;
+    const [first, ...entries] = (await workflow.read<unknown>(deadline, { name: 'log', claim, ...rest })) ?? [];
+    if (!first) break;
+    const head = unlessProblem(first as LogLine);
+    const page = new Turns();
+    for (const entry of entries) page.add(entry as Entry);
+    const { turn = 0, ...spent } = head.running ?? {};
+    Object.assign(page.get(turn) ?? {}, spent);
+    turns = [...page.all, ...turns];
+    ({ hasMore } = head);
   }
   return turns;
 }

@@ -83,7 +83,9 @@ export function checkUpgrade(given: unknown): Problem | undefined {
   return checkSize('The context', context, MAX_CONTEXT_BYTES);
 }
 
-export function checkAnswerShape(answer: Exclude<Answer, { type: 'finish' }>): InputProblem | undefined {
+export function checkAnswerShape(
+  answer: Extract<Answer, { type: 'resolve' | 'reject' | 'edit' }>,
+): InputProblem | undefined {
   if (typeof answer.id !== 'string' || answer.id === '') return invalid('Give the "id" of a waiting call.');
   if (answer.type === 'resolve') return checkSize('The value', answer.value, MAX_WAIT_BYTES);
   if (answer.type === 'edit') {

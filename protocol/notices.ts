@@ -5,10 +5,13 @@ import { blocksOf, type Content } from './messages';
 /** Without it, Claude would act on the stopped message along with the next one. */
 export const STOP_NOTICE =
   '[The user stopped that request before it was answered. Do not act on it unless they ask again.]';
+export const WITHDRAWN_START = '[The user stopped that turn, so these calls were withdrawn and will have no outcome:';
+export const DECLINED_NOTICE = '[A message from the user was declined, and is not shown.]';
 export const SUMMARY_START = 'The earlier part of this conversation was replaced by this summary:';
 export const WRONG_OUTPUT_START = 'That answer does not match the required schema:';
 export const OUTCOME_START = '[Not from the user.';
 export const WAKE_UP_START = 'You will be woken at';
+export const APPROVAL_START = 'This call has not run: it waits for a person to approve it.';
 export const DENIAL_STARTS = [
   'A person denied this call',
   'This call needed approval and nobody gave it in time',
@@ -24,7 +27,8 @@ function startOf(content: Content): string {
 export function isNotice(content: Content): boolean {
   const text = startOf(content);
   return (
-    [STOP_NOTICE, SUMMARY_START, WRONG_OUTPUT_START].some((start) => text.startsWith(start)) || REPAIR_START.test(text)
+    [STOP_NOTICE, WITHDRAWN_START, SUMMARY_START, WRONG_OUTPUT_START].some((start) => text.startsWith(start)) ||
+    REPAIR_START.test(text)
   );
 }
 

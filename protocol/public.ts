@@ -104,7 +104,9 @@ export interface TurnFailure extends Problem {
 export interface EndedTurn {
   /** The id of the message that began it. */
   id: string;
-  /** Unique within the conversation, which `id` is not after a rewind. */
+  /** No other turn has it, even after a rewind, or in a conversation that had the same id. Key bills by it. */
+  key: string;
+  /** Its position in the conversation, counting from 1. */
   number: number;
   /** `tool` and `timer` mean that a call in the background began it. */
   origin: 'user' | 'tool' | 'timer';
@@ -141,7 +143,6 @@ export interface PublicSignals {
 
 export const UPDATES = {
   approve: 'approve',
-  /** It has a name of its own because a 0.1.0 worker would ignore the input in an `approve`, and run the call unedited. */
   approveEdited: 'approveEdited',
   deny: 'deny',
   resolve: 'resolve',
@@ -216,6 +217,8 @@ export interface Approval {
   requestedAt: string;
   /** When it is denied if nobody has decided. Absent if the tool's `approval` has no `timeout`. */
   expiresAt?: string;
+  /** The conversation goes on meanwhile. The outcome starts a turn, whose id is `id`. */
+  background?: true;
 }
 
 /** A call that waits for an outside result, for its time to come, or for a workflow. */
@@ -252,7 +255,7 @@ export interface ConversationState extends Ownership {
   status: Status;
   /** The conversation's own model, even during a fallback. */
   model?: string;
-  /** A hash of the pinned definition. Absent until there is one, or if 0.1.0 pinned it. */
+  /** A hash of the pinned definition. Absent until there is one. */
   version?: string;
   /** The running turn, or else the latest. */
   turnId?: string;

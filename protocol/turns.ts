@@ -5,13 +5,15 @@ import type { Usage } from './usage';
 
 /**
  * One message and the work that answered it, as `Conversation.turns` returns it. Times are ISO strings. An imported
- * turn has none, and neither has one that 0.1.0 carried through a rollover.
+ * turn has none.
  */
 export interface TurnRecord {
   /** The id of the message that began it. */
   id: string;
   /** Counts from 1. A rewind frees a turn's id, but never its number. A queued turn has none yet. */
   number?: number;
+  /** No other turn has it, even in a conversation that had the same id. A queued or imported turn has none. */
+  key?: string;
   /** `tool` and `timer` mean that a call in the background has ended. Then `message` is its result, and `id` its key. */
   origin: EndedTurn['origin'];
   status: 'queued' | 'running' | EndedTurn['status'];
@@ -41,7 +43,6 @@ export interface StepRecord {
   /** The model that was asked. */
   model?: string;
   text: string;
-  /** Empty once the transcript has had to drop it, as at a compaction or a change of model. */
   thinking: string;
   citations: Citation[];
   /** The Files API ids of the files that Claude's code made. */
@@ -53,7 +54,7 @@ export interface StepRecord {
   /** The transcript's size with this reply, and the size of the model's window. */
   context?: { tokens: number; window: number };
   startedAt?: string;
-  /** When the reply was stored. Its calls began then. */
+  /** When the reply was stored. */
   repliedAt?: string;
   /** The first 20 times that the step was blocked, fell back, was repaired or bought its reply again. */
   setbacks?: { type: 'retry' | 'blocked' | 'fallback' | 'repair'; at: string; reason: string }[];
@@ -75,12 +76,16 @@ export interface CallRecord {
   decision?: Decision;
   /** Also the id of its approval and of its wait. */
   idempotencyKey?: string;
-  /** It has not begun, because the agent runs its calls in order and an earlier one has not ended. */
+  /** It has not begun, because it waits for other calls to end. */
   queued?: true;
   /** The API ran it, as it does a web search. */
   server?: true;
   /** Set for a sub-agent. */
   conversationId?: string;
+  /** What its sub-agent spent. */
+  usage?: Usage;
+  cost?: number;
+  startedAt?: string;
   endedAt?: string;
   /** The times when it waited for a decision or for a result. */
   waits?: { for: 'approval' | 'result'; from: string; until?: string }[];

@@ -11,8 +11,8 @@ import { WITHOUT_SDK_RETRIES } from '../client/sdk/retry-after-close';
 import type { WaitOptions } from '../client/waiting';
 import type { Message } from '../protocol/messages';
 import type { Recording } from '../protocol/recording';
-import { createAgentWorker, type AgentWorkerOptions } from '../worker';
-import { workerOptions } from '../worker/options';
+import { createWorker } from '../worker/agent-worker';
+import { workerOptions, type AgentWorkerOptions } from '../worker/options';
 import { quietRuntime } from '../worker/quiet-runtime';
 import { startDevServer } from '../dev-server/dev-server';
 import { bypassProxyFor } from '../dev-server/proxy';
@@ -81,16 +81,19 @@ export async function startHarness(given: HarnessOptions): Promise<Harness> {
 
     const { taskQueue = `test-${randomUUID()}`, namespace, dataConverter, searchAttributes } = options;
     const { channel = localChannel() } = options;
-    const worker = await createAgentWorker({
-      shutdownGraceTime: 0,
-      // For readers that a test makes itself, with no channel.
-      heartbeatInterval: '100ms',
-      ...options,
-      channel,
-      taskQueue,
-      connection,
-      anthropic: redirect(options.anthropic, claude),
-    });
+    const worker = await createWorker(
+      {
+        shutdownGraceTime: 0,
+        // For readers that a test makes itself, with no channel.
+        heartbeatInterval: '100ms',
+        ...options,
+        channel,
+        taskQueue,
+        connection,
+        anthropic: redirect(options.anthropic, claude),
+      },
+      true,
+    );
     const running = worker.run();
     cleanUps.push(() => {
       if (worker.getState() === 'RUNNING') worker.shutdown();

@@ -5,7 +5,7 @@ import { checkOptionsOf } from '../options/check';
 import { HAS_CODEC } from '../protocol/internal/worker-identity';
 import { DEFAULT_TASK_QUEUE } from '../protocol/public';
 import { pluginOptions, workerOptions, type AgentWorkerOptions } from './options';
-import { agentPlugin } from './plugin';
+import { createPlugin } from './plugin';
 import { LONGER_ISOLATE_TIMEOUT } from './sdk/isolate-execution-timeout';
 import { containUncaughtErrors } from './uncaught-errors';
 import { workflowCode } from './workflow-bundle';
@@ -28,12 +28,17 @@ export const DEFAULTS = {
  * A worker that serves only agents. With no `connection`, it connects by `TEMPORAL_ADDRESS` and Temporal's other
  * settings. An error that a tool leaves uncaught fails that tool's call, instead of ending the process.
  */
-export async function createAgentWorker(options: AgentWorkerOptions): Promise<Worker> {
+export function createAgentWorker(options: AgentWorkerOptions): Promise<Worker> {
+  return createWorker(options);
+}
+
+/** Only the test harness gives `hasTestClock`. */
+export async function createWorker(options: AgentWorkerOptions, hasTestClock?: true): Promise<Worker> {
   checkOptionsOf('createAgentWorker', workerOptions, options);
   const entries = Object.entries(options).filter(([, value]) => value !== undefined);
   const ours = Object.fromEntries(entries.filter(([name]) => name in pluginOptions.shape));
   const own: Partial<WorkerOptions> = Object.fromEntries(entries.filter(([name]) => !(name in ours)));
-  const plugin = agentPlugin({ ...ours, agents: options.agents });
+  const plugin = createPlugin({ ...ours, agents: options.agents }, hasTestClock);
   // The CLI reads this, and refuses to write in the clear beside such a worker.
   if (own.dataConverter?.payloadCodecs?.length)
     own.identity = (own.identity ?? `${process.pid}@${hostname()}`) + HAS_CODEC;

@@ -12,6 +12,7 @@ import { checkHandOffs } from '../agent/hand-off';
 import type { Agent } from '../agent/types';
 import { localChannel } from '../channels/local';
 import { checkOptionsOf } from '../options/check';
+import { withPastActivities } from '../past/activities';
 import { pluginOptions, type AgentPluginOptions } from './options';
 import { announceVersioning } from './sdk/versioned-worker';
 import { createSinks } from './sinks';
@@ -26,7 +27,12 @@ const SDK_ACTIVITY_SLOTS = 100;
  * the worker uses Worker Versioning. It changes nothing else.
  * The worker's workflows must include `export * from 'durable-claude/workflow'`.
  */
-export function agentPlugin(given: AgentPluginOptions): WorkerPlugin {
+export function agentPlugin(options: AgentPluginOptions): WorkerPlugin {
+  return createPlugin(options);
+}
+
+/** Only the test harness gives `hasTestClock`. */
+export function createPlugin(given: AgentPluginOptions, hasTestClock?: true): WorkerPlugin {
   const options = checkOptionsOf('agentPlugin', pluginOptions, given);
   const agents = indexAgents(options.agents);
   checkBatches(agents, options.anthropic);
@@ -34,13 +40,13 @@ export function agentPlugin(given: AgentPluginOptions): WorkerPlugin {
   return {
     name: 'durable-claude',
     configureWorker(worker) {
-      const state = createWorkerState(options, agents, worker);
+      const state = { ...createWorkerState(options, agents, worker), hasTestClock };
       states.push(state);
       for (const agent of agents.values()) definitionOf(state, agent);
       return {
         ...worker,
         ...announceVersioning(worker),
-        activities: { ...worker.activities, ...createActivities(state) },
+        activities: { ...worker.activities, ...withPastActivities(createActivities(state)) },
         sinks: { ...worker.sinks, ...createSinks(state.stopHints) },
       };
     },

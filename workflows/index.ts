@@ -1,6 +1,6 @@
 import { setWorkflowOptions } from '@temporalio/workflow';
 import { isOnVersionedWorker } from '../protocol/sdk/versioned-worker';
-import { claudeAgentCarrier } from './carrier';
+import { claudeAgentCarrier } from './driver/carrier';
 import { claudeAgent } from './claude-agent';
 
 // A conversation outlives any version of a worker. If Worker Versioning pinned it, it would never answer again once
@@ -14,4 +14,4 @@ export { AgentError } from '../protocol/agent-error';
 export type { AgentInput } from '../protocol/internal/input';
 export type { TurnResult } from '../protocol/public';
 export { claudeAgent, claudeAgentCarrier };
-export { runAgent } from './run-agent';
+export { runAgent } from './host/run-agent';

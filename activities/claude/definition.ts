@@ -18,8 +18,9 @@ export function definitionOf(
     rollover,
     searchAttributes,
     sealed,
+    hasTestClock,
     clientFor,
-  }: Pick<WorkerState, 'rollover' | 'searchAttributes' | 'sealed' | 'clientFor'>,
+  }: Pick<WorkerState, 'rollover' | 'searchAttributes' | 'sealed' | 'hasTestClock' | 'clientFor'>,
   agent: Agent,
   listed: { tool: Tool; source?: string }[] = [],
 ): Definition {
@@ -50,6 +51,7 @@ export function definitionOf(
     rollover,
     searchAttributes,
     sealed,
+    hasTestClock,
   };
   // Pass it through JSON, so that the cached copy equals what any other worker would read back from the workflow.
   return wellFormed(JSON.parse(JSON.stringify(definition)) as Definition);

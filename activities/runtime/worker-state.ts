@@ -6,7 +6,7 @@ import type { RequestLimiter } from '../claude/request-limiter';
 import type { TranscriptCache } from './transcript-cache';
 
 /** What the activities of one worker share. */
-export interface WorkerState extends Pick<Definition, 'rollover' | 'searchAttributes' | 'sealed'> {
+export interface WorkerState extends Pick<Definition, 'rollover' | 'searchAttributes' | 'sealed' | 'hasTestClock'> {
   agents: ReadonlyMap<string, Agent>;
   claude: () => ClaudeClient;
   /** Used in place of `claude`. */

@@ -210,8 +210,10 @@ export interface ToolRequest {
   unwatched?: true;
   /** The workflow id of a sub-agent's parent. */
   parentId?: string;
-  /** The agent, if its pinned definition has `wrapCall`. `agent` is then empty, so a 0.1.0 worker finds no tool to run. */
+  /** The agent, if its pinned definition has `wrapCall`. A worker that lacks the hook must leave the call to another. */
   hookOwner?: string;
+  /** The mark under which a local attempt has left the result. */
+  collect?: string;
   maxResultChars?: number;
 }
 
@@ -247,7 +249,7 @@ export interface WaitOutcome extends Pick<Waiting, 'kind' | 'input' | 'backgroun
 
 export type ToolOutcome =
   | ToolResult
-  | { type: 'needs_approval'; timeoutMs?: number; validated?: unknown }
+  | { type: 'needs_approval'; timeoutMs?: number; validated?: unknown; background?: true }
   /** The tool is a sub-agent, which the workflow must start. */
   | { type: 'delegate'; agent: string; message: string; maxChars: number; wrapped?: true }
   | WaitOutcome
@@ -256,8 +258,8 @@ export type ToolOutcome =
   | { type: 'hand_off'; agent: string }
   /** This worker does not have the tool. Another may, during a rolling deploy. */
   | { type: 'missing' }
-  /** The call must run again as a normal activity, not a local one. */
-  | { type: 'not_local' };
+  /** The call must go on as a normal activity. With `collect`, it has run, and its worker keeps the result under that mark. */
+  | { type: 'not_local'; collect?: string };
 
 /** The messages before index `to`, in one revision of the transcript. */
 export interface TranscriptRange {
@@ -331,8 +333,6 @@ export interface Activities {
   'claudeAgent.pin'(request: Claim & { waitForAgent?: true }): Promise<Returned<Pinned | Blocked | Failed>>;
   /** With `pin`, it returns what `claudeAgent.pin` would, or else Claude's answer with `pinned` beside it. */
   'claudeAgent.ask'(request: AskRequest): Promise<Returned<Reply | NoReply | Batched | Pinned> & { pinned?: Pinned }>;
-  /** For a definition with `onReply`. A 0.1.0 worker does not have it, and so cannot return an unchecked reply. */
-  'claudeAgent.checkedAsk'(request: AskRequest): Promise<Parcel<Reply | NoReply | Batched>>;
   'claudeAgent.checkBatch'(request: BatchCheck): Promise<BatchProgress>;
   'claudeAgent.checkMessage'(request: MessageCheck): Promise<Parcel<CheckedMessage | Failed>>;
   'claudeAgent.checkAnswer'(request: AnswerCheck): Promise<Partial<Finished> | { error: string }>;
@@ -340,8 +340,6 @@ export interface Activities {
   'claudeAgent.tool'(request: ToolRequest): Promise<Returned<ToolOutcome>>;
   'claudeAgent.notify'(request: HookRequest & { agents: string[] }): Promise<void>;
   'claudeAgent.summarize'(request: SummaryRequest): Promise<Parcel<Summary | NoReply>>;
-  /** As `claudeAgent.checkedAsk` is to `claudeAgent.ask`. */
-  'claudeAgent.checkedSummarize'(request: SummaryRequest): Promise<Parcel<Summary | NoReply>>;
   'claudeAgent.archive'(request: HookRequest & TranscriptRange & { agent: string; from?: number }): Promise<void>;
   'claudeAgent.copy'(request: ReadRequest & { workflowId: string; runId?: string }): Promise<ViewPage>;
 }

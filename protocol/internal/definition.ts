@@ -64,6 +64,8 @@ export interface Definition {
   searchAttributes: boolean;
   /** The conversation has an owner, and the server knows that attribute. */
   indexesOwner?: true;
+  /** The worker is a test's, so the `advance` update may bring expiries closer. */
+  hasTestClock?: true;
   /** The worker has a codec. Codecs do not cover a failure's message, so reasons go only in its details. */
   sealed: boolean;
 }

@@ -30,7 +30,7 @@ export interface Delegation {
 /** What one run passes to the next at a rollover. */
 export interface Handover {
   /** The saved state itself, or the carrier that holds it. */
-  state: { inline: string } | { carrierId: string };
+  saved: { inline: string } | { carrierId: string };
   /** The signals that arrived after the state was saved. */
   signals: Signal[];
 }

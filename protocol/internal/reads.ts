@@ -1,6 +1,8 @@
 // How clients and activities read a conversation: by paged queries, and from a request's heartbeats.
 import type { ReplyText } from '../messages';
-import type { TurnEvent, TurnFailure, TurnResult } from '../public';
+import type { LogHead, RequestFacts } from '../log';
+import type { Problem, TurnEvent, TurnFailure, TurnResult } from '../public';
+import type { Definition } from './definition';
 import type { Claim } from './claim';
 
 export const INTERNAL_QUERIES = { read: 'read', admitted: 'admitted' } as const;
@@ -8,15 +10,13 @@ export const INTERNAL_QUERIES = { read: 'read', admitted: 'admitted' } as const;
 /** A part of the state that the `read` query serves, as lines of JSON. */
 export type View =
   | { name: 'state' }
-  /** With `known`, the digests of texts that the reader has, it is an outline. `withHead` puts
-   * what an export has besides messages in a first line. A 0.1.0 worker ignores both.
-   */
-  | { name: 'transcript'; from: number; known?: string[]; withHead?: true }
+  /** `withHead` puts what an export has besides messages in a first line. */
+  | { name: 'transcript'; from: number; withHead?: true }
   | { name: 'definition' }
   | { name: 'context' }
-  /** Only with `subAgents` does it have `sub_agent` events, which a 0.1.0 client would pass on to its program. */
   | { name: 'turn'; id: string; claim?: Claim; eventsAfter?: number; subAgents?: true }
-  | { name: 'turns'; limit?: number; before?: string; claim?: Claim; known?: string[] }
+  /** A page of the log: the entries that follow a cursor, or else those of the latest turns before a turn. */
+  | { name: 'log'; claim?: Claim; after?: number; limit?: number; before?: string }
   | { name: 'request'; turnId: string; step: number; claim?: Claim }
   /** A value that is too large for an activity's input. The workflow holds it while that activity runs. */
   | { name: 'held'; key: string }
@@ -28,10 +28,20 @@ export interface ReadRequest {
   offset: number;
 }
 
+export type ViewProblem = Omit<Problem, 'code'> & { code: Problem['code'] | 'not_found' | 'forgotten' };
+
+/** The first line of the `log` view. */
+export type LogLine = { problem: ViewProblem } | LogHead;
+
+/** The first line of the `request` view. Then come the request's messages. */
+export type RequestHead =
+  | { problem: ViewProblem }
+  | ({ definition: Definition; model?: string } & Pick<RequestFacts, 'maxTokens' | 'container' | 'batched'>);
+
 /** How a turn ended. */
 export type Outcome = { type: 'result'; result: TurnResult } | { type: 'failure'; failure: TurnFailure };
 
-/** The journal keeps a reply as one event. The client turns it into `text` and `thinking` events. */
+/** A committed reply is one event. The client turns it into `text` and `thinking` events. */
 export type JournalEvent =
   Exclude<TurnEvent, { type: 'text' | 'thinking' | 'progress' }> | ({ type: 'reply'; step: number } & ReplyText);
 
@@ -44,7 +54,7 @@ export type TurnLine =
   | { type: 'turn'; turnId: string; freed?: true; reuses?: number }
   | { type: 'event'; seq: number; event: JournalEvent }
   | Outcome
-  /** The outcome is so old that the journal has dropped it. */
+  /** The outcome is so old that the log has dropped it. */
   | { type: 'forgotten' };
 
 /** The end of a growing text, and where in the text it starts. */
@@ -57,7 +67,7 @@ export interface Tail {
 export interface LiveReply {
   turnId: string;
   step: number;
-  /** The journal's sequence number when the request was made. It places live text among the events. */
+  /** The position of the request's entry in the log. It places live text among the events. */
   seq: number;
   attempt: number;
   /** How many attempts have failed, and why the last one did. */

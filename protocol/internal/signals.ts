@@ -8,6 +8,10 @@ import type { Answer, Verdict, WaitRequest } from './waits';
 export interface Signals extends PublicSignals {
   /** `parcel` replaces `message` when the message is too large for one payload. */
   send: Send & { parcel?: Parcel<Content>; claim?: Claim };
+  /** Rewinds and sends, as one change. With no message, it sends the turn's own again, and those that steered it. */
+  replace: Signals['send'] & { turnId: string; changeId: string };
+  /** From a client that has given up on an update. No update whose id begins with `id` may take effect after this. */
+  withdraw: { id: string };
   page: Page;
   /** From a call that has begun to put progress in its heartbeats. It only makes a commit, which wakes readers. */
   progress: undefined;

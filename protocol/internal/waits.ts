@@ -13,14 +13,15 @@ export interface ApprovalRequest {
 export interface ResultRequest {
   waiting: Waiting;
   maxChars: number;
-  /** A 0.1.0 parent would ignore this request. With an `approval` and no `agents`, it fails its task instead. */
+  /** A parent takes only a request that has this field. */
   approval: true;
 }
 
 export type WaitRequest = ApprovalRequest | ResultRequest;
 
-/** What someone says of a waiting call, where that cannot take effect at once. */
+/** What someone says of a waiting call. */
 export type Answer =
+  | ({ type: 'approve' | 'deny' } & DecisionInput)
   | ({ type: 'resolve' } & Resolve)
   | ({ type: 'reject' } & Reject)
   | ({ type: 'edit'; input: unknown } & DecisionInput)
@@ -32,7 +33,7 @@ export type Settlement = { id: string } & (
   ({ verdict: 'resolved' | 'rejected' } & Finished) | { verdict: 'expired' } | { verdict: 'withdrawn' }
 );
 
-/** How any wait ended. A parent sends an edited approval down as `edited`, which a 0.1.0 sub-agent takes as a denial. */
+/** How any wait ended. A parent sends an edited approval down as `edited`, so that it can never pass for a plain one. */
 export type Verdict = Decision | Settlement | (Omit<Decision, 'verdict'> & { verdict: 'edited' });
 
 /** For `harness.advance`. Its argument is a number of milliseconds. */

@@ -4,9 +4,10 @@ const { readdirSync, readFileSync } = require('node:fs');
 const path = require('node:path');
 const { createActivities } = require('../../dist/activities');
 const { createProgram } = require('../../dist/cli/program');
+const { withPastActivities } = require('../../dist/past/activities');
 const protocol = require('../../dist/protocol/public');
 const { INTERNAL_QUERIES } = require('../../dist/protocol/internal/reads');
-const { SIGNAL_DESCRIPTIONS } = require('../../dist/workflows/handlers/signals');
+const { SIGNAL_DESCRIPTIONS } = require('../../dist/workflows/engine/inbox/signals');
 const manifest = require('../../package.json');
 
 function exported() {
@@ -53,7 +54,7 @@ function wireNames() {
     FIRST_TURN,
     ...named,
     ...Object.keys(SIGNAL_DESCRIPTIONS),
-    ...Object.keys(createActivities({})),
+    ...Object.keys(withPastActivities(createActivities({}))),
   ];
 }
 

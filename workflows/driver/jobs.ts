@@ -1,0 +1,94 @@
+// Runs the engine's jobs on Temporal, and tells the engine how each has ended.
+import { ApplicationFailure, TemporalFailure, TerminatedFailure, TimeoutFailure } from '@temporalio/common';
+import {
+  CancellationScope,
+  getExternalWorkflowHandle,
+  isCancellation,
+  proxySinks,
+  startChild,
+  workflowInfo,
+} from '@temporalio/workflow';
+import { fromFailure } from '../../protocol/agent-error';
+import type { AgentSinks } from '../../protocol/internal/sinks';
+import { MEMO_KEY } from '../../protocol/public';
+import type { Child, Effect, JobFailure } from '../engine';
+import { runActivity } from './activities';
+import type { Inbox } from './inbox';
+
+type Start = Extract<Effect, { type: 'activity' | 'child' | 'signal' }>;
+
+export class Jobs {
+  private readonly scopes = new Map<number, CancellationScope>();
+  private hintedAt?: number;
+
+  constructor(
+    private readonly inbox: Inbox,
+    private readonly readResult: (value: unknown) => unknown,
+  ) {}
+
+  start(effect: Start): void {
+    const { job } = effect;
+    const scope = new CancellationScope();
+    this.scopes.set(job, scope);
+    const end = (how: { value: unknown } | { failure: JobFailure }): void => {
+      this.scopes.delete(job);
+      this.inbox.deliver({ type: 'ended', job, ...how });
+    };
+    void scope
+      .run(() => this.run(effect))
+      .then(
+        (value) => end({ value: effect.type === 'activity' ? this.readResult(value) : value }),
+        (error: unknown) => end({ failure: describe(error) }),
+      );
+  }
+
+  cancel(job: number): void {
+    this.scopes.get(job)?.cancel();
+    // Has the worker tell this run's activities, wherever they are, to ask Temporal now whether they were cancelled. A
+    // worker that only replays histories has no sinks, and would log an error.
+    if (workflowInfo().unsafe.isReplaying || this.hintedAt === Date.now()) return;
+    proxySinks<AgentSinks>().claudeAgent.stopped((this.hintedAt = Date.now()));
+  }
+
+  private run(effect: Start): Promise<unknown> {
+    if (effect.type === 'activity') return runActivity(effect);
+    if (effect.type === 'child') return this.runChild(effect.job, effect);
+    const { to, name, payload } = effect;
+    return getExternalWorkflowHandle(to).signal(name, ...(payload === undefined ? [] : [payload]));
+  }
+
+  private async runChild(
+    job: number,
+    { workflowType, workflowId, taskQueue, args, summary, memo, isDetached }: Child,
+  ): Promise<unknown> {
+    const child = await startChild(workflowType, {
+      ...{ workflowId, taskQueue, args, staticSummary: summary },
+      memo: memo && { [MEMO_KEY]: memo },
+      cancellationType: 'TRY_CANCEL',
+      parentClosePolicy: isDetached ? 'ABANDON' : 'REQUEST_CANCEL',
+    });
+    if (isDetached) return undefined;
+    this.inbox.deliver({ type: 'started', job });
+    return child.result();
+  }
+}
+
+/** Any other error is a bug here. Thrown again, it fails only the task, and the workflow waits for a fix. */
+function describe(error: unknown): JobFailure {
+  if (!(error instanceof TemporalFailure) && !isCancellation(error)) throw error;
+  const { message, cause } = error as Error & { cause?: Error };
+  const ended =
+    cause instanceof TerminatedFailure ? 'It was terminated.' : cause instanceof TimeoutFailure && 'It timed out.';
+  // A workflow chooses the failure that it throws itself. Any other message, such as an activity's, may hold a secret.
+  const isChosen = cause instanceof ApplicationFailure && (error as Error).name === 'ChildWorkflowFailure';
+  return {
+    message: cause ? `${message}: ${String(cause)}` : message,
+    disclosed: ended || (isChosen ? cause.message : kindsOf(cause ?? (error as Error)).join(', ')),
+    turn: fromFailure(error),
+  };
+}
+
+function kindsOf(error: Error): string[] {
+  const kind = (error instanceof ApplicationFailure && error.type) || error.name;
+  return [kind, ...(error.cause instanceof Error ? kindsOf(error.cause) : [])];
+}

@@ -1,0 +1,63 @@
+import { onAnnounced, onCheckedAnswer } from './calls/waits';
+import { onChildStarted, onSubAgent, onWorkflow } from './calls/children';
+import { onTool } from './calls/tool';
+import { receiveSignal } from './inbox/signals';
+import { stopTurn } from './inbox/stop';
+import { receiveUpdate } from './inbox/updates';
+import { onRepinned } from './inbox/upgrade';
+import { afterCancellation } from './state/life-cycle';
+import type { Event, Job, JobEnd, Purpose } from './state/parts';
+import { remove, type State } from './state/state';
+import { onAsked } from './turn/ask';
+import { onBatchChecked } from './turn/batch';
+import { onMessageChecked } from './turn/check-message';
+import { onArchived, onSummarized } from './turn/compaction';
+import { onPinned } from './turn/pinning';
+import { onArchivedForRepair } from './turn/replies';
+import { onReported } from './turn/reports';
+
+/** Who hears of the end of each kind of job. */
+const ON_END: { [Type in Purpose['type']]: (state: State, job: Job<Type>, end: JobEnd) => void } = {
+  pin: onPinned,
+  repin: onRepinned,
+  checkMessage: onMessageChecked,
+  ask: onAsked,
+  summarize: onSummarized,
+  archive: onArchived,
+  archiveForRepair: onArchivedForRepair,
+  checkBatch: onBatchChecked,
+  tool: onTool,
+  subAgent: onSubAgent,
+  workflow: onWorkflow,
+  checkAnswer: onCheckedAnswer,
+  announce: onAnnounced,
+  report: onReported,
+  carryReport: onReported,
+  signal: () => {},
+};
+
+/** Records what has happened. What follows from it is left to `next`. */
+export function apply(state: State, event: Event, now: number): void {
+  state.now = now;
+  if (state.lifeCycle.phase === 'closed' && event.type !== 'update' && event.type !== 'signal') return;
+  switch (event.type) {
+    case 'signal':
+      return receiveSignal(state, event);
+    case 'update':
+      return receiveUpdate(state, event);
+    case 'started':
+      return onChildStarted(state, event.job);
+    case 'ended': {
+      // A job that was cancelled is forgotten.
+      const job = state.jobs.find(({ id }) => id === event.job);
+      if (!job) return;
+      remove(state.jobs, job);
+      return ON_END[job.type](state, job as never, event);
+    }
+    case 'cancelled':
+      state.lifeCycle = afterCancellation(state.lifeCycle);
+      return stopTurn(state);
+    case 'grown':
+      state.hasGrown = true;
+  }
+}

@@ -1,0 +1,106 @@
+// Takes the definition that workers now have: for an upgrade, a hand-off, or a rewind of one.
+import type { Blocked, Failed, Pinned, ToolResult } from '../../../protocol/internal/activities';
+import type { Claim } from '../../../protocol/internal/claim';
+import { MAX_HAND_OFFS } from '../../../protocol/limits';
+import type { Upgrade } from '../../../protocol/public';
+import { errorResult, failed } from '../../../protocol/results';
+import { callOf, finishCall } from '../calls/calls';
+import { mismatchOf } from '../state/claims';
+import { answer, note, startActivity } from '../state/jobs';
+import { record } from '../state/log';
+import type { Call, Job, JobEnd, PinPurpose, Turn } from '../state/parts';
+import { definitionOf, type Change, type State } from '../state/state';
+import { unpack } from '../state/uploads';
+import { resume } from '../turn/blocked';
+import { adopt } from '../turn/pinning';
+
+type Loaded = Change | Blocked | Failed;
+
+function latestClaim({ pin, start }: State): Claim {
+  const { agent, context } = pin.upgrade?.claim ?? start;
+  return { agent, context };
+}
+
+function withChanges(base: Claim, { agent = base.agent, context = base.context }: Upgrade): Claim {
+  return { agent, context };
+}
+
+function isSame(one: Claim, other: Claim): boolean {
+  return mismatchOf(one, [other]) === undefined;
+}
+
+export function upgrade(state: State, purpose: PinPurpose, changes: Upgrade): void {
+  const base = latestClaim(state);
+  const input = { ...withChanges(base, changes), owner: state.start.owner };
+  startActivity(
+    state,
+    { type: 'repin', purpose, changes, base },
+    { name: 'claudeAgent.pin', input, summary: 'Load the agent' },
+  );
+}
+
+export function onRepinned(state: State, { purpose, changes, base }: Job<'repin'>, ended: JobEnd): void {
+  const end = unpack<Pinned | Blocked | Failed>(state, ended);
+  // A hand-off or another upgrade came meanwhile, and this one must not undo it.
+  if (!isSame(latestClaim(state), base)) return upgrade(state, purpose, changes);
+  const claim = withChanges(base, changes);
+  const given = 'value' in end ? end.value : failed('internal', end.failure.message);
+  const loaded: Loaded = given.type === 'pinned' && !isSame(claim, state.start) ? { ...given, claim } : given;
+  if (purpose.for === 'handOff') {
+    const call = callOf(state, purpose.key) as Call;
+    return finishCall(state, call, completeHandOff(state, call, claim.agent, loaded));
+  }
+  if (purpose.for === 'upgrade') return answer(state, [purpose.request], outcomeOf(state, loaded));
+  if (loaded.type === 'pinned') take(state, loaded);
+  else
+    note(state, 'warn', 'After a rewind, the earlier agent could not take the conversation back', {
+      agent: claim.agent,
+    });
+}
+
+function outcomeOf(state: State, loaded: Loaded): Parameters<typeof answer>[2] {
+  const { definition, sealed } = state.pin;
+  if (loaded.type === 'failed') return { refusal: { ...loaded.problem, sealed } };
+  if (loaded.type === 'blocked') return { refusal: { code: 'blocked', message: loaded.reason, sealed } };
+  const changed = JSON.stringify(loaded.definition) !== JSON.stringify(definition) || loaded.claim !== undefined;
+  take(state, loaded);
+  return { result: { changed } };
+}
+
+/** A running turn adopts it at its next step. */
+function take(state: State, change: Change): void {
+  if (!state.turn) return adopt(state, change);
+  state.pin.upgrade = change;
+  resume(state);
+}
+
+/** A call that passes the conversation to another agent. */
+export function handOff(state: State, call: Call, agent: string): void {
+  const { handOffSteps } = state.turn as Turn;
+  if (handOffSteps.includes(call.step))
+    finishCall(state, call, errorResult('Another call in this reply hands the conversation off.'));
+  else if (handOffSteps.push(call.step) <= MAX_HAND_OFFS) upgrade(state, { for: 'handOff', key: call.key }, { agent });
+  else
+    finishCall(
+      state,
+      call,
+      errorResult(`The conversation has been handed off ${MAX_HAND_OFFS} times in this turn. Answer it yourself.`),
+    );
+}
+
+function completeHandOff(state: State, { turn, step }: Call, to: string, loaded: Loaded): ToolResult {
+  if (loaded.type !== 'pinned') {
+    // The reason may quote the context, which Claude must not see.
+    const code = loaded.type === 'failed' ? loaded.problem.code : loaded.type;
+    note(state, 'warn', 'A hand-off failed. The activity "Load the agent" has the reason', { to, code });
+    return errorResult(`The agent "${to}" cannot take this conversation (${code}). It stays with you.`);
+  }
+  const { maxTokens, maxCost } = definitionOf(state).limits;
+  state.pin.upgrade = loaded;
+  state.turn?.formerLimits.push({ maxTokens, maxCost });
+  record(state, { type: 'hand_off', turn, step, from: state.start.agent, to });
+  return {
+    type: 'result',
+    content: `The conversation was handed to "${to}". You are that agent now: go on from here.`,
+  };
+}

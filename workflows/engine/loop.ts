@@ -1,0 +1,87 @@
+// The agent loop.
+import { advanceCalls, collectResults, hasOpenCalls } from './calls/calls';
+import { advanceWaits } from './calls/waits';
+import { finishOpening } from './inbox/opening';
+import { finishRewind } from './inbox/rewind';
+import { sendSignals } from './state/jobs';
+import type { Effect, Turn } from './state/parts';
+import { isRepeatable } from './state/saving';
+import { overBudget } from './state/spending';
+import type { State } from './state/state';
+import { trimIfDue } from './state/trim';
+import { askClaude } from './turn/ask';
+import { followBatch } from './turn/batch';
+import { reportBlock } from './turn/blocked';
+import { checkMessage, hasUncheckedMessage } from './turn/check-message';
+import { compactionIsDue, summarize } from './turn/compaction';
+import { isOver, complete } from './turn/complete';
+import { ensurePinned } from './turn/pinning';
+import { sendReports } from './turn/reports';
+import { beginNextTurn, isWaiting, joinSteering, windDown } from './turn/turns';
+
+/** Takes the conversation as far as it can go before something else happens. */
+function advance(state: State): void {
+  const { turn } = state;
+  if (!turn) return isOver(state) ? complete(state) : beginNextTurn(state);
+  if (turn.ending) return windDown(state, turn, turn.ending);
+  if (hasOpenCalls(turn)) return;
+  if (turn.results) return collectResults(state, turn);
+  if (isWaiting(state, turn)) return;
+  if (turn.batch) return followBatch(state, turn, turn.batch);
+  if (!ensurePinned(state, turn)) return;
+  if (endsIfOverBudget(state, turn)) return;
+  joinSteering(state, turn);
+  if (hasUncheckedMessage(state)) return checkMessage(state, turn);
+  if (compactionIsDue(state, turn)) return summarize(state, turn);
+  return askClaude(state, turn);
+}
+
+/** Returns what must be done now, in order. Afterwards `state.alarm` says when to call it again at the latest. */
+export function next(state: State, now: number): Effect[] {
+  state.now = now;
+  for (let before; before !== progressOf(state) && state.lifeCycle.phase !== 'closed';) {
+    before = progressOf(state);
+    state.alarm = undefined;
+    if (state.hasGrown && canRollOver(state)) {
+      state.effects.push({ type: 'rollOver' });
+      break;
+    }
+    finishOpening(state);
+    advanceWaits(state);
+    advanceCalls(state);
+    finishRewind(state);
+    advance(state);
+    sendReports(state);
+    reportBlock(state);
+    sendSignals(state);
+  }
+  trimIfDue(state);
+  return state.effects.splice(0);
+}
+
+function endsIfOverBudget(state: State, turn: Turn): boolean {
+  turn.ending = overBudget(state, turn);
+  return turn.ending !== undefined;
+}
+
+/** Differs after any pass that another must follow. */
+function progressOf({ log, effects, jobs, calls, waits, transcript, turn, opening, rewinding }: State): string {
+  const counts = [log.seq, effects.length, jobs.length, calls.length, waits.length, transcript.slots.length];
+  return [
+    ...counts,
+    transcript.revision,
+    !turn?.ending,
+    !turn?.batch,
+    !opening,
+    !rewinding,
+    calls.filter(({ needs }) => needs).length,
+  ].join();
+}
+
+/** A wait is plain state, and crosses a rollover. A request, a running call or an unanswered update cannot. */
+function canRollOver(state: State): boolean {
+  const hasUpdates =
+    state.rewinding || state.waits.some(({ answers }) => answers.some(({ requests }) => requests.length > 0));
+  const isEnding = state.lifeCycle.phase === 'ending' || (!state.turn && isOver(state));
+  return state.jobs.every(isRepeatable) && !hasUpdates && !state.opening && !isEnding;
+}

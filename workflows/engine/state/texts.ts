@@ -1,0 +1,59 @@
+// Texts are kept as JSON, since queries and rollovers read them in that form.
+import { byteLength } from '../../../protocol/limits';
+import { blocksOf, estimateTokens, isResult, isThinking, type Block, type Content } from '../../../protocol/messages';
+import { fromCompact, toCompact } from './compact-text';
+import type { Ref, Text } from './parts';
+import type { State } from './state';
+
+export function storeValue(state: State, value: unknown, known: Partial<Text> = {}): number {
+  const json = JSON.stringify(value);
+  state.texts[++state.counter] = { json: toCompact(json), bytes: byteLength(json), tokens: 0, ...known };
+  return state.counter;
+}
+
+export function storeBlock(state: State, block: Block): number {
+  return storeValue(state, block, { tokens: estimateTokens([block]), ...describe(block) });
+}
+
+export function store(state: State, content: Content): Ref {
+  if (typeof content === 'string') return storeValue(state, content, { tokens: estimateTokens(content) });
+  return content.map((block) => storeBlock(state, block));
+}
+
+/** The numbers of its blocks. A string is stored again, as a block. */
+export function asBlocks(state: State, ref: Ref): number[] {
+  return Array.isArray(ref) ? ref : blocksOf(read(state, ref)).map((block) => storeBlock(state, block));
+}
+
+export function textsOf({ texts }: State, ref: Ref): Text[] {
+  return [ref].flat().flatMap((id) => texts[id] ?? []);
+}
+
+export function isKept({ texts }: State, ref: Ref): boolean {
+  return [ref].flat().every((id) => id in texts);
+}
+
+/** Leaves out the blocks that are no longer kept. Adding strings copies nothing until the result is read. */
+export function jsonOf(state: State, ref: Ref): string | undefined {
+  const parts = textsOf(state, ref).map(({ json }) => fromCompact(json));
+  if (!Array.isArray(ref)) return parts[0];
+  return parts.reduce((json, part, index) => json + (index > 0 ? ',' : '') + part, '[') + ']';
+}
+
+export function read<T = Content>(state: State, ref: Ref): T {
+  return JSON.parse(jsonOf(state, ref) ?? '""') as T;
+}
+
+export function bytesOf(state: State, ref: Ref): number {
+  const punctuation = Array.isArray(ref) ? Math.max(ref.length + 1, 2) : 0;
+  return textsOf(state, ref).reduce((sum, { bytes }) => sum + bytes, punctuation);
+}
+
+function describe(block: Block): Pick<Text, 'kind' | 'opens' | 'closes'> {
+  if (isThinking(block)) return { kind: 'thinking' };
+  if (isResult(block)) return { kind: 'result' };
+  if (block.type === 'compaction' && block.content) return { kind: 'summary' };
+  if (block.type === 'text' && block.citations?.length) return { kind: 'cited' };
+  if (block.type === 'server_tool_use' || block.type === 'mcp_tool_use') return { opens: block.id };
+  return 'tool_use_id' in block ? { closes: block.tool_use_id } : {};
+}

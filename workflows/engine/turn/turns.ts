@@ -1,0 +1,151 @@
+// How a turn begins, takes in steering messages, and ends.
+import type { Ending } from '../../../protocol/log';
+import { describeContent, type Content } from '../../../protocol/messages';
+import { STOP_NOTICE, WITHDRAWN_START } from '../../../protocol/notices';
+import { cutText } from '../../../protocol/pages';
+import type { Problem } from '../../../protocol/public';
+import { collectResults, hasOpenCalls, stopCalls } from '../calls/calls';
+import { copyOf } from '../state/compact-text';
+import { cancel, jobsOf, note, waitsUntil } from '../state/jobs';
+import { record } from '../state/log';
+import type { JobFailure, Queued, Ref, Turn, TurnEnd } from '../state/parts';
+import { takeQueued } from '../state/queue';
+import { withCost } from '../state/spending';
+import type { State } from '../state/state';
+import { read, storeValue } from '../state/texts';
+import { append, appendNotice } from '../state/transcript';
+import { dropAbandonedUploads } from '../state/uploads';
+import { abandonBatch } from './batch';
+import { dropUncheckedMessages } from './check-message';
+import { adopt } from './pinning';
+import { closeServerCalls, withdrawMessages } from './repair';
+import { MAX_UNREPORTED, reportTurn } from './reports';
+import { STEP_JOBS, waitForUsageMs } from './step';
+
+export const STOPPED: Problem = { code: 'stopped', message: 'The turn was stopped.' };
+
+/** The user's message may have caused these failures. Left in the transcript, it would fail every later turn too. */
+const WITHDRAWING = new Set(['rejected', 'refusal', 'context_window', 'too_large', 'declined']);
+export const EXCERPT_CHARS = 1000;
+
+export function beginNextTurn(state: State): void {
+  if (state.opening || state.rewinding) return;
+  const queued = state.queue.shift();
+  if (!queued) return;
+  const turn = (state.turn = emptyTurn(queued, recordTurn(state, queued)));
+  if (queued.stopped) turn.ending = STOPPED;
+  addToTurn(state, turn, queued);
+}
+
+export function emptyTurn({ id, origin }: Pick<Queued, 'id' | 'origin'>, number: number): Turn {
+  const setbacks = { discards: 0, pauses: 0, overflows: 0, invalidOutputs: 0, interruptions: 0 };
+  const counts = { steps: 0, askedStep: 0, usage: {}, setbacks, allowance: {} };
+  return { id, number, origin, messageIds: [], handOffSteps: [], formerLimits: [], ...counts };
+}
+
+function recordTurn(state: State, { id, message }: Queued): number {
+  const turn = ++state.log.turns;
+  record(state, { type: 'turn', turn, id, message, key: `${state.run.runId}-${turn}`, agent: state.start.agent });
+  return turn;
+}
+
+function addToTurn(state: State, turn: Turn, { id, content, origin }: Queued): void {
+  const isUsers = origin === 'user';
+  turn.messageIds.push(id);
+  append(state, {
+    role: 'user',
+    content,
+    messageId: id,
+    turn: turn.number,
+    fresh: true,
+    checked: !isUsers || undefined,
+  });
+  state.unpromptedTurns = isUsers ? 0 : state.unpromptedTurns + 1;
+  showMessage(state, read(state, content));
+}
+
+export function joinSteering(state: State, turn: Turn): void {
+  const { serverCalls, slots } = state.transcript;
+  if (serverCalls.length > 0 || slots.at(-1)?.role === 'assistant') return;
+  for (const queued of takeQueued(state, ({ steer }) => steer === true)) {
+    const { id, message } = queued;
+    record(state, { type: 'joined', turn: turn.number, id, message, beforeStep: turn.steps + 1 });
+    addToTurn(state, turn, queued);
+  }
+}
+
+/** Whether the turn can do nothing until a job ends or a time comes. */
+export function isWaiting(state: State, { blocked, pausedUntil = 0 }: Turn): boolean {
+  return (
+    jobsOf(state, ...STEP_JOBS).length > 0 ||
+    (!!blocked && !blocked.resumed && waitsUntil(state, blocked.until, 'Blocked, waiting to try again')) ||
+    waitsUntil(state, pausedUntil, 'Waiting to ask again') ||
+    state.reports.length > MAX_UNREPORTED
+  );
+}
+
+/** For an activity that Temporal gave up on. */
+export function failTurn(turn: Turn, { message }: JobFailure): void {
+  turn.ending ??= { code: 'internal', message };
+}
+
+/** Stops the turn's work, waits to learn what it cost, and ends the turn. Every call still gets a result. */
+export function windDown(state: State, turn: Turn, end: TurnEnd): void {
+  for (const job of jobsOf(state, ...STEP_JOBS))
+    if (job.type !== 'checkBatch' || turn.batch?.cancels === undefined) cancel(state, job, waitForUsageMs(job));
+  if ('code' in end && end.code === 'stopped') stopCalls(state, turn);
+  if (hasOpenCalls(turn) || jobsOf(state, ...STEP_JOBS).length > 0) return;
+  if (turn.batch) return abandonBatch(state, turn, turn.batch);
+  if (turn.results) collectResults(state, turn);
+  endTurn(state, turn, end);
+}
+
+/** Leaves the transcript ready for the next message, and gives the turn's readers its outcome. */
+function endTurn(state: State, turn: Turn, end: TurnEnd): void {
+  const code = 'code' in end ? end.code : end.stopReason;
+  dropUncheckedMessages(state);
+  // Nobody can send a call's outcome again, so it goes only if the API itself may have objected to it.
+  if (WITHDRAWING.has(code))
+    withdrawMessages(state, code === 'declined' && turn.origin !== 'user' ? turn.id : undefined);
+  closeServerCalls(state);
+  if (code === 'stopped' && state.transcript.slots.at(-1)?.messageId !== undefined) appendNotice(state, STOP_NOTICE);
+  if (turn.withdrawn)
+    appendNotice(state, `${WITHDRAWN_START} ${turn.withdrawn.join(', ')}. Their work may have begun.]`);
+
+  const totals = { ...withCost(state, turn.usage), steps: turn.steps };
+  const ending: Ending =
+    'code' in end
+      ? { ...totals, problem: end }
+      : { ...totals, stopReason: end.stopReason, files: turn.files, cited: turn.answer?.cited };
+  const value = 'code' in end || end.output === undefined ? undefined : storeValue(state, end.output);
+  recordEnd(state, turn, ending, { content: turn.answer?.content, value });
+  Object.assign(state, { turn: undefined, lastTurnId: turn.id });
+  dropAbandonedUploads(state);
+  // A change of agent or context that came in the last step must not wait for the next turn to show.
+  if (state.pin.upgrade?.claim) adopt(state, state.pin.upgrade);
+  note(state, 'info', 'Turn ended', { turnId: turn.id, steps: turn.steps, ending: code });
+}
+
+/** Ends the turns of queued messages, which Claude then never sees. */
+export function endQueued(state: State, problem: Problem, wanted: (queued: Queued) => boolean): void {
+  for (const queued of takeQueued(state, wanted))
+    recordEnd(state, { ...queued, number: recordTurn(state, queued) }, { problem, usage: {}, steps: 0 });
+}
+
+function recordEnd(
+  state: State,
+  turn: Pick<Turn, 'id' | 'number' | 'origin'>,
+  ending: Ending,
+  body?: { content?: Ref; value?: number },
+): void {
+  record(state, { type: 'end', turn: turn.number, ...ending, ...body });
+  reportTurn(state, turn, ending);
+}
+
+export function showMessage(state: State, content: Content): void {
+  state.exchange = { user: excerptOf(describeContent(content)), claude: '' };
+}
+
+export function excerptOf(text: string): string {
+  return text.length > EXCERPT_CHARS ? `${copyOf(cutText(text, EXCERPT_CHARS - 1))}…` : text;
+}

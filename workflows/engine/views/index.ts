@@ -1,0 +1,30 @@
+// What queries serve, as lines of JSON. Reading changes nothing.
+import type { View } from '../../../protocol/internal/reads';
+import type { Lines } from '../../../protocol/pages';
+import type { State } from '../state/state';
+import { logView } from './log';
+import { stateOf } from './status';
+import { requestView, transcriptView } from './transcript';
+import { turnView } from './turn';
+
+export function readView(state: State, view: Exclude<View, { name: 'snapshot' }>): Lines {
+  const only = (value: unknown): Lines => ({ lines: value === undefined ? [] : [JSON.stringify(value)], version: 0 });
+  switch (view.name) {
+    case 'state':
+      return { ...only(stateOf(state)), version: `${state.log.seq} ${state.now}` };
+    case 'log':
+      return logView(state, view);
+    case 'turn':
+      return turnView(state, view);
+    case 'transcript':
+      return transcriptView(state, view);
+    case 'request':
+      return requestView(state, view);
+    case 'context':
+      return only({ context: state.start.context });
+    case 'definition':
+      return only(state.pin.definition);
+    case 'held':
+      return only(state.jobs.find(({ held }) => held?.key === view.key)?.held?.value);
+  }
+}
