@@ -38,10 +38,18 @@ const rules = [
     ],
   },
   {
-    file: 'workflows/step/a.ts',
-    allowed: ['../state/transcript', '../../protocol/internal/activities'],
-    typesOnly: ['zod', '../../agent/tool', '../../activities/claude/ask'],
+    file: 'workflows/engine/a.ts',
+    allowed: ['./state/transcript', '../../protocol/internal/activities'],
+    typesOnly: [
+      'zod',
+      '../../agent/tool',
+      '@temporalio/workflow',
+      '@temporalio/common',
+      '../driver/jobs',
+      '../../past',
+    ],
   },
+  { file: 'past/a.ts', allowed: ['../workflows/engine', '@temporalio/workflow'], typesOnly: ['zod', '../agent/tool'] },
   {
     file: 'activities/a.ts',
     allowed: ['./claude/ask', '../agent/tool', '../protocol/usage', '@anthropic-ai/sdk', '@temporalio/activity'],

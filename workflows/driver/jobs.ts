@@ -62,7 +62,10 @@ export class Jobs {
     { workflowType, workflowId, taskQueue, args, summary, memo, isDetached }: Child,
   ): Promise<unknown> {
     const child = await startChild(workflowType, {
-      ...{ workflowId, taskQueue, args, staticSummary: summary },
+      workflowId,
+      taskQueue,
+      args,
+      staticSummary: summary,
       memo: memo && { [MEMO_KEY]: memo },
       cancellationType: 'TRY_CANCEL',
       parentClosePolicy: isDetached ? 'ABANDON' : 'REQUEST_CANCEL',
