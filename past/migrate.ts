@@ -11,7 +11,7 @@ import { emptyState, type State } from '../workflows/engine/state/state';
 import { store } from '../workflows/engine/state/texts';
 import { append } from '../workflows/engine/state/transcript';
 import { emptyTurn, STOPPED } from '../workflows/engine/turn/turns';
-import { WITHDRAWN } from '../workflows/engine/calls/calls';
+import { WITHDRAWN } from '../workflows/engine/calls/results';
 import type { RunningTurn, SavedState, SavedWait, Snapshot } from './forms';
 import { writeLog } from './migrate-log';
 

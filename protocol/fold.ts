@@ -42,10 +42,12 @@ export class Turns {
         return turn;
       }
       case 'refused':
-        return void removeWhere(this.queued, [entry.id]);
+        removeWhere(this.queued, [entry.id]);
+        return undefined;
       case 'rewind':
         removeWhere(this.queued, entry.ids);
-        return void removeWhere(this.begun, entry.ids);
+        removeWhere(this.begun, entry.ids);
+        return undefined;
       case 'turn': {
         const { id, turn: number, key, agent, at: startedAt, compacted } = entry;
         const { origin = 'user', message = '' } = this.takeQueued(entry.message) ?? {};

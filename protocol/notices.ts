@@ -17,6 +17,8 @@ export const DENIAL_STARTS = [
   'This call needed approval and nobody gave it in time',
 ] as const;
 export const EXPIRED_CALL = 'No result came in time, so the call has expired. Its work may or may not have been done.';
+export const EDIT_START = "[A person changed this call's input";
+export const BEGUN_START = 'The work has begun in the background.';
 const REPAIR_START = /^\[(\d+ earlier messages were left out\.|Removed, because the API refused it:)/;
 
 function startOf(content: Content): string {

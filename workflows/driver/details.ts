@@ -1,7 +1,7 @@
 // The Markdown that the Temporal UI shows as a workflow's current details.
 import type { Approval, ConversationState, Decision, Waiting } from '../../protocol/public';
 import type { State } from '../engine';
-import { EXCERPT_CHARS, excerptOf } from '../engine/turn/turns';
+import { EXCERPT_CHARS, excerptOf } from '../engine/turn/exchange';
 
 const SHOWN_APPROVALS = 10;
 /** The UI clips long lines in a code block. In a window 1,280 pixels wide it has room for 56 characters. */

@@ -4,7 +4,7 @@ export { apply } from './apply';
 export { begin } from './inbox/opening';
 export { checkUpdate } from './inbox/updates';
 export { next } from './loop';
-export type { Activity, Child, Completion, Effect, Event, JobEnd, JobFailure, Refusal } from './state/parts';
+export type { Activity, Child, Completion, Effect, Event, JobEnd, JobFailure, Refusal } from './state/effects';
 export { carryOn, load, save } from './state/saving';
 export type { Run, State } from './state/state';
 export { readView } from './views';

@@ -1,10 +1,12 @@
 // The agent loop.
-import { advanceCalls, collectResults, hasOpenCalls } from './calls/calls';
+import { advanceCalls } from './calls/calls';
+import { collectResults, hasOpenCalls } from './calls/results';
 import { advanceWaits } from './calls/waits';
 import { finishOpening } from './inbox/opening';
 import { finishRewind } from './inbox/rewind';
+import type { Effect } from './state/effects';
 import { sendSignals } from './state/jobs';
-import type { Effect, Turn } from './state/parts';
+import type { Turn } from './state/parts';
 import { isRepeatable } from './state/saving';
 import { overBudget } from './state/spending';
 import type { State } from './state/state';
@@ -14,7 +16,7 @@ import { followBatch } from './turn/batch';
 import { reportBlock } from './turn/blocked';
 import { checkMessage, hasUncheckedMessage } from './turn/check-message';
 import { compactionIsDue, summarize } from './turn/compaction';
-import { isOver, complete } from './turn/complete';
+import { complete, isOver } from './turn/complete';
 import { ensurePinned } from './turn/pinning';
 import { sendReports } from './turn/reports';
 import { beginNextTurn, isWaiting, joinSteering, windDown } from './turn/turns';

@@ -7,13 +7,15 @@ import { cutText } from '../../../protocol/pages';
 import { AGENT_WORKFLOW, type TurnResult } from '../../../protocol/public';
 import { cutResultText, errorResult } from '../../../protocol/results';
 import { childId } from '../state/child-id';
+import type { JobEnd } from '../state/effects';
 import { jobsOf, signal, startChild } from '../state/jobs';
 import { record } from '../state/log';
-import type { Budget, Call, Job, JobEnd, Turn } from '../state/parts';
+import type { Budget, Call, Job, Turn } from '../state/parts';
 import { charge, remainingBudget } from '../state/spending';
 import { definitionOf, type State } from '../state/state';
-import { callOf } from './calls';
-import { dropWait, finishWork } from './waits';
+import { finishWork } from './answer-queue';
+import { dropWait } from './end-wait';
+import { callOf } from './find';
 
 type Delegated = Call & { task: Extract<Call['task'], { type: 'delegate' }> };
 

@@ -1,29 +1,14 @@
 // A call's activity. It says what the call needs, such as an approval, and is run again once the call has that. Since
 // the worker decides, a newly deployed rule also covers old conversations.
-import type {
-  Call as CallInput,
-  ToolOutcome,
-  ToolRequest,
-  ToolResult,
-  WaitOutcome,
-} from '../../../protocol/internal/activities';
+import type { Call as CallInput, ToolRequest } from '../../../protocol/internal/activities';
 import type { PinnedTool } from '../../../protocol/internal/definition';
 import { jsonBytes, MAX_MESSAGE_BYTES } from '../../../protocol/limits';
 import { MAX_INLINE_BYTES } from '../../../protocol/pages';
-import { errorResult } from '../../../protocol/results';
-import { handOff } from '../inbox/upgrade';
 import { startActivity } from '../state/jobs';
-import type { Call, Job, JobEnd } from '../state/parts';
-import { definitionOf, isoTime, parentOf, type State } from '../state/state';
-import { unpack } from '../state/uploads';
+import type { Call } from '../state/parts';
+import { definitionOf, parentOf, type State } from '../state/state';
 import { hasHook } from '../turn/step';
-import { APPROVAL_NOTICE, begunNotice } from './background';
-import { callOf, finishCall, moveToBackground, roomOf } from './calls';
-import { beginWait, finishWork, waitOf } from './waits';
-
-const FIRST_PAUSE_MS = 2000;
-const LONGEST_PAUSE_MS = 5 * 60_000;
-const NOT_CHECKED = errorResult('The call has ended, but no worker could check its result, so it is not shown.');
+import { roomOf } from './results';
 
 export function runTool(state: State, call: Call, tool: PinnedTool): void {
   const { start, turn } = state;
@@ -34,7 +19,10 @@ export function runTool(state: State, call: Call, tool: PinnedTool): void {
   const request: ToolRequest = {
     ...claim,
     hookOwner: finished || (claim.agent === start.agent && hasHook(state, 'wrapCall')) ? claim.agent : undefined,
-    ...{ tool, key, collect, maxResultChars },
+    tool,
+    key,
+    collect,
+    maxResultChars,
     parentId: parentOf(state),
     unwatched: (start.oneTurn && !start.delegation && !start.watched) || undefined,
     room: room < MAX_MESSAGE_BYTES / 2 ? room : undefined,
@@ -61,96 +49,4 @@ function summaryOf({ name, gated, waits }: PinnedTool, call: CallInput): string 
   if (call.waiting) return name;
   if (call.approved && !waits) return `${name}, approved`;
   return gated || waits ? `Check the input of ${name}` : name;
-}
-
-export function onTool(state: State, { key, wraps }: Job<'tool'>, ended: JobEnd): void {
-  const call = callOf(state, key) as Call;
-  const end = unpack<ToolOutcome>(state, ended);
-  const unknown = (reason: string): ToolResult =>
-    wraps ? NOT_CHECKED : errorResult(`The call failed, and its outcome is unknown: ${reason}`);
-  const outcome = 'value' in end ? end.value : unknown(end.failure.disclosed);
-  // An answer came while the tool's `run` was still busy, and stands.
-  if (call.finished && !wraps) return moveToBackground(state, call);
-  if (wraps && outcome.type !== 'result') return waitForWorker(state, call, NOT_CHECKED);
-  if (outcome.type !== 'missing') call.missing = undefined;
-  call.mayHaveActed = outcome.type === 'started' || (outcome.type === 'not_local' && outcome.collect !== undefined);
-
-  switch (outcome.type) {
-    case 'result':
-      return wraps ? finishCall(state, call, outcome) : onResult(state, call, outcome);
-    case 'not_local':
-      return void Object.assign(call, { local: undefined, collect: outcome.collect, needs: 'tool' });
-    case 'needs_approval':
-      return askForApproval(state, call, outcome);
-    case 'delegate':
-      return void Object.assign(call, { task: outcome, needs: 'subAgent' });
-    case 'wait':
-      return waitForResult(state, call, outcome);
-    case 'started':
-      if (call.task?.type === 'wait' && call.task.workflow) call.needs = 'workflow';
-      return moveToBackground(state, call);
-    case 'hand_off':
-      return handOff(state, call, outcome.agent);
-    case 'missing':
-      return waitForWorker(state, call, errorResult(`The tool "${call.name}" has been removed. Go on without it.`));
-  }
-}
-
-/** For a call that waits, it means that the tool's `run` has failed. An answer that came before that stands, if it fits. */
-function onResult(state: State, call: Call, result: ToolResult): void {
-  if (waitOf(state, call.key)) finishWork(state, call, { result });
-  else finishCall(state, call, result);
-}
-
-/** During a deploy, another worker may have what one lacks. The pauses grow, so that no wait can fill a history. */
-function waitForWorker(state: State, call: Call, otherwise: ToolResult): void {
-  const { since = state.now } = call.missing ?? {};
-  const givesUpAt = since + definitionOf(state).limits.missingToolGraceMs;
-  if (state.now >= givesUpAt)
-    return call.finished ? finishCall(state, call, otherwise) : onResult(state, call, otherwise);
-  const pauseMs = Math.min(Math.max((state.now - since) / 10, FIRST_PAUSE_MS), LONGEST_PAUSE_MS);
-  Object.assign(call, {
-    needs: 'tool',
-    missing: { since, until: Math.min(state.now + Math.ceil(pauseMs), givesUpAt) },
-  });
-}
-
-/** A one-turn run has no later turn, so there every call waits in the foreground. */
-function mayGoToBackground(state: State, call: Call, wanted: true | undefined): true | undefined {
-  return call.inBackground ?? (state.start.oneTurn ? undefined : wanted);
-}
-
-function askForApproval(state: State, call: Call, outcome: Extract<ToolOutcome, { type: 'needs_approval' }>): void {
-  const { timeoutMs, validated } = outcome;
-  const background = mayGoToBackground(state, call, outcome.background);
-  const approval = {
-    ...{ id: call.key, tool: call.name, callId: call.input.id },
-    input: 'validated' in outcome ? validated : call.input.input,
-    agent: call.claim.agent,
-    requestedAt: isoTime(state),
-    expiresAt: timeoutMs === undefined ? undefined : isoTime(state, timeoutMs),
-    background,
-  };
-  call.validated = validated;
-  if (background) call.notice ??= APPROVAL_NOTICE;
-  beginWait(state, call, { approval, agents: [] });
-  if (waitOf(state, call.key)) moveToBackground(state, call);
-}
-
-function waitForResult(state: State, call: Call, task: WaitOutcome): void {
-  const { kind, input, timeoutMs, maxChars, maxInARow = Infinity } = task;
-  const background = mayGoToBackground(state, call, task.background);
-  if (background && state.unpromptedTurns >= maxInARow) {
-    const message = `You have been woken ${state.unpromptedTurns} times since the user last wrote, which is the limit.`;
-    return finishCall(state, call, errorResult(message));
-  }
-  const waiting = {
-    ...{ id: call.key, kind, tool: call.name, input, agent: call.claim.agent, callId: call.input.id },
-    since: isoTime(state),
-    expiresAt: timeoutMs === undefined ? undefined : isoTime(state, timeoutMs),
-    background,
-  };
-  call.task = task;
-  if (background) call.notice ??= begunNotice(waiting);
-  beginWait(state, call, { waiting, maxChars, approval: true });
 }

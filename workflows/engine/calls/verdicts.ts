@@ -8,7 +8,8 @@ import { cancel, jobsOf, signal } from '../state/jobs';
 import { refuse } from '../state/log';
 import type { Call, Wait } from '../state/parts';
 import type { State } from '../state/state';
-import { callOf, finishCall, moveToBackground, WITHDRAWN } from './calls';
+import { callOf } from './find';
+import { finishCall, moveToBackground, WITHDRAWN } from './results';
 
 /** The conversation at the top now takes answers to the call, so its work may start. */
 export function onListed(state: State, { request, from }: Wait): void {
@@ -48,13 +49,13 @@ export function onVerdict(
     return finishCall(state, call, verdict.result);
   }
   if (!('waiting' in request))
-    return finishCall(state, call, 'result' in verdict ? verdict.result : describeDenial(verdict));
+    return finishCall(state, call, 'result' in verdict ? verdict.result : describeDenial(verdict), { isNotice: true });
   // A call that has been answered does not start. A `run` that has begun is left to finish.
   call.finished =
     'result' in verdict
       ? { result: verdict.result, value: verdict.value }
       : { result: describeExpiry(request.waiting) };
-  Object.assign(call, { needs: undefined, missing: undefined });
+  Object.assign(call, { needs: undefined, missing: undefined, hasExpired: !('result' in verdict) || undefined });
   for (const job of jobsOf(state, 'workflow')) if (job.key === call.key) cancel(state, job);
   if (!jobsOf(state, 'tool').some(({ key }) => key === call.key)) moveToBackground(state, call);
 }

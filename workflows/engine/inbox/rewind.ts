@@ -2,33 +2,22 @@
 // to the turn that made it, and so does its outcome.
 import type { Claim } from '../../../protocol/internal/claim';
 import type { ViewProblem } from '../../../protocol/internal/reads';
-import type { Signals } from '../../../protocol/internal/signals';
 import { MAX_ID_LENGTH } from '../../../protocol/limits';
-import type { Content } from '../../../protocol/messages';
 import type { Problem, Rewind } from '../../../protocol/public';
-import { withdrawCall, WITHDRAWN } from '../calls/calls';
-import { answer, jobsOf } from '../state/jobs';
-import {
-  entriesOf,
-  isIdTaken,
-  latestAbout,
-  noSuchTurn,
-  record,
-  refuse,
-  turnOfMessage,
-  type LoggedAs,
-} from '../state/log';
-import type { Queued, Ref } from '../state/parts';
-import { checkRoom, enqueue, storeMessage, takeQueued } from '../state/queue';
+import { WITHDRAWN } from '../calls/results';
+import { withdrawCall } from '../calls/stopping';
+import { answer, cancel, jobsOf } from '../state/jobs';
+import { entriesOf, latestAbout, noSuchTurn, record, refuse, turnOfMessage, type LoggedAs } from '../state/log';
+import type { Job, Queued } from '../state/parts';
+import { enqueue, takeQueued } from '../state/queue';
 import type { State } from '../state/state';
-import { isKept } from '../state/texts';
 import { rewrite } from '../state/transcript';
-import { checkClaim, checkContent, contentOf, mayRecord } from './messages';
-import { remember, stopTurn } from './stop';
+import { STOPPED } from '../turn/turns';
+import { checkClaim } from './messages';
+import { remember } from './stop';
 import { upgrade } from './upgrade';
 
 type Request = Rewind & { claim?: Claim };
-type Sent = { id: string; content: Ref; steer?: boolean };
 
 const REWOUND: Problem = { code: 'stopped', message: 'A rewind dropped the message.' };
 
@@ -80,11 +69,10 @@ function free(state: State, id: string): void {
 }
 
 function dropTurns(state: State, from: number, queuedIds: string[]): void {
-  const { turn: running, transcript, log } = state;
+  const { turn: running, transcript } = state;
   const dropped = entriesOf(state, 'turn').filter((entry) => entry.turn >= from && !entry.dropped);
   const numbers = new Set(dropped.map(({ turn }) => turn));
   const messages = messagesOf(state, numbers);
-  const agent = entriesOf(state, 'hand_off').find(({ turn }) => numbers.has(turn))?.from;
   for (const entry of dropped) entry.dropped = true;
   for (const entry of messages) entry.freed = true;
   for (const { id } of messages) free(state, id);
@@ -95,14 +83,13 @@ function dropTurns(state: State, from: number, queuedIds: string[]): void {
     if (origin !== 'user' && madeIn < from && slot)
       enqueue(state, { id, origin, madeIn, content: slot.content }, content);
   }
-  const earlier = state.rewinding;
-  state.rewinding = { from, to: log.turns, requests: earlier?.requests ?? [], agent: agent ?? earlier?.agent };
+  (state.rewinding ??= { turns: [], requests: [] }).turns.push(...numbers);
   // A turn can be logged after the running one without having run, if it was stopped in the queue.
-  if (running && running.number >= from) stopTurn(state);
+  if (running && numbers.has(running.number)) running.ending ??= STOPPED;
 }
 
 /** The entries of the messages that began these turns, or steered them. */
-function messagesOf(state: State, turns: Set<number>): LoggedAs<'message'>[] {
+export function messagesOf(state: State, turns: Set<number>): LoggedAs<'message'>[] {
   const positions = new Set(
     state.log.entries.flatMap((entry) => ('message' in entry && turns.has(entry.turn) ? entry.message : [])),
   );
@@ -110,70 +97,31 @@ function messagesOf(state: State, turns: Set<number>): LoggedAs<'message'>[] {
 }
 
 export function finishRewind(state: State): void {
-  const { rewinding, turn: running, transcript } = state;
-  if (!rewinding || (running && running.number >= rewinding.from)) return;
-  const { from, to, requests, isCut } = rewinding;
-  if (!isCut) {
-    const isDropped = (turn = 0): boolean => turn >= from && turn <= to;
-    for (const call of state.calls.filter(({ turn }) => isDropped(turn))) withdrawCall(state, call, WITHDRAWN);
-    const ids = dropQueued(state, ({ madeIn }) => isDropped(madeIn));
-    if (ids.length > 0) record(state, { type: 'rewind', ids });
-    const cut = transcript.slots.findIndex(({ turn }) => isDropped(turn));
-    if (cut >= 0) rewrite(state, transcript.slots.slice(0, cut));
-    state.lastTurnId = entriesOf(state, 'turn').findLast(({ dropped }) => !dropped)?.id;
-    state.exchange = undefined;
-    rewinding.isCut = true;
-    // The transcript no longer has the hand-off, so the conversation returns to the agent that made it. One may have
-    // come while the running turn was ending.
-    const late = entriesOf(state, 'hand_off').findLast(({ turn }) => turn === to);
-    const agent = rewinding.agent ?? (late && isDropped(late.turn) ? late.from : undefined);
-    if (agent !== undefined) upgrade(state, { for: 'rewind' }, { agent });
-  }
-  if (jobsOf(state, 'repin').some(({ purpose }) => purpose.for === 'rewind')) return;
-  answer(state, requests, { result: undefined });
+  const { rewinding, turn: running } = state;
+  if (!rewinding || (running && rewinding.turns.includes(running.number))) return;
+  if (rewinding.turns.length > 0) cutTurns(state, new Set(rewinding.turns.splice(0)));
+  if (jobsTakingBack(state).length > 0) return;
+  answer(state, rewinding.requests, { result: undefined });
   state.rewinding = undefined;
 }
 
-/** Whole or not at all. A refusal is the outcome of `changeId`, since the message's id may be that of the kept turn. */
-export function receiveReplacement(state: State, given: Signals['replace'], randomId: string): void {
-  const { turnId, changeId, claim, parcel, message } = given;
-  const id = given.messageId || randomId;
-  const content = contentOf(state, given);
-  if (!mayRecord(state, id, claim) || !mayRecord(state, changeId, claim)) return;
-  if (state.seenIds.includes(changeId) || isIdTaken(state, changeId)) return;
-  const request = { turnId, rewindId: changeId, claim };
-  const isEdit = parcel !== undefined || message !== undefined;
-  const problem =
-    checkRewind(state, request) ??
-    (isEdit ? (checkContent(given, content) ?? checkRoom(state, content as Content)) : undefined);
-  const sent =
-    problem ?? (isEdit ? [{ id, content: storeMessage(state, content as Content) }] : sentAgain(state, turnId, id));
-  if (!Array.isArray(sent)) {
-    for (const refused of new Set([changeId, id]))
-      if (!isIdTaken(state, refused)) refuse(state, refused, sent as Problem);
-    return;
-  }
-  // A message that has this id already, and would keep it, is this one sent twice.
-  if (id !== turnId && isIdTaken(state, id)) return;
-  rewind(state, request, []);
-  for (const each of sent) if (!isIdTaken(state, each.id)) enqueue(state, { ...each, origin: 'user' });
+function cutTurns(state: State, turns: Set<number | undefined>): void {
+  const { slots } = state.transcript;
+  for (const call of state.calls.filter(({ turn }) => turns.has(turn))) withdrawCall(state, call, WITHDRAWN);
+  const ids = dropQueued(state, ({ madeIn }) => turns.has(madeIn));
+  if (ids.length > 0) record(state, { type: 'rewind', ids });
+  const cut = slots.findIndex(({ turn }) => turns.has(turn));
+  if (cut >= 0) rewrite(state, slots.slice(0, cut));
+  state.lastTurnId = entriesOf(state, 'turn').findLast(({ dropped }) => !dropped)?.id;
+  state.exchange = undefined;
+
+  // The transcript no longer has the hand-off, so the conversation returns to the agent that made it.
+  const agent = entriesOf(state, 'hand_off').find(({ turn }) => turns.has(turn))?.from;
+  if (agent === undefined) return;
+  for (const job of jobsTakingBack(state)) cancel(state, job);
+  upgrade(state, { for: 'rewind' }, { agent });
 }
 
-/** The user's messages of a turn, as they were. An outcome needs no sending, since a rewind queues it again. */
-function sentAgain(state: State, turnId: string, id: string): Sent[] | ViewProblem {
-  const turn = state.queue.some((queued) => queued.id === turnId) ? undefined : turnOfMessage(state, turnId);
-  const messages = turn
-    ? messagesOf(state, new Set([turn.turn]))
-    : entriesOf(state, 'message')
-        .filter((each) => each.id === turnId)
-        .slice(-1);
-  if (!messages.every(({ content }) => content !== undefined && isKept(state, content)))
-    return { code: 'forgotten', message: "That turn's message is no longer kept, so it cannot be sent again." };
-  return messages
-    .filter(({ origin }) => origin === 'user')
-    .map((each) =>
-      each.id === turnId
-        ? { id, content: each.content as Ref }
-        : { id: each.id, content: each.content as Ref, steer: true },
-    );
+function jobsTakingBack(state: State): Job[] {
+  return jobsOf(state, 'repin').filter(({ purpose }) => purpose.for === 'rewind');
 }

@@ -4,20 +4,25 @@ import type { Signals } from '../../../protocol/internal/signals';
 import { MAX_HISTORY_BYTES } from '../../../protocol/limits';
 import { isRecord } from '../../../protocol/messages';
 import type { Page } from '../../../protocol/pages';
-import { admitResult, callOf } from '../calls/calls';
+import { addAnswer } from '../calls/answer-queue';
+import { endWait } from '../calls/end-wait';
+import { callOf, waitOf } from '../calls/find';
+import { admitResult } from '../calls/results';
 import { onListed } from '../calls/verdicts';
-import { addAnswer, beginWait, endWait, waitOf } from '../calls/waits';
+import { beginWait } from '../calls/waits';
+import type { Event } from '../state/effects';
 import { jobsOf, signal } from '../state/jobs';
 import { afterClose } from '../state/life-cycle';
 import { record } from '../state/log';
-import type { Call, Event, Job } from '../state/parts';
+import type { Call, Job } from '../state/parts';
 import { parentOf, type State } from '../state/state';
 import { addPage, take, uploadOf } from '../state/uploads';
 import { resume } from '../turn/blocked';
 import { storeAnswer } from './answers';
 import { receiveMessage } from './messages';
-import { receiveReplacement } from './rewind';
-import { receiveStop, remember } from './stop';
+import { receiveReplacement } from './replace';
+import { receiveStop } from './stop';
+import { withdrawUpdate } from './updates';
 
 export const SIGNAL_DESCRIPTIONS: Record<keyof Signals, string> = {
   send: 'Send a message: { "message": "...", "messageId"?: "...", "steer"?: true }',
@@ -56,7 +61,7 @@ export function receiveSignal(state: State, event: Extract<Event, { type: 'signa
     case 'reject':
       return storeAnswer(state, name, payload);
     case 'withdraw':
-      return remember(state, payload.id);
+      return withdrawUpdate(state, payload.id);
     case 'page':
       return receivePage(state, payload, event.historyBytes);
     case 'progress':

@@ -2,7 +2,10 @@
 import type { Claim } from '../../../protocol/internal/claim';
 import { MAX_ID_LENGTH } from '../../../protocol/limits';
 import { FIRST_TURN, type Stop } from '../../../protocol/public';
-import { callOf, withdrawCall, WITHDRAWN } from '../calls/calls';
+import { callOf } from '../calls/find';
+import { WITHDRAWN } from '../calls/results';
+import { withdrawCall } from '../calls/stopping';
+import type { Turn } from '../state/parts';
 import type { State } from '../state/state';
 import { endQueued, STOPPED } from '../turn/turns';
 import { checkClaim } from './messages';
@@ -26,13 +29,20 @@ export function remember({ seenIds }: State, id: unknown): void {
   if (seenIds.push(id) > KEPT_IDS) seenIds.shift();
 }
 
-function isCurrent({ opening, start, turn, queue }: State, id: string): boolean {
-  if (opening && start.oneTurn) return id === FIRST_TURN;
-  return turn ? turn.messageIds.includes(id) : queue[0]?.id === id;
+/** A turn that a rewind has dropped is only winding down, and its ids may be other messages' by now. */
+function runningTurn({ turn, rewinding }: State): Turn | undefined {
+  return turn && rewinding?.turns.includes(turn.number) ? undefined : turn;
+}
+
+function isCurrent(state: State, id: string): boolean {
+  if (state.opening && state.start.oneTurn) return id === FIRST_TURN;
+  return runningTurn(state)?.messageIds.includes(id) ?? state.queue[0]?.id === id;
 }
 
 /** Stops the running turn or, if none has begun, the one that is about to. */
-export function stopTurn({ opening, start, turn, queue }: State): void {
+export function stopTurn(state: State): void {
+  const { opening, start, queue } = state;
+  const turn = runningTurn(state);
   if (opening && start.oneTurn) opening.stopped = true;
   else if (turn) turn.ending ??= STOPPED;
   else if (queue[0]) queue[0].stopped = true;

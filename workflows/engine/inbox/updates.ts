@@ -2,13 +2,15 @@
 import { checkUpgrade } from '../../../protocol/input-checks';
 import { ADVANCE_UPDATE } from '../../../protocol/internal/waits';
 import { UPDATES } from '../../../protocol/public';
-import { subjectOf } from '../calls/waits';
+import { withdrawAnswers } from '../calls/answer-queue';
+import { subjectOf } from '../calls/find';
+import type { Event, Refusal } from '../state/effects';
 import { answer } from '../state/jobs';
-import type { Event, Refusal } from '../state/parts';
 import type { State } from '../state/state';
 import { checkAnswer, submitAnswer, type AnswerType } from './answers';
 import { checkRewind, rewind } from './rewind';
-import { upgrade } from './upgrade';
+import { remember } from './stop';
+import { upgrade, withdrawUpgrades } from './upgrade';
 
 type Update = Omit<Extract<Event, { type: 'update' }>, 'type'>;
 
@@ -18,6 +20,7 @@ interface Handler {
   run(state: State, payload: never, request: string): void;
 }
 
+const GIVEN_UP: Refusal = { code: 'timeout', message: 'Its sender has withdrawn it.' };
 const LONGEST_ADVANCE_MS = 100 * 366 * 24 * 3600_000;
 
 function answering(type: AnswerType, description: string): Handler {
@@ -59,8 +62,7 @@ export const UPDATE_HANDLERS: Record<string, Handler> = {
 
 /** It changes nothing, so a driver may ask before it lets the update into the history. */
 export function checkUpdate(state: State, { request, name, payload }: Update): Refusal | undefined {
-  if (state.seenIds.includes(request.split('/')[0] as string))
-    return { code: 'timeout', message: 'Its sender has withdrawn it.' };
+  if (state.seenIds.includes(senderIdOf(request))) return GIVEN_UP;
   if (state.lifeCycle.phase === 'closed') return { code: 'closed', message: 'The conversation has ended.' };
   return (UPDATE_HANDLERS[name] as Handler).check(state, payload as never);
 }
@@ -69,6 +71,19 @@ export function receiveUpdate(state: State, update: Update): void {
   const refusal = checkUpdate(state, update);
   if (refusal) answer(state, [update.request], { refusal });
   else (UPDATE_HANDLERS[update.name] as Handler).run(state, update.payload as never, update.request);
+}
+
+/** An update that has not taken effect by now never will, whether it is still to come or is being checked. */
+export function withdrawUpdate(state: State, id: unknown): void {
+  const isWithdrawn = (request: string): boolean => senderIdOf(request) === id;
+  remember(state, id);
+  withdrawAnswers(state, isWithdrawn, GIVEN_UP);
+  withdrawUpgrades(state, isWithdrawn, GIVEN_UP);
+}
+
+/** Each try of an update has an id of its own, which begins with this and a slash. */
+function senderIdOf(request: string): string {
+  return request.split('/')[0] as string;
 }
 
 function checkAdvance({ pin }: State, ms: number): Refusal | undefined {

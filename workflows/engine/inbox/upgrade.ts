@@ -4,15 +4,17 @@ import type { Claim } from '../../../protocol/internal/claim';
 import { MAX_HAND_OFFS } from '../../../protocol/limits';
 import type { Upgrade } from '../../../protocol/public';
 import { errorResult, failed } from '../../../protocol/results';
-import { callOf, finishCall } from '../calls/calls';
+import { callOf } from '../calls/find';
+import { finishCall } from '../calls/results';
 import { mismatchOf } from '../state/claims';
-import { answer, note, startActivity } from '../state/jobs';
+import type { JobEnd, Refusal } from '../state/effects';
+import { answer, cancel, jobsOf, note, startActivity } from '../state/jobs';
 import { record } from '../state/log';
-import type { Call, Job, JobEnd, PinPurpose, Turn } from '../state/parts';
+import type { Call, Job, PinPurpose, Turn } from '../state/parts';
 import { definitionOf, type Change, type State } from '../state/state';
 import { unpack } from '../state/uploads';
+import { adoptUpgrade } from '../turn/adopt';
 import { resume } from '../turn/blocked';
-import { adopt } from '../turn/pinning';
 
 type Loaded = Change | Blocked | Failed;
 
@@ -48,9 +50,9 @@ export function onRepinned(state: State, { purpose, changes, base }: Job<'repin'
   const loaded: Loaded = given.type === 'pinned' && !isSame(claim, state.start) ? { ...given, claim } : given;
   if (purpose.for === 'handOff') {
     const call = callOf(state, purpose.key) as Call;
-    return finishCall(state, call, completeHandOff(state, call, claim.agent, loaded));
+    return finishCall(state, call, completeHandOff(state, call, claim.agent, loaded), { isNotice: true });
   }
-  if (purpose.for === 'upgrade') return answer(state, [purpose.request], outcomeOf(state, loaded));
+  if (purpose.for === 'upgrade') return answer(state, [purpose.request], outcomeOf(state, changes, loaded));
   if (loaded.type === 'pinned') take(state, loaded);
   else
     note(state, 'warn', 'After a rewind, the earlier agent could not take the conversation back', {
@@ -58,20 +60,23 @@ export function onRepinned(state: State, { purpose, changes, base }: Job<'repin'
     });
 }
 
-function outcomeOf(state: State, loaded: Loaded): Parameters<typeof answer>[2] {
+function outcomeOf(state: State, { agent, context }: Upgrade, loaded: Loaded): Parameters<typeof answer>[2] {
   const { definition, sealed } = state.pin;
   if (loaded.type === 'failed') return { refusal: { ...loaded.problem, sealed } };
   if (loaded.type === 'blocked') return { refusal: { code: 'blocked', message: loaded.reason, sealed } };
   const changed = JSON.stringify(loaded.definition) !== JSON.stringify(definition) || loaded.claim !== undefined;
   take(state, loaded);
-  return { result: { changed } };
+  // A client that asks for another agent or context can tell by `agent` that it was understood.
+  return {
+    result: agent === undefined && context === undefined ? { changed } : { changed, agent: latestClaim(state).agent },
+  };
 }
 
 /** A running turn adopts it at its next step. */
 function take(state: State, change: Change): void {
-  if (!state.turn) return adopt(state, change);
   state.pin.upgrade = change;
-  resume(state);
+  if (state.turn) resume(state);
+  else adoptUpgrade(state);
 }
 
 /** A call that passes the conversation to another agent. */
@@ -103,4 +108,12 @@ function completeHandOff(state: State, { turn, step }: Call, to: string, loaded:
     type: 'result',
     content: `The conversation was handed to "${to}". You are that agent now: go on from here.`,
   };
+}
+
+export function withdrawUpgrades(state: State, isWithdrawn: (request: string) => boolean, refusal: Refusal): void {
+  for (const job of jobsOf(state, 'repin')) {
+    if (job.purpose.for !== 'upgrade' || !isWithdrawn(job.purpose.request)) continue;
+    cancel(state, job);
+    answer(state, [job.purpose.request], { refusal });
+  }
 }

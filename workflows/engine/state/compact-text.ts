@@ -1,7 +1,6 @@
 // A worker keeps hundreds of workflows in memory, and V8 can make a string cost several times its size. A part cut from
 // a string keeps all of that string alive. And one character beyond Latin-1, such as a curly quote beside an image,
 // makes every character of the string take two bytes.
-
 const PIECE_CHARS = 16_384;
 
 /** A copy that shares no memory with `text`. V8's JSON parser uses one byte for each character if it can. */

@@ -1,7 +1,8 @@
 // How the engine starts and stops work, and waits for a time.
 import type { Activities } from '../../../protocol/internal/activities';
 import type { Signal } from '../../../protocol/internal/signals';
-import type { Activity, Child, Job, Purpose, Refusal } from './parts';
+import type { Activity, Child, Refusal } from './effects';
+import type { Job, Purpose } from './parts';
 import { remove, type State } from './state';
 
 type Begun = Purpose & Pick<Job, 'held'>;

@@ -74,3 +74,9 @@ export function expand(state: State, { content, value, ...entry }: Logged): Entr
     ...(value !== undefined && isKept(state, value) && { value: read<unknown>(state, value) }),
   };
 }
+
+/** Whether the message is the outcome of a call in the background. */
+export function isOutcome(state: State, id: string): boolean {
+  const latest = latestAbout(state, id);
+  return latest?.type === 'message' && latest.origin !== 'user';
+}

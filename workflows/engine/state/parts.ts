@@ -1,6 +1,5 @@
 // The parts of the state that come and go.
 import type {
-  Activities,
   Call as CallInput,
   Finished,
   Reply,
@@ -10,12 +9,10 @@ import type {
 import type { Claim } from '../../../protocol/internal/claim';
 import type { Limits, PinnedTool } from '../../../protocol/internal/definition';
 import type { Delegation } from '../../../protocol/internal/input';
-import type { Signal } from '../../../protocol/internal/signals';
 import type { Answer, Settlement, WaitRequest } from '../../../protocol/internal/waits';
 import type { Placed } from '../../../protocol/log';
 import type { Message } from '../../../protocol/messages';
-import type { AgentErrorCode } from '../../../protocol/agent-error';
-import type { EndedTurn, Memo, Problem, TurnFailure, TurnResult, Upgrade } from '../../../protocol/public';
+import type { EndedTurn, Problem, TurnResult, Upgrade } from '../../../protocol/public';
 import type { Usage } from '../../../protocol/usage';
 import type { CompactText } from './compact-text';
 
@@ -39,6 +36,8 @@ export type Logged = Placed & { content?: Ref; value?: number };
 export interface Item {
   role: Message['role'];
   content: Ref;
+  /** The message as it was written, if that imitates a notice and so differs from `content`. */
+  written?: Ref;
   /** Set on what a user sent. */
   messageId?: string;
   /** The number of its turn. Results and notices have none. */
@@ -69,7 +68,7 @@ export interface Queued {
   id: string;
   /** The position of its entry in the log. */
   message: number;
-  /** As Claude will get it. */
+  /** An outcome's begins with a notice. */
   content: Ref;
   bytes: number;
   origin: EndedTurn['origin'];
@@ -137,6 +136,8 @@ export interface Turn {
   maxTokens?: number;
   /** The API has said that the transcript is too long. */
   mustCompact?: boolean;
+  /** The transcript has been compacted since the last request. */
+  hasCompacted?: true;
   /** Claude gave no summary, so this turn asks for another only if it cannot go on without one. */
   compactionPostponed?: true;
   /** The token that resumes a paused reply. It is valid only for this revision of the transcript. */
@@ -184,6 +185,8 @@ export interface Call {
   task?: WaitOutcome | Extract<ToolOutcome, { type: 'delegate' }>;
   /** Its wait or its sub-agent has ended like this. */
   finished?: Finished;
+  /** Its wait has expired, so its result is a notice. */
+  hasExpired?: true;
   /** What its sub-agent used. */
   usage?: Usage;
   /** A stop would now leave its effect unknown. */
@@ -203,8 +206,8 @@ export interface Wait {
   step: number;
   /** The sub-agent that passed it up, and gets its verdict. */
   from?: string;
-  /** The answers that are still to be checked, in order, each with the updates that wait to hear of it. */
-  answers: { answer: Answer; requests: string[] }[];
+  /** The answers that are still to be checked, in order, each with the updates that wait to hear of it. A signal brought one that `isStored`. */
+  answers: { answer: Answer; requests: string[]; isStored?: true }[];
   /** `onApprovalRequest` has had it. */
   isAnnounced?: true;
 }
@@ -215,9 +218,6 @@ export interface Settled {
   verdict: Settlement['verdict'];
   digest?: string;
 }
-
-/** A signal for another workflow. Those for one workflow go in order. */
-export type Outgoing = Signal & { to: string };
 
 /** Who asked for a definition, and so gets the outcome. */
 export type PinPurpose = { for: 'upgrade'; request: string } | { for: 'handOff'; key: string } | { for: 'rewind' };
@@ -256,68 +256,3 @@ export type Job<Type extends Purpose['type'] = Purpose['type']> = Extract<Purpos
   /** It was told to stop, and is waited for until this time, since it may have something to report. */
   stoppedUntil?: number;
 };
-
-export interface Activity<Name extends keyof Activities = keyof Activities> {
-  name: Name;
-  input: Parameters<Activities[Name]>[0];
-  summary: string;
-  heartbeatTimeoutMs?: number;
-  maximumAttempts?: number;
-  local?: true;
-  /** It still returns something after it is cancelled. */
-  outlivesCancel?: true;
-}
-
-export interface Child {
-  workflowType: string;
-  workflowId: string;
-  taskQueue?: string;
-  args: unknown[];
-  summary: string;
-  memo?: Memo;
-  /** It goes on when this workflow ends, and its job is done as soon as it has started. */
-  isDetached?: true;
-}
-
-export interface Refusal {
-  code: AgentErrorCode;
-  message: string;
-  /** The message may quote a user's data. */
-  sealed?: boolean;
-}
-
-export type Completion =
-  { value: TurnResult | { usage: Usage } } | { failure: TurnFailure; sealed: boolean } | { cancelled: true };
-
-/** What the engine asks of its driver. */
-export type Effect =
-  | ({ type: 'activity'; job: number } & Activity)
-  | ({ type: 'child'; job: number } & Child)
-  | ({ type: 'signal'; job: number } & Outgoing)
-  | { type: 'cancel'; job: number }
-  | ({ type: 'answer'; request: string } & ({ result: unknown } | { refusal: Refusal }))
-  | { type: 'log'; level: 'info' | 'warn' | 'error'; message: string; fields: Record<string, unknown> }
-  | { type: 'rollOver' }
-  | ({ type: 'complete' } & Completion);
-
-/** Why a job failed. */
-export interface JobFailure {
-  /** For operators. It may quote anything. */
-  message: string;
-  /** What Claude may be told: a message that the failed workflow chose, or else only the kinds of error. */
-  disclosed: string;
-  /** Set if an agent's workflow failed. */
-  turn?: Pick<TurnFailure, 'message' | 'usage'>;
-}
-
-export type JobEnd<Value = unknown> = { value: Value } | { failure: JobFailure };
-
-/** What the driver tells the engine. */
-export type Event =
-  /** `id` is a random one, for a message that has none. */
-  | { type: 'signal'; signal: Signal; id: string; historyBytes: number }
-  | { type: 'update'; request: string; name: string; payload: unknown }
-  | { type: 'started'; job: number }
-  | ({ type: 'ended'; job: number } & JobEnd)
-  | { type: 'cancelled' }
-  | { type: 'grown' };

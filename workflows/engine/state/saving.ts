@@ -18,7 +18,7 @@ export function save({ texts, ...state }: State): string[] {
   const head: Head = {
     version: STATE_VERSION,
     state,
-    texts: all.map(([id, { json: _, ...known }]) => [Number(id), known]),
+    texts: all.map(([id, text]) => [Number(id), { ...text, json: undefined }]),
   };
   return [JSON.stringify(head), ...all.map(([, { json }]) => fromCompact(json))];
 }

@@ -1,12 +1,13 @@
 // Everything that a conversation knows, as plain JSON. A rollover saves it whole, so no field can be forgotten.
+import type { Pinned, TurnReport } from '../../../protocol/internal/activities';
 import type { Claim } from '../../../protocol/internal/claim';
 import type { Definition } from '../../../protocol/internal/definition';
-import type { Pinned, TurnReport } from '../../../protocol/internal/activities';
 import type { Delegation } from '../../../protocol/internal/input';
 import type { Decision, EndedTurn, Ownership } from '../../../protocol/public';
 import type { Prices, Usage } from '../../../protocol/usage';
-import type { Call, Effect, Job, Logged, Outgoing, Queued, Settled, Slot, Text, Turn, Upload, Wait } from './parts';
+import type { Effect, Outgoing } from './effects';
 import type { LifeCycle } from './life-cycle';
+import type { Call, Job, Logged, Queued, Settled, Slot, Text, Turn, Upload, Wait } from './parts';
 
 export interface Start extends Ownership {
   agent: string;
@@ -113,8 +114,8 @@ export interface State {
   unpromptedTurns: number;
   /** The start of the latest message, and of Claude's answer to it. The Temporal UI shows them. */
   exchange?: { user: string; claude: string };
-  /** A rewind of the turns `from` to `to`, which waits for the running one to end. */
-  rewinding?: { from: number; to: number; requests: string[]; agent?: string; isCut?: true };
+  /** The dropped turns that have yet to leave the transcript, and the updates that wait for that. */
+  rewinding?: { turns: number[]; requests: string[] };
 
   /** The running step's calls that have no result yet, and those in the background. */
   calls: Call[];

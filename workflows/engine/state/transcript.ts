@@ -1,8 +1,9 @@
 // The messages that Claude is sent. They refer to the log's texts, so a change here erases nothing there.
+import { markImitations } from '../../../protocol/imitations';
 import type { AskRequest } from '../../../protocol/internal/activities';
 import { jsonBytes } from '../../../protocol/limits';
 import { blocksOf, isResult, type Content, type Message } from '../../../protocol/messages';
-import type { Item, Slot } from './parts';
+import type { Item, Ref, Slot } from './parts';
 import type { State } from './state';
 import { bytesOf, jsonOf, read, store, textsOf } from './texts';
 
@@ -11,12 +12,20 @@ export const MAX_ADDED_BYTES = 4096;
 
 export function append(
   state: State,
-  { role, content, messageId, turn, fresh, checked, inherited, hasNote }: Item,
+  { role, content, written, messageId, turn, fresh, checked, inherited, hasNote }: Item,
 ): void {
   const { transcript } = state;
   const texts = textsOf(state, content);
   const slot: Slot = {
-    ...{ role, content, messageId, turn, fresh, checked, inherited, hasNote },
+    role,
+    content,
+    written,
+    messageId,
+    turn,
+    fresh,
+    checked,
+    inherited,
+    hasNote,
     bytes: `{"role":"${role}","content":}`.length + bytesOf(state, content),
     tokens: texts.reduce((sum, { tokens }) => sum + tokens, 0),
     since: transcript.revision,
@@ -30,8 +39,20 @@ export function append(
 }
 
 /** Something that the library tells Claude, in the user's role. */
-export function appendNotice(state: State, text: Content): void {
-  append(state, { role: 'user', content: store(state, text), fresh: true });
+export function noticeOf(state: State, text: string): Item {
+  return { role: 'user', content: store(state, markImitations(text, { isNotice: true })) };
+}
+
+export function appendNotice(state: State, text: string): void {
+  append(state, { ...noticeOf(state, text), fresh: true });
+}
+
+/** For text that is not the library's own. `stored` has `given`. */
+export function forClaude(state: State, given: Content, stored: Ref): Pick<Item, 'content' | 'written'> {
+  const marked = markImitations(given);
+  return marked === given
+    ? { content: stored, written: undefined }
+    : { content: store(state, marked), written: stored };
 }
 
 /**

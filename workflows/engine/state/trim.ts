@@ -28,7 +28,8 @@ function refsOf({ content, value }: Logged): number[] {
 function eraseTexts(state: State): void {
   const { log, transcript, queue, turn, texts } = state;
   const inUse: Ref[] = [
-    ...[...transcript.slots, ...queue].map(({ content }) => content),
+    ...transcript.slots.flatMap(({ content, written = [] }) => [content, written]),
+    ...queue.map(({ content }) => content),
     ...(turn?.results ?? []).map((result) => result?.block ?? []),
     turn?.answer?.content ?? [],
   ];
@@ -76,12 +77,14 @@ function eraseEntries(state: State): void {
   const isBare = (entry: Logged): boolean =>
     entry.type === 'turn' ? !withText.has(entry.turn) : turnOf(entry) === undefined && !queued.has(entry.seq);
   const gone = new Set(log.entries.filter(isBare).slice(0, -KEPT_ENDINGS));
-  const goneTurns = new Set([...gone].flatMap(({ turn }) => turn ?? []));
+  // A call in the background can add entries to a turn that has gone.
+  const keptTurns = new Set(entriesOf(state, 'turn').flatMap((entry) => (gone.has(entry) ? [] : entry.turn)));
 
   const forgotten = new Set(log.forgotten);
   log.entries = log.entries.filter((entry) => {
     if (entry.type === 'turn' && withLoss.has(entry.turn)) entry.compacted = true;
-    const isGone = gone.has(entry) || goneTurns.has(turnOf(entry) ?? 0);
+    const turn = turnOf(entry);
+    const isGone = turn === undefined ? gone.has(entry) : !keptTurns.has(turn);
     if (isGone && (entry.type === 'message' || entry.type === 'refused') && !entry.freed) forgotten.add(entry.id);
     return !isGone && !('step' in entry && lostSteps.has(`${entry.turn} ${entry.step}`));
   });

@@ -1,6 +1,7 @@
 // Joins signalled pages into values.
 import { ACTIVITY_KEY_PREFIX, type Page, type Parcel } from '../../../protocol/pages';
-import type { JobEnd, Upload } from './parts';
+import type { JobEnd } from './effects';
+import type { Upload } from './parts';
 import { remove, type State } from './state';
 
 /** An upload that has had no page for this long has lost its sender. */

@@ -1,8 +1,9 @@
 // `onCompact`. It gets the messages that are about to leave the transcript. If it fails, they stay.
 import type { Failed } from '../../../protocol/internal/activities';
 import { failed } from '../../../protocol/results';
+import type { JobFailure } from '../state/effects';
 import { startActivity } from '../state/jobs';
-import type { JobFailure, Purpose } from '../state/parts';
+import type { Purpose } from '../state/parts';
 import { definitionOf, type State } from '../state/state';
 import { hasHook } from './step';
 

@@ -1,20 +1,12 @@
 // One request to Claude. Its input refers to the transcript instead of holding it, so the history grows linearly.
-import type { AskRequest, Batched, NoReply, Pinned, Reply } from '../../../protocol/internal/activities';
-import { replyText, type ReplyText } from '../../../protocol/messages';
+import type { AskRequest } from '../../../protocol/internal/activities';
 import { startActivity } from '../state/jobs';
 import { recordInStep } from '../state/log';
-import type { Job, JobEnd, Turn } from '../state/parts';
-import { charge } from '../state/spending';
-import { parentOf, type State } from '../state/state';
+import type { Turn } from '../state/parts';
+import { definitionOf, parentOf, type State } from '../state/state';
 import { sinceMark, tokensOf } from '../state/transcript';
-import { unpack } from '../state/uploads';
-import { noteBatch, onBatchRead, timeLeftForBatch } from './batch';
-import { onNoReply } from './no-reply';
-import { adopt, onNoDefinition } from './pinning';
 import { repairFacts } from './repair';
-import { keepUnfinished, onReply } from './replies';
-import { claudeRequestOf, turnOf } from './step';
-import { failTurn } from './turns';
+import { claudeRequestOf } from './step';
 
 const RESUME_KEY = 'resume';
 
@@ -28,7 +20,7 @@ export function sendRequest(state: State, turn: Turn, more: Partial<AskRequest>)
   const step = turn.steps + 1;
   const common = claudeRequestOf(state, turn);
   const again = turn.askedStep >= step || undefined;
-  turn.askedStep = step;
+  Object.assign(turn, { askedStep: step, hasCompacted: undefined });
   const input: AskRequest = {
     ...common,
     turnId: turn.id,
@@ -68,6 +60,9 @@ export function recordRequest(state: State, turn: Turn, { again, batched }: { ag
   const resumed = resumeTokenOf(state, turn) === undefined ? undefined : true;
   const place = { length: transcript.slots.length, revision: transcript.revision, definition: pin.generation };
   const facts = { ...place, maxTokens: turn.maxTokens, container, batched, resumed } as const;
+  // A turn can be blocked for days. Only its first and its latest try are worth an entry.
+  const last = state.log.entries.at(-1);
+  if (again && last?.type === 'request' && last.again) state.log.entries.pop();
   return recordInStep(state, turn, { type: 'request', model: claudeRequestOf(state, turn).model, again, facts });
 }
 
@@ -75,32 +70,7 @@ function resumeTokenOf({ transcript }: State, { resumption }: Turn): string | un
   return resumption?.revision === transcript.revision ? resumption.token : undefined;
 }
 
-/** Whatever the request may have cost is counted, however it ended. */
-export function onAsked(state: State, job: Job<'ask'>, ended: JobEnd): void {
-  const turn = turnOf(state);
-  const pinned = 'value' in ended && (ended.value as { pinned?: Pinned }).pinned;
-  if (pinned) adopt(state, pinned);
-  const end = unpack<Reply | NoReply | Batched | Pinned>(state, ended);
-  if ('failure' in end) return failTurn(turn, end.failure);
-  const outcome = end.value;
-  if (outcome.type === 'pinned') return adopt(state, outcome);
-  // Noted even after a stop, so that the batch is cancelled too.
-  if (outcome.type === 'batched') return noteBatch(state, turn, outcome);
-
-  if ('usage' in outcome && outcome.usage) charge(state, outcome.usage);
-  if (job.batch === 'read' && turn.batch && onBatchRead(state, turn, turn.batch, outcome)) return;
-  if (turn.ending) return keepUnfinished(state, turn, shownOf(outcome));
-  if (outcome.type === 'reply') return onReply(state, turn, outcome);
-  if (!state.pin.definition && (outcome.type === 'blocked' || outcome.type === 'failed'))
-    return onNoDefinition(state, turn, outcome);
-  onNoReply(state, turn, outcome);
-}
-
-/** A user may have read some of the reply before they stopped it. */
-function shownOf(outcome: Reply | NoReply): ReplyText | undefined {
-  return outcome.type === 'reply'
-    ? replyText(outcome.content)
-    : outcome.type === 'interrupted'
-      ? outcome.shown
-      : undefined;
+/** `within` counts from the step's first batch, so trying the step again does not start it afresh. */
+export function timeLeftForBatch(state: State, { batchingSince = state.now }: Turn): number {
+  return (definitionOf(state).batch?.withinMs ?? Infinity) - (state.now - batchingSince);
 }

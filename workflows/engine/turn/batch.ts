@@ -2,11 +2,12 @@
 import type { Batched, BatchProgress, NoReply, Reply } from '../../../protocol/internal/activities';
 import { waitBeforeCheck } from '../../../protocol/limits';
 import { countTokens } from '../../../protocol/usage';
+import type { JobEnd } from '../state/effects';
 import { note, startActivity, waitsUntil } from '../state/jobs';
-import type { Batch, Job, JobEnd, Turn } from '../state/parts';
+import type { Batch, Job, Turn } from '../state/parts';
 import { charge } from '../state/spending';
 import { definitionOf, type State } from '../state/state';
-import { sendRequest } from './ask';
+import { sendRequest, timeLeftForBatch } from './ask';
 import { block } from './blocked';
 import { claudeRequestOf, turnOf } from './step';
 
@@ -14,11 +15,6 @@ import { claudeRequestOf, turnOf } from './step';
 const GIVE_UP_MS = 25 * 3600_000;
 /** A cancelled batch takes a while to end, and only then says whether it was billed. */
 const WAITS_FOR_CANCEL_MS = [1000, 2000];
-
-/** `within` counts from the step's first batch, so trying the step again does not start it afresh. */
-export function timeLeftForBatch(state: State, { batchingSince = state.now }: Turn): number {
-  return (definitionOf(state).batch?.withinMs ?? Infinity) - (state.now - batchingSince);
-}
 
 export function noteBatch(state: State, turn: Turn, { id, estimate }: Batched): void {
   turn.blocked = undefined;

@@ -27,6 +27,8 @@ export function block(state: State, turn: Turn, { reason, limitMs }: Omit<Blocke
 /** Has a blocked turn, and its blocked sub-agents, try again now. They stay blocked if that fails too. */
 export function resume(state: State): void {
   if (state.turn?.blocked) state.turn.blocked.resumed = true;
+  // A parent that resumes a sub-agent forgets its block, so the next report must go even if it is the same.
+  state.reportedBlock &&= '';
   for (const job of jobsOf(state, 'subAgent').filter(({ blocked }) => blocked)) {
     job.blocked = undefined;
     signal(state, job.childId, { name: 'resume', payload: undefined });

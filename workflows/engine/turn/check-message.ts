@@ -4,15 +4,16 @@ import type { Content } from '../../../protocol/messages';
 import { DECLINED_NOTICE } from '../../../protocol/notices';
 import { MAX_INLINE_BYTES } from '../../../protocol/pages';
 import { failed } from '../../../protocol/results';
+import type { JobEnd } from '../state/effects';
 import { startActivity } from '../state/jobs';
 import { latestAbout, record, refuse } from '../state/log';
-import type { Item, Job, JobEnd, Ref, Slot, Turn } from '../state/parts';
+import type { Item, Job, Ref, Slot, Turn } from '../state/parts';
 import { definitionOf, type State } from '../state/state';
 import { read, store } from '../state/texts';
-import { rewrite } from '../state/transcript';
+import { forClaude, noticeOf, rewrite } from '../state/transcript';
 import { unpack } from '../state/uploads';
+import { showMessage } from './exchange';
 import { hasHook, turnOf } from './step';
-import { showMessage } from './turns';
 
 const MESSAGE_KEY = 'message';
 /** The activity makes the hook's own tries. These are for workers that lack the hook, or that it kills. */
@@ -65,6 +66,8 @@ export function checkMessage(state: State, turn: Turn): void {
 /** If the turn's own message is refused, the turn ends. A steering message that is refused fails alone. */
 export function onMessageChecked(state: State, { messageId }: Job<'checkMessage'>, ended: JobEnd): void {
   const turn = turnOf(state);
+  // A rewind may have stopped the turn, and given the id to another message.
+  if (turn.ending) return;
   const { slots } = state.transcript;
   const index = slots.findLastIndex((slot) => slot.messageId === messageId);
   const slot = slots[index] as Slot;
@@ -74,23 +77,25 @@ export function onMessageChecked(state: State, { messageId }: Job<'checkMessage'
       ? end.value
       : failed('hook_failed', `No worker ran onMessage to its end in ${MAX_ATTEMPTS} attempts.`);
   if (outcome.type === 'checked') return pass(state, turn, index, outcome);
-  if (messageId === turn.id) {
-    turn.ending ??= outcome.problem;
-    return;
-  }
   rewrite(
     state,
     slots.flatMap((each) => (each === slot ? standInFor(state, slot) : each)),
   );
-  if (turn.messageIds.includes(messageId)) refuse(state, messageId, outcome.problem);
+  if (messageId === turn.id) {
+    turn.ending = outcome.problem;
+    showMessage(state, '');
+  } else if (turn.messageIds.includes(messageId)) refuse(state, messageId, outcome.problem);
 }
 
 function pass(state: State, turn: Turn, index: number, { content, noted }: CheckedMessage): void {
   const { transcript } = state;
-  const slot = Object.assign(transcript.slots[index] as Slot, { checked: true, inherited: undefined });
+  const slot = transcript.slots[index] as Slot;
+  const wasHidden = isUnchecked(slot);
+  Object.assign(slot, { checked: true, inherited: undefined });
   if (content !== undefined) {
-    const changed = { ...slot, content: store(state, content), hasNote: noted };
-    replace(state, index, changed);
+    const changed = { ...slot, ...forClaude(state, content, store(state, content)), hasNote: noted };
+    if (wasHidden) replaceUnseen(state, index, changed);
+    else rewrite(state, transcript.slots.with(index, changed));
     // What the hook took out must not stay behind in the log.
     const entry = latestAbout(state, slot.messageId as string);
     if (entry) entry.content = withoutNote(changed);
@@ -104,34 +109,32 @@ function pass(state: State, turn: Turn, index: number, { content, noted }: Check
   showMessage(state, read<Content>(state, withoutNote(transcript.slots[index] as Slot)));
 }
 
-/** No request has held a fresh message, so what workers have cached, and what the API has counted, still hold. */
-function replace(state: State, index: number, changed: Slot): void {
+/** No request has held an unchecked message, so what workers have cached, and what the API has counted, still hold. */
+function replaceUnseen(state: State, index: number, changed: Slot): void {
   const { transcript } = state;
   const { mark, measured, revision, slots } = transcript;
   rewrite(state, slots.with(index, changed));
-  if (!changed.fresh || index < (mark?.length ?? 0)) return;
+  if (index < (mark?.length ?? 0)) return;
   Object.assign(transcript, { mark, measured, revision });
   for (const slot of transcript.slots) slot.since = Math.min(slot.since, revision);
 }
 
-function withoutNote({ content, hasNote }: Item): Ref {
+/** The user's own words. */
+function withoutNote({ content: sent, written: content = sent, hasNote }: Item): Ref {
   return hasNote && Array.isArray(content) ? content.slice(0, -1) : content;
 }
 
 /** A message that has replies behind it cannot simply go. */
 function standInFor(state: State, slot: Slot): Item[] {
-  return slot.fresh ? [] : [{ role: 'user', content: store(state, DECLINED_NOTICE), turn: slot.turn }];
+  return slot.fresh ? [] : [{ ...noticeOf(state, DECLINED_NOTICE), turn: slot.turn }];
 }
 
 /** For a turn that ends before the hook has passed its messages. */
 export function dropUncheckedMessages(state: State): void {
-  const { slots } = state.transcript;
-  if (hasUncheckedMessage(state)) {
-    rewrite(
-      state,
-      slots.flatMap((slot) => ((slot.inherited ?? isUnchecked(slot)) ? standInFor(state, slot) : slot)),
-    );
-    showMessage(state, '');
-  }
-  for (const slot of state.transcript.slots) if (slot.inherited) slot.inherited = undefined;
+  if (checkedLength(state) === undefined) return;
+  rewrite(
+    state,
+    state.transcript.slots.filter((slot) => !isUnchecked(slot)),
+  );
+  showMessage(state, '');
 }

@@ -4,19 +4,19 @@ import { MAX_TRANSCRIPT_BYTES, tooLarge } from '../../../protocol/limits';
 import { blocksOf, withoutCitations, type Block } from '../../../protocol/messages';
 import { SUMMARY_START } from '../../../protocol/notices';
 import { failed } from '../../../protocol/results';
+import type { JobEnd } from '../state/effects';
 import { note, startActivity } from '../state/jobs';
 import { recordInStep } from '../state/log';
-import type { Item, Job, JobEnd, Slot, Turn } from '../state/parts';
+import type { Item, Job, Slot, Turn } from '../state/parts';
 import { charge } from '../state/spending';
 import { definitionOf, type State } from '../state/state';
-import { read, store, storeBlock } from '../state/texts';
-import { noteSummarized, rewrite, tokensOf } from '../state/transcript';
+import { read, storeBlock } from '../state/texts';
+import { noteSummarized, noticeOf, rewrite, tokensOf } from '../state/transcript';
 import { unpack } from '../state/uploads';
 import { archive, archiveFailure } from './archive';
-import { canCompact, chooseCut, droppable, isOwnMessage, serverCut, shareOf } from './cut';
+import { canCompact, chooseCut, droppable, endOfSummary, isOwnMessage, serverCut, shareOf } from './cut';
 import { onNoReply } from './no-reply';
-import { claudeRequestOf, turnOf, windowOf } from './step';
-import { failTurn } from './turns';
+import { claudeRequestOf, failTurn, turnOf, windowOf } from './step';
 
 // Shares of the context window, or of the byte limit.
 const COMPACT_AT = 0.8;
@@ -30,6 +30,8 @@ function isNeeded({ transcript }: State, turn: Turn): boolean {
 }
 
 export function compactionIsDue(state: State, turn: Turn): boolean {
+  // A summary can be large enough to be worth dropping itself, so a request must come before the next one.
+  if (turn.hasCompacted) return false;
   if (serverCut(state) > 0 || isNeeded(state, turn)) return true;
   const { counted, added } = tokensOf(state);
   const isFull =
@@ -57,8 +59,7 @@ export function summarize(state: State, turn: Turn): void {
     );
 
   const soFar = begun?.revision === revision ? begun : { to: chooseCut(state, turn), offset: 0, text: '' };
-  // A message that has no reply yet can still be rewound or withdrawn, so it must not reach the summary.
-  const to = slots.slice(0, soFar.to).findLastIndex((slot) => !isOwnMessage(turn, slot)) + 1;
+  const to = endOfSummary(state, turn, soFar.to);
   startActivity(
     state,
     {
@@ -71,7 +72,10 @@ export function summarize(state: State, turn: Turn): void {
       name: 'claudeAgent.summarize',
       input: {
         ...claudeRequestOf(state, turn),
-        ...{ turnId: turn.id, revision, to, contextWindow: windowOf(state) },
+        turnId: turn.id,
+        revision,
+        to,
+        contextWindow: windowOf(state),
         part: { offset: soFar.offset, key: SUMMARY_SO_FAR_KEY },
         lastResort: (isNeeded(state, turn) && transcript.rejections > 0) || undefined,
       },
@@ -113,15 +117,10 @@ export function onArchived(state: State, { cut, summary, isOurs }: Job<'archive'
   if ('failure' in end) return onNoReply(state, turn, archiveFailure(end.failure));
   const { slots } = state.transcript;
   const own = isOurs ? slots.slice(0, cut).filter((slot) => isOwnMessage(turn, slot)) : [];
-  const start: Item[] = isOurs
-    ? [{ role: 'user', content: store(state, `${SUMMARY_START}\n\n<summary>\n${summary}\n</summary>`) }]
-    : [];
-  noteSummarized(
-    state,
-    slots.slice(0, cut).filter((slot) => !own.includes(slot)),
-  );
+  const start: Item[] = isOurs ? [noticeOf(state, `${SUMMARY_START}\n\n<summary>\n${summary}\n</summary>`)] : [];
+  noteSummarized(state, slots.slice(0, isOurs ? endOfSummary(state, turn, cut) : cut));
   rewrite(state, [...start, ...own, ...slots.slice(cut).map((slot) => uncited(state, slot))]);
-  turn.mustCompact = false;
+  Object.assign(turn, { mustCompact: false, hasCompacted: true });
   recordInStep(state, turn, { type: 'compaction', dropped: cut });
   note(state, 'info', 'Transcript compacted', { dropped: cut, kept: state.transcript.slots.length });
 }

@@ -2,10 +2,10 @@
 import { jsonBytes } from '../../../protocol/limits';
 import { cutText } from '../../../protocol/pages';
 import { FIRST_TURN, type Problem } from '../../../protocol/public';
-import { withdrawCall } from '../calls/calls';
+import { withdrawCall } from '../calls/stopping';
+import type { Completion } from '../state/effects';
 import { answer, jobsOf } from '../state/jobs';
 import { isCancelled } from '../state/life-cycle';
-import type { Completion } from '../state/parts';
 import type { State } from '../state/state';
 import { outcomeOfMessage } from '../views/turn';
 import { finishReports } from './reports';
@@ -29,7 +29,7 @@ export function isOver(state: State): boolean {
 export function complete(state: State): void {
   const { lifeCycle } = state;
   const problem = lifeCycle.phase === 'ending' ? lifeCycle.problem : undefined;
-  for (const call of [...state.calls]) withdrawCall(state, call, NO_OUTCOME);
+  for (const call of state.calls.slice()) withdrawCall(state, call, NO_OUTCOME);
   endQueued(state, problem ?? NEVER_READ, () => true);
   finishReports(state);
   if (state.reports.length > 0) return;
@@ -37,8 +37,8 @@ export function complete(state: State): void {
   const upgrades = jobsOf(state, 'repin').flatMap(({ purpose }) =>
     purpose.for === 'upgrade' ? [purpose.request] : [],
   );
-  const refusal = { code: 'closed', message: 'The conversation has ended.' } as const;
-  answer(state, [...upgrades, ...(state.rewinding?.requests ?? [])], { refusal });
+  answer(state, upgrades, { refusal: { code: 'closed', message: 'The conversation has ended.' } });
+  answer(state, state.rewinding?.requests ?? [], { result: undefined });
   state.effects.push({ type: 'complete', ...completionOf(state, problem) });
   state.lifeCycle = { phase: 'closed' };
 }

@@ -54,3 +54,8 @@ export function chooseCut(state: State, turn: Turn): number {
 export function serverCut({ transcript }: State): number {
   return transcript.slots.findLastIndex(({ summarizes, attached }) => summarizes && !attached);
 }
+
+/** A message that has no reply yet can still be rewound or withdrawn, so it must not reach the summary. */
+export function endOfSummary({ transcript }: State, turn: Turn, cut: number): number {
+  return transcript.slots.slice(0, cut).findLastIndex((slot) => !isOwnMessage(turn, slot)) + 1;
+}

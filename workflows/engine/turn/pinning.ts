@@ -2,23 +2,22 @@
 // the prompt cache, so it happens only on an upgrade.
 import type { Blocked, Failed, Pinned } from '../../../protocol/internal/activities';
 import type { Definition } from '../../../protocol/internal/definition';
-import { withFormerClaim } from '../state/claims';
+import type { JobEnd } from '../state/effects';
 import { startActivity } from '../state/jobs';
 import { afterFailure } from '../state/life-cycle';
-import type { Job, JobEnd, Turn } from '../state/parts';
-import { pricesOf } from '../state/spending';
-import type { Change, State } from '../state/state';
-import { dropThinking, MAX_ADDED_BYTES, messageOf } from '../state/transcript';
+import type { Job, Turn } from '../state/parts';
+import type { State } from '../state/state';
+import { MAX_ADDED_BYTES, messageOf } from '../state/transcript';
 import { unpack } from '../state/uploads';
+import { adopt, adoptUpgrade } from './adopt';
 import { sendRequest } from './ask';
 import { block } from './blocked';
-import { turnOf } from './step';
-import { failTurn } from './turns';
+import { failTurn, turnOf } from './step';
 
 /** Says whether the step has its definition and its model. If not, the definition is being loaded. */
 export function ensurePinned(state: State, turn: Turn): boolean {
   const { pin, start } = state;
-  if (pin.upgrade) adopt(state, pin.upgrade);
+  adoptUpgrade(state);
   if (pin.definition && !pin.repin) {
     // Another model has another window, and cannot resume this one's reply.
     if (pin.fallback !== turn.fallback) [pin.contextWindow, turn.resumption] = [undefined, undefined];
@@ -53,11 +52,9 @@ export function onPinned(state: State, _: Job<'pin'>, ended: JobEnd): void {
   const end = unpack<Pinned | Blocked | Failed>(state, ended);
   if ('failure' in end) return failTurn(turn, end.failure);
   if (end.value.type !== 'pinned') return turn.ending ? undefined : onNoDefinition(state, turn, end.value);
-  const { definition, upgrade } = state.pin;
+  const { definition } = state.pin;
   if (definition && losesHook(definition, end.value.definition)) state.pin.repin = false;
   else adopt(state, end.value);
-  // An upgrade that came meanwhile is newer.
-  state.pin.upgrade = upgrade;
 }
 
 /** Only an upgrade may take these away. Otherwise a worker that lacks a guard could lift it by loading the agent again. */
@@ -72,37 +69,4 @@ export function onNoDefinition(state: State, turn: Turn, outcome: Blocked | Fail
   // An agent or a context that is wrong for one message is wrong for them all.
   if (outcome.problem.code !== 'declined') state.lifeCycle = afterFailure(state.lifeCycle, outcome.problem);
   turn.ending = outcome.problem;
-}
-
-export function adopt(state: State, { definition, mark, claim }: Change): void {
-  const { pin, start, turn, transcript } = state;
-  const before = pin.definition;
-  if (claim && claim.agent !== start.agent) {
-    pin.formerPrices = pricesOf(state);
-    // The new agent's guard must see what it is about to answer.
-    for (const slot of transcript.slots)
-      if (turn?.messageIds.includes(slot.messageId as string) && (turn.origin === 'user' || slot.messageId !== turn.id))
-        slot.inherited = true;
-  }
-  if (claim) {
-    state.formerClaims = withFormerClaim(state.formerClaims, start, claim);
-    state.start = { ...start, agent: claim.agent, context: claim.context };
-  }
-  if (turn) turn.fallback = undefined;
-  if (before && requestsOf(before) !== requestsOf(definition)) pin.generation++;
-  if (before && signedPrefix(before) !== signedPrefix(definition)) dropThinking(state);
-  if (before?.request.model !== definition.request.model) pin.contextWindow = undefined;
-  // The worker has cached the definition under the mark, with no messages.
-  transcript.mark = { id: mark, length: 0 };
-  Object.assign(pin, { definition, mark, sealed: definition.sealed, repin: false, upgrade: undefined });
-}
-
-/** The parts of a request that a thinking block's signature covers, apart from the messages. */
-function signedPrefix({ request: { model, system, tools } }: Definition): string {
-  return JSON.stringify([model, system, tools]);
-}
-
-/** Everything in a definition that goes into its requests. */
-function requestsOf({ request, cachePrefix }: Definition): string {
-  return JSON.stringify([request, cachePrefix]);
 }

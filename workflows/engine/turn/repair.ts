@@ -41,7 +41,7 @@ export function applyRepair(
       typeof block === 'number' ? (old[block] as number) : storeBlock(state, block),
     );
     const isNotice = isLeftOut(index) || edit.role !== slot.role;
-    return { ...slot, ...(isNotice && { turn: undefined }), role: edit.role, content };
+    return { ...slot, ...(isNotice && { turn: undefined }), role: edit.role, content, written: undefined };
   });
   rewrite(state, repaired);
   if (dropsContainer) state.container = undefined;
@@ -49,11 +49,11 @@ export function applyRepair(
   note(state, 'warn', 'Transcript repaired', { turnId: turn.id, edits: edits.length, leftOut });
 }
 
-/** Takes back the messages that the API has never accepted, apart from results and the one that is `spared`. */
-export function withdrawMessages(state: State, spared: string | undefined): void {
+/** Takes back the messages that the API has never accepted, apart from results and those that it `spares`. */
+export function withdrawMessages(state: State, spares: (id: string) => boolean): void {
   rewrite(
     state,
-    state.transcript.slots.filter(({ fresh, messageId: id }) => !fresh || id === undefined || id === spared),
+    state.transcript.slots.filter(({ fresh, messageId: id }) => !fresh || id === undefined || spares(id)),
   );
 }
 

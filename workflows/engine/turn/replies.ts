@@ -4,18 +4,19 @@ import { isCall, replyText, textOf, type Block, type ReplyText } from '../../../
 import { WRONG_OUTPUT_START } from '../../../protocol/notices';
 import { failed } from '../../../protocol/results';
 import { beginCalls } from '../calls/calls';
+import type { JobEnd } from '../state/effects';
 import { recordInStep } from '../state/log';
-import type { Job, JobEnd, Ref, Turn, TurnEnd } from '../state/parts';
+import type { Job, Ref, Turn, TurnEnd } from '../state/parts';
 import { withCost } from '../state/spending';
 import { definitionOf, type State } from '../state/state';
 import { store } from '../state/texts';
 import { append, appendNotice } from '../state/transcript';
 import { archive, archiveFailure } from './archive';
 import { recordRequest } from './ask';
+import { excerptOf } from './exchange';
 import { onNoReply } from './no-reply';
 import { applyRepair } from './repair';
 import { turnOf, windowOf } from './step';
-import { excerptOf } from './turns';
 
 const MAX_DISCARDS = 2;
 const MAX_PAUSES = 10;

@@ -3,9 +3,10 @@ import { endingOf } from '../../../protocol/fold';
 import { CARRIER_WORKFLOW } from '../../../protocol/internal/signals';
 import type { Ending } from '../../../protocol/log';
 import { childId } from '../state/child-id';
+import type { JobEnd } from '../state/effects';
 import { cancel, jobsOf, note, startActivity, startChild, waitsUntil } from '../state/jobs';
 import { turnEntry } from '../state/log';
-import type { Job, JobEnd, Turn } from '../state/parts';
+import type { Job, Turn } from '../state/parts';
 import { remove, type State } from '../state/state';
 import { hasHook } from './step';
 

@@ -2,6 +2,7 @@
 import type { ClaudeRequest } from '../../../protocol/internal/activities';
 import type { Hook } from '../../../protocol/internal/definition';
 import { REQUEST_KEEP_ALIVE_MS } from '../../../protocol/limits';
+import type { JobFailure } from '../state/effects';
 import type { Job, Turn } from '../state/parts';
 import type { State } from '../state/state';
 
@@ -53,4 +54,13 @@ export function claudeRequestOf(state: State, turn: Turn): ClaudeRequest {
 
 export function windowOf({ pin }: State): number {
   return Math.min(pin.contextWindow ?? Infinity, pin.definition?.compaction.contextWindow ?? Infinity);
+}
+
+/** For an activity that Temporal gave up on. */
+export function failTurn(turn: Turn, { message }: JobFailure): void {
+  turn.ending ??= { code: 'internal', message };
+}
+
+export function isStopped({ ending }: Turn): boolean {
+  return ending !== undefined && 'code' in ending && ending.code === 'stopped';
 }

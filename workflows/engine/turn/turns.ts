@@ -1,32 +1,30 @@
 // How a turn begins, takes in steering messages, and ends.
 import type { Ending } from '../../../protocol/log';
-import { describeContent, type Content } from '../../../protocol/messages';
 import { STOP_NOTICE, WITHDRAWN_START } from '../../../protocol/notices';
-import { cutText } from '../../../protocol/pages';
 import type { Problem } from '../../../protocol/public';
-import { collectResults, hasOpenCalls, stopCalls } from '../calls/calls';
-import { copyOf } from '../state/compact-text';
+import { collectResults, hasOpenCalls } from '../calls/results';
+import { stopCalls } from '../calls/stopping';
 import { cancel, jobsOf, note, waitsUntil } from '../state/jobs';
-import { record } from '../state/log';
-import type { JobFailure, Queued, Ref, Turn, TurnEnd } from '../state/parts';
+import { isOutcome, record } from '../state/log';
+import type { Queued, Ref, Turn, TurnEnd } from '../state/parts';
 import { takeQueued } from '../state/queue';
 import { withCost } from '../state/spending';
 import type { State } from '../state/state';
 import { read, storeValue } from '../state/texts';
-import { append, appendNotice } from '../state/transcript';
+import { append, appendNotice, forClaude } from '../state/transcript';
 import { dropAbandonedUploads } from '../state/uploads';
+import { adoptUpgrade } from './adopt';
 import { abandonBatch } from './batch';
 import { dropUncheckedMessages } from './check-message';
-import { adopt } from './pinning';
+import { showMessage } from './exchange';
 import { closeServerCalls, withdrawMessages } from './repair';
 import { MAX_UNREPORTED, reportTurn } from './reports';
-import { STEP_JOBS, waitForUsageMs } from './step';
+import { isStopped, STEP_JOBS, waitForUsageMs } from './step';
 
 export const STOPPED: Problem = { code: 'stopped', message: 'The turn was stopped.' };
 
 /** The user's message may have caused these failures. Left in the transcript, it would fail every later turn too. */
 const WITHDRAWING = new Set(['rejected', 'refusal', 'context_window', 'too_large', 'declined']);
-export const EXCERPT_CHARS = 1000;
 
 export function beginNextTurn(state: State): void {
   if (state.opening || state.rewinding) return;
@@ -51,17 +49,18 @@ function recordTurn(state: State, { id, message }: Queued): number {
 
 function addToTurn(state: State, turn: Turn, { id, content, origin }: Queued): void {
   const isUsers = origin === 'user';
+  const given = read(state, content);
   turn.messageIds.push(id);
   append(state, {
     role: 'user',
-    content,
+    ...(isUsers ? forClaude(state, given, content) : { content }),
     messageId: id,
     turn: turn.number,
     fresh: true,
     checked: !isUsers || undefined,
   });
   state.unpromptedTurns = isUsers ? 0 : state.unpromptedTurns + 1;
-  showMessage(state, read(state, content));
+  showMessage(state, given);
 }
 
 export function joinSteering(state: State, turn: Turn): void {
@@ -84,16 +83,11 @@ export function isWaiting(state: State, { blocked, pausedUntil = 0 }: Turn): boo
   );
 }
 
-/** For an activity that Temporal gave up on. */
-export function failTurn(turn: Turn, { message }: JobFailure): void {
-  turn.ending ??= { code: 'internal', message };
-}
-
 /** Stops the turn's work, waits to learn what it cost, and ends the turn. Every call still gets a result. */
 export function windDown(state: State, turn: Turn, end: TurnEnd): void {
   for (const job of jobsOf(state, ...STEP_JOBS))
     if (job.type !== 'checkBatch' || turn.batch?.cancels === undefined) cancel(state, job, waitForUsageMs(job));
-  if ('code' in end && end.code === 'stopped') stopCalls(state, turn);
+  if (isStopped(turn)) stopCalls(state, turn);
   if (hasOpenCalls(turn) || jobsOf(state, ...STEP_JOBS).length > 0) return;
   if (turn.batch) return abandonBatch(state, turn, turn.batch);
   if (turn.results) collectResults(state, turn);
@@ -105,8 +99,7 @@ function endTurn(state: State, turn: Turn, end: TurnEnd): void {
   const code = 'code' in end ? end.code : end.stopReason;
   dropUncheckedMessages(state);
   // Nobody can send a call's outcome again, so it goes only if the API itself may have objected to it.
-  if (WITHDRAWING.has(code))
-    withdrawMessages(state, code === 'declined' && turn.origin !== 'user' ? turn.id : undefined);
+  if (WITHDRAWING.has(code)) withdrawMessages(state, (id) => code === 'declined' && isOutcome(state, id));
   closeServerCalls(state);
   if (code === 'stopped' && state.transcript.slots.at(-1)?.messageId !== undefined) appendNotice(state, STOP_NOTICE);
   if (turn.withdrawn)
@@ -119,10 +112,12 @@ function endTurn(state: State, turn: Turn, end: TurnEnd): void {
       : { ...totals, stopReason: end.stopReason, files: turn.files, cited: turn.answer?.cited };
   const value = 'code' in end || end.output === undefined ? undefined : storeValue(state, end.output);
   recordEnd(state, turn, ending, { content: turn.answer?.content, value });
+  // A change of agent or context that came in the last step must not wait for the next turn to show.
+  if (state.pin.upgrade?.claim) adoptUpgrade(state);
+  // The next turn's guard sees a handed-off message only if that may still be answered.
+  if (!('code' in end)) for (const slot of state.transcript.slots) if (slot.inherited) slot.inherited = undefined;
   Object.assign(state, { turn: undefined, lastTurnId: turn.id });
   dropAbandonedUploads(state);
-  // A change of agent or context that came in the last step must not wait for the next turn to show.
-  if (state.pin.upgrade?.claim) adopt(state, state.pin.upgrade);
   note(state, 'info', 'Turn ended', { turnId: turn.id, steps: turn.steps, ending: code });
 }
 
@@ -140,12 +135,4 @@ function recordEnd(
 ): void {
   record(state, { type: 'end', turn: turn.number, ...ending, ...body });
   reportTurn(state, turn, ending);
-}
-
-export function showMessage(state: State, content: Content): void {
-  state.exchange = { user: excerptOf(describeContent(content)), claude: '' };
-}
-
-export function excerptOf(text: string): string {
-  return text.length > EXCERPT_CHARS ? `${copyOf(cutText(text, EXCERPT_CHARS - 1))}…` : text;
 }

@@ -69,7 +69,10 @@ export function memoOf(state: State): Omit<Memo, 'fingerprint' | 'contextDigest'
   // From the moment of an upgrade, the hash of the first context can no longer vouch for a handle.
   const former = formerClaims ?? (pin.upgrade?.claim && [start]);
   return {
-    ...{ agent: start.agent, owner: start.owner, title: start.title, status },
+    agent: start.agent,
+    owner: start.owner,
+    title: start.title,
+    status,
     formerAgents: former && [...new Set(former.map(({ agent }) => agent))],
     holdup: holdupOf(state, status),
     opening: state.opening && true,

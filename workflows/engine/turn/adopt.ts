@@ -1,0 +1,52 @@
+// Puts a definition in force.
+import type { Definition } from '../../../protocol/internal/definition';
+import { withFormerClaim } from '../state/claims';
+import type { Slot, Turn } from '../state/parts';
+import { pricesOf } from '../state/spending';
+import type { Change, State } from '../state/state';
+import { dropThinking } from '../state/transcript';
+import { isOwnMessage } from './cut';
+
+/** An upgrade that came while a turn ran. */
+export function adoptUpgrade(state: State): void {
+  const { upgrade } = state.pin;
+  state.pin.upgrade = undefined;
+  if (upgrade) adopt(state, upgrade);
+}
+
+export function adopt(state: State, { definition, mark, claim }: Change): void {
+  const { pin, start, turn, transcript } = state;
+  const before = pin.definition;
+  if (claim && claim.agent !== start.agent) {
+    pin.formerPrices = pricesOf(state);
+    // The new agent's guard must see what it is about to answer.
+    const hasGuard = definition.hooks?.includes('onMessage') || undefined;
+    for (const slot of transcript.slots)
+      if (slot.inherited || (turn && isUsersIn(turn, slot))) slot.inherited = hasGuard;
+  }
+  if (claim) {
+    state.formerClaims = withFormerClaim(state.formerClaims, start, claim);
+    state.start = { ...start, agent: claim.agent, context: claim.context };
+  }
+  if (turn) turn.fallback = undefined;
+  if (before && requestsOf(before) !== requestsOf(definition)) pin.generation++;
+  if (before && signedPrefix(before) !== signedPrefix(definition)) dropThinking(state);
+  if (before?.request.model !== definition.request.model) pin.contextWindow = undefined;
+  // The worker has cached the definition under the mark, with no messages.
+  transcript.mark = { id: mark, length: 0 };
+  Object.assign(pin, { definition, mark, sealed: definition.sealed, repin: false });
+}
+
+function isUsersIn(turn: Turn, slot: Slot): boolean {
+  return isOwnMessage(turn, slot) && (turn.origin === 'user' || slot.messageId !== turn.id);
+}
+
+/** The parts of a request that a thinking block's signature covers, apart from the messages. */
+function signedPrefix({ request: { model, system, tools } }: Definition): string {
+  return JSON.stringify([model, system, tools]);
+}
+
+/** Everything in a definition that goes into its requests. */
+function requestsOf({ request, cachePrefix }: Definition): string {
+  return JSON.stringify([request, cachePrefix]);
+}
