@@ -1,36 +1,48 @@
-// Builds 0.1.0 from git's history, once. It lies inside this checkout's node_modules, and so finds the same packages.
+// Builds an earlier release from git's history, once. It lies inside this checkout's node_modules, and so finds the same
+// packages.
 import { execFileSync } from 'node:child_process';
 import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { version as sdkVersion } from '@temporalio/worker/package.json';
 import { childEnvironment } from '../../dev-server/child-environment';
 
-const COMMIT = '24ef98c';
+const COMMITS = { '0.1.0': '24ef98c', '0.2.0': 'b3a58c2' };
 const ROOT = join(__dirname, '../..');
 
+export type Release = keyof typeof COMMITS;
+
 /** Returns the variables with which jiti loads that build in place of this checkout's. */
-export function buildOldRelease(): NodeJS.ProcessEnv {
-  const folder = join(ROOT, 'node_modules/.cache', `durable-claude-${COMMIT}-${sdkVersion}`);
+export function buildOldRelease(release: Release = '0.1.0'): NodeJS.ProcessEnv {
+  const dist = join(folderOfRelease(release), 'dist');
+  const alias = {
+    'durable-claude/worker': join(dist, 'worker/index.js'),
+    'durable-claude/testing': join(dist, 'testing/index.js'),
+    'durable-claude': join(dist, 'agent/index.js'),
+  };
+  return { JITI_ALIAS: JSON.stringify(alias) };
+}
+
+/** The release's source, with its build in `dist`. */
+export function folderOfRelease(release: Release): string {
+  const folder = join(ROOT, 'node_modules/.cache', `durable-claude-${COMMITS[release]}-${sdkVersion}`);
   const built = join(folder, 'built');
   if (!existsSync(built)) {
-    const source = readSource();
+    const source = readSource(release);
     rmSync(folder, { recursive: true, force: true });
     mkdirSync(folder, { recursive: true });
     execFileSync('tar', ['-x'], { cwd: folder, input: source });
     execFileSync(process.execPath, ['scripts/build.js'], { cwd: folder, env: childEnvironment(), stdio: 'inherit' });
     writeFileSync(built, '');
   }
-  const alias = {
-    'durable-claude/worker': join(folder, 'dist/worker/index.js'),
-    'durable-claude': join(folder, 'dist/agent/index.js'),
-  };
-  return { JITI_ALIAS: JSON.stringify(alias) };
+  return folder;
 }
 
-function readSource(): Buffer {
+function readSource(release: Release): Buffer {
+  const commit = COMMITS[release];
   try {
-    return execFileSync('git', ['archive', COMMIT], { cwd: ROOT, maxBuffer: Infinity });
+    return execFileSync('git', ['archive', commit], { cwd: ROOT, maxBuffer: Infinity });
   } catch (cause) {
-    throw new Error(`0.1.0 is built from commit ${COMMIT}. Fetch the whole history, or pass --no-upgrade.`, { cause });
+    const remedy = "Fetch git's whole history, or give the chaos run --no-upgrade.";
+    throw new Error(`${release} is built from commit ${commit}. ${remedy}`, { cause });
   }
 }
