@@ -934,6 +934,7 @@ function isLiveTaskAfterRunningAhead() {
   if (historyLength !== latest.historyLength)
     ranUnstartedTask = isReplaying && historySize > 0 && historySize === latest.historySize;
   latest = { historyLength, historySize, isReplaying };
+  seams.noteChange();
   return false;
 }
 function setQueryHandler(name, handler, description) {
@@ -975,6 +976,7 @@ var Journal = class {
   free(id) {
     const record = this.byId.get(id);
     if (record) record.freed = true;
+    seams.stamp("rewind", id);
   }
   open(id) {
     const earlier = this.byId.get(id);
@@ -990,6 +992,7 @@ var Journal = class {
   }
   join(id, turnId) {
     this.put({ id, joined: turnId });
+    seams.stamp("joined", id);
   }
   settle(id, outcome) {
     const { settled } = this.saved;
@@ -1007,6 +1010,7 @@ var Journal = class {
   /** Settles a message that Claude will never answer. */
   failMessage(id, problem) {
     this.settle(id, unanswered(problem));
+    seams.stamp("refused", id);
   }
   outcomeOf(id) {
     const json = this.byId.get(id)?.outcome;
@@ -1743,13 +1747,17 @@ function read({ mode }, { view, offset }) {
     return pageOfLines(snapshot, offset, snapshot[0]?.length ?? 0);
   }
   if (mode.name === "loading") return null;
+  if (view.name === "turn" && seams.holds(view.id)) return null;
+  if (view.name === "log") {
+    const { lines: lines2, version: version2 } = seams.readLog(view);
+    return { ...pageOfLines(lines2, offset, version2), at: latestTask() };
+  }
   if (mode.name === "frozen" && view.name === "turn" && !mode.conversation.journal.knows(view.id)) return null;
   const { lines, version } = readView(mode.conversation, view);
   return { ...pageOfLines(lines, offset, version), at: view.name === "turn" ? latestTask() : void 0 };
 }
 function readView(conversation, view) {
   const { transcript, journal, state } = conversation;
-  if (view.name === "log") return seams.readLog(view, conversation.snapshot(), conversation.earlyResults);
   switch (view.name) {
     case "transcript": {
       const end = checkedLength(conversation);
@@ -2246,6 +2254,7 @@ var TurnLog = class {
     return this.saved.turns.findLast(({ messages }) => messages.some(({ id }) => id === messageId));
   }
   begin({ id, origin }, agent) {
+    seams.stamp("turn", id);
     this.saved.turns.push({
       id,
       number: ++this.saved.count,
@@ -2298,6 +2307,7 @@ var TurnLog = class {
   end(turnId, outcome, entries) {
     const turn = this.find(turnId);
     if (!turn) return;
+    seams.stamp("end", turnId);
     Object.assign(turn, endingOf(outcome), { endedAt: (/* @__PURE__ */ new Date()).toISOString() });
     if (this.saved.turns.length <= KEPT_TURNS_OUTSIDE_TRANSCRIPT) return;
     const inTranscript = new Set(entries.map((entry) => entry.turn));
@@ -2704,7 +2714,10 @@ function setUpdateHandlers(router) {
     defineUpdate(name),
     (payload) => handle(router.forChanging(), withoutNulls(payload)),
     {
-      validator: (payload) => void validate(router.forChanging(), withoutNulls(payload)),
+      validator(payload) {
+        if (seams.isWithdrawn()) throw rollingOver();
+        validate(router.forChanging(), withoutNulls(payload));
+      },
       description
     }
   );
@@ -4035,6 +4048,7 @@ var Queue = class {
 };
 function prepare({ content, ...message }) {
   const accepted = wellFormed(typeof content === "string" ? content : content.filter((block2) => !isBlankText(block2)));
+  seams.stamp("message", message.id);
   return { ...message, content: accepted, bytes: jsonBytes(accepted) };
 }
 
@@ -4377,6 +4391,7 @@ var Conversation = class {
   opening;
   constructor({ state, messages }, publishStatus2) {
     this.saved = state;
+    seams.attach(this);
     this.statusChanged = () => publishStatus2(this);
     this.turnLog = new TurnLog(state.turnLog);
     this.transcript = new Transcript(state.transcript, messages, this.turnLog);
@@ -4735,12 +4750,12 @@ var Rollover = class {
     router.freeze(conversation, lines);
     const inline = this.goesInline(lines);
     const state = inline ? { inline: lines.join("\n") } : await this.loadCarrier();
-    const signals = [...seams.kept, ...router.buffered];
+    const signals = router.buffered;
     if (state && !isCancelled(conversation.state.lifeCycle) && jsonBytes(signals) <= MAX_INLINE_BYTES) {
       log15.info("Rolling over", { messages: lines.length - 1, carrier: !inline });
       await continueAsNew({
         agent: conversation.state.start.agent,
-        handover: { state, signals }
+        handover: seams.handover(state, signals)
       });
     }
     router.deliverTo(conversation);
@@ -4867,6 +4882,7 @@ function completion(outcome, sealed) {
 }
 return {
   claudeAgent,
+  problemWith,
   readSnapshot
 };
 }

@@ -11,24 +11,46 @@ const root = path.join(__dirname, '..');
 
 const ENTRY = `
 export { claudeAgent } from './workflows/claude-agent';
+export { problemWith } from './workflows/handlers/rewind';
 export { readSnapshot } from './workflows/state/snapshot';
 `;
 
-/** Each is [file, released text, its replacement]. None adds an await, or changes what a recorded history does. */
+/** Each is [file, released text, its replacement]. past/seams.ts says what they are for. */
 const SEAMS = [
   // The choice to roll over is recorded, so a replay follows the history whatever this returns.
   ['transfer/rollover.ts', '() => this.hasGrown()', '() => seams.mustLeave || this.hasGrown()'],
-  ['transfer/rollover.ts', 'const signals = router.buffered;', 'const signals = [...seams.kept, ...router.buffered];'],
+  ['transfer/rollover.ts', 'handover: { state, signals }', 'handover: seams.handover(state, signals)'],
+  ['handlers/router.ts', 'if (!Object.hasOwn(SIGNAL_', 'if (seams.keeps(name, payload)) return;\n$&'],
+  ['handlers/router.ts', 'function rollingOver()', 'export $&'],
   [
-    'handlers/router.ts',
-    'if (!Object.hasOwn(SIGNAL_DESCRIPTIONS, name))',
-    'if (seams.keeps(name, payload)) return;\n$&',
+    'handlers/updates.ts',
+    "import type { Router } from './router';",
+    "import { rollingOver, type Router } from './router';",
   ],
+  [
+    'handlers/updates.ts',
+    'validator: (payload) => void validate(router.forChanging(), withoutNulls(payload)),',
+    'validator(payload) { if (seams.isWithdrawn()) throw rollingOver(); validate(router.forChanging(), withoutNulls(payload)); },',
+  ],
+  ['handlers/rewind.ts', 'function problemWith(', 'export $&'],
   [
     'handlers/queries.ts',
-    'const { transcript, journal, state } = conversation;',
-    '$&\nif (view.name === "log") return seams.readLog(view, conversation.snapshot(), conversation.earlyResults);',
+    "if (mode.name === 'loading') return null;",
+    `$&
+    if (view.name === 'turn' && seams.holds(view.id)) return null;
+    if (view.name === 'log') {
+      const { lines, version } = seams.readLog(view);
+      return { ...pageOfLines(lines, offset, version), at: latestTask() };
+    }`,
   ],
+  ['sdk/late-query.ts', 'latest = { historyLength, historySize, isReplaying };', '$&\nseams.noteChange();'],
+  ['state/conversation.ts', 'this.saved = state;', '$&\nseams.attach(this);'],
+  ['state/queue.ts', 'return { ...message, content: accepted', "seams.stamp('message', message.id);\n$&"],
+  ['state/turn-log.ts', 'this.saved.turns.push({', "seams.stamp('turn', id);\n$&"],
+  ['state/turn-log.ts', 'Object.assign(turn, endingOf(outcome)', "seams.stamp('end', turnId);\n$&"],
+  ['state/journal.ts', 'this.put({ id, joined: turnId });', "$&\nseams.stamp('joined', id);"],
+  ['state/journal.ts', 'this.settle(id, unanswered(problem));', "$&\nseams.stamp('refused', id);"],
+  ['state/journal.ts', 'if (record) record.freed = true;', "$&\nseams.stamp('rewind', id);"],
 ];
 
 const folder = fs.mkdtempSync(path.join(os.tmpdir(), 'freeze-'));

@@ -1,8 +1,8 @@
 // Builds an earlier release from git's history, once. It lies inside this checkout's node_modules, and so finds the same
 // packages.
 import { execFileSync } from 'node:child_process';
-import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { version as sdkVersion } from '@temporalio/worker/package.json';
 import { childEnvironment } from '../../dev-server/child-environment';
 
@@ -25,14 +25,17 @@ export function buildOldRelease(release: Release = '0.1.0'): NodeJS.ProcessEnv {
 /** The release's source, with its build in `dist`. */
 export function folderOfRelease(release: Release): string {
   const folder = join(ROOT, 'node_modules/.cache', `durable-claude-${COMMITS[release]}-${sdkVersion}`);
-  const built = join(folder, 'built');
-  if (!existsSync(built)) {
-    const source = readSource(release);
-    rmSync(folder, { recursive: true, force: true });
-    mkdirSync(folder, { recursive: true });
-    execFileSync('tar', ['-x'], { cwd: folder, input: source });
-    execFileSync(process.execPath, ['scripts/build.js'], { cwd: folder, env: childEnvironment(), stdio: 'inherit' });
-    writeFileSync(built, '');
+  if (existsSync(folder)) return folder;
+  const source = readSource(release);
+  mkdirSync(dirname(folder), { recursive: true });
+  // Several test files may build it at once, so each builds in a folder of its own.
+  const own = mkdtempSync(`${folder}-`);
+  try {
+    execFileSync('tar', ['-x'], { cwd: own, input: source });
+    execFileSync(process.execPath, ['scripts/build.js'], { cwd: own, env: childEnvironment(), stdio: 'inherit' });
+    if (!existsSync(folder)) renameSync(own, folder);
+  } finally {
+    rmSync(own, { recursive: true, force: true });
   }
   return folder;
 }

@@ -1,13 +1,9 @@
-import { readdirSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
-import { gunzipSync } from 'node:zlib';
 import { Worker } from '@temporalio/worker';
 import { quietRuntime } from '../../dist/worker/quiet-runtime';
 import { workflowCode } from '../../dist/worker/workflow-bundle';
+import { files, readHistory } from './histories';
 
-const FOLDER = join(__dirname, '../histories');
-const files = readdirSync(FOLDER, { recursive: true, encoding: 'utf8' }).filter((file) => file.endsWith('.json.gz'));
-const read = (file) => JSON.parse(gunzipSync(readFileSync(join(FOLDER, file))).toString());
+const AT_A_TIME = 20;
 
 /** The error of each history that does not replay. No agent is loaded: only recorded results steer a workflow. */
 async function replay(histories) {
@@ -23,13 +19,19 @@ async function replay(histories) {
   return errors;
 }
 
-test('every recorded history replays', async () => {
-  expect(files.length).toBeGreaterThan(10);
-  expect(await replay(files.map(read))).toEqual([]);
-});
+const batches = Array.from({ length: Math.ceil(files.length / AT_A_TIME) }, (_, index) =>
+  files.slice(index * AT_A_TIME, (index + 1) * AT_A_TIME),
+);
+
+test.each(batches.map((batch) => [batch[0], batch.at(-1), batch]))(
+  'every recorded history replays: %s to %s',
+  async (_first, _last, batch) => {
+    expect(await replay(batch.map(readHistory))).toEqual([]);
+  },
+);
 
 test('a history that the code would not make fails to', async () => {
-  const history = read(files.find((file) => file.includes('parallel-calls')));
+  const history = readHistory(files.find((file) => file.includes('parallel-calls')));
   const scheduled = history.events.findLast((event) => event.activityTaskScheduledEventAttributes);
   scheduled.activityTaskScheduledEventAttributes.activityType.name = 'other';
   expect(await replay([history])).toEqual([expect.stringMatching(/nondeterminism/i)]);

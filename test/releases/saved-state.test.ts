@@ -1,25 +1,8 @@
 // The second promise: today's code goes on from the state that a release saved at a rollover.
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
-import { gunzipSync } from 'node:zlib';
 import { defineAgent } from 'durable-claude';
 import { z } from 'zod';
 import { collect, eventually, newId, stage, tool } from '../support';
-
-const decode = ({ payloads }) => JSON.parse(Buffer.from(payloads[0].data, 'base64').toString());
-
-/** The input of a recorded conversation's last run, and the pages of state that this run got from its carrier. */
-function recorded(file) {
-  const { events } = JSON.parse(gunzipSync(readFileSync(join(__dirname, '..', 'histories', file))).toString());
-  const results = events
-    .flatMap((event) => event.activityTaskCompletedEventAttributes?.result ?? [])
-    .filter(({ payloads }) => payloads[0].data)
-    .map(decode);
-  return {
-    input: decode(events[0].workflowExecutionStartedEventAttributes.input),
-    pages: results.filter((result) => 'size' in result),
-  };
-}
+import { recorded } from './histories';
 
 /** Gives a carrier the pages that the release's run would have served it. */
 const servingPages =

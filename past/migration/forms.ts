@@ -1,13 +1,13 @@
 // The state that 0.2.0 saved, as far as the migration reads it.
-import type { Call, Finished, ToolRequest, TurnReport } from '../protocol/internal/activities';
-import type { JournalEvent } from '../protocol/internal/reads';
-import type { Answer, Settlement, WaitRequest } from '../protocol/internal/waits';
-import type { RequestFacts } from '../protocol/log';
-import type { Content, Message, ReplyText } from '../protocol/messages';
-import type { Decision, EndedTurn } from '../protocol/public';
-import type { CallRecord, StepRecord, TurnRecord } from '../protocol/turns';
-import type { Settled, Turn, Upload } from '../workflows/engine/state/parts';
-import type { Pin, Start, State, Transcript } from '../workflows/engine/state/state';
+import type { Call, Finished, ToolRequest, TurnReport } from '../../protocol/internal/activities';
+import type { JournalEvent } from '../../protocol/internal/reads';
+import type { Answer, Settlement, WaitRequest } from '../../protocol/internal/waits';
+import type { RequestFacts } from '../../protocol/log';
+import type { Citation, Content, Message, ReplyText } from '../../protocol/messages';
+import type { Decision, EndedTurn } from '../../protocol/public';
+import type { CallRecord, StepRecord, TurnRecord } from '../../protocol/turns';
+import type { Settled, Turn, Upload } from '../../workflows/engine/state/parts';
+import type { Pin, Start, State, Transcript } from '../../workflows/engine/state/state';
 
 export interface Snapshot {
   state: SavedState;
@@ -43,6 +43,16 @@ export interface SavedState extends Unchanged {
   uploads: Upload[];
   waits?: SavedWait[];
   settled?: Settled[];
+  /** Only a frozen run adds these. */
+  stamps?: Stamp[];
+}
+
+/** When something happened that the journal has no event for, as a position between two of its events. */
+export interface Stamp {
+  type: 'message' | 'turn' | 'joined' | 'end' | 'refused' | 'rewind';
+  id: string;
+  reuses?: number;
+  seq: number;
 }
 
 export interface RunningTurn
@@ -64,6 +74,7 @@ export interface RunningTurn
     Partial<Pick<Turn, 'origin' | 'handOffSteps' | 'formerLimits' | 'compactionPostponed'>> {
   announcedStep: number;
   text: string;
+  citations?: Citation[];
   interruptions?: number;
   setbacks: Omit<Turn['setbacks'], 'interruptions'>;
   stopped?: boolean;
