@@ -68,16 +68,9 @@ function endsIfOverBudget(state: State, turn: Turn): boolean {
 
 /** Differs after any pass that another must follow. */
 function progressOf({ log, effects, jobs, calls, waits, transcript, turn, opening, rewinding }: State): string {
-  const counts = [log.seq, effects.length, jobs.length, calls.length, waits.length, transcript.slots.length];
-  return [
-    ...counts,
-    transcript.revision,
-    !turn?.ending,
-    !turn?.batch,
-    !opening,
-    !rewinding,
-    calls.filter(({ needs }) => needs).length,
-  ].join();
+  const work = `${effects.length} ${jobs.length} ${calls.length} ${calls.filter(({ needs }) => needs).length} ${waits.length}`;
+  const phase = `${!turn?.ending} ${!turn?.batch} ${!opening} ${!rewinding}`;
+  return `${log.seq} ${transcript.revision} ${transcript.slots.length} ${work} ${phase}`;
 }
 
 /** A wait is plain state, and crosses a rollover. A request, a running call or an unanswered update cannot. */

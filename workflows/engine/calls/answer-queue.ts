@@ -82,7 +82,8 @@ export function onCheckedAnswer(state: State, { waitId: id }: Job<'checkAnswer'>
   }
   // The call goes on waiting.
   wait.answers.shift();
-  if ('waiting' in wait.request) wait.request.waiting.refused = checked.error;
+  if ('waiting' in wait.request)
+    wait.request = { ...wait.request, waiting: { ...wait.request.waiting, refused: checked.error } };
   note(state, 'warn', 'Refused an answer to a waiting call', { id, tool: subjectOf(wait).tool });
   answer(state, requests, { refusal: { code: 'invalid_input', message: checked.error, sealed: state.pin.sealed } });
 }

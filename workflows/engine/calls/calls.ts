@@ -26,7 +26,8 @@ export function beginCalls(state: State, turn: Turn, blocks: CallBlock[], mark: 
 
 /** Starts whatever each call needs next, as far as the agent's limits allow. */
 export function advanceCalls(state: State): void {
-  for (const call of state.calls.slice()) {
+  // A call that needs a second activity goes behind those that have waited for their first.
+  for (const call of state.calls.toSorted((one, other) => Number(!!one.hasBegun) - Number(!!other.hasBegun))) {
     if (!call.inBackground && state.turn?.ending) continue;
     if (jobOf(state, call)) continue;
     if (call.finished && !call.needs) conclude(state, call);

@@ -24,7 +24,7 @@ export function hasOpenCalls({ results }: Turn): boolean {
 }
 
 export function finishCall(state: State, call: Call, own: ToolResult, { isNotice = !!call.hasExpired } = {}): void {
-  const result = tell(call, own, isNotice);
+  const result = state.run.isReplay ? own : tell(call, own, isNotice);
   remove(state.calls, call);
   if (call.inBackground) enqueueOutcome(state, call, result);
   else giveResult(state, call, result);

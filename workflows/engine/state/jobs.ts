@@ -54,6 +54,7 @@ export function signal(state: State, to: string, sent: Signal): void {
 
 /** One at a time for each recipient, so that they arrive in order, and a task's commands fit one gRPC message. */
 export function sendSignals(state: State): void {
+  if (state.outgoing.length === 0) return;
   const starting = jobsOf(state, 'subAgent').flatMap(({ childId, hasStarted }) => (hasStarted ? [] : [childId]));
   const busy = new Set([...starting, ...jobsOf(state, 'signal').map(({ to }) => to)]);
   state.outgoing = state.outgoing.filter((outgoing) => {

@@ -27,6 +27,8 @@ export interface Run {
   parentId?: string;
   /** The engine's revision when this run began. A later change to what the engine does is an `if` on this. */
   revision: number;
+  /** Its messages and results are those that Claude was once sent, so the notices in them are real. */
+  isReplay?: true;
 }
 
 /** A definition, with the agent and context that it is for if those change with it. */

@@ -25,12 +25,18 @@ export function asBlocks(state: State, ref: Ref): number[] {
   return Array.isArray(ref) ? ref : blocksOf(read(state, ref)).map((block) => storeBlock(state, block));
 }
 
+export function idsOf(ref: Ref | undefined): number[] {
+  return typeof ref === 'number' ? [ref] : (ref ?? []);
+}
+
 export function textsOf({ texts }: State, ref: Ref): Text[] {
-  return [ref].flat().flatMap((id) => texts[id] ?? []);
+  return idsOf(ref)
+    .map((id) => texts[id])
+    .filter((text) => text !== undefined);
 }
 
 export function isKept({ texts }: State, ref: Ref): boolean {
-  return [ref].flat().every((id) => id in texts);
+  return idsOf(ref).every((id) => id in texts);
 }
 
 /** Leaves out the blocks that are no longer kept. Adding strings copies nothing until the result is read. */

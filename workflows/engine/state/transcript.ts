@@ -49,7 +49,7 @@ export function appendNotice(state: State, text: string): void {
 
 /** For text that is not the library's own. `stored` has `given`. */
 export function forClaude(state: State, given: Content, stored: Ref): Pick<Item, 'content' | 'written'> {
-  const marked = markImitations(given);
+  const marked = state.run.isReplay ? given : markImitations(given);
   return marked === given
     ? { content: stored, written: undefined }
     : { content: store(state, marked), written: stored };

@@ -2,7 +2,7 @@
 import { entriesOf } from './log';
 import type { Logged, Ref } from './parts';
 import type { State } from './state';
-import { isKept } from './texts';
+import { idsOf, isKept } from './texts';
 
 const KEPT_BYTES = 1_000_000;
 /** Of turns and refusals that have no text left. */
@@ -22,7 +22,7 @@ export function trimIfDue(state: State): void {
 }
 
 function refsOf({ content, value }: Logged): number[] {
-  return [content ?? [], value ?? []].flat();
+  return idsOf(content).concat(idsOf(value));
 }
 
 function eraseTexts(state: State): void {

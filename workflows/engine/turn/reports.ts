@@ -32,6 +32,7 @@ export function reportTurn(
 }
 
 export function sendReports(state: State): void {
+  if (state.reports.length === 0) return;
   const sent = new Set(jobsOf(state, 'report', 'carryReport').map(({ turnKey }) => turnKey));
   for (const input of state.reports.filter(({ turn }) => !sent.has(turn.key)))
     startActivity(

@@ -52,8 +52,7 @@ function outcomeOf(state: State, end: LoggedAs<'end'>): Ended {
   const { usage, cost, steps } = end;
   const totals = { text: textOf(content), usage, cost, steps };
   if ('problem' in end) return { type: 'failure', failure: { ...end.problem, ...totals } };
-  const texts = [end.content ?? [], end.value ?? []].flat();
-  if (!isKept(state, texts)) return { type: 'forgotten' };
+  if (!isKept(state, end.content ?? []) || !isKept(state, end.value ?? [])) return { type: 'forgotten' };
   const citations = end.cited && citationsOf(blocksOf(content));
   return { type: 'result', result: { ...totals, citations, files: end.files, stopReason: end.stopReason, output } };
 }
