@@ -1,9 +1,8 @@
 import { isAgent } from './agent';
-import { toolForAgent } from './sub-agent';
-import type { ToolPolicy } from './tool-policy';
+import { toolForAgent, type AgentToolPolicy } from './sub-agent';
 import type { Agent, Tool } from './types';
 
-interface HandOffOptions extends Pick<ToolPolicy, 'approval'> {
+interface HandOffOptions extends AgentToolPolicy {
   /** Tells Claude when to pass the conversation to this agent. */
   description: string;
   /** Default: `hand_off_to_` and the agent's name. */

@@ -3,10 +3,15 @@ import { isAgent } from './agent';
 import { defining } from './definition-checks';
 import type { JsonSchema } from './schema';
 import { toolOptions, toTool } from './tool';
-import type { ToolPolicy } from './tool-policy';
+import type { ApprovalOptions } from './tool-policy';
 import type { Agent, Tool } from './types';
 
-interface SubAgentOptions extends Pick<ToolPolicy<{ task: string }>, 'approval'> {
+export interface AgentToolPolicy<Input = unknown> {
+  /** Makes each call wait until a person decides. The turn waits with it. */
+  approval?: boolean | Omit<ApprovalOptions<Input>, 'background'>;
+}
+
+interface SubAgentOptions extends AgentToolPolicy<{ task: string }> {
   /** Tells Claude when to hand work to this agent. */
   description: string;
   /** Default: the agent's name. */
@@ -35,7 +40,10 @@ export function subAgent<ContextInput>(
 
 /** A tool whose calls another agent answers, and so has no code of its own to retry or time. */
 export function toolForAgent(options: { name: string }, input_schema: JsonSchema): Omit<Tool, 'body'> {
-  return defining('Tool', options.name, () =>
-    toTool({ ...checkOptions(agentToolOptions, options), input_schema, run: () => undefined }),
-  );
+  return defining('Tool', options.name, () => {
+    const tool = toTool({ ...checkOptions(agentToolOptions, options), input_schema, run: () => undefined });
+    if (tool.policy.approval?.background)
+      throw new Error('approval.background cannot go with a sub-agent or a hand-off, since each is part of a turn.');
+    return tool;
+  });
 }

@@ -3,17 +3,19 @@ import { checkOptions } from '../options/check';
 import { callback, count, duration, durationUpTo, type Duration } from '../options/values';
 import type { Policy } from './types';
 
+export interface ApprovalOptions<Input = unknown, Context = unknown> {
+  /** Picks the calls that wait. A call skips the wait only if this returns false. */
+  when?(input: Input, call: { context: Context }): boolean | Promise<boolean>;
+  /** A call that nobody has decided by then is denied. Default: it waits for ever. */
+  timeout?: Duration;
+  /** Claude is told at once that the call waits, so the chat goes on. The outcome starts a turn of its own. */
+  background?: boolean;
+}
+
 /** How a tool's calls are run, whatever the tool is made from. */
 export interface ToolPolicy<Input = unknown, Context = unknown> {
   /** Makes each call wait until a person decides. With `when`, a call skips the wait only if `when` returns false. */
-  approval?:
-    | boolean
-    | {
-        /** Picks the calls that wait. A call skips the wait only if this returns false. */
-        when?(input: Input, call: { context: Context }): boolean | Promise<boolean>;
-        /** A call that nobody has decided by then is denied. Default: it waits for ever. */
-        timeout?: Duration;
-      };
+  approval?: boolean | ApprovalOptions<Input, Context>;
   /** Never starts a call twice. If its worker is lost, Claude is told that the outcome is unknown. */
   atMostOnce?: boolean;
   /** The time limit for one attempt. Default: 5 minutes, or 5 seconds for a local tool. */
@@ -32,11 +34,12 @@ export interface ToolPolicy<Input = unknown, Context = unknown> {
 const approvalRule = z.strictObject({
   when: callback<NonNullable<Policy['approval']>['when']>().optional(),
   timeout: duration.optional(),
+  background: z.boolean().optional(),
 });
 
 /** Checks a `ToolPolicy`. Extend it with a maker's own options, and give what it returns to `toPolicy`. */
 export const toolPolicy = z.strictObject({
-  approval: z.union([z.boolean(), approvalRule], 'must be true or { when, timeout }').optional(),
+  approval: z.union([z.boolean(), approvalRule], 'must be true or { when, timeout, background }').optional(),
   atMostOnce: z.boolean().optional(),
   // The activity has a timeout of its own as a backstop, and every tool's timeout must be shorter than that.
   timeout: durationUpTo('7 days').optional(),
@@ -60,7 +63,7 @@ export function toPolicy({
   if (atMostOnce && retry) throw new Error('retry cannot go with atMostOnce.');
   const rule = approval === true ? {} : approval;
   return {
-    approval: rule ? { when: rule.when, timeoutMs: rule.timeout } : undefined,
+    approval: rule ? { when: rule.when, timeoutMs: rule.timeout, background: rule.background } : undefined,
     atMostOnce,
     local,
     timeoutMs: timeout ?? (local ? 5000 : 5 * 60_000),

@@ -166,7 +166,11 @@ export interface ToolCall<Context = unknown> {
 }
 
 export interface Policy {
-  approval?: { when?: (input: unknown, call: { context: unknown }) => unknown; timeoutMs?: number };
+  approval?: {
+    when?: (input: unknown, call: { context: unknown }) => unknown;
+    timeoutMs?: number;
+    background?: boolean;
+  };
   atMostOnce: boolean;
   local: boolean;
   timeoutMs: number;

@@ -32,7 +32,9 @@ export async function approvalNeeded(
     log.warn('An approval rule threw, so the call needs approval', { tool: name, error });
   }
   // Show the input with its defaults and transforms applied, so that the person approves exactly what will run.
-  return { type: 'needs_approval', timeoutMs: approval.timeoutMs, ...(isPlainJson(input) && { validated: input }) };
+  const shown = isPlainJson(input) && { validated: input };
+  const background = policy.approval?.background ? true : undefined;
+  return { type: 'needs_approval', timeoutMs: approval.timeoutMs, background, ...shown };
 }
 
 /** A rule may read what the call changes, and answer otherwise the next time. So its answer must outlive a crash. */
