@@ -99,7 +99,7 @@ function formSchemaOf(schema: Schema): JsonSchema {
 function replayer(source: Source): ConsoleOptions['replay'] {
   const { agents, anthropic, sameCall, sameAnswer } = source;
   return async (recording, settings) => {
-    const { replay } = await import('../worker/replay/index.js');
+    const { replay } = await import('../testing/replay/index.js');
     const agent = await agentToReplay(source, recording);
     return replay({ ...settings, agent, agents, recording, anthropic, sameCall, sameAnswer });
   };

@@ -1,5 +1,5 @@
 import type { AgentClient, Recording } from '../client';
-import type { ReplayReport, ReplaySettings } from '../worker/replay/report';
+import type { ReplayReport, ReplaySettings } from '../testing/replay/report';
 
 export interface KnownAgent {
   name: string;

@@ -2,7 +2,7 @@
 import { EventEmitter, on } from 'node:events';
 import type { Conversation } from '../client';
 import { HttpError } from '../http/errors';
-import type { ReplayReport } from '../worker/replay/report';
+import type { ReplayReport } from '../testing/replay/report';
 import type { ConsoleOptions } from './options';
 
 export type ReplayNews = { type: 'progress'; done: number; total: number } | { type: 'report'; report: ReplayReport };

@@ -9,7 +9,7 @@ import { isAgent } from '../agent/agent';
 import type { Agent } from '../agent/types';
 import { checkOptionsOf } from '../options/check';
 import { callback, satisfying, text, withMethods } from '../options/values';
-import type { ReplaySettings } from './replay/report';
+import type { ReplaySettings } from '../testing/replay/report';
 
 export interface AgentsFile extends Pick<ReplaySettings, 'sameCall' | 'sameAnswer'> {
   agents: Agent[];

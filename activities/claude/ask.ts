@@ -2,7 +2,7 @@ import type { BetaMessage } from '@anthropic-ai/sdk/resources/beta/messages/mess
 import { log } from '@temporalio/activity';
 import type { AskRequest, Batched, Failed, NoReply, Reply } from '../../protocol/internal/activities';
 import { formatBytes, jsonBytes, MAX_MESSAGE_BYTES, tooLarge } from '../../protocol/limits';
-import { isCall, type Message } from '../../protocol/messages';
+import type { Message } from '../../protocol/messages';
 import type { Parcel } from '../../protocol/pages';
 import type { FailureCode } from '../../protocol/public';
 import { failed } from '../../protocol/results';
@@ -10,14 +10,12 @@ import { checkReply, whyUncheckable } from '../hooks/check-reply';
 import { lacks, waitForWorker } from '../hooks/guard';
 import { countStep, countUsage } from '../runtime/metrics';
 import { isOrphaned, ORPHANED } from '../runtime/parent';
-import { describeError } from '../runtime/retry';
-import { strictJson } from '../runtime/strict-json';
 import { extend, type CachedTranscript } from '../runtime/transcript-cache';
 import type { WorkerState } from '../runtime/worker-state';
 import { randomMark, readValue, toParcel } from '../runtime/workflow-access';
 import { isTurnedDown, type ClaudeAttempt } from './attempt';
 import { LivePublisher } from './live-reply';
-import { readOutput } from './output';
+import { withOutput } from './output';
 import { paramsOf, type Variables } from '../../protocol/request-params';
 import { readReply } from './read-reply';
 import { withRepairs } from './repair/index';
@@ -87,18 +85,14 @@ async function finishReply(
   if (bytes > MAX_MESSAGE_BYTES)
     return { value: unusable('too_large', tooLarge("Claude's reply", bytes, MAX_MESSAGE_BYTES)) };
 
-  const isFinal = (stopReason === 'end_turn' || stopReason === 'stop_sequence') && !content.some(isCall);
-  const schema = transcript.definition.typedOutput && isFinal ? worker.agents.get(agent)?.output : undefined;
-  const typed = schema && (await readOutput(schema, content));
-  try {
-    if (typed) strictJson(typed.output);
-  } catch (error) {
-    const message = `The output schema makes a value that JSON cannot hold: ${describeError(error)}`;
-    return { value: unusable('invalid_output', message) };
-  }
+  const typed = await withOutput(
+    reply,
+    transcript.definition.typedOutput ? worker.agents.get(agent)?.output : undefined,
+  );
+  if (typed.type === 'failed') return { value: typed };
   const added: Message[] = content.length > 0 ? [{ role: 'assistant', content }] : [];
   // After a repair nothing is cached, so the next request reads the transcript as the workflow has edited it.
   const mark = repair ? randomMark() : worker.cache.save(extend(transcript, added), request);
   const noRoom = unusable('too_large', `The workflow's history has no room for a reply of ${formatBytes(bytes)}.`);
-  return toParcel<Reply | NoReply>({ ...reply, ...typed, mark }, noRoom);
+  return toParcel<Reply | NoReply>({ ...typed, mark }, noRoom);
 }

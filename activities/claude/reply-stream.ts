@@ -20,6 +20,8 @@ interface StreamOptions {
   timeLimits: object;
   /** Hangs up as soon as the API has accepted the request. */
   isProbe?: boolean;
+  /** For a request that Temporal will not retry. */
+  letsSdkRetry?: boolean;
 }
 
 /** The SDK's options that let a request be silent for `idleMs`, and no longer. */
@@ -47,10 +49,10 @@ export class ReplyStream {
     private readonly estimate: TokenEstimate,
     private readonly options: StreamOptions,
   ) {
-    const { timeLimits, isProbe } = options;
+    const { timeLimits, isProbe, letsSdkRetry } = options;
     const hangUp = new AbortController();
     const signal = isProbe ? AbortSignal.any([options.signal, hangUp.signal]) : options.signal;
-    const requestOptions = { ...timeLimits, signal, maxRetries: 0 };
+    const requestOptions = { ...timeLimits, signal, ...(!letsSdkRetry && { maxRetries: 0 }) };
     this.stream = client.beta.messages.stream(params as never, requestOptions as never);
     const on = (event: string, listener: (...args: never[]) => void): unknown =>
       this.stream.on(event as never, listener as never);

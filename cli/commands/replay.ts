@@ -2,7 +2,7 @@ import { statSync } from 'node:fs';
 import { listConversations } from '../../client/listing';
 import { readExport } from '../../input/json';
 import { checkRecording, type Recording } from '../../protocol/recording';
-import type { ReplayReport } from '../../worker/replay/report';
+import type { ReplayReport } from '../../testing/replay/report';
 import { messageOf, UsageError } from '../errors';
 import { releaseOnExit } from '../lifetime';
 import type { CommonOptions } from '../options';
@@ -28,7 +28,7 @@ export async function replayCommand(given: string[], options: ReplayOptions): Pr
   const source = await fileSource(options.agents);
   const recordings = await readAll(given, source, options);
 
-  const { replayAll } = await import('../../worker/replay/index.js');
+  const { replayAll } = await import('../../testing/replay/index.js');
   const { agents, anthropic, sameCall, sameAnswer } = source;
   const cases = [];
   for (const { name, recording } of recordings)

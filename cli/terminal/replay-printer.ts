@@ -1,6 +1,6 @@
 // A replay's progress and its report.
 import { countTokens, type Usage } from '../../protocol/usage';
-import type { ReplayedTurn, ReplayReport } from '../../worker/replay/report';
+import type { ReplayedTurn, ReplayReport } from '../../testing/replay/report';
 import { oneLine, printable } from './escape';
 import { print } from './output';
 

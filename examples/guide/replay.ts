@@ -1,5 +1,4 @@
 import assert from 'node:assert/strict';
-import { readFileSync } from 'node:fs';
 import type Anthropic from '@anthropic-ai/sdk';
 import { replay, startHarness } from 'durable-claude/testing';
 import { weather } from '../weather/agent';
@@ -8,7 +7,7 @@ export async function testChange(file: string, anthropic: Anthropic): Promise<vo
   // #region replay
   const report = await replay({
     agent: weather,
-    recording: JSON.parse(readFileSync(file, 'utf8')),
+    recording: file,
     anthropic,
     maxTokens: 200_000,
     sameCall: (recorded, replayed) =>

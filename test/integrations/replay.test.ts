@@ -1,7 +1,10 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { defineAgent, handOff } from 'durable-claude';
 import { fault, replay, reply, startFakeClaude } from 'durable-claude/testing';
 import { z } from 'zod';
 import { afterTest, answer, newId, resultsIn, setUp, stage, tool } from '../support';
+import { newFolder } from '../support/basics';
 
 const prices = { 'claude-sonnet-5-6': { input: 2, output: 10 } };
 const usage = { input_tokens: 1e6, output_tokens: 0, cache_creation_input_tokens: 0, cache_creation: null };
@@ -215,4 +218,83 @@ test('a turn that was stopped is compared as far as it went', async () => {
   await answer(chat, 'Hi');
   const { verdicts } = await replayWith([reply.calls([find(1)]), 'Hi.'], { recording: await chat.export() });
   expect(verdicts).toEqual([true, true]);
+});
+
+describe('as in production', () => {
+  const thanks = { recording: messages.slice(-2) };
+  const lastOf = ({ body }) => JSON.stringify(body.messages.at(-1));
+
+  test('a call that was cut off does not count, and is asked for again with more room', async () => {
+    const script = [fault.truncatedCall('find', '{"id":'), finds, pays('broken'), 'Done.', 'Bye.'];
+    const { claude, report } = await replayWith(script);
+    expect(report).toMatchObject({ same: true, turns: [{ replayed: { calls: [{}, {}, {}] } }, {}] });
+    expect(claude.requests[1].body.max_tokens).toBe(2 * claude.requests[0].body.max_tokens);
+  });
+
+  test('an answer that was cut off fails its turn', async () => {
+    const { report } = await replayWith([reply.text('You are', { stopReason: 'max_tokens' })], thanks);
+    expect(report.turns).toMatchObject([
+      { same: false, replayed: { text: 'You are' }, error: expect.stringContaining('Raise params.max_tokens') },
+    ]);
+  });
+
+  test('a paused reply is resumed with its token and its container', async () => {
+    const stop_details = { type: 'pause_turn', resumption: { type: 'available', token: 'go-on' } };
+    const message = { stop_details, container: { id: 'container_1', expires_at: '2099-01-01T00:00:00Z' } };
+    const paused = reply.text('You are', { stopReason: 'pause_turn', message } as any);
+    const { claude, verdicts } = await replayWith([paused, 'welcome.'], thanks);
+    expect(verdicts).toEqual([true]);
+    expect(claude.requests[1].body).toMatchObject({ container: 'container_1', resumption: { token: 'go-on' } });
+  });
+
+  test('a wrongly typed answer is asked for again, until the turn fails', async () => {
+    const options = { ...thanks, agent: defineAgent({ name: 'test', output: z.object({ n: z.number() }) }) };
+    const { claude, report } = await replayWith(['{"n":"one"}', '{"n":1}'], options);
+    expect(report).toMatchObject({ same: true, turns: [{ replayed: { text: '{"n":1}' } }] });
+    expect(lastOf(claude.requests[1])).toContain('does not match the required schema');
+    const { turns } = (await replayWith(() => '{}', options)).report;
+    expect(turns).toMatchObject([{ same: false, error: expect.stringContaining('does not match the output schema') }]);
+  });
+
+  test("the agent's own limits hold", async () => {
+    const agent = defineAgent({ name: 'test', tools, limits: { maxSteps: 1 } });
+    const { report } = await replayWith([finds, 'Bye.'], { agent });
+    expect(report.turns).toMatchObject([{ error: expect.stringContaining('limits.maxSteps') }, { same: true }]);
+  });
+});
+
+test('a busy API is asked again, and a reply that breaks off is counted', async () => {
+  const busy = fault.status(529, { headers: { 'retry-after-ms': '1' } });
+  const claude = await startFakeClaude({ script: [busy, fault.cut('You', { usage })] });
+  afterTest(() => claude.close());
+  const anthropic = claude.client().withOptions({ maxRetries: 1 });
+  const { turns } = await replay({ agent: changed, recording: messages.slice(-2) as any, anthropic });
+  expect(turns).toMatchObject([{ same: false, error: expect.any(String), cost: expect.closeTo(2) }]);
+});
+
+test('recorded notices, steering and large calls are sent as they were, with no summary or hook', async () => {
+  const call = { name: 'pay', input: { why: 'x'.repeat(300_000) } };
+  const recorded = [
+    { role: 'user', content: '[Not from the user. You asked to be woken, in your call of wake_up (w).]' },
+    { role: 'assistant', content: [use('a', call)] },
+    { role: 'user', content: [{ ...result('a', 'A person denied this call, so it did not run.'), is_error: true }] },
+    { role: 'user', content: 'Leave it' },
+    { role: 'assistant', content: 'Left.' },
+  ];
+  const hooks = { onMessage: ran, onReply: ran, wrapCall: ran, onCompact: ran };
+  const { claude, verdicts } = await replayWith([reply.calls([{ ...call, id: 'a' }]), 'Fine.'], {
+    agent: defineAgent({ name: 'test', tools, contextWindow: 50_000, params: { cache_control: null }, ...hooks }),
+    recording: { messages: recorded, turns: [{ id: 'w', from: 0, origin: 'timer' }] },
+  });
+  expect(verdicts).toEqual([true]);
+  expect(claude.requests).toHaveLength(2);
+  const [opening, , ...rest] = claude.requests[1].body.messages;
+  expect([opening, ...rest]).toEqual([recorded[0], recorded[2], recorded[3]]);
+});
+
+test('an export is read from its path', async () => {
+  const recording = join(newFolder(), 'incident.json');
+  await expect(replayWith([], { recording })).rejects.toThrow(/incident.json.*ENOENT/);
+  writeFileSync(recording, '\ufeff[{"role":"user","content":"Zoë"},{"role":"assistant","content":"Hi"}]', 'utf16le');
+  expect((await replayWith(['Hello.'], { recording })).report.turns).toMatchObject([{ message: 'Zoë', same: true }]);
 });

@@ -1,7 +1,7 @@
 // Replays the conversation against the agents file, and shows each turn as it was beside what it is now.
 import { useState, type FormEvent, type ReactNode } from 'react';
 import { countTokens } from '../../../protocol/usage';
-import type { ReplayedTurn, ReplayReport } from '../../../worker/replay/report';
+import type { ReplayedTurn, ReplayReport } from '../../../testing/replay/report';
 import type { ReplayNews } from '../../replaying';
 import { cost, json, plural } from '../lib/format';
 import { useAbout, useAction } from '../lib/hooks';

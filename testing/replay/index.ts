@@ -1,24 +1,28 @@
 // Tries a changed agent on recorded conversations. It needs no Temporal, and changes nothing that is stored.
-import { EventEmitter, once } from 'node:events';
 import { z } from 'zod';
 import { describeError } from '../../activities/runtime/retry';
 import { familyOf, isAgent } from '../../agent/agent';
 import type { Agent } from '../../agent/types';
+import { readExport } from '../../input/json';
 import { checkOptions } from '../../options/check';
 import { abortSignal, callback, satisfying } from '../../options/values';
-import { portable, type Message } from '../../protocol/messages';
+import type { Message } from '../../protocol/messages';
 import { checkRecording, turnsOf, type Recording } from '../../protocol/recording';
+import { failed } from '../../protocol/results';
 import { addUsage, type Usage } from '../../protocol/usage';
-import { askingLive, BatchAsker } from './asking';
-import { replayTurn, type Subject, type TurnJob } from './replay-turn';
+import { inBatches } from './batches';
+import { driveTurn, type Driving, type TurnJob } from './driver';
 import type { ReplayedTurn, ReplayReport, ReplaySettings } from './report';
-import { loadSubject } from './subjects';
+import { live, Spending, type Answer, type Request } from './requests';
+import { loadSubject, type Subject } from './subjects';
+
+const OVER_LIMIT = failed('cost_limit', 'The spending limit was reached.');
 
 export interface Case {
   /** The changed agent, whose definition Claude is sent. */
   agent: Agent;
-  /** What `export` writes. */
-  recording: Recording | Message[];
+  /** What `export` writes, or the path of such a file. */
+  recording: string | Recording | Message[];
   /** Agents that `agent` hands off to by name. */
   agents?: readonly Agent[];
 }
@@ -56,7 +60,8 @@ export async function replayAll(
   checkOptions(replaySettings, settings);
   const used = new Set<Agent>();
   try {
-    const jobsByCase = cases.map((each) => jobsOf(each, settings, used));
+    const jobsByCase: TurnJob[][] = [];
+    for (const each of cases) jobsByCase.push(await jobsOf(each, settings, used));
     const jobs = jobsByCase.flat();
     if (jobs.length === 0) throw new Error('There is no turn to replay: Claude has answered none.');
     // Every agent and context is checked before anything is spent.
@@ -65,19 +70,20 @@ export async function replayAll(
         await subjectOf(turn.agent).catch((cause: unknown) => {
           throw name === undefined ? cause : new Error(`Cannot replay ${name}. ${describeError(cause)}`, { cause });
         });
-    let done = 0;
-    const progress = (): void => settings.onProgress?.({ done: done++, total: jobs.length });
-    progress();
-    const turns = await (settings.batch ? inBatches : oneByOne)(jobs, settings, progress);
+    const turns = await driveAll(jobs, settings);
     return jobsByCase.map(({ length }) => reportOf(turns.splice(0, length)));
   } finally {
     await Promise.allSettled([...used].flatMap(({ sources }) => sources.map((source) => source.close())));
   }
 }
 
-function jobsOf({ agent, recording: given, agents = [] }: Case, settings: ReplaySettings, used: Set<Agent>): TurnJob[] {
+async function jobsOf(
+  { agent, recording: given, agents = [] }: Case,
+  settings: ReplaySettings,
+  used: Set<Agent>,
+): Promise<TurnJob[]> {
   checkOptions(caseAgents, { agent, agents });
-  const recording = checkRecording(given);
+  const recording = checkRecording(typeof given === 'string' ? await readExport(given) : given);
   const turns = turnsOf(recording);
   const family = [agent, ...agents].flatMap(familyOf);
   const subjects = new Map<Agent, Promise<Subject>>();
@@ -88,53 +94,33 @@ function jobsOf({ agent, recording: given, agents = [] }: Case, settings: Replay
     if (!subjects.has(found)) subjects.set(found, loadSubject(found, recording, settings));
     return subjects.get(found) as Promise<Subject>;
   };
-  const { messages } = recording;
-  const sendable = messages.map((message) => portable([message]));
-  return turns.map((turn) => ({
-    turn,
-    opening: messages[turn.from] as Message,
-    prefix: () => sendable.slice(0, turn.firstReply).flat(),
-    subjectOf,
-  }));
+  return turns.map((turn) => ({ turn, messages: recording.messages, subjectOf }));
 }
 
-/** In order, so that each turn reads the last one's prefix from the prompt cache. */
-async function oneByOne(jobs: TurnJob[], settings: ReplaySettings, progress: () => void): Promise<ReplayedTurn[]> {
-  const ask = askingLive(settings);
+/** Takes turns to their next requests, sends those, and goes on until every turn has ended. */
+async function driveAll(jobs: TurnJob[], settings: ReplaySettings): Promise<ReplayedTurn[]> {
+  const { batch, onProgress, signal = new AbortController().signal } = settings;
+  const sender = batch ? inBatches : live;
+  const spending = new Spending(settings);
+  const drivers = jobs.map((job) => driveTurn(job, settings));
   const turns: ReplayedTurn[] = [];
-  for (const job of jobs) {
-    turns.push(await replayTurn(job, ask, settings));
-    progress();
-  }
-  return turns;
-}
-
-async function inBatches(jobs: TurnJob[], settings: ReplaySettings, progress: () => void): Promise<ReplayedTurn[]> {
-  const asker = new BatchAsker(settings);
-  const changes = new EventEmitter();
-  let running = jobs.length;
-  const ask: BatchAsker['ask'] = (request) => {
-    const reply = asker.ask(request);
-    changes.emit('change');
-    return reply;
+  const waiting: (Request & { index: number })[] = [];
+  let [begun, done] = [0, 0];
+  const goOn = async (index: number, answer?: Answer): Promise<void> => {
+    const step = await (drivers[index] as Driving).next(answer as Answer);
+    if (!step.done) return void waiting.push({ ...step.value, index });
+    turns[index] = step.value;
+    done++;
+    onProgress?.({ done, total: jobs.length });
   };
-  const turns = Promise.all(
-    jobs.map(async (job) => {
-      const turn = await replayTurn(job, ask, settings);
-      running--;
-      progress();
-      changes.emit('change');
-      return turn;
-    }),
-  );
-  let hasFailed = false;
-  turns.catch(() => {
-    hasFailed = true;
-    changes.emit('change');
-  });
-  const isOver = (): boolean => hasFailed || running === 0;
-  while (!isOver()) await (asker.length < running ? once(changes, 'change') : asker.flush());
-  return turns;
+
+  onProgress?.({ done, total: jobs.length });
+  for (;;) {
+    while (begun < jobs.length && sender.hasRoom(waiting)) await goOn(begun++);
+    if (waiting.length === 0) return turns;
+    const answers = spending.isOver ? waiting.map(() => OVER_LIMIT) : await sender.send(waiting, spending, signal);
+    await Promise.all(waiting.splice(0, answers.length).map(({ index }, at) => goOn(index, answers[at])));
+  }
 }
 
 function reportOf(turns: ReplayedTurn[]): ReplayReport {

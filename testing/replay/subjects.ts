@@ -1,6 +1,7 @@
 // Builds the definition that an agent would pin for a recorded conversation. `prepare` runs, and MCP servers list
-// their tools, since both decide what Claude is sent. No other code of the agent's does.
+// their tools, since both decide what Claude is sent.
 import Anthropic from '@anthropic-ai/sdk';
+import { hasBatches, NO_BATCHES } from '../../activities/claude/batch';
 import type { ClaudeClient } from '../../activities/claude/client';
 import { definitionOf } from '../../activities/claude/definition';
 import { parseContext } from '../../activities/hooks/context';
@@ -8,12 +9,19 @@ import { defining } from '../../agent/definition-checks';
 import { withPrepared } from '../../agent/prepared';
 import { checkRequest } from '../../agent/request-checks';
 import type { Agent } from '../../agent/types';
+import type { Definition } from '../../protocol/internal/definition';
 import { DEFAULT_ROLLOVER } from '../../protocol/limits';
 import type { Recording } from '../../protocol/recording';
-import type { Subject } from './replay-turn';
 import type { ReplaySettings } from './report';
 
 const NO_WORKER = { rollover: DEFAULT_ROLLOVER, searchAttributes: false, sealed: false };
+
+/** An agent as one conversation has it. */
+export interface Subject {
+  agent: Agent;
+  definition: Definition;
+  client: ClaudeClient;
+}
 
 let defaultClient: ClaudeClient | undefined;
 
@@ -41,5 +49,6 @@ export async function loadSubject(declared: Agent, recording: Recording, setting
       : (anthropic ?? (defaultClient ??= new Anthropic()));
   if (typeof client?.beta?.messages?.stream !== 'function')
     throw new Error('anthropic must be an Anthropic client, or a function that returns one.');
+  if (batch && !hasBatches(client)) throw new Error(`Cannot replay: ${NO_BATCHES}`);
   return { agent, definition, client };
 }

@@ -34,7 +34,7 @@ export interface ReplayCall {
   input: unknown;
 }
 
-interface Spent {
+export interface Spent {
   usage: Usage;
   cost?: number;
 }
@@ -45,11 +45,11 @@ export interface ReplayedTurn extends Spent {
   message: string;
   /** Each step made the recorded step's calls, in any order, and `sameAnswer` agreed. */
   same: boolean;
-  /** A recording from 0.1.0 has no usage. */
+  /** A recording without `turns` has no usage. */
   recorded: { calls: ReplayCall[]; text: string } & Partial<Spent>;
   /** It ends at the first call that the recording does not have. */
   replayed: { calls: ReplayCall[]; text: string };
-  /** Why it was not replayed to its end: the spending limit, an error from the API, or a reply that was cut off. */
+  /** Why it was not replayed to its end: the spending limit, an error from the API, or how the turn failed. */
   error?: string;
 }
 

@@ -1,0 +1,124 @@
+// Drives the engine through one recorded turn, with no Temporal. It has no way to run a tool or a hook: the engine's
+// requests go to whoever iterates, and results come only from the recording.
+import { withOutput } from '../../activities/claude/output';
+import { readReply } from '../../activities/claude/read-reply';
+import { agentName } from '../../agent/hand-off';
+import type { AskRequest, Call, Failed, Reply, ToolOutcome, ToolRequest } from '../../protocol/internal/activities';
+import type { Claim } from '../../protocol/internal/claim';
+import { jsonBytes } from '../../protocol/limits';
+import { blocksOf, isCall, type Content, type Message, type ResultBlock } from '../../protocol/messages';
+import type { RecordedTurn } from '../../protocol/recording';
+import { paramsOf } from '../../protocol/request-params';
+import { failed } from '../../protocol/results';
+import { apply, begin, next, readView, stateOf, type Activity, type State } from '../../workflows/engine';
+import { Comparison } from './comparison';
+import type { ReplayedTurn, ReplaySettings } from './report';
+import { pricingOf, type Answer, type Request } from './requests';
+import type { Subject } from './subjects';
+
+const RUN = { workflowId: 'replay', runId: 'replay', revision: Infinity, isReplay: true } as const;
+/** Nothing in a replay waits for a time, so its clock stands still. */
+const NOW = 0;
+/** The engine goes on without a summary if it can. */
+const NO_SUMMARY = failed('too_large', 'The transcript needs a summary, and a replay makes none.');
+
+export interface TurnJob {
+  turn: RecordedTurn;
+  /** Those of the whole recording. */
+  messages: Message[];
+  subjectOf(this: void, agentName?: string): Promise<Subject>;
+}
+
+export type Driving<Result = ReplayedTurn> = AsyncGenerator<Request, Result, Answer>;
+
+export async function* driveTurn({ turn, messages, subjectOf }: TurnJob, settings: ReplaySettings): Driving {
+  const comparison = new Comparison(turn, messages, settings);
+  const earlier = messages.slice(0, turn.firstReply);
+  const message = earlier.pop()?.content;
+  const agent = (await subjectOf(turn.agent)).agent.name;
+  // The first request of a run that nobody watches would have to load the agent too.
+  const state = begin(RUN, { agent, messages: earlier, message, watched: true }, NOW);
+
+  const effects = next(state, NOW);
+  for (const effect of effects) {
+    if (effect.type === 'complete')
+      return comparison.report(stateOf(state), 'failure' in effect ? effect.failure.message : undefined);
+    if (effect.type !== 'activity') continue;
+    const subject = await subjectOf((effect.input as Claim).agent);
+    const asked = effect.name === 'claudeAgent.ask' ? (effect.input as AskRequest) : undefined;
+    const value = asked
+      ? yield* ask(state, asked, subject, comparison)
+      : answerOffline(state, effect, subject, comparison);
+    apply(state, { type: 'ended', job: effect.job, value: { value } }, NOW);
+
+    // The engine does not keep every reply, and the calls of one that it asks for again do not count.
+    const calls = asked ? blocksOf(transcriptOf(state, asked.length)[0]?.content).filter(isCall) : [];
+    const steering = calls.length > 0 ? await comparison.addStep(calls) : [];
+    if (!steering) return comparison.report(stateOf(state));
+    for (const [index, { content }] of steering.entries()) steer(state, content, `${effect.job}-${index}`);
+    effects.push(...next(state, NOW));
+  }
+  throw new Error(`The turn ${turn.id} waits for something that a replay cannot give it.`);
+}
+
+async function* ask(
+  state: State,
+  { maxTokens, container, resumeKey, tokens = { counted: 0, added: 0 } }: AskRequest,
+  subject: Subject,
+  comparison: Comparison,
+): Driving<Reply | Failed> {
+  const messages = transcriptOf(state);
+  const resumeToken = resumeKey && held<string>(state, resumeKey);
+  const params = paramsOf(subject.definition, { messages, maxTokens, container, resumeToken });
+  const request = { ...subject, params, bytes: jsonBytes(params), tokens };
+  const answer = yield request;
+  if (answer.type === 'failed') return answer;
+  const written = readReply(answer, messages, pricingOf(request));
+  comparison.addReply(written.content);
+  const reply = await withOutput(written, subject.agent.output, (_, check) => check());
+  return reply.type === 'failed' ? reply : { ...reply, mark: `reply-${messages.length}` };
+}
+
+function answerOffline(
+  state: State,
+  { name, input }: Activity,
+  { agent, definition }: Subject,
+  comparison: Comparison,
+): unknown {
+  switch (name) {
+    case 'claudeAgent.pin':
+      // The engine asks for no hook that it does not know of, and the replay makes its own batches.
+      return { type: 'pinned', definition: { ...definition, hooks: [], batch: undefined }, mark: agent.name };
+    case 'claudeAgent.tool': {
+      const { tool, key, call = held<Call>(state, key) } = input as ToolRequest;
+      const body = agent.tools.find((each) => each.name === tool.name)?.body;
+      return outcomeOf(comparison.resultOf(call.id), body && 'handOff' in body ? agentName(body.handOff) : undefined);
+    }
+    case 'claudeAgent.summarize':
+      return NO_SUMMARY;
+    default:
+      return undefined;
+  }
+}
+
+function outcomeOf({ content = '', is_error: isError }: ResultBlock, handsTo: string | undefined): ToolOutcome {
+  if (handsTo && !isError) return { type: 'hand_off', agent: handsTo };
+  return { type: 'result', content, isError: isError || undefined };
+}
+
+function steer(state: State, message: Content, id: string): void {
+  apply(
+    state,
+    { type: 'signal', signal: { name: 'send', payload: { message, steer: true } }, id, historyBytes: 0 },
+    NOW,
+  );
+}
+
+function transcriptOf(state: State, from = 0): Message[] {
+  return readView(state, { name: 'transcript', from }).lines.map((line) => JSON.parse(line) as Message);
+}
+
+/** A value that is too large for a job's input. */
+function held<Value>(state: State, key: string): Value {
+  return JSON.parse(readView(state, { name: 'held', key }).lines[0] as string) as Value;
+}
