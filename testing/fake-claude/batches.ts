@@ -1,8 +1,8 @@
 // The Message Batches API. Each request in a batch is checked and answered as a live one would be.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { errorBody, reject, Rejection, statusOf } from './errors';
-import { asSent, buildMessage, newId } from './message';
-import type { Accepted } from './request-rules';
+import { asSent, buildMessage, newId } from './replies/message';
+import type { Accepted } from './rules/request';
 import type { FakeRequest, Scripted, StatusOptions } from './script';
 
 const ROUTE = /^\/v1\/messages\/batches(?:\/([^/]+)(?:\/(cancel|results))?)?$/;

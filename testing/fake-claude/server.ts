@@ -11,11 +11,11 @@ import { count, satisfying } from '../../options/values';
 import { Batches, isBatchRoute, type Play, type RecordedBatch } from './batches';
 import { reject, Rejection } from './errors';
 import { IsolatedClient, withoutClaudeSettings } from './isolation';
-import { newId } from './message';
-import { createPromptCache } from './prompt-cache';
+import { newId } from './replies/message';
+import { createPromptCache } from './replies/prompt-cache';
 import { checkKey, checkRouteAndKey, keysOf, readBody } from './receive';
-import { accept, type Memory } from './request-rules';
-import { JSON_TYPE, respond, send, sendError, type Exchange } from './respond';
+import { accept, type Memory } from './rules/request';
+import { JSON_TYPE, respond, send, sendError, type Exchange } from './replies/respond';
 import { playerOf, type FakeRequest, type Script, type Scripted } from './script';
 
 const API_KEY = 'fake-claude-key';

@@ -1,6 +1,6 @@
 import type Anthropic from '@anthropic-ai/sdk';
-import { reject } from './errors';
-import type { FakeRequest } from './script';
+import { reject } from '../errors';
+import type { FakeRequest } from '../script';
 
 export type Block = Anthropic.Beta.BetaContentBlockParam;
 

@@ -1,4 +1,4 @@
-import type { FakeRequest } from './script';
+import type { FakeRequest } from '../script';
 
 export interface ModelLimits {
   /** The values of `thinking.type` that the model takes. */

@@ -1,17 +1,17 @@
-import { checkCacheBreakpoints } from './cache-rules';
-import { checkCitations } from './citation-rules';
-import { reject, Rejection } from './errors';
-import { checkMedia } from './media-rules';
-import { checkMessages, checkText } from './message-rules';
+import { checkCacheBreakpoints } from './cache';
+import { checkCitations } from './citations';
+import { reject, Rejection } from '../errors';
+import { checkMedia } from './media';
+import { checkMessages, checkText } from './messages';
 import { limitsOf } from './models';
-import type { PromptCache } from './prompt-cache';
+import type { PromptCache } from '../replies/prompt-cache';
 import { checkResumption, type Pauses } from './resumption';
-import type { FakeRequest } from './script';
-import { checkShapes, type SentFields } from './shape-rules';
+import type { FakeRequest } from '../script';
+import { checkShapes, type SentFields } from './fields';
 import { bindThinking, type ThinkingBinding } from './thinking';
-import { checkToolReferences, checkTools } from './tool-rules';
+import { checkToolReferences, checkTools } from './tools';
 import { allBlocks, mergeTurns, type Turn } from './turns';
-import { countInput } from './usage';
+import { countInput } from '../replies/usage';
 
 const MIN_THINKING_BUDGET = 1024;
 

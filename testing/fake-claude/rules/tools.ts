@@ -1,8 +1,8 @@
 import type Anthropic from '@anthropic-ai/sdk';
-import { reject, Rejection } from './errors';
+import { reject, Rejection } from '../errors';
 import { limitsOf } from './models';
-import { checkInputSchema, checkStrictSchemas } from './schema-rules';
-import type { FakeRequest } from './script';
+import { checkInputSchema, checkStrictSchemas } from './schemas';
+import type { FakeRequest } from '../script';
 import type { Located } from './turns';
 
 type Tool = Anthropic.Beta.BetaToolUnion;

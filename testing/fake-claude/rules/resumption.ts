@@ -1,5 +1,5 @@
-import { Rejection } from './errors';
-import type { FakeRequest, ScriptedBlock } from './script';
+import { Rejection } from '../errors';
+import type { FakeRequest, ScriptedBlock } from '../script';
 import { isObject } from './shapes';
 import type { Turn } from './turns';
 

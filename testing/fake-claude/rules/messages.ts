@@ -1,9 +1,9 @@
 import type Anthropic from '@anthropic-ai/sdk';
-import { checkCalls, isServerCall, isTextOnly } from './call-rules';
-import { reject, Rejection } from './errors';
+import { checkCalls, isServerCall, isTextOnly } from './calls';
+import { reject, Rejection } from '../errors';
 import { limitsOf } from './models';
 import { resumptionToken } from './resumption';
-import type { FakeRequest } from './script';
+import type { FakeRequest } from '../script';
 import { ROLE_OF_BLOCK } from './shapes';
 import { blocksOf, type Block, type Turn } from './turns';
 

@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
-import { markerOf } from './cache-rules';
-import type { FakeRequest } from './script';
-import { blocksOf, liveTurns, type Block, type Turn } from './turns';
+import { markerOf } from '../rules/cache';
+import type { FakeRequest } from '../script';
+import { blocksOf, liveTurns, type Block, type Turn } from '../rules/turns';
 import { countTokens, type CacheUse } from './usage';
 
 /** How many blocks before a breakpoint the API searches for a cached prefix. */

@@ -1,7 +1,7 @@
-import { reject } from './errors';
-import type { FakeRequest } from './script';
+import { reject } from '../errors';
+import type { FakeRequest } from '../script';
 import { BLOCKS, BLOCKS_IN_RESULTS, CUSTOM_TOOL, isObject, MESSAGES, REQUEST, type Shape } from './shapes';
-import { isCustomTool } from './tool-rules';
+import { isCustomTool } from './tools';
 
 /** The fields that the fake has sent in its replies, by block type. It takes these back even if the SDK lacks them. */
 export type SentFields = Map<string, Set<string>>;

@@ -1,7 +1,7 @@
 import type Anthropic from '@anthropic-ai/sdk';
-import { reject, Rejection } from './errors';
+import { reject, Rejection } from '../errors';
 import { resumptionToken } from './resumption';
-import type { FakeRequest } from './script';
+import type { FakeRequest } from '../script';
 import { BLOCKS } from './shapes';
 import { blocksOf, type Block, type Turn } from './turns';
 

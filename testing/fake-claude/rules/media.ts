@@ -1,4 +1,4 @@
-import { reject, Rejection } from './errors';
+import { reject, Rejection } from '../errors';
 import { longestSide } from './image-size';
 import { limitsOf } from './models';
 import { errorPath, type Located } from './turns';

@@ -1,6 +1,6 @@
 import type Anthropic from '@anthropic-ai/sdk';
-import { reject, Rejection } from './errors';
-import type { FakeRequest } from './script';
+import { reject, Rejection } from '../errors';
+import type { FakeRequest } from '../script';
 import { blocksOf, errorPath, type Located } from './turns';
 
 const MAX_BREAKPOINTS = 4;

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
-import { reject } from './errors';
-import type { FakeRequest, ScriptedBlock } from './script';
+import { reject } from '../errors';
+import type { FakeRequest, ScriptedBlock } from '../script';
 import { blocksOf, isSummary, liveTurns, type Turn } from './turns';
 
 /** Marks the signatures that the fake made. It cannot verify real ones, so it accepts them. */

@@ -1,5 +1,5 @@
 import { asSent, type Message } from './message';
-import type { ScriptedBlock } from './script';
+import type { ScriptedBlock } from '../script';
 
 export interface StreamEvent {
   type: string;

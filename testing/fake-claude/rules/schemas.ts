@@ -1,5 +1,5 @@
 import Ajv2020 from 'ajv/dist/2020';
-import { reject, Rejection } from './errors';
+import { reject, Rejection } from '../errors';
 import { limitsOf } from './models';
 import { isObject } from './shapes';
 

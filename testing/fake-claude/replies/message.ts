@@ -1,10 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import type Anthropic from '@anthropic-ai/sdk';
 import { useCache } from './prompt-cache';
-import type { Accepted } from './request-rules';
-import { notePause } from './resumption';
-import type { Reply, ScriptedBlock } from './script';
-import { noteFields } from './shape-rules';
+import type { Accepted } from '../rules/request';
+import { notePause } from '../rules/resumption';
+import type { Reply, ScriptedBlock } from '../script';
+import { noteFields } from '../rules/fields';
 import { estimateUsage } from './usage';
 
 export interface Message {

@@ -1,11 +1,11 @@
 import type { ServerResponse } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { errorBody, statusOf } from './errors';
+import { errorBody, statusOf } from '../errors';
 import { blocksIn, frame, messageEvents, unfinishedEvents } from './events';
 import { asSent, buildMessage } from './message';
-import type { Accepted } from './request-rules';
-import type { Interruption, Reply, Scripted, StatusOptions } from './script';
-import { noteFields } from './shape-rules';
+import type { Accepted } from '../rules/request';
+import type { Interruption, Reply, Scripted, StatusOptions } from '../script';
+import { noteFields } from '../rules/fields';
 
 export const JSON_TYPE = 'application/json';
 const STREAM_TYPE = 'text/event-stream; charset=utf-8';

@@ -1,6 +1,6 @@
 import type Anthropic from '@anthropic-ai/sdk';
-import type { FakeRequest } from './script';
-import { liveTurns, type Turn } from './turns';
+import type { FakeRequest } from '../script';
+import { liveTurns, type Turn } from '../rules/turns';
 
 const CHARS_PER_TOKEN = 4;
 const MEDIA_TOKENS = 1600;

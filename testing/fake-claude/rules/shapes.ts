@@ -1,6 +1,6 @@
 // The fields of a request and its parts. Each table satisfies the SDK's type, so tsc fails when the SDK gains a field.
 import type Anthropic from '@anthropic-ai/sdk';
-import type { FakeRequest } from './script';
+import type { FakeRequest } from '../script';
 import type { Block, Turn } from './turns';
 
 /** Returns what is wrong with a field's value, in the API's words. */

@@ -1,5 +1,5 @@
 import type Anthropic from '@anthropic-ai/sdk';
-import { reject } from './errors';
+import { reject } from '../errors';
 import { blocksOf, type Block, type Turn } from './turns';
 
 /** What a request offers to cite. Citations count documents and search results apart, each in order of appearance. */
