@@ -5,7 +5,7 @@ import type { Claim } from '../protocol/internal/claim';
 import type { AgentInput } from '../protocol/internal/input';
 import type { TurnLine } from '../protocol/internal/reads';
 import type { Memo } from '../protocol/public';
-import { isOpen, memoOf, type ConversationWorkflow, type Description } from './conversation-workflow';
+import { memoOf, type ConversationWorkflow, type Description } from './conversation-workflow';
 import { readingInput } from './errors';
 import { refuseOtherOwner } from './ownership';
 import { contextDigestOf, fingerprintOf } from './starting';
@@ -37,9 +37,7 @@ export async function admit(
 
   const memo = memoOf(description);
   const fits = memo && readingInput('The input', () => fitsMemo(input, memo));
-  // An upgrade reaches the memo only at the running turn's next step.
-  const mayBeUpgrading = isOpen(description) && memo?.status !== 'idle' && input.context !== undefined;
-  if (fits && (isCheckedAgain || !mayBeUpgrading)) return;
+  if (fits) return;
 
   const mustHear = fits === undefined && !isCheckedAgain;
   if (mustHear) deadline.hint = "Only a worker can tell whether this is the conversation's context.";

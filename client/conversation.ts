@@ -8,16 +8,18 @@ import { admit, claimOf } from './access';
 import { isOpen, memoOf, positionOf, type ConversationWorkflow } from './conversation-workflow';
 import { decide, type DecisionOptions } from './deciding';
 import { Deletion } from './deleting/deletion';
+import { follow, type FollowOptions } from './following';
 import { checkMethodOptions } from './options';
 import { sendAnswer, type Receipt } from './resolving';
 import { describeRetry, retriesOf } from './retrying';
-import { sendMessage } from './sending';
+import { sendMessage, type Sending } from './sending';
 import type { StartRequest } from './starting';
 import { readRecording, readTranscript } from './transcript';
 import { Turn } from './turn';
 import { readRequest, readTurns, type RequestBody, type TurnsOptions } from './turns';
 import { upgrade } from './upgrading';
 import { Deadline, request, type WaitOptions } from './waiting';
+import type { Change } from './watching/changes';
 import type { Watches } from './watching/watch';
 
 interface SendOptions extends WaitOptions {
@@ -25,6 +27,8 @@ interface SendOptions extends WaitOptions {
   messageId?: string;
   /** Joins the running turn at its next step, instead of waiting for a turn of its own. */
   steer?: boolean;
+  /** The id of a turn. It is rewound and this message is sent, as one change: either both happen, or neither. */
+  replace?: string;
 }
 
 type Method = keyof Conversation;
@@ -54,11 +58,29 @@ export class Conversation<Output = unknown> {
   /** Resolves once Temporal has stored the message, with or without a worker. Throws `queue_full` if it can tell. */
   async send(message: Content, options?: SendOptions): Promise<Turn<Output>> {
     checkMethodOptions('send', options);
-    const { messageId = randomUUID(), steer } = options ?? {};
-    return request('Temporal to store the message', options, async (deadline) => {
-      await sendMessage(this.workflow, deadline, this.startRequest, { messageId, message, steer });
-      return new Turn(this.workflow, this.watches, messageId, this.startRequest?.input, true);
-    });
+    const { messageId = randomUUID(), steer, replace: turnId } = options ?? {};
+    const replace = turnId === undefined ? undefined : { turnId };
+    return this.store({ content: { message }, messageId, steer, replace }, options);
+  }
+
+  /** Replaces a turn with its own messages, including those that steered it, so that Claude answers them again. */
+  async regenerate(
+    turnId: string,
+    options?: WaitOptions & {
+      /** The new turn's id. Default: `turnId`. */
+      messageId?: string;
+    },
+  ): Promise<Turn<Output>> {
+    checkMethodOptions('regenerate', options);
+    return this.store({ messageId: options?.messageId ?? turnId, replace: { turnId } }, options);
+  }
+
+  /**
+   * Yields the turns so far, and then each change to them with live text and progress, until the conversation has
+   * ended. Followers in one `AgentClient` share their reads.
+   */
+  follow(options?: FollowOptions): AsyncIterableIterator<Change, void> {
+    return follow({ workflow: this.workflow, watches: this.watches, input: this.startRequest?.input }, options);
   }
 
   /** The turn of an earlier message. `state()` gives the latest `turnId`. */
@@ -250,6 +272,14 @@ export class Conversation<Output = unknown> {
     return this.perform('pinnedTools', options, async (deadline) => {
       const [definition] = (await this.workflow.read<Definition>(deadline, { name: 'definition' })) ?? [];
       return definition?.tools ?? [];
+    });
+  }
+
+  private store(sending: Sending, options: WaitOptions | undefined): Promise<Turn<Output>> {
+    return request('Temporal to store the message', options, async (deadline) => {
+      const sent = await sendMessage(this.workflow, deadline, this.startRequest, sending);
+      if (sending.replace) this.watches.renew(this.id);
+      return new Turn(this.workflow, this.watches, sending.messageId, this.startRequest?.input, sent);
     });
   }
 

@@ -10,3 +10,4 @@ export type { Conversation } from './conversation';
 export type { ConversationSummary } from './listing';
 export type { Turn } from './turn';
 export type { WaitOptions } from './waiting';
+export type { Change } from './watching/changes';

@@ -19,6 +19,7 @@ const forWorkflow = z.unknown().optional();
 const waiting = z.strictObject({ timeout: patience.optional(), signal: abortSignal.optional() });
 const start = { id: forWorkflow, messages: forWorkflow, context: forWorkflow, owner: forWorkflow, title: forWorkflow };
 const decision = waiting.extend({ by: z.string().optional(), reason: z.string().optional() });
+const limit = z.union([count, z.literal(Infinity)], 'must be a whole number above 0').optional();
 const run = waiting.extend({ ...start, message: forWorkflow });
 
 const BY_METHOD: Record<string, z.ZodType> = {
@@ -31,13 +32,14 @@ const BY_METHOD: Record<string, z.ZodType> = {
     owner: forWorkflow,
     everyTaskQueue: z.boolean().optional(),
     cursor: z.string().optional(),
-    limit: z.custom((limit) => typeof limit === 'number' && limit >= 0, 'must be a number, 0 or more').optional(),
+    limit: z.custom((most) => typeof most === 'number' && most >= 0, 'must be a number, 0 or more').optional(),
   }),
-  send: waiting.extend({ messageId: forWorkflow, steer: z.boolean().optional() }),
-  turns: waiting.extend({
-    limit: z.union([count, z.literal(Infinity)], 'must be a whole number above 0').optional(),
-    before: z.string().optional(),
-  }),
+  send: waiting
+    .extend({ messageId: forWorkflow, steer: z.boolean().optional(), replace: z.string().optional() })
+    .refine(({ steer, replace }) => !steer || replace === undefined, 'cannot both steer and replace'),
+  regenerate: waiting.extend({ messageId: forWorkflow }),
+  turns: waiting.extend({ limit, before: z.string().optional() }),
+  follow: waiting.extend({ limit, after: z.string().optional(), stallTimeout: patience.optional() }),
   approve: decision.extend({ input: forWorkflow }),
   deny: decision,
   upgrade: waiting.extend({ agent: forWorkflow, context: forWorkflow }),

@@ -3,6 +3,7 @@ import { WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
 import { optionalTsToMs } from '@temporalio/common/time';
 import { AgentError } from '../protocol/agent-error';
 import { checkMessage, checkMessageId } from '../protocol/input-checks';
+import type { Claim } from '../protocol/internal/claim';
 import type { TurnLine } from '../protocol/internal/reads';
 import type { Signals } from '../protocol/internal/signals';
 import { MAX_HISTORY_BYTES, MAX_QUEUED_BYTES } from '../protocol/limits';
@@ -21,18 +22,35 @@ import { within, type Deadline } from './waiting';
  * over.
  */
 const MAX_HISTORY_EVENTS = 9000;
-/** How long `send` waits for a worker to say whether a message found room. */
+/** How long `send` waits for a worker to say whether a message was taken. */
 const QUEUE_CHECK_MS = 2000;
+
+export interface Sending {
+  /** Absent if the replaced turn's own messages are to be sent again. */
+  content?: { message: Content };
+  messageId: string;
+  steer?: boolean;
+  replace?: { turnId: string };
+}
+
+export interface Sent {
+  /** The id of a replacement that is stored, and that no worker has looked at yet. */
+  undecided?: string;
+}
 
 export async function sendMessage(
   workflow: ConversationWorkflow,
   deadline: Deadline,
   startRequest: StartRequest | undefined,
-  { message, messageId, steer }: { message: Content; messageId: string; steer?: boolean },
-): Promise<void> {
-  const problem = checkMessageId(messageId) ?? readingInput('The message', () => checkMessage(message));
+  { content, messageId, steer, replace }: Sending,
+): Promise<Sent> {
+  const problem =
+    checkMessageId(messageId) ?? (content && readingInput('The message', () => checkMessage(content.message)));
   if (problem) throw new AgentError(problem);
-  const { parcel, pages } = pack(message, randomUUID());
+  if (replace && (typeof replace.turnId !== 'string' || checkMessageId(replace.turnId)))
+    throw new AgentError({ code: 'invalid_input', message: 'Give the id of a turn.' });
+  const { message } = content ?? {};
+  const { parcel, pages } = pack(message ?? '', randomUUID());
   const pagedBytes = pages[0]?.bytes ?? 0;
   const send: Signals['send'] = {
     messageId,
@@ -41,7 +59,7 @@ export async function sendMessage(
     ...('value' in parcel ? { message } : { parcel }),
   };
 
-  const existing = startRequest ? await workflow.find(deadline) : await workflow.describe(deadline);
+  const existing = startRequest && !replace ? await workflow.find(deadline) : await workflow.describe(deadline);
   if (existing) await admit(workflow, deadline, startRequest?.input, { isCheckedAgain: true, known: existing });
   if (existing && (!isOpen(existing) || memoOf(existing)?.closing)) throw workflow.closed();
   if (
@@ -58,9 +76,10 @@ export async function sendMessage(
     startRequest && (!existing || memoOf(existing)?.opening)
       ? prepareStart(startRequest, workflow.id, { exists: existing !== undefined })
       : undefined;
+  const change = replace && { ...send, ...replace, changeId: randomUUID() };
   const [first, ...rest] = [
     ...[...(start?.pages ?? []), ...pages].map((page) => ({ name: 'page', payload: page }) as const),
-    { name: 'send', payload: send } as const,
+    change ? ({ name: 'replace', payload: change } as const) : ({ name: 'send', payload: send } as const),
   ];
   if (start) {
     const options = { ...start.options, signal: first.name, signalArgs: [first.payload] };
@@ -73,9 +92,24 @@ export async function sendMessage(
   }
   for (const { name, payload } of start ? rest : [first, ...rest]) await workflow.signal(deadline, name, payload);
 
+  const isAttended = existing && !isUnattended(existing);
+  if (change) {
+    const lines = isAttended ? await readSoon(workflow, deadline, change.changeId, send.claim) : undefined;
+    throwIfRefused(lines);
+    return lines ? {} : { undecided: change.changeId };
+  }
   // A queue that is not crowded is less than half full, so only a message of more than half the limit can overflow it.
   const mayOverflow = existing && (memoOf(existing)?.crowded || pagedBytes > MAX_QUEUED_BYTES / 2);
-  if (mayOverflow && !isUnattended(existing)) await throwIfQueueWasFull(workflow, deadline, send);
+  const outcome =
+    mayOverflow && isAttended ? (await readSoon(workflow, deadline, messageId, send.claim))?.at(-1) : undefined;
+  if (outcome?.type === 'failure' && outcome.failure.code === 'queue_full') throw new AgentError(outcome.failure);
+  return {};
+}
+
+/** Takes the view of a replacement's own id, which has an outcome only if the replacement was refused. */
+export function throwIfRefused(lines: TurnLine[] | undefined): void {
+  const outcome = lines?.at(-1);
+  if (outcome?.type === 'failure') throw new AgentError(outcome.failure);
 }
 
 /** No worker has taken the workflow's task for as long as we would wait, so asking would only delay the sender. */
@@ -84,15 +118,14 @@ function isUnattended({ raw: { pendingWorkflowTask: task } }: Description): bool
   return scheduledAt !== undefined && Date.now() - scheduledAt > QUEUE_CHECK_MS;
 }
 
-async function throwIfQueueWasFull(
+/** The message is stored, so a check that fails or runs out of time must not fail the send. */
+function readSoon(
   workflow: ConversationWorkflow,
   { signal }: Deadline,
-  { messageId = '', claim }: Signals['send'],
-): Promise<void> {
-  // The message is stored, so a check that fails or runs out of time must not fail the send.
-  const lines = await within('a worker', { signal, timeout: QUEUE_CHECK_MS }, (deadline) =>
-    workflow.read<TurnLine>(deadline, { name: 'turn', id: messageId, claim }),
+  id: string,
+  claim: Claim | undefined,
+): Promise<TurnLine[] | undefined> {
+  return within('a worker', { signal, timeout: QUEUE_CHECK_MS }, (deadline) =>
+    workflow.read<TurnLine>(deadline, { name: 'turn', id, claim }),
   ).catch(() => undefined);
-  const outcome = lines?.at(-1);
-  if (outcome?.type === 'failure' && outcome.failure.code === 'queue_full') throw new AgentError(outcome.failure);
 }

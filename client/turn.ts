@@ -9,6 +9,7 @@ import { admit, claimOf } from './access';
 import { ConversationWorkflow } from './conversation-workflow';
 import { checkMethodOptions } from './options';
 import { refuseOtherOwner } from './ownership';
+import { throwIfRefused, type Sent } from './sending';
 import { Deadline, request, within, type WaitOptions } from './waiting';
 import { LiveText } from './watching/live-text';
 import { OpenCalls } from './watching/open-calls';
@@ -44,7 +45,7 @@ export class Turn<Output = unknown> {
     readonly id: string,
     private readonly input?: AgentInput,
     /** It comes from a `send`, which has just checked the context. */
-    private readonly wasAdmitted = false,
+    private sent?: Sent,
   ) {
     this.conversationId = workflow.id;
   }
@@ -54,6 +55,7 @@ export class Turn<Output = unknown> {
     checkMethodOptions('result', options);
     return within('the turn', options, async (deadline) => {
       await this.checkAccess(deadline);
+      await this.checkReplacement(deadline);
       const completed = this.id === FIRST_TURN ? await this.completion(deadline) : undefined;
       if (completed && !completed.truncated) return completed as ResultOf<Output>;
 
@@ -76,6 +78,7 @@ export class Turn<Output = unknown> {
     const deadline = new Deadline('the turn', options);
     try {
       await deadline.guard(() => this.checkAccess(deadline));
+      await deadline.guard(() => this.checkReplacement(deadline));
       const own = this.ownEvents(deadline);
       if (options?.subAgents) {
         // Each running sub-agent listens to this signal.
@@ -109,8 +112,17 @@ export class Turn<Output = unknown> {
 
   /** The workflow checks the claim too, except for a run's result. But it lets an owner into what has none. */
   private checkAccess(deadline: Deadline): Promise<void> {
-    if (this.wasAdmitted) return refuseOtherOwner(this.workflow, deadline, this.input?.owner);
+    if (this.sent) return refuseOtherOwner(this.workflow, deadline, this.input?.owner);
     return admit(this.workflow, deadline, this.input, { isCheckedAgain: this.id !== FIRST_TURN });
+  }
+
+  /** If a replacement was refused, its id may still be that of the turn that it was to replace. */
+  private async checkReplacement(deadline: Deadline): Promise<void> {
+    const id = this.sent?.undecided;
+    if (id === undefined) return;
+    throwIfRefused(await this.workflow.read<TurnLine>(deadline, { name: 'turn', id, claim: claimOf(this.input) }));
+    this.watches.renew(this.conversationId);
+    this.sent = {};
   }
 
   private async *ownEvents(deadline: Deadline): AsyncGenerator<TurnEvent, void> {

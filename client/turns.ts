@@ -3,10 +3,12 @@ import type { BetaMessageStreamParams } from '@anthropic-ai/sdk/resources/beta/m
 import { AgentError } from '../protocol/agent-error';
 import { Turns } from '../protocol/fold';
 import type { Claim } from '../protocol/internal/claim';
-import type { LogLine, RequestHead, ViewProblem } from '../protocol/internal/reads';
-import type { Entry } from '../protocol/log';
+import type { LogLine, RequestHead, View, ViewProblem } from '../protocol/internal/reads';
+import type { Entry, LogHead } from '../protocol/log';
 import type { Message } from '../protocol/messages';
+import { parseLines } from '../protocol/pages';
 import { paramsOf } from '../protocol/request-params';
+import type { HistoryPosition } from '../protocol/sdk/late-query';
 import type { TurnRecord } from '../protocol/turns';
 import type { ConversationWorkflow } from './conversation-workflow';
 import type { Deadline } from './waiting';
@@ -21,6 +23,27 @@ export interface TurnsOptions {
 /** `betas` is sent as a header. A request in a batch has no `stream`. */
 export type RequestBody = BetaMessageStreamParams & { stream?: true };
 
+export interface LogPage extends LogHead {
+  entries: Entry[];
+  chars: number;
+  at?: HistoryPosition;
+}
+
+/** Returns nothing for a workflow that ended before it had any state. */
+export async function readLogPage(
+  workflow: ConversationWorkflow,
+  deadline: Deadline,
+  { limit, ...which }: Omit<Extract<View, { name: 'log' }>, 'name'>,
+  known?: HistoryPosition,
+): Promise<LogPage | undefined> {
+  const view = { name: 'log', ...which, limit: limit === Infinity ? undefined : limit } as const;
+  const read = await workflow.readUnparsed(deadline, view, known);
+  if (!read?.lines.length) return undefined;
+  const [head, ...entries] = parseLines<unknown>(read);
+  const chars = read.lines.reduce((sum, line) => sum + line.length, 0);
+  return { ...unlessProblem(head as LogLine), entries: entries as Entry[], chars, at: read.at };
+}
+
 export async function readTurns(
   workflow: ConversationWorkflow,
   deadline: Deadline,
@@ -29,12 +52,14 @@ export async function readTurns(
 ): Promise<TurnRecord[]> {
   let turns: TurnRecord[] = [];
   for (let hasMore = true; hasMore && turns.length < limit;) {
-    const rest = { limit: limit === Infinity ? undefined : limit - turns.length, before: turns[0]?.id ?? before };
-    const [first, ...entries] = (await workflow.read<unknown>(deadline, { name: 'log', claim, ...rest })) ?? [];
-    if (!first) break;
-    const head = unlessProblem(first as LogLine);
+    const head = await readLogPage(workflow, deadline, {
+      claim,
+      limit: limit - turns.length,
+      before: turns[0]?.id ?? before,
+    });
+    if (!head) break;
     const page = new Turns();
-    for (const entry of entries) page.add(entry as Entry);
+    for (const entry of head.entries) page.add(entry);
     const { turn = 0, ...spent } = head.running ?? {};
     Object.assign(page.get(turn) ?? {}, spent);
     turns = [...page.all, ...turns];

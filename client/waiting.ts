@@ -21,7 +21,7 @@ const SLOWEST_RETRY_MS = 3000;
 const RESOURCE_EXHAUSTED = 8;
 /** A server that is over its limit counts as having failed this often already. */
 const EXHAUSTED_FAILURES = 3;
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
+export const LONGEST_TIMER_MS = 2 ** 31 - 1;
 /** gRPC's codes for cancelled, unknown, deadline, exhausted, precondition (no worker), aborted, internal and unavailable. */
 const TRANSIENT_CODES = new Set<number>([1, 2, 4, 8, 9, 10, 13, 14]);
 

@@ -1,4 +1,5 @@
 // Learns by long poll when a conversation's state may have changed. It changes only when a workflow task completes.
+import type { HistoryPosition } from '../../protocol/sdk/late-query';
 import { isOpen, positionOf, type ConversationWorkflow, type Description } from '../conversation-workflow';
 import { historyTail, mayHaveSkippedEvents, nextEvents, type Events } from '../sdk/history-tail';
 import type { Deadline } from '../waiting';
@@ -54,6 +55,14 @@ export async function* commitsOf(
     await deadline.backOff(++failures);
     await pollingSlot();
   }
+}
+
+/** A query waits for the workflow task that is under way, so its answer can be newer than the commit that prompted it. */
+export function hasSeen(
+  readAt: HistoryPosition | undefined,
+  { description, taskStartedAt = Infinity }: Commit,
+): boolean {
+  return isOpen(description) && readAt?.runId === description.runId && readAt.historyLength >= taskStartedAt;
 }
 
 function lastTaskIn(events: Events): Events[number] | undefined {

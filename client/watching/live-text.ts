@@ -4,7 +4,7 @@ import type { ReplyText } from '../../protocol/messages';
 import type { TurnEvent } from '../../protocol/public';
 
 const TEXT_KINDS = ['thinking', 'text'] as const;
-const STARTED_OVER = 'The reply was started again.';
+export const STARTED_OVER = 'The reply was started again.';
 
 /** Remembers what a reader has been shown of the current step, so that nothing is shown twice. */
 export class LiveText {

@@ -43,6 +43,6 @@ export class Pacer {
   }
 }
 
-function isText(event: TurnEvent): event is Extract<TurnEvent, { type: 'text' | 'thinking' }> {
+export function isText(event: TurnEvent): event is Extract<TurnEvent, { type: 'text' | 'thinking' }> {
   return event.type === 'text' || event.type === 'thinking';
 }

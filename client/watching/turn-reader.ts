@@ -3,7 +3,7 @@ import type { LiveProgress, LiveReply, TurnLine } from '../../protocol/internal/
 import type { HistoryPosition } from '../../protocol/sdk/late-query';
 import { isOpen, type ConversationWorkflow } from '../conversation-workflow';
 import type { Deadline } from '../waiting';
-import type { Commit } from './commits';
+import { hasSeen, type Commit } from './commits';
 import type { TurnView, Watch, Watches } from './watch';
 
 const REWOUND: TurnLine = {
@@ -37,13 +37,12 @@ export class TurnReader {
 
   /** The running request's text. There is none while events that came before it are still unread. */
   get live(): { reply: LiveReply; paceMs: number } | undefined {
-    const { commit, feed } = this.watch;
-    return commit === this.commit && feed?.reply ? { reply: feed.reply, paceMs: feed.paceMs } : undefined;
+    return this.watch.commit === this.commit ? this.watch.text : undefined;
   }
 
   /** What the running calls have reported, on the same terms. */
   get progress(): LiveProgress[] {
-    return this.watch.commit === this.commit ? this.watch.progress.latest : [];
+    return this.watch.commit === this.commit ? this.watch.progress : [];
   }
 
   /** Waits for any change, for `ms` at most, and returns the turn's lines if they may have changed. */
@@ -53,7 +52,7 @@ export class TurnReader {
     const { commit, version } = watch;
     const isNew = commit !== this.commit;
     [this.commit, this.version] = [commit, version];
-    if (!commit || !isNew || this.hasSeen(commit)) return [];
+    if (!commit || !isNew || hasSeen(this.readAt, commit)) return [];
 
     const read = await deadline.race(() => watch.read({ ...this.view, eventsAfter }));
     this.readAt = read?.at;
@@ -67,11 +66,5 @@ export class TurnReader {
     // The id now belongs to another message, whose events are not this reader's.
     if (first?.type === 'turn' && (this.reuses ??= first.reuses ?? 0) !== (first.reuses ?? 0)) return [REWOUND];
     return (read?.values ?? []).filter((line) => line.type !== 'event' || line.seq > (eventsAfter ?? Infinity));
-  }
-
-  /** A query waits for the workflow task that is under way, so its answer can be newer than the commit that prompted it. */
-  private hasSeen({ description, taskStartedAt = Infinity }: Commit): boolean {
-    const { readAt } = this;
-    return isOpen(description) && readAt?.runId === description.runId && readAt.historyLength >= taskStartedAt;
   }
 }

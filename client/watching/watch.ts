@@ -2,7 +2,7 @@
 // of live text, and each query.
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Channel } from '../../protocol/channel';
-import type { TurnLine, View } from '../../protocol/internal/reads';
+import type { LiveProgress, LiveReply, TurnLine, View } from '../../protocol/internal/reads';
 import { canonicalJson } from '../../protocol/messages';
 import { isOpen, type ConversationWorkflow, type Read } from '../conversation-workflow';
 import { metadataInScope } from '../sdk/call-metadata';
@@ -10,6 +10,7 @@ import { Deadline } from '../waiting';
 import { commitsOf, type Commit } from './commits';
 import { LiveFeed, requestIn, type FeedOwner } from './live-feed';
 import { ProgressFeed } from './progress-feed';
+import { SharedLog } from './shared-log';
 
 /** Temporal serves polls for text before workers, so a client must not send so many that it starves them. */
 const POLLS_A_SECOND = 40;
@@ -18,6 +19,7 @@ export type TurnView = Extract<View, { name: 'turn' }>;
 
 export class Watches {
   private readonly byKey = new Map<string, Watch>();
+  private readonly logs = new Map<string, SharedLog>();
   private nextSlot = 0;
 
   constructor(readonly channel?: Channel) {}
@@ -36,6 +38,22 @@ export class Watches {
     watch.enter(wantsText);
     signal.addEventListener('abort', () => watch.leave(wantsText), { once: true });
     return watch;
+  }
+
+  /** The caller is a follower until `signal` aborts. */
+  joinLog(workflow: ConversationWorkflow, origin: string, signal: AbortSignal): SharedLog {
+    signal.throwIfAborted();
+    const key = JSON.stringify([workflow.id, origin, metadataInScope(workflow.client)]);
+    const log = this.logs.get(key) ?? new SharedLog(workflow);
+    this.logs.set(key, log);
+    log.followers++;
+    const leave = (): void => {
+      if (--log.followers > 0) return;
+      this.logs.delete(key);
+      log.deadline.end();
+    };
+    signal.addEventListener('abort', leave, { once: true });
+    return log;
   }
 
   /** Yields once for each commit that its reader was free to see. */
@@ -71,8 +89,8 @@ export class Watch {
   /** Has no timeout, and ends when the last reader leaves. */
   readonly deadline = new Deadline('the turn');
   commit?: Commit;
-  feed?: LiveFeed;
-  readonly progress: ProgressFeed;
+  private feed?: LiveFeed;
+  private readonly calls: ProgressFeed;
   /** Counts the changes to `commit` and to the feeds. */
   version = 0;
   private readonly feedOwner: FeedOwner;
@@ -91,8 +109,18 @@ export class Watch {
   ) {
     const mayPoll = (): Promise<void> => this.someoneWaits().then(() => watches.pollingSlot());
     this.feedOwner = { channel: watches.channel, mayPoll, changed: () => this.notify() };
-    this.progress = new ProgressFeed(workflow, { ...this.feedOwner, fail: this.fail });
+    this.calls = new ProgressFeed(workflow, { ...this.feedOwner, fail: this.fail });
     this.followCommits().catch(this.fail);
+  }
+
+  /** The running request's text. */
+  get text(): { reply: LiveReply; paceMs: number } | undefined {
+    return this.feed?.reply && { reply: this.feed.reply, paceMs: this.feed.paceMs };
+  }
+
+  /** What the running calls have reported. */
+  get progress(): LiveProgress[] {
+    return this.calls.latest;
   }
 
   enter(wantsText: boolean): void {
@@ -163,7 +191,7 @@ export class Watch {
 
   private followActivities(): void {
     const description = this.textReaders > 0 ? this.commit?.description : undefined;
-    this.progress.follow(description);
+    this.calls.follow(description);
     if (description && this.feed?.isCurrent(description)) return;
     this.feed?.end();
     this.feed = undefined;
