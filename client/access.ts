@@ -51,15 +51,14 @@ export async function admit(
   }
 }
 
-/** Gives nothing if the memo cannot tell. */
-function fitsMemo(input: AgentInput, { agent, formerAgents, contextDigest, fingerprint }: Memo): boolean | undefined {
+/** Gives nothing if the memo cannot tell. It has `formerAgents` from the moment that the agent or the context changes. */
+function fitsMemo(input: AgentInput, memo: Memo): boolean | undefined {
+  const { agent, owner, formerAgents, contextDigest, fingerprint } = memo;
   if (agent !== input.agent && !formerAgents?.includes(input.agent)) return false;
-  const beganWithIt = contextDigest
-    ? contextDigest === contextDigestOf(input)
-    : fingerprint === fingerprintOf(input) || undefined;
+  const beganWithIt = contextDigest === contextDigestOf(input);
   // Any later context only adds to having none.
-  if (beganWithIt && input.context === undefined) return true;
-  return formerAgents ? undefined : beganWithIt;
+  if (input.context === undefined && (beganWithIt || fingerprint === fingerprintOf({ ...input, owner }))) return true;
+  return contextDigest && !formerAgents ? beganWithIt : undefined;
 }
 
 /** The view of a turn checks the claim first. No message has the empty id, so a claim that fits gets no lines. */

@@ -130,7 +130,7 @@ describe.each([
 });
 
 /** Tries every method, and names those that were not refused. */
-async function unrefused(chat, { turnId, callId }, only?: string[]) {
+async function unrefused(chat, { turnId, callId }) {
   const attempts = {
     send: () => chat.send('Mine now'),
     result: () => chat.turn(turnId).result(),
@@ -146,7 +146,7 @@ async function unrefused(chat, { turnId, callId }, only?: string[]) {
   for (const method of 'state retrying turns transcript export stop resume upgrade close delete'.split(' '))
     attempts[method] = () => chat[method]();
   const codes = await Promise.all(
-    (only ?? Object.keys(attempts)).map(async (method) => [method, await attempts[method]().catch(({ code }) => code)]),
+    Object.keys(attempts).map(async (method) => [method, await attempts[method]().catch(({ code }) => code)]),
   );
   return codes.filter(([, code]) => code !== MISMATCH.code);
 }
@@ -220,19 +220,27 @@ describe('a handle that does not fit', () => {
   });
 
   test('includes the context that an upgrade has replaced, from the moment of the upgrade', async () => {
-    const { agents, id, handle, ids, worker } = await waitingChat();
+    const { agents, id, handle, ids } = await waitingChat();
     await agents.get(id).upgrade({ context: bob });
-    const direct = ['state', 'transcript', 'export', 'approve', 'resolve', 'upgrade', 'close', 'delete', 'result'];
-    expect(await unrefused(handle({ context: ann }), ids, direct)).toEqual([]);
+    expect(await unrefused(handle({ context: ann }), ids)).toEqual([]);
     await handle({ context: bob }).resolve(ids.callId, 'Here');
     await handle({ context: bob }).turn('one').result();
     expect(await unrefused(handle({ context: ann }), ids)).toEqual([]);
+  });
 
+  test.each(['idle', 'waiting'])('stays out after an upgrade while %s, even if no worker answers', async (status) => {
+    const { agents, id, handle, turn, ids, worker } = await waitingChat();
+    if (status === 'idle')
+      await agents
+        .get(id)
+        .resolve(ids.callId, 'Here')
+        .then(() => turn.result());
+    await agents.get(id).upgrade({ context: bob });
     await worker.stop();
-    await expect(handle({ context: ann }).delete({ timeout: 1500 })).rejects.toMatchObject({
-      code: 'timeout',
-      message: expect.stringContaining('Only a worker can tell'),
-    });
+    const [anns, timeout] = [handle({ context: ann }), 1500];
+    const attempts = [anns.delete({ timeout }), anns.close({ timeout }), anns.resolve(ids.callId, 'Mine', { timeout })];
+    const refusal = { code: 'timeout', message: expect.stringContaining('Only a worker can tell') };
+    await Promise.all(attempts.map((attempt) => expect(attempt).rejects.toMatchObject(refusal)));
     expect(await agents.get(id).retrying()).toEqual([]);
   });
 

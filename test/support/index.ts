@@ -6,8 +6,8 @@ import { globalHandlers } from '@temporalio/worker/lib/workflow/vm-shared';
 import { defineAgent, defineTool } from 'durable-claude';
 import { AgentClient } from 'durable-claude/client';
 import { reply, startFakeClaude } from 'durable-claude/testing';
-import { createAgentWorker } from 'durable-claude/worker';
 import { z } from 'zod';
+import { createWorker } from '../../dist/worker/agent-worker';
 import prebuilt from '../../dist/worker/prebuilt-workflows.json';
 import { afterTest, eventually } from './basics';
 import { keepTemporalLogs } from './logs';
@@ -58,19 +58,22 @@ export async function stage({ script, contextWindow, server = address, dataConve
   const agents = new AgentClient({ client, taskQueue, searchAttributes });
 
   /** Starts a worker in this process. Stopping one and starting another is a deploy. */
-  async function startWorker(served, options = {}) {
-    const worker = await createAgentWorker({
-      agents: [served].flat(),
-      anthropic: claude.client(),
-      connection: await connect(server),
-      taskQueue,
-      dataConverter,
-      searchAttributes,
-      shutdownGraceTime: 0,
-      // Saves the second that a workflow thread takes to start. The harness and child processes have one.
-      debugMode: true,
-      ...options,
-    });
+  async function startWorker(served, { hasTestClock, ...options }: any = {}) {
+    const worker = await createWorker(
+      {
+        agents: [served].flat(),
+        anthropic: claude.client(),
+        connection: await connect(server),
+        taskQueue,
+        dataConverter,
+        searchAttributes,
+        shutdownGraceTime: 0,
+        // Saves the second that a workflow thread takes to start. The harness and child processes have one.
+        debugMode: true,
+        ...options,
+      },
+      hasTestClock,
+    );
     return { stop: serve(worker) };
   }
   return { claude, client, agents, taskQueue, startWorker };

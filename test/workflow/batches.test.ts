@@ -191,9 +191,9 @@ test('a rejected request fails its turn, and a billing error blocks it', async (
 });
 
 test.each([
-  ['in time', false, [MODEL], 12],
-  ['too late', true, [MODEL, BATCH], 18],
-])('after `within` the request is made live, with the cancel %s', async (_, outrunsCancel, keys, cost) => {
+  ['the request is made live', false, 'Live', [MODEL], 12],
+  ['a reply that outran the cancel is used, and not bought again', true, 'Slow', [BATCH], 6],
+])('after `within` %s', async (_, outrunsCancel, text, keys, cost) => {
   const { run, claude } = await setUp({
     batch: { within: '1s' },
     system: 'Be brief.',
@@ -201,11 +201,12 @@ test.each([
     script: [reply.text('Slow', { delayMs: 600_000, outrunsCancel, usage }), reply.text('Live', { usage })],
   });
   const result = await run();
-  expect(result.text).toBe('Live');
+  expect(result.text).toBe(text);
   expect(Object.keys(result.usage)).toEqual(keys);
   expect(result.cost).toBeCloseTo(cost);
   expect(claude.batches).toMatchObject([{ cancelled: true }]);
-  expect(claude.requests[1].body.system[0].cache_control).toEqual({ type: 'ephemeral' });
+  const live = claude.requests.slice(1).map(({ body }) => body.system[0].cache_control);
+  expect(live).toEqual(outrunsCancel ? [] : [{ type: 'ephemeral' }]);
 });
 
 test('a rate limit on live requests does not throw away a batch that has been paid for', async () => {

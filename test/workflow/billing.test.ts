@@ -205,7 +205,9 @@ describe('a summary in parts', () => {
     const chat = agents.conversation('test', { id, messages });
     await expect(answer(chat, 'Go')).rejects.toMatchObject({ code: 'token_limit' });
     expect(claude.requests).toHaveLength(1);
-    expect((await answer(chat, 'Again')).text).toBe('Done');
+    await expect(answer(chat, 'Again')).rejects.toMatchObject({ code: 'token_limit' });
+    expect(claude.requests.map(({ body }) => isSummary(body))).toEqual([true, true]);
+    expect((await answer(chat, 'Once more')).text).toBe('Done');
     expect(claude.requests).toHaveLength(3);
   });
 

@@ -53,7 +53,7 @@ describe('upgrade', () => {
     await expect(chat.upgrade({ agent: 'nobody' })).rejects.toMatchObject({ code: 'unknown_agent' });
     await expect(chat.upgrade({ agent: 7 } as any)).rejects.toMatchObject({ code: 'invalid_input' });
     for (const wrong of ['billing', { agnet: 'billing' }])
-      await expect(chat.upgrade(wrong as any)).rejects.toThrow('The options of an upgrade');
+      await expect(chat.upgrade(wrong as any)).rejects.toThrow('upgrade: the options must be an object');
     await chat.upgrade({ agent: 'billing' });
     held.open('ok');
     await turn.result();

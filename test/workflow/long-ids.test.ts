@@ -56,21 +56,18 @@ test('the longest id rolls over through a carrier', async () => {
   expect(await chat.transcript()).toHaveLength(6);
 });
 
-test('an id that just fits is as it always was, with nothing that an older worker would not know', async () => {
+test('an id that just fits is whole, and one byte more is cut', async () => {
   const { agents, client, startWorker } = await stage({ script: relay });
   await startWorker(delegating('parent', defineAgent({ name: 'child' })));
   const childOf = async (id) => {
     await agents.run('parent', { id, message: 'Go' });
-    const [{ events }] = await historiesOf(client, id);
-    const markers = events.flatMap((event) => Object.values<any>(event.markerRecordedEventAttributes?.details ?? {}));
-    const isPatched = markers.some(({ payloads }) => Buffer.from(payloads[0].data).includes('short-ids'));
-    return { id: (await childrenOf(client, id))[0], isPatched };
+    return (await childrenOf(client, id))[0];
   };
-  const added = (await childOf(idOf(50))).id.length - 50;
+  const added = (await childOf(idOf(50))).length - 50;
 
   const id = idOf(255 - added);
-  expect(await childOf(id)).toEqual({ id: expect.stringMatching(`^${id}/child-[\\w-]+$`), isPatched: false });
-  expect(await childOf(idOf(256 - added))).toEqual({ id: expect.stringContaining('x~/child-'), isPatched: true });
+  expect(await childOf(id)).toMatch(new RegExp(`^${id}/child-[\\w-]+$`));
+  expect(await childOf(idOf(256 - added))).toContain('x~/child-');
 });
 
 test.each([

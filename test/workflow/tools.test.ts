@@ -4,7 +4,7 @@ import { defineTool, ToolError } from 'durable-claude';
 import { reply } from 'durable-claude/testing';
 import { z } from 'zod';
 import { NotRun } from '../../dist/agent/not-run';
-import { afterTest, answer, eventually, resultsIn, setUp, tool } from '../support';
+import { afterTest, answer, eventually, messagesIn, resultsIn, setUp, tool } from '../support';
 
 const QUICK = { retry: { initialInterval: 10 } };
 const MAY_HAVE = 'It may have taken effect. Check before you repeat it.';
@@ -266,5 +266,5 @@ test.each([
   await answer(chat, 'Go');
   expect(query.mock.calls.filter(([{ args }]: any) => args[0].view.name === 'transcript')).toHaveLength(queries);
   expect(resultsIn(claude.requests[1]).map(({ content }) => content.length)).toEqual(sizes);
-  expect(JSON.stringify(claude.requests[1].body.messages)).toBe(JSON.stringify((await chat.transcript()).slice(0, 3)));
+  expect(JSON.stringify(messagesIn(claude.requests[1]))).toBe(JSON.stringify((await chat.transcript()).slice(0, 3)));
 });

@@ -24,6 +24,7 @@ const SIGN = reply.call('sign', { contract: 'c-1' });
 const signs = (count, input = {}) => reply.calls(Array.from({ length: count }, () => ({ name: 'sign', input })));
 const lastSent = (claude) => JSON.stringify(resultsIn(claude.requests.at(-1)));
 const advance = (client, id, ms) => client.workflow.getHandle(id).executeUpdate('advance', { args: [ms] });
+const TEST_CLOCK = { hasTestClock: true };
 const DAY = 24 * 3600_000;
 const ACCEPTED = { status: 'accepted' };
 
@@ -117,6 +118,7 @@ describe('an external tool', () => {
     // The first call's `run` has the only slot, so the others are listed and cannot begin.
     const first = tool('first', () => (holding.open(), held.opened), { external: mode });
     const { chat, client, id } = await setUp({
+      worker: TEST_CLOCK,
       tools: [first, sign(mode, run), tool('brief', run, { external: { ...mode, timeout: '1 hour' } })],
       script: ({ messages }) =>
         messages.length > 1
@@ -148,6 +150,7 @@ describe('an external tool', () => {
 
   test('stores answers while no worker runs, and takes the first that fits before the expiry', async () => {
     const { chat, claude, worker, startWorker, agent, client, id } = await setUp({
+      worker: TEST_CLOCK,
       tools: [sign({ timeout: '1 day' })],
       script: [signs(2), 'Done'],
     });
@@ -173,6 +176,7 @@ describe('an external tool', () => {
 
   test('says why a stored value was refused, and expires', async () => {
     const { chat, claude, client, id } = await setUp({
+      worker: TEST_CLOCK,
       tools: [sign({ timeout: '30 days' }), tool('brief', undefined, { external: { timeout: 100 } })],
       script: [reply.call('brief', {}), SIGN, 'Done'],
     });
@@ -256,6 +260,7 @@ describe('a sub-agent’s call', () => {
   test('waits at the top, is resolved under any of the ids, and expires there', async () => {
     const run = jest.fn((_input, _call) => undefined);
     const { chat, agents, client, id } = await setUp({
+      worker: TEST_CLOCK,
       tools: [nested([sign({ timeout: '1 day', background: true }, run)])],
       script: script(signs(3)),
     });
@@ -331,7 +336,7 @@ describe('a call in the background', () => {
   test('lets the conversation go on, across rollovers and a deploy, and its outcome starts a turn', async () => {
     const run = jest.fn();
     const onTurnEnd = jest.fn();
-    const options = { rollover: { events: 25 } };
+    const options = { ...TEST_CLOCK, rollover: { events: 25 } };
     const { chat, claude, client, id, worker, startWorker, agent } = await setUp({
       tools: [sign({ background: true, timeout: '30 days' }, run)],
       script: [signs(2, { contract: 'c-1' }), 'Sent'],
@@ -375,15 +380,16 @@ describe('a call in the background', () => {
     expect([run.mock.calls.length, claude.requests.length]).toEqual([2, 9]);
   });
 
-  test('queues its outcome behind a running turn, outlives a stop, and ends with its own stop or a close', async () => {
+  test('queues its outcome behind a running turn, outlives another turn’s stop, and ends with its own stop or a close', async () => {
     const held = latch();
     const { chat, claude, client, id } = await setUp({
       tools: [sign({ background: true }), tool('hold', () => held.opened)],
-      script: [signs(3), reply.call('hold', {}), 'Signed'],
+      script: [signs(3), 'Sent', reply.call('hold', {}), 'Signed'],
     });
-    const turn = await chat.send('Go');
+    await answer(chat, 'Go');
+    const turn = await chat.send('Hold on');
     const [signed, dropped, left] = (await untilWaiting(chat, 3)).map((call) => chat.turn(call.id));
-    await eventually(() => claude.requests.length === 2);
+    await eventually(() => claude.requests.length === 3);
     await chat.resolve(signed.id, { by: 'buyer' });
     expect(await chat.state()).toMatchObject({ status: 'running', turnId: turn.id, queued: 1 });
     await turn.stop();
@@ -397,7 +403,24 @@ describe('a call in the background', () => {
     await client.workflow.getHandle(id).result();
     await expect(left.result()).rejects.toMatchObject({ code: 'closed' });
     await expect(chat.resolve(left.id, { by: 'x' })).rejects.toMatchObject({ code: 'closed' });
-    expect(claude.requests).toHaveLength(3);
+    expect(claude.requests).toHaveLength(4);
+  });
+
+  test('is withdrawn by a stop of the turn that began it, and Claude is told', async () => {
+    const held = latch();
+    const { chat, claude } = await setUp({
+      tools: [sign({ background: true }), tool('hold', () => held.opened)],
+      script: [SIGN, reply.call('hold', {}), 'Nothing is pending'],
+    });
+    const turn = await chat.send('Go');
+    const [{ id }] = await untilWaiting(chat, 1);
+    await eventually(() => claude.requests.length === 2);
+    await turn.stop();
+    await expect(chat.turn(id).result()).rejects.toMatchObject({ code: 'stopped' });
+    held.open('late');
+    await expect(chat.resolve(id, { by: 'buyer' })).rejects.toMatchObject({ code: 'already_decided' });
+    await answer(chat, 'Any news?');
+    expect(JSON.stringify(claude.requests[2].body.messages)).toMatch(/withdrawn and will have no outcome: sign/);
   });
 
   test('has its stored outcome answered before a close, and waits in the foreground in a run', async () => {
@@ -449,6 +472,7 @@ describe('wakeUp', () => {
 
   test('cannot be resolved, and cannot wake Claude for ever', async () => {
     const { chat, claude, client, id } = await setUp({
+      worker: TEST_CLOCK,
       tools: [wakeUp({ max: '30 days', maxInARow: 2 })],
       script: ({ messages }) => (messages.at(-1).content[0].type === 'tool_result' ? 'Later' : wake('7 days')),
     });
@@ -484,9 +508,13 @@ describe('sizes', () => {
     const input = z.object({});
     const text = defineTool({ name: 'sign', input, external: { result: z.string() } });
     const { chat, claude } = await setUp({
-      tools: [text],
-      script: [SIGN, 'Done'],
-      limits: { maxResultChars: 100 },
+      // The top cannot roll over while a sub-agent works, so the answers pile up in one history.
+      tools: [
+        subAgent(defineAgent({ name: 'child', tools: [text], limits: { maxResultChars: 100 } }), {
+          description: 'Signs.',
+        }),
+      ],
+      script: [reply.call('child', { task: 'Sign' }), SIGN, 'Signed', 'Done'],
     });
     const turn = await chat.send('Go');
     const [{ id }] = await untilWaiting(chat, 1);
@@ -496,6 +524,6 @@ describe('sizes', () => {
     expect(refusal.message).toContain('filled its history');
     await chat.resolve(id, 'y'.repeat(500));
     await turn.result();
-    expect(resultsIn(claude.requests[1])[0].content).toMatch(/^y{50}\n\n\[Truncated.*\n\ny{50}$/);
+    expect(resultsIn(claude.requests[2])[0].content).toMatch(/^y{50}\n\n\[Truncated.*\n\ny{50}$/);
   });
 });
