@@ -11,8 +11,6 @@ import type { JsonSchema, Schema } from './schema';
 import { toolPolicy, toPolicy, type ToolPolicy } from './tool-policy';
 import type { Tool, ToolCall, Wait } from './types';
 
-export { resolvePolicy, type ToolPolicy } from './tool-policy';
-
 type ApiFields = Omit<BetaTool, 'name' | 'description' | 'input_schema'>;
 
 /** The options of `defineTool`, for a tool that returns its own result. */
