@@ -70,7 +70,7 @@ test('a stop withdraws the approval that its own turn asked for, and no earlier 
   await chat.stop();
 
   expect((await untilStatus(chat, 'needs_approval')).approvals).toEqual([earlier]);
-  await expect(chat.approve(own.id)).rejects.toMatchObject({ code: 'already_decided' });
+  await expect(chat.approve(own.id)).rejects.toMatchObject({ code: 'unknown_approval' });
   await chat.approve(earlier.id);
   expect((await outcomeIn(claude, 5)).at(-1)).toBe('refunded 1');
   expect(inputsOf(run)).toEqual([{ amount: 1 }]);
