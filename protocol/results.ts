@@ -1,5 +1,6 @@
 import type { Failed, ToolResult } from './internal/activities';
 import { formatBytes, MAX_MESSAGE_BYTES } from './limits';
+import { isBlankText, type Block } from './messages';
 import { cutText } from './pages';
 import type { FailureCode } from './public';
 
@@ -15,11 +16,48 @@ export const NO_ROOM = errorResult(
   `The tool ran, but its result is not shown: the results of one step can be ${formatBytes(MAX_MESSAGE_BYTES)} in all. Ask for less at a time.`,
 );
 
+/** A result that is too long keeps its start and its end, because a log's verdict comes last. */
 export function cutResultText(text: string, maxChars: number): string {
   if (text.length <= maxChars) return text;
-  return `${cutText(text, maxChars)}\n\n${cutNotice(maxChars, text.length)}`;
+  const { head, tail } = sharesOf(maxChars);
+  return copyOf(`${cutText(text, head)}\n\n${noticeOf(maxChars, text.length)}\n\n${endOf(text, tail)}`);
 }
 
-export function cutNotice(shown: number, total: number): string {
-  return `[Truncated: the result was cut to its first ${shown} of ${total} characters. Ask for less to see the rest.]`;
+/** The blocks' texts are cut as if they were one. Every other block stays in its place. */
+export function cutResultBlocks(blocks: Block[], maxChars: number): Block[] {
+  const total = blocks.reduce((sum, block) => sum + (block.type === 'text' ? block.text.length : 0), 0);
+  if (total <= maxChars) return blocks;
+  const { head, tail } = sharesOf(maxChars);
+  let end = 0;
+  const pieces = blocks.flatMap((block): Block[] => {
+    if (block.type !== 'text') return [block];
+    const start = end;
+    end += block.text.length;
+    const hasCut = start <= head && head < end;
+    return [
+      { ...block, text: copyOf(cutText(block.text, Math.max(head - start, 0))) },
+      { type: 'text', text: hasCut ? noticeOf(maxChars, total) : '' },
+      { ...block, text: copyOf(endOf(block.text, Math.max(tail - (total - end), 0))) },
+    ];
+  });
+  return pieces.filter((block) => !isBlankText(block));
+}
+
+function sharesOf(maxChars: number): { head: number; tail: number } {
+  return { head: Math.ceil(maxChars / 2), tail: Math.floor(maxChars / 2) };
+}
+
+/** The last `length` characters, or one fewer where that would split a surrogate pair. */
+function endOf(text: string, length: number): string {
+  const from = Math.max(text.length - length, 0);
+  return text.slice((text.codePointAt(from - 1) ?? 0) > 0xffff ? from + 1 : from);
+}
+
+function noticeOf(shown: number, total: number): string {
+  return `[Truncated: ${shown} of ${total} characters are shown, and the rest were here. Ask for less to see them.]`;
+}
+
+/** A slice keeps the whole of its string alive. A copy does not. */
+function copyOf(text: string): string {
+  return JSON.parse(JSON.stringify(text)) as string;
 }

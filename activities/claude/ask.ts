@@ -7,7 +7,7 @@ import type { Parcel } from '../../protocol/pages';
 import type { FailureCode } from '../../protocol/public';
 import { failed } from '../../protocol/results';
 import { checkReply, whyUncheckable } from '../hooks/check-reply';
-import { lacks, waitForWorker } from '../hooks/guard';
+import { leaveOrBlock } from '../runtime/other-worker';
 import { countStep, countUsage } from '../runtime/metrics';
 import { isOrphaned, ORPHANED } from '../runtime/parent';
 import { extend, type CachedTranscript } from '../runtime/transcript-cache';
@@ -34,7 +34,7 @@ export function askClaude(
     const transcript = known ?? (await worker.cache.load(request));
     const { definition, messages } = transcript;
     if (definition.typedOutput && !agent?.output)
-      return { value: waitForWorker(worker, lacks(request.agent, 'an output schema'), definition) };
+      return { value: leaveOrBlock(worker, { agent: request.agent, lacks: 'an output schema' }, definition) };
     const uncheckable = await whyUncheckable(worker, request, definition);
     if (uncheckable) return { value: uncheckable };
     const model = request.model ?? definition.request.model;

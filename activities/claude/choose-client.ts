@@ -4,8 +4,9 @@ import { isDecline } from '../../agent/decline';
 import type { Blocked, ClaudeRequest, Failed } from '../../protocol/internal/activities';
 import { DEFAULT_BLOCKED_FOR_MS } from '../../protocol/limits';
 import { contextOf, parseContext, UPGRADE_CONTEXT } from '../hooks/context';
-import { declined, inTime } from '../hooks/guard';
+import { declined } from '../hooks/guard';
 import type { WorkerState } from '../runtime/worker-state';
+import { runUserCode } from '../tools/user-code';
 import { headersOf, type ClaudeClient } from './client';
 
 const TIMEOUT_MS = 30_000;
@@ -31,7 +32,8 @@ export async function chooseClient(
   if ('error' in context) return blocked(`${context.error}. ${UPGRADE_CONTEXT}`);
   try {
     const choose = (): unknown => clientFor({ context: context.value, agent: request.agent });
-    const client = (await inTime('anthropic', choose, TIMEOUT_MS, signal)) as ClaudeClient | undefined;
+    const client = (await runUserCode('anthropic', choose, { signal, timeoutMs: TIMEOUT_MS })) as
+      ClaudeClient | undefined;
     if (typeof client?.beta?.messages?.stream !== 'function')
       return blocked("The worker's anthropic function returned no Anthropic client for this conversation.");
     return { type: 'chosen', client, account: accountOf(client) };

@@ -3,19 +3,20 @@ import { isDecline } from '../../agent/decline';
 import { disclose } from '../../agent/disclosure';
 import { withPrepared } from '../../agent/prepared';
 import { assertDistinctNames } from '../../agent/toolbox';
-import type { Agent, Tool } from '../../agent/types';
+import type { Agent, Prepared, Tool } from '../../agent/types';
 import type { Activities, Blocked, Failed, Pinned } from '../../protocol/internal/activities';
 import type { Claim } from '../../protocol/internal/claim';
 import { DEFAULT_BLOCKED_FOR_MS } from '../../protocol/limits';
 import { hiddenFrom010, type Returned } from '../../protocol/pages';
 import { failed } from '../../protocol/results';
 import { parseContext } from '../hooks/context';
-import { declined, inTime } from '../hooks/guard';
+import { declined } from '../hooks/guard';
+import { runHook } from '../hooks/run-hook';
 import { withHeartbeats } from '../runtime/heartbeat';
 import { describeError } from '../runtime/retry';
 import { emptyTranscript } from '../runtime/transcript-cache';
 import type { WorkerState } from '../runtime/worker-state';
-import { conversationId, toParcel } from '../runtime/workflow-access';
+import { toParcel } from '../runtime/workflow-access';
 import { listTools } from '../tools/sources';
 import { definitionOf } from './definition';
 import { canIndexOwners } from './owner-attribute';
@@ -81,12 +82,10 @@ async function load(
 }
 
 async function prepared(agent: Agent, context: unknown, signal: AbortSignal): Promise<Agent> {
-  const { prepare, hookTimeoutMs } = agent;
-  if (!prepare) return agent;
+  if (!agent.prepare) return agent;
   try {
-    const work = (): ReturnType<typeof prepare> => prepare({ context, conversationId: conversationId() });
-    const chosen = await withDisclosedError(() => inTime('prepare', work, hookTimeoutMs, signal), signal);
-    return chosen === undefined ? agent : withPrepared(agent, chosen);
+    const chosen = await withDisclosedError(() => runHook(agent, 'prepare', { context }, signal), signal);
+    return chosen === undefined ? agent : withPrepared(agent, chosen as Prepared);
   } catch (cause) {
     throw isDecline(cause) ? cause : new Error(`prepare failed: ${describeError(cause)}`, { cause });
   }

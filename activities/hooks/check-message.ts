@@ -6,9 +6,10 @@ import type { Activities, CheckedMessage, Failed, MessageCheck } from '../../pro
 import { blocksOf, isBlankText, isRecord, wellFormed, type Content } from '../../protocol/messages';
 import { failed } from '../../protocol/results';
 import { withHeartbeats } from '../runtime/heartbeat';
+import { leaveToAnotherWorker } from '../runtime/other-worker';
 import type { WorkerState } from '../runtime/worker-state';
 import { readValue, toParcel } from '../runtime/workflow-access';
-import { lacks, leaveToAnotherWorker, runGuard } from './guard';
+import { runGuard } from './guard';
 
 type Result = ReturnType<Activities['claudeAgent.checkMessage']>;
 
@@ -17,16 +18,14 @@ const changes = z.strictObject({ message: z.custom<Content>(), note: z.string().
 export async function checkMessage(worker: WorkerState, request: MessageCheck): Result {
   const { context, turnId, key, graceMs } = request;
   const agent = worker.agents.get(request.agent);
-  const onMessage = agent?.onMessage;
-  if (!agent || !onMessage) {
-    const reason = lacks(request.agent, 'onMessage');
-    leaveToAnotherWorker(worker, reason, graceMs);
+  if (!agent?.onMessage) {
+    const reason = leaveToAnotherWorker(worker, { agent: request.agent, lacks: 'onMessage' }, graceMs);
     return { value: failed('hook_failed', reason) };
   }
   return withHeartbeats(worker, async ({ signal }): Result => {
     const message = request.message ?? (await readValue<Content>({ name: 'held', key }));
-    const guarded = await runGuard({ agent, context, signal }, 'onMessage', async (common) =>
-      changedMessage(message, await onMessage({ message: structuredClone(message), turnId, ...common })),
+    const guarded = await runGuard({ agent, context, signal }, 'onMessage', { message, turnId }, (returned) =>
+      changedMessage(message, returned),
     );
     if (guarded.type === 'failed') return { value: guarded };
     const noRoom = failed('too_large', "The workflow's history has no room for what onMessage returned.");

@@ -5,9 +5,10 @@ import { checkOptionsOf } from '../../options/check';
 import type { AskRequest, Blocked, ClaudeRequest, Failed, Reply } from '../../protocol/internal/activities';
 import type { Definition } from '../../protocol/internal/definition';
 import { blocksOf, isBlankText, isRecord, isThinking, textOf, type Block } from '../../protocol/messages';
+import { leaveOrBlock } from '../runtime/other-worker';
 import type { WorkerState } from '../runtime/worker-state';
 import { contextOf, parseContext } from './context';
-import { contextMisfit, lacks, runGuard, waitForWorker } from './guard';
+import { contextMisfit, runGuard } from './guard';
 
 type Unrecorded = Omit<Reply, 'mark'>;
 
@@ -22,7 +23,7 @@ export async function whyUncheckable(
   const agent = worker.agents.get(request.agent);
   if (!agent?.onReply)
     return definition.hooks?.includes('onReply')
-      ? waitForWorker(worker, lacks(request.agent, 'onReply'), definition)
+      ? leaveOrBlock(worker, { agent: request.agent, lacks: 'onReply' }, definition)
       : undefined;
   const context = await parseContext(agent, await contextOf(request));
   return 'error' in context ? contextMisfit(context.error) : undefined;
@@ -44,10 +45,11 @@ export async function checkText(
   written: { text: string; isSummary?: true },
   signal: AbortSignal,
 ): Promise<string | Failed> {
-  const onReply = agent?.onReply;
-  if (!onReply || written.text === '') return written.text;
-  const guarded = await runGuard({ agent, context: await contextOf(request), signal }, 'onReply', async (common) =>
-    changedText(written.text, await onReply({ ...written, turnId: request.turnId ?? '', ...common })),
+  if (!agent?.onReply || written.text === '') return written.text;
+  const context = await contextOf(request);
+  const event = { ...written, turnId: request.turnId ?? '' };
+  const guarded = await runGuard({ agent, context, signal }, 'onReply', event, (returned) =>
+    changedText(written.text, returned),
   );
   return guarded.type === 'failed' ? guarded : guarded.value;
 }

@@ -2,7 +2,7 @@
 // time, because Temporal rejects a second query while a workflow task is open.
 import { randomBytes } from 'node:crypto';
 import { Context } from '@temporalio/activity';
-import { WorkflowFailedError, type WorkflowExecutionDescription, type WorkflowHandle } from '@temporalio/client';
+import type { WorkflowExecutionDescription, WorkflowHandle } from '@temporalio/client';
 import type { TranscriptRange } from '../../protocol/internal/activities';
 import { INTERNAL_QUERIES, type ReadRequest, type View } from '../../protocol/internal/reads';
 import type { Message } from '../../protocol/messages';
@@ -12,6 +12,7 @@ import {
   parseLines,
   readLines,
   type Lines,
+  type Page,
   type Parcel,
   type ViewPage,
 } from '../../protocol/pages';
@@ -66,16 +67,6 @@ export function describeQuickly(workflowId: string): Promise<WorkflowExecutionDe
   );
 }
 
-/** Why a workflow that has ended did not finish, if the server can say. */
-export function failureOf(workflowId: string): Promise<Error | undefined> {
-  const client = activityClient();
-  const result = (): Promise<unknown> => abortWithAttempt(() => client.workflow.getHandle(workflowId).result());
-  return client.withDeadline(Date.now() + DESCRIBE_TIMEOUT_MS, result).then(
-    () => undefined,
-    (error: unknown) => (error instanceof WorkflowFailedError ? error.cause : undefined),
-  );
-}
-
 export async function readPage(workflow: WorkflowHandle, request: ReadRequest): Promise<ViewPage> {
   const page = await query<ViewPage | null>(workflow, INTERNAL_QUERIES.read, request);
   if (!page) throw new Error('The conversation is moving to a new run.');
@@ -106,13 +97,29 @@ export async function readMessages(from: number, { revision, to }: TranscriptRan
  * holds their key. If the workflow has no room for it, the parcel holds `ifNoRoom`. `call` names the tool call whose
  * result this is.
  */
-export async function toParcel<T>(value: T, ifNoRoom: T, call?: string): Promise<Parcel<T>> {
-  const { parcel, pages } = pack(value, ACTIVITY_KEY_PREFIX + randomMark());
+export async function toParcel<T>(
+  value: T,
+  ifNoRoom: T,
+  { call, key = newUploadKey() }: { call?: string; key?: string } = {},
+): Promise<Parcel<T>> {
+  const { parcel, pages } = pack(value, key);
   const [first] = pages;
   if (!first) return parcel;
-  const workflow = ownWorkflow();
-  await abortWithAttempt(() => workflow.signal('page', { ...first, text: '', call }));
-  if (!(await query<boolean>(workflow, INTERNAL_QUERIES.admitted, first.key))) return { value: ifNoRoom };
-  for (const page of pages) await abortWithAttempt(() => workflow.signal('page', page));
+  await signalPage({ ...first, text: '', call });
+  if (!(await hasUpload(key))) return { value: ifNoRoom };
+  for (const page of pages) await signalPage(page);
   return parcel;
+}
+
+export function newUploadKey(): string {
+  return ACTIVITY_KEY_PREFIX + randomMark();
+}
+
+export function signalPage(page: Page): Promise<void> {
+  return abortWithAttempt(() => ownWorkflow().signal('page', page));
+}
+
+/** Whether the workflow has taken a first page under that key. */
+export function hasUpload(key: string): Promise<boolean> {
+  return query<boolean>(ownWorkflow(), INTERNAL_QUERIES.admitted, key);
 }

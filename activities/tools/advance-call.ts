@@ -37,10 +37,6 @@ export function maxCharsOf({ request, agent }: Pick<ReadyCall, 'request' | 'agen
   return request.maxResultChars ?? agent.limits.maxResultChars;
 }
 
-export function isWorkflowTool({ body }: Tool): boolean {
-  return 'wait' in body && body.wait.kind === 'workflow';
-}
-
 export async function advanceCall(ready: ReadyCall, signal: AbortSignal): Promise<ToolOutcome> {
   const { request, agent, tool, call } = ready;
   const fault = faultOf(call.input);
@@ -71,7 +67,10 @@ export async function advanceCall(ready: ReadyCall, signal: AbortSignal): Promis
     next = wrapped(agent.wrapCall, { ...details, context: own.value, tool: tool.name, input }, next);
   }
   const progress = await next();
-  return 'outcome' in progress ? progress.outcome : toResult(progress.value, maxCharsOf(ready));
+  if ('outcome' in progress) return progress.outcome;
+  // A sub-agent's answer has been cut already, and a second cut would lose the notice of the first.
+  if (call.finished && progress.value === call.finished.result.content) return call.finished.result;
+  return toResult(progress.value, maxCharsOf(ready));
 }
 
 /** The reason may quote the context, which Claude must not see. */
@@ -92,8 +91,7 @@ async function proceed(ready: ReadyCall, input: unknown, details: ToolCall): Pro
   const approval = isCleared ? undefined : await approvalNeeded(tool, request.tool, retries, input, details.context);
   if (approval) return { outcome: approval };
 
-  const comesBack = agent.wrapCall !== undefined || isWorkflowTool(tool);
-  const rest = { maxChars: maxCharsOf(ready), wrapped: comesBack ? (true as const) : undefined };
+  const rest = { maxChars: maxCharsOf(ready), wrapped: agent.wrapCall ? (true as const) : undefined };
   if ('handOff' in body) return { outcome: { type: 'hand_off', agent: agentName(body.handOff) } };
   if ('agent' in body)
     return {

@@ -5,8 +5,9 @@ import type { Agent, Tool } from '../../agent/types';
 import type { Activities, AnswerCheck } from '../../protocol/internal/activities';
 import { jsonBytes, MAX_WAIT_BYTES, tooLarge } from '../../protocol/limits';
 import { parseContext } from '../hooks/context';
-import { inTime, lacks, leaveToAnotherWorker } from '../hooks/guard';
+import { hookBounds } from '../hooks/run-hook';
 import { withHeartbeats } from '../runtime/heartbeat';
+import { leaveToAnotherWorker } from '../runtime/other-worker';
 import { describeError } from '../runtime/retry';
 import { isPlainJson } from '../runtime/strict-json';
 import { logIfThrown, logWithheld } from '../runtime/withheld';
@@ -14,6 +15,7 @@ import type { WorkerState } from '../runtime/worker-state';
 import { ignoredField, whyAmbiguous } from './edited-input';
 import { findListed, sourcesOf } from './find-tool';
 import { toResult } from './tool-result';
+import { runUserCode } from './user-code';
 
 /** A stored answer may be the only copy, so it waits out a deploy. */
 const GRACE_MS = 10 * 60_000;
@@ -24,13 +26,16 @@ export function checkAnswer(worker: WorkerState, request: AnswerCheck): Result {
   return withHeartbeats(worker, async ({ signal }): Result => {
     const agent = worker.agents.get(request.agent);
     const tool = agent && (await findTool(agent, request, signal));
-    if (!agent || !tool) {
-      const error = lacks(request.agent, `the tool ${request.tool}`);
-      leaveToAnotherWorker(worker, error, GRACE_MS);
-      return { error };
-    }
+    if (!agent || !tool)
+      return {
+        error: leaveToAnotherWorker(worker, { agent: request.agent, lacks: `the tool ${request.tool}` }, GRACE_MS),
+      };
     try {
-      return await inTime(`The schema of ${tool.name}`, () => check(agent, tool, request), agent.hookTimeoutMs, signal);
+      return await runUserCode(
+        `The schema of ${tool.name}`,
+        () => check(agent, tool, request),
+        hookBounds(agent, signal),
+      );
     } catch (error) {
       signal.throwIfAborted();
       logWithheld('A schema threw', error);

@@ -1,13 +1,12 @@
 import { Context, log } from '@temporalio/activity';
 import { isDecline } from '../../agent/decline';
-import { disclose, PlainError } from '../../agent/disclosure';
+import { disclose } from '../../agent/disclosure';
 import { NotRun } from '../../agent/not-run';
 import { isToolError } from '../../agent/tool-error';
 import type { Agent, Policy, Tool } from '../../agent/types';
 import type { Call, ToolOutcome, ToolRequest, ToolResult } from '../../protocol/internal/activities';
-import type { Definition } from '../../protocol/internal/definition';
 import { jsonBytes } from '../../protocol/limits';
-import { hiddenFrom010, MAX_INLINE_BYTES, type Parcel, type Returned } from '../../protocol/pages';
+import { MAX_INLINE_BYTES, type Parcel } from '../../protocol/pages';
 import { errorResult, NO_ROOM } from '../../protocol/results';
 import { parseContext } from '../hooks/context';
 import { withHeartbeats, type AttemptControl } from '../runtime/heartbeat';
@@ -16,56 +15,59 @@ import { isOrphaned, ORPHANED } from '../runtime/parent';
 import { describeWithCauses, retryAfter } from '../runtime/retry';
 import type { WorkerState } from '../runtime/worker-state';
 import { toParcel, readValue } from '../runtime/workflow-access';
-import { advanceCall, cannotUse, isWorkflowTool, maxCharsOf, type ReadyCall } from './advance-call';
+import { advanceCall, cannotUse, maxCharsOf, type ReadyCall } from './advance-call';
 import { afterEarlierAttempt, DEFAULT_POLICY, judgeFailure, OUTCOME_UNKNOWN } from './failures';
 import { findListed, sourcesOf } from './find-tool';
+import { collect, sendAfterwards } from './large-local-result';
 import { countingCrashes, mayHaveCrashedLocally, savedToolRetries, tooManyLost } from './lost-attempts';
 import { ProgressPublisher } from './progress';
-import { toResult } from './tool-result';
 import { runUserCode } from './user-code';
-import { withoutErrorText } from './workflow-result';
+
+const INPUT_TOO_LARGE = errorResult('The call did not run: its input is too large to record.');
 
 interface Attempt extends Omit<ReadyCall, 'agent' | 'tool'> {
   worker: WorkerState;
   control: AttemptControl;
-  /** An earlier attempt of this activity may have had an effect. */
+  /** An earlier attempt at this call may have had an effect. */
   mayHaveRun: boolean;
 }
 
-export function runTool(worker: WorkerState, request: ToolRequest): Promise<Returned<ToolOutcome>> {
+export function runTool(worker: WorkerState, request: ToolRequest): Promise<Parcel<ToolOutcome>> {
   const { info } = Context.current();
   const retries = savedToolRetries();
-  const pack = async (outcome: ToolOutcome): Promise<Parcel<ToolOutcome>> => {
-    const bytes = jsonBytes(outcome);
-    // A local activity cannot send pages, because its workflow reads no signals until the activity ends.
-    if (info.isLocal && bytes > MAX_INLINE_BYTES) return { value: { type: 'not_local' } };
-    if (outcome.type !== 'result')
-      return toParcel<ToolOutcome>(outcome, errorResult('The call did not run: its input is too large to record.'));
-    if (bytes > Math.max(request.room ?? Infinity, jsonBytes(NO_ROOM) * 4)) return { value: NO_ROOM };
-    return toParcel({ ...outcome, mark: worker.cache.saveResult(outcome.content, bytes) }, NO_ROOM, request.key);
-  };
   let publisher: ProgressPublisher | undefined;
   const report = (): unknown => ({ ...retries, progress: publisher?.details });
-  const work = async (control: AttemptControl): Promise<Returned<ToolOutcome>> => {
+  const work = async (control: AttemptControl): Promise<Parcel<ToolOutcome>> => {
+    const collected = request.collect && (await collect(request.collect, control.signal));
+    if (collected) return collected;
     publisher = new ProgressPublisher(worker, request, control, report);
-    const call = await readCall(request);
-    const mayHaveRun = info.attempt - 1 > (retries.notRun ?? 0) && !onlyChecks(request, call) && !call.finished;
+    const call = request.call ?? (await readValue<Call>({ name: 'held', key: request.key }));
+    retries.begun ??= call.earlier?.begun;
+    const isRepeat = info.attempt - 1 > (retries.notRun ?? 0) || !!call.earlier?.mayHaveRun || !!request.collect;
+    const mayHaveRun = isRepeat && !onlyChecks(request, call) && !call.finished;
     const attempt = { worker, request, call, retries, control, publisher, mayHaveRun };
     const outcome = await reachOutcome(attempt).finally(() => publisher?.end());
-    const parcel = await pack(mayHaveRun ? afterEarlierAttempt(outcome) : outcome);
-    return isBeyond010(outcome) ? hiddenFrom010(parcel) : parcel;
+    return pack(attempt, mayHaveRun ? afterEarlierAttempt(outcome) : outcome);
   };
   return withHeartbeats(worker, work, { report });
 }
 
-function isBeyond010(outcome: ToolOutcome): boolean {
-  if (outcome.type === 'result') return outcome.declined !== undefined;
-  return outcome.type === 'wait' || outcome.type === 'hand_off' || (outcome.type === 'delegate' && !!outcome.wrapped);
+async function pack({ worker, request }: Attempt, outcome: ToolOutcome): Promise<Parcel<ToolOutcome>> {
+  // A local activity cannot send pages, because its workflow reads no signals until the activity ends.
+  const isStuck = (value: ToolOutcome): boolean =>
+    Context.current().info.isLocal && jsonBytes(value) > MAX_INLINE_BYTES;
+  if (outcome.type !== 'result')
+    return isStuck(outcome) ? { value: { type: 'not_local' } } : toParcel<ToolOutcome>(outcome, INPUT_TOO_LARGE);
+  const bytes = jsonBytes(outcome);
+  if (bytes > Math.max(request.room ?? Infinity, jsonBytes(NO_ROOM) * 4)) return { value: NO_ROOM };
+  const result = { ...outcome, mark: worker.cache.saveResult(outcome.content, bytes) };
+  if (isStuck(result)) return { value: { type: 'not_local', collect: sendAfterwards(result, request.key) } };
+  return toParcel(result, NO_ROOM, { call: request.key });
 }
 
-async function readCall(request: ToolRequest): Promise<Call> {
-  const call = request.call ?? (await readValue<Call>({ name: 'held', key: request.key }));
-  return call.finished ? { ...call, finished: await withoutErrorText(request, call.finished) } : call;
+/** The workflow will start another activity, which gets none of this one's heartbeats. */
+function missing({ retries: { begun }, mayHaveRun }: Attempt): ToolOutcome {
+  return { type: 'missing', earlier: begun || mayHaveRun ? { begun, mayHaveRun } : undefined };
 }
 
 /** The call still awaits its approval or its wait, so this activity cannot run the tool. */
@@ -80,16 +82,11 @@ async function reachOutcome(attempt: Attempt): Promise<ToolOutcome> {
   const lostWorker = errorResult(`The worker was lost during this call. ${OUTCOME_UNKNOWN}`);
   if (pinned.atMostOnce && attempt.mayHaveRun) return lostWorker;
   if (await isOrphaned(request.parentId)) return errorResult(ORPHANED);
-  if (!agent) return { type: 'missing' };
+  if (!agent) return missing(attempt);
   const tool = agent.tools.find(({ name }) => name === pinned.name) ?? (await listedTool(attempt, agent));
   if (tool && 'type' in tool) return tool;
   if (tool?.policy.atMostOnce && attempt.mayHaveRun) return lostWorker;
-  if (request.hookOwner !== undefined && !agent.wrapCall) {
-    if (!call.finished || (tool && !isWorkflowTool(tool)) || (await expectsWrapCall())) return { type: 'missing' };
-    const { result, value = result.content } = call.finished;
-    return result.isError ? result : toResult(value, maxCharsOf({ request, agent }));
-  }
-  if (!tool) return { type: 'missing' };
+  if (!tool || (request.hookOwner !== undefined && !agent.wrapCall)) return missing(attempt);
   if (Context.current().info.isLocal && (!canBeLocal(tool.policy) || (await mayHaveCrashedLocally())))
     return { type: 'not_local' };
   const lost = tooManyLost(retries);
@@ -98,7 +95,7 @@ async function reachOutcome(attempt: Attempt): Promise<ToolOutcome> {
     return errorResult(`The worker was lost during ${lost} attempts at this call. ${OUTCOME_UNKNOWN}`);
   }
   if (pinned.atMostOnce || tool.policy.atMostOnce) control.outliveShutdown();
-  return countingCrashes(retries, control.signal, () => runWithTimeout({ ...attempt, agent, tool }));
+  return countingCrashes(retries, control.signal, () => runCounted({ ...attempt, agent, tool }));
 }
 
 /** The tool as its source lists it today, or the call's result if the source cannot be asked. */
@@ -119,28 +116,18 @@ async function listedTool(attempt: Attempt, agent: Agent): Promise<Tool | ToolRe
   }
 }
 
-/** A workflow's result comes back whether or not there is a hook for it, and the request does not say which. */
-async function expectsWrapCall(): Promise<boolean> {
-  return (await readValue<Definition>({ name: 'definition' })).hooks?.includes('wrapCall') === true;
-}
-
 /** A local activity has no heartbeats, in which to remember what an approval rule said. */
 function canBeLocal({ local, approval }: Policy): boolean {
   return local && !approval?.when;
 }
 
-async function runWithTimeout(attempt: Attempt & ReadyCall): Promise<ToolOutcome> {
+async function runCounted(attempt: Attempt & ReadyCall): Promise<ToolOutcome> {
   const { agent, tool, control } = attempt;
-  const timeout = new AbortController();
-  const timer = setTimeout(
-    () => timeout.abort(new PlainError(`It timed out after ${tool.policy.timeoutMs} ms.`)),
-    tool.policy.timeoutMs,
-  );
-  const signal = AbortSignal.any([control.signal, timeout.signal]);
+  const bounds = { signal: control.signal, timeoutMs: tool.policy.timeoutMs };
   const startedAt = performance.now();
   let counted: 'ok' | 'error' | 'retry' | undefined;
   try {
-    const outcome = await runUserCode(tool.name, (own) => advanceCall(attempt, own), signal).catch((error: unknown) => {
+    const outcome = await runUserCode(tool.name, (own) => advanceCall(attempt, own), bounds).catch((error: unknown) => {
       control.signal.throwIfAborted();
       counted = 'retry';
       return failOrRetry(attempt, tool.policy, error);
@@ -148,7 +135,6 @@ async function runWithTimeout(attempt: Attempt & ReadyCall): Promise<ToolOutcome
     if (outcome.type === 'result') counted = outcome.isError ? 'error' : 'ok';
     return outcome;
   } finally {
-    clearTimeout(timer);
     if (counted) countToolAttempt(agent.name, tool.name, counted, performance.now() - startedAt);
   }
 }

@@ -10,11 +10,10 @@ import {
   type Block,
   type ResultContent,
 } from '../../protocol/messages';
-import { errorResult } from '../../protocol/results';
+import { cutResultBlocks, cutResultText, errorResult } from '../../protocol/results';
 import { describeError } from '../runtime/retry';
 import { strictJson } from '../runtime/strict-json';
 import { logWithheld } from '../runtime/withheld';
-import { cutBlocks, cutMiddle } from './cut-result';
 
 const NO_OUTPUT = '(no output)';
 const CIRCULAR = 'Converting circular structure';
@@ -25,7 +24,7 @@ const MAX_NUMBERS_NAMED = 5;
 export function toResult(value: unknown, maxChars: number): ToolResult {
   let content: ResultContent;
   try {
-    // A slice keeps the whole of its string alive, for as long as the result is cached. A copy does not.
+    // A copy, because the result is cached, and a slice that the tool made would keep the whole of its string alive.
     content = wellFormed(JSON.parse(strictJson(toContent(value, maxChars))) as ResultContent);
   } catch (error) {
     // A getter or a `toJSON` of the tool's may have thrown it.
@@ -51,14 +50,14 @@ function toContent(value: unknown, maxChars: number): ResultContent {
   const isBlocks =
     items.length > 0 && items.every(isResultBlock) && (Array.isArray(value) || items[0]?.type !== 'text');
   if (isBlocks) {
-    const blocks = cutBlocks(
+    const blocks = cutResultBlocks(
       items.filter((block) => !isBlankText(block)),
       maxChars,
     );
     return blocks.length > 0 ? (blocks as ResultContent) : NO_OUTPUT;
   }
   if (value !== undefined && typeof value !== 'string') return toJsonText(value, maxChars);
-  return value?.trim() ? cutMiddle(value, maxChars) : NO_OUTPUT;
+  return value?.trim() ? cutResultText(value, maxChars) : NO_OUTPUT;
 }
 
 /**
@@ -72,7 +71,7 @@ function toJsonText(value: unknown, maxChars: number): string {
     if (Math.abs(number) > Number.MAX_SAFE_INTEGER && Math.abs(number) < EXPONENT_FROM) inexact.add(number);
     return number;
   });
-  const text = cutMiddle(json, maxChars);
+  const text = cutResultText(json, maxChars);
   if (inexact.size === 0) return text;
   const named = [...inexact].slice(0, MAX_NUMBERS_NAMED).join(', ');
   return `${text}\n\n[Numbers past 2^53 may have been rounded, so do not use them as ids or exact amounts: ${named}${inexact.size > MAX_NUMBERS_NAMED ? ' and others' : ''}.]`;

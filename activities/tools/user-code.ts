@@ -14,14 +14,21 @@ export class UncaughtError extends PlainError {}
 /** Timers, promises and sockets inherit this from the code that made them, and so lead an error back to its owner. */
 const owners = new AsyncLocalStorage<(error: unknown) => void>();
 
+export interface Bounds {
+  signal?: AbortSignal;
+  timeoutMs?: number;
+  /** The option that sets `timeoutMs`, for the error to name. */
+  option?: string;
+}
+
 /**
- * Settles when `work` does, when `signal` aborts, or with an `UncaughtError`. The signal that `work` gets aborts in
- * the last two cases. Whatever this throws is safe to read and to log.
+ * Settles when `work` does, when `signal` aborts, at the timeout, or with an `UncaughtError`. The signal that `work`
+ * gets aborts in all but the first case. Whatever this throws is safe to read and to log.
  */
 export async function runUserCode<T>(
   name: string,
   work: (signal: AbortSignal) => T | Promise<T>,
-  signal?: AbortSignal,
+  { signal, timeoutMs, option }: Bounds = {},
 ): Promise<T> {
   signal?.throwIfAborted();
   const { log } = Context.current();
@@ -34,8 +41,12 @@ export async function runUserCode<T>(
       controller.abort(new UncaughtError(`${name} left an error uncaught (${disclose(error)})`, { cause: error }));
   };
   // Abort listeners are user code too, and they run in the context of whoever aborts.
-  const abort = (): void => owners.run(owner, () => controller.abort(signal?.reason));
-  signal?.addEventListener('abort', abort);
+  const abort = (reason: unknown): void => owners.run(owner, () => controller.abort(reason));
+  const cancel = (): void => abort(signal?.reason);
+  const timeOut = (): void =>
+    abort(new PlainError(`It timed out after ${timeoutMs} ms${option ? ` (${option})` : ''}.`));
+  const timer = timeoutMs === undefined ? undefined : setTimeout(timeOut, timeoutMs);
+  signal?.addEventListener('abort', cancel);
   try {
     return await untilAborted(controller.signal, async () => {
       const value = await owners.run(owner, work, controller.signal);
@@ -47,7 +58,8 @@ export async function runUserCode<T>(
     throw readable(error);
   } finally {
     ended = true;
-    signal?.removeEventListener('abort', abort);
+    clearTimeout(timer);
+    signal?.removeEventListener('abort', cancel);
   }
 }
 

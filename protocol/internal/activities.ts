@@ -195,6 +195,15 @@ export interface Call {
   waiting?: true;
   /** Its sub-agent or its wait has ended, and only `wrapCall` is left to run. */
   finished?: Finished;
+  /** From a `missing` outcome. */
+  earlier?: EarlierAttempts;
+}
+
+/** What became of a call's attempts before one reached a worker that lacks the tool. */
+export interface EarlierAttempts {
+  /** One got past the approval rule. */
+  begun?: true;
+  mayHaveRun: boolean;
 }
 
 export interface ToolRequest {
@@ -212,7 +221,7 @@ export interface ToolRequest {
   parentId?: string;
   /** The agent, if its pinned definition has `wrapCall`. A worker that lacks the hook must leave the call to another. */
   hookOwner?: string;
-  /** The mark under which a local attempt has left the result. */
+  /** The key under which a local attempt's worker is sending the result. */
   collect?: string;
   maxResultChars?: number;
 }
@@ -257,8 +266,8 @@ export type ToolOutcome =
   | { type: 'started' }
   | { type: 'hand_off'; agent: string }
   /** This worker does not have the tool. Another may, during a rolling deploy. */
-  | { type: 'missing' }
-  /** The call must go on as a normal activity. With `collect`, it has run, and its worker keeps the result under that mark. */
+  | { type: 'missing'; earlier?: EarlierAttempts }
+  /** The call must go on as a normal activity. With `collect`, it has run, and its worker sends the result under that key. */
   | { type: 'not_local'; collect?: string };
 
 /** The messages before index `to`, in one revision of the transcript. */

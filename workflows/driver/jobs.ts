@@ -82,16 +82,23 @@ function describe(error: unknown): JobFailure {
   const { message, cause } = error as Error & { cause?: Error };
   const ended =
     cause instanceof TerminatedFailure ? 'It was terminated.' : cause instanceof TimeoutFailure && 'It timed out.';
-  // A workflow chooses the failure that it throws itself. Any other message, such as an activity's, may hold a secret.
-  const isChosen = cause instanceof ApplicationFailure && (error as Error).name === 'ChildWorkflowFailure';
+  const written = (error as Error).name === 'ChildWorkflowFailure' && writtenReason(cause);
   return {
     message: cause ? `${message}: ${String(cause)}` : message,
-    disclosed: ended || (isChosen ? cause.message : kindsOf(cause ?? (error as Error)).join(', ')),
+    disclosed: ended || written || kindsOf(cause ?? (error as Error)).join(', '),
     turn: fromFailure(error),
   };
 }
 
+/** A workflow chooses the failure that it throws itself, and an activity its `ToolError`. Others may hold a secret. */
+function writtenReason(error: unknown, isOutermost = true): string | undefined {
+  if (error instanceof ApplicationFailure && (isOutermost || error.type === 'ToolError')) return error.message;
+  return error instanceof Error ? writtenReason(error.cause, false) : undefined;
+}
+
 function kindsOf(error: Error): string[] {
-  const kind = (error instanceof ApplicationFailure && error.type) || error.name;
+  const { type } = error as ApplicationFailure;
+  // An activity can put any text in `type`.
+  const kind = /^[A-Z]\w{0,63}$/.test(type ?? '') ? (type as string) : error.name;
   return [kind, ...(error.cause instanceof Error ? kindsOf(error.cause) : [])];
 }
