@@ -1,7 +1,7 @@
 export { defineAgent } from './agent';
 export { Decline } from './decline';
 export { handOff } from './hand-off';
-export { mcpServer } from './mcp/server';
+export { mcpServer } from '../mcp/server';
 export { fromRunnableTool } from './runnable-tool';
 export { subAgent } from './sub-agent';
 export { defineTool } from './tool';

@@ -1,7 +1,7 @@
 import { Worker } from '@temporalio/worker';
 import { defineAgent } from 'durable-claude';
 import { reply } from 'durable-claude/testing';
-import { exposedName } from '../../dist/agent/mcp/names';
+import { exposedName } from '../../dist/mcp/names';
 import { workflowCode } from '../../dist/worker/workflow-bundle';
 import { fixture, list, resultsOf, textOf, toolNamesIn } from '../fixtures/mcp';
 import { handWritten, respond } from '../fixtures/mcp/http';

@@ -21,7 +21,7 @@ const rules = [
     allowed: ['./tool', '../protocol/usage', 'zod', 'ajv/dist/2020'],
     typesOnly: ['@temporalio/worker', '@temporalio/activity', '../activities/claude/ask', '../workflows/loop'],
   },
-  { file: 'agent/mcp/a.ts', allowed: ['../tool', '../../protocol/messages'], typesOnly: ['../../worker'] },
+  { file: 'mcp/a.ts', allowed: ['../agent/tool', '../protocol/messages'], typesOnly: ['../worker'] },
   {
     file: 'workflows/a.ts',
     allowed: ['./step/ask', '../protocol/usage', '@temporalio/workflow', '@temporalio/common'],
@@ -33,6 +33,7 @@ const rules = [
       '@temporalio/client',
       '../agent',
       '../activities/hooks',
+      '../mcp/server',
       '../channels/local',
       '../options/check',
     ],

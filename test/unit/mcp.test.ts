@@ -3,7 +3,7 @@ import { cpSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from 'node:
 import { join } from 'node:path';
 import { mcpServer } from 'durable-claude';
 import fc from 'fast-check';
-import { exposedName } from '../../dist/agent/mcp/names';
+import { exposedName } from '../../dist/mcp/names';
 import { fixture, list } from '../fixtures/mcp/fixture';
 import { eventually, newFolder } from '../support/basics';
 

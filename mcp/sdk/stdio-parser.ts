@@ -2,7 +2,7 @@
 // we replace the transport's private `_readBuffer`.
 // Delete this file once the SDK takes a parser.
 import { MAX_MESSAGE_BYTES } from '../../protocol/limits';
-import { readMessage } from '../mcp/messages';
+import { readMessage } from '../messages';
 
 /** Servers often send a result twice, as content and as structured content. */
 const MAX_LINE_BYTES = MAX_MESSAGE_BYTES * 3;

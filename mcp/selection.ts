@@ -1,8 +1,8 @@
 // Which of a server's tools Claude gets, and how each is run.
 import { z } from 'zod';
-import { isRecord } from '../../protocol/messages';
-import { toolPolicy, toPolicy, type ToolPolicy } from '../tool-policy';
-import type { Policy } from '../types';
+import { isRecord } from '../protocol/messages';
+import { toolPolicy, toPolicy, type ToolPolicy } from '../agent/tool-policy';
+import type { Policy } from '../agent/types';
 import type { ListedTool } from './wire';
 
 interface McpPolicy extends Omit<ToolPolicy<Record<string, unknown>>, 'local'> {

@@ -1,5 +1,5 @@
 // All of our use of the MCP SDK, which is loaded when a server is first needed.
-import { withOurParser } from '../sdk/mcp-stdio-parser';
+import { withOurParser } from './sdk/stdio-parser';
 import { ServerFailure, type Fault } from './failure';
 import { createFetch, TurnedAway } from './http';
 import type { Address, CallResult, ListedTool, SessionEvents } from './wire';

@@ -1,9 +1,9 @@
 import { z } from 'zod';
-import { checkOptions } from '../../options/check';
-import { count, durationUpTo, type Duration } from '../../options/values';
-import { defining } from '../definition-checks';
-import type { InferLast } from '../inference';
-import type { ToolSource } from '../types';
+import { checkOptions } from '../options/check';
+import { count, durationUpTo, type Duration } from '../options/values';
+import { defining } from '../agent/definition-checks';
+import type { InferLast } from '../agent/inference';
+import type { ToolSource } from '../agent/types';
 import { addressOptions, resolveAddress, type HttpAddress, type StdioAddress } from './address';
 import { assertServerName } from './names';
 import { resolveSelection, selectionOptions, type SelectionOptions } from './selection';

@@ -1,11 +1,11 @@
 // Converts an MCP result into content for Claude. The tool has already run, so a part that strays from the protocol is
 // shown as well as it can be, and never costs the other parts.
 import { MIMEType } from 'node:util';
-import { decodeText } from '../../input/text';
-import { isRecord, type ResultContent } from '../../protocol/messages';
-import { without } from '../json-schema';
+import { decodeText } from '../input/text';
+import { isRecord, type ResultContent } from '../protocol/messages';
+import { without } from '../agent/json-schema';
 import { withoutNulls } from './messages';
-import { parseExactly } from '../numbers';
+import { parseExactly } from '../agent/numbers';
 import type { CallResult } from './wire';
 
 type ResultPart = Exclude<ResultContent, string>[number];

@@ -1,8 +1,8 @@
 // Converts a server's tool list into tools that an agent can run.
 import { setImmediate as yieldToEvents } from 'node:timers/promises';
 import type { BetaTool } from '@anthropic-ai/sdk/resources/beta/messages/messages';
-import { canonicalJson, isRecord } from '../../protocol/messages';
-import type { Tool } from '../types';
+import { canonicalJson, isRecord } from '../protocol/messages';
+import type { Tool } from '../agent/types';
 import { toToolInput } from './input-schema';
 import { exposedName } from './names';
 import type { Selection, ToolSettings } from './selection';

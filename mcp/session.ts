@@ -1,8 +1,8 @@
 // One process or HTTP session: its handshake, its requests, and what their errors mean.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isRecord } from '../../protocol/messages';
-import { disclose } from '../disclosure';
-import { LineTooLong } from '../sdk/mcp-stdio-parser';
+import { isRecord } from '../protocol/messages';
+import { disclose } from '../agent/disclosure';
+import { LineTooLong } from './sdk/stdio-parser';
 import { loadSdk, type ClientEvents } from './client';
 import { isRefusal, ServerFailure, type Fault } from './failure';
 import { STREAM_ENDED } from './http';

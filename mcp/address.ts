@@ -1,8 +1,8 @@
 // Where a server is, and the headers that one conversation sends it.
 import { validateHeaderName, validateHeaderValue } from 'node:http';
 import { z } from 'zod';
-import { satisfying, text } from '../../options/values';
-import { isRecord } from '../../protocol/messages';
+import { satisfying, text } from '../options/values';
+import { isRecord } from '../protocol/messages';
 import { ServerFailure } from './failure';
 import type { Address, HeaderValues } from './wire';
 
