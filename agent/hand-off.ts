@@ -1,8 +1,9 @@
 import { isAgent } from './agent';
-import { toolForAgent, type AgentToolPolicy } from './sub-agent';
+import { toolForAgent } from './sub-agent';
+import type { ForegroundPolicy } from './tool-policy';
 import type { Agent, Tool } from './types';
 
-interface HandOffOptions extends AgentToolPolicy {
+interface HandOffOptions extends ForegroundPolicy {
   /** Tells Claude when to pass the conversation to this agent. */
   description: string;
   /** Default: `hand_off_to_` and the agent's name. */

@@ -3,15 +3,10 @@ import { isAgent } from './agent';
 import { defining } from './definition-checks';
 import type { JsonSchema } from './schema';
 import { toolOptions, toTool } from './tool';
-import type { ApprovalOptions } from './tool-policy';
+import type { ForegroundPolicy } from './tool-policy';
 import type { Agent, Tool } from './types';
 
-export interface AgentToolPolicy<Input = unknown> {
-  /** Makes each call wait until a person decides. The turn waits with it. */
-  approval?: boolean | Omit<ApprovalOptions<Input>, 'background'>;
-}
-
-interface SubAgentOptions extends AgentToolPolicy<{ task: string }> {
+interface SubAgentOptions extends ForegroundPolicy<{ task: string }> {
   /** Tells Claude when to hand work to this agent. */
   description: string;
   /** Default: the agent's name. */

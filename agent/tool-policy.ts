@@ -3,7 +3,7 @@ import { checkOptions } from '../options/check';
 import { callback, count, duration, durationUpTo, type Duration } from '../options/values';
 import type { Policy } from './types';
 
-export interface ApprovalOptions<Input = unknown, Context = unknown> {
+interface ApprovalOptions<Input = unknown, Context = unknown> {
   /** Picks the calls that wait. A call skips the wait only if this returns false. */
   when?(input: Input, call: { context: Context }): boolean | Promise<boolean>;
   /** A call that nobody has decided by then is denied. Default: it waits for ever. */
@@ -29,6 +29,12 @@ export interface ToolPolicy<Input = unknown, Context = unknown> {
   };
   /** Runs as a Temporal local activity. For quick tools that are safe to repeat. */
   local?: boolean;
+}
+
+/** For a tool whose calls cannot outlive their turn. */
+export interface ForegroundPolicy<Input = unknown, Context = unknown> {
+  /** Makes each call wait until a person decides. The turn waits with it. */
+  approval?: boolean | Omit<ApprovalOptions<Input, Context>, 'background'>;
 }
 
 const approvalRule = z.strictObject({

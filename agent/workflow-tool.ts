@@ -4,12 +4,13 @@ import { callback, duration, satisfying, text, type Duration } from '../options/
 import { defining } from './definition-checks';
 import type { InferLast } from './inference';
 import { toolOptions, toTool, type ToolOptions } from './tool';
+import type { ForegroundPolicy } from './tool-policy';
 import type { Tool, ToolCall, Wait } from './types';
 
-interface WorkflowToolOptions<Input, Context, ContextInput> extends Omit<
-  ToolOptions<Input, Context, ContextInput>,
-  'run' | 'local' | 'retry' | 'atMostOnce'
-> {
+interface WorkflowToolOptions<Input, Context, ContextInput>
+  extends
+    Omit<ToolOptions<Input, Context, ContextInput>, 'run' | 'local' | 'retry' | 'atMostOnce' | 'approval'>,
+    ForegroundPolicy<Input, Context> {
   /** The name under which your worker has the workflow. */
   workflowType: string;
   /** Default: the conversation's. */
@@ -49,11 +50,14 @@ export function workflowTool(given?: { name: string }): Tool | InferLast<unknown
       timeout,
       ...rest
     } = checkOptions(workflowToolOptions, given);
+    const tool = toTool({ ...rest, external: true });
+    // A run cannot roll over while it has a child, so the conversation must not go on meanwhile.
+    if (tool.policy.approval?.background) throw new Error('approval.background cannot go with a workflow.');
     const wait: Wait = {
       kind: 'workflow',
       timeoutMs: () => timeout,
       workflow: { type: workflowType, taskQueue, args },
     };
-    return { ...toTool({ ...rest, external: true }), body: { wait } };
+    return { ...tool, body: { wait } };
   });
 }

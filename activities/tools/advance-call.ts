@@ -47,7 +47,7 @@ export async function advanceCall(ready: ReadyCall, signal: AbortSignal): Promis
     return errorResult(`Invalid input for ${tool.name}: ${describeError(parsed.error)}. Correct it and call again.`);
   const schema = tool.context ?? agent.context;
   const context = schema ? logIfThrown(await parse(schema, request.context)) : { value: request.context };
-  if ('error' in context) return cannotUse(tool, context.error);
+  if ('error' in context) return cannotUse(ready, context.error);
 
   const input = call.approved ? (call.approved.input ?? asEdited(call.input, parsed.value)) : parsed.value;
   const details: ToolCall = {
@@ -63,7 +63,7 @@ export async function advanceCall(ready: ReadyCall, signal: AbortSignal): Promis
   // A call whose wait has begun has just been through the hook.
   if (agent.wrapCall && (!call.waiting || call.finished)) {
     const own = await parseContext(agent, request.context);
-    if ('error' in own) return cannotUse(tool, own.error);
+    if ('error' in own) return cannotUse(ready, own.error);
     next = wrapped(agent.wrapCall, { ...details, context: own.value, tool: tool.name, input }, next);
   }
   const progress = await next();
@@ -74,9 +74,11 @@ export async function advanceCall(ready: ReadyCall, signal: AbortSignal): Promis
 }
 
 /** The reason may quote the context, which Claude must not see. */
-export function cannotUse({ name }: { name: string }, reason: string): ToolResult {
+export function cannotUse({ request, call }: Pick<ReadyCall, 'request' | 'call'>, reason: string): ToolResult {
+  const { name } = request.tool;
   log.error("The conversation's context does not fit a tool. See upgrade({ context })", { tool: name, reason });
-  return errorResult(`${name} cannot be used in this conversation.`);
+  // Claude must not take a call that has ended for one that never ran.
+  return call.finished ? NOT_CHECKED : errorResult(`${name} cannot be used in this conversation.`);
 }
 
 async function proceed(ready: ReadyCall, input: unknown, details: ToolCall): Promise<Progress> {

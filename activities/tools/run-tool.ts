@@ -105,7 +105,7 @@ async function listedTool(attempt: Attempt, agent: Agent): Promise<Tool | ToolRe
   if (sources.length === 0) return undefined;
   // A server's headers may depend on the context, so one that does not fit must not reach them.
   const context = await parseContext(agent, request.context);
-  if ('error' in context) return cannotUse(request.tool, context.error);
+  if ('error' in context) return cannotUse(attempt, context.error);
   try {
     return await findListed(sources, request.tool.name, context.value, control.signal);
   } catch (cause) {

@@ -27,6 +27,6 @@ export const clerk = defineAgent({
     if (tool === 'void_invoice' && context.role !== 'admin') throw new ToolError('Only an admin may do that.');
     return next();
   },
-  onTurnEnd: ({ conversationId, turn }) => costs.set(`${conversationId}/${turn.number}`, turn.cost),
+  onTurnEnd: ({ turn }) => costs.set(turn.key, turn.cost),
 });
 // #endregion

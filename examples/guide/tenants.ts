@@ -59,9 +59,9 @@ export const metered = defineAgent({
   onMessage({ context }) {
     if (spentBy(context.tenant, thisMonth()) >= 50) throw new Decline("This month's allowance is used up.");
   },
-  // The hook can run twice for one turn, so the turn is the bill's key.
-  onTurnEnd: ({ context: { tenant }, conversationId, turn }) =>
-    bills.set(`${conversationId}/${turn.number}`, { tenant, month: thisMonth(), cost: turn.cost ?? 0 }),
+  // The hook can run twice for one turn, so the bill has the turn's key.
+  onTurnEnd: ({ context: { tenant }, turn }) =>
+    bills.set(turn.key, { tenant, month: thisMonth(), cost: turn.cost ?? 0 }),
 });
 // #endregion
 

@@ -27,6 +27,5 @@ export const hooks = {
 
   onApprovalRequest: ({ id, tool, context }) => record(context, { kind: 'notice', key: id, data: { tool } }),
 
-  onTurnEnd: ({ turn, context, conversationId }) =>
-    record(context, { kind: 'usage', key: `${conversationId}/${turn.number}`, data: { ...turn } }),
+  onTurnEnd: ({ turn, context }) => record(context, { kind: 'usage', key: turn.key, data: { ...turn } }),
 } satisfies Partial<AgentOptions<Context>>;

@@ -115,6 +115,18 @@ test("the code of a tenant's allowance", async () => {
   expect(await run('b')).toMatchObject({ text: 'Hello.' });
 });
 
+test('a bill is kept when its conversation is deleted, and the id is used again', async () => {
+  const usages = [30_000, 1].map((output_tokens) => reply.text('Hello.', { usage: { output_tokens } }));
+  const { agents, startWorker } = await stage({ script: usages });
+  await startWorker(metered);
+  const [id, context] = [newId(), { tenant: 'again' }];
+  const first = await agents.run('metered', { id, message: 'Hi', context });
+  await agents.get(id).delete();
+  const second = await agents.run('metered', { id, message: 'Hi', context });
+  const billed = [...bills.values()].filter(({ tenant }) => tenant === 'again').map(({ cost }) => cost);
+  expect([billed, first.cost > second.cost]).toEqual([[first.cost, second.cost], true]);
+});
+
 test('the tenants, hooks and hand-off code', async () => {
   const { agents, claude, startWorker } = await stage({ script: ['Hello.'] });
   await startWorker([...workerOptions.agents, clerk, steady, reception], {

@@ -1,4 +1,4 @@
-import { defineAgent, defineTool, handOff, subAgent } from 'durable-claude';
+import { defineAgent, defineTool, handOff, subAgent, workflowTool } from 'durable-claude';
 import { reply } from 'durable-claude/testing';
 import { z } from 'zod';
 import { answer, eventually, historiesOf, resultsIn, setUp, untilStatus } from '../support';
@@ -110,4 +110,9 @@ test('a one-turn run has no later turn, so it waits', async () => {
 test.each([subAgent, handOff])('%p refuses it', (make: any) => {
   const options = { description: 'Helps.', approval: { background: true } };
   expect(() => make(defineAgent({ name: 'other' }), options)).toThrow(/approval.background cannot go with a sub-agent/);
+});
+
+test('workflowTool refuses it', () => {
+  const options: any = { name: 'ship', input: z.object({}), workflowType: 'ship', approval: { background: true } };
+  expect(() => workflowTool(options)).toThrow('Tool "ship": approval.background cannot go with a workflow.');
 });

@@ -1,6 +1,7 @@
 import { defineAgent, subAgent } from 'durable-claude';
 import { reply } from 'durable-claude/testing';
-import { answer, eventually, historiesOf, latch, png, resultsIn, setUp, tool } from '../support';
+import { z } from 'zod';
+import { answer, eventually, historiesOf, latch, png, resultsIn, setUp, tool, untilWaiting } from '../support';
 
 const eventsOf = async (client, id) => (await historiesOf(client, id)).flatMap(({ events }) => events);
 
@@ -82,4 +83,50 @@ test.each([{}, { wrapCall: (_, next) => next() }])('a sub-agent’s long answer 
   });
   await answer(chat, 'Go');
   expect(resultsIn(claude.requests[2])[0].content).toMatch(/^START\.{5}\n\n\[Truncated: 20 of 1000 .*\n\n\.{4}FAILED$/);
+});
+
+test('a call that has ended is not reported as unusable once a deploy asks more of the context', async () => {
+  const options = { tools: [tool('refund', undefined, { external: true })], wrapCall: (_, next) => next() };
+  const { chat, claude, worker, startWorker } = await setUp({ ...options, script: [reply.call('refund', {}), 'Done'] });
+  const turn = await chat.send('Go');
+  const [{ id }] = await untilWaiting(chat, 1);
+  await worker.stop();
+  await startWorker(defineAgent({ name: 'test', ...options, context: z.object({ region: z.string() }) }));
+  await chat.resolve(id, 'paid');
+  await turn.result();
+  expect(resultsIn(claude.requests[1])[0].content).toMatch(/^The call has ended, but its result could not be checked/);
+});
+
+test('a call that waits hours for a worker pauses for minutes, and crosses a rollover', async () => {
+  const options = { limits: { missingToolGrace: '6h' } };
+  const settings = { hasTestClock: true, rollover: { events: 40 } };
+  const { chat, claude, client, id, agent, worker, startWorker } = await setUp({
+    ...options,
+    tools: [tool('pay', () => 'paid')],
+    script: ['Hello', reply.call('pay', {}), 'Done'],
+    worker: settings,
+  });
+  await answer(chat, 'Hi');
+  await worker.stop();
+  const lacking = await startWorker(defineAgent({ name: 'test', ...options }), settings);
+  const turn = await chat.send('Go');
+  const pauses = async () =>
+    (await eventsOf(client, id)).filter((each) => each.timerStartedEventAttributes && isPause(each));
+  const advance = () => client.workflow.getHandle(id).executeUpdate('advance', { args: [3600_000] });
+  await eventually(async () => (await pauses()).length > 0);
+  const runs = (await historiesOf(client, id)).length;
+  for (let hour = 0; hour < 4; hour++) {
+    const before = (await pauses()).length;
+    await advance();
+    await eventually(async () => (await pauses()).length > before);
+  }
+  const lastPause = async () => Number((await pauses()).at(-1).timerStartedEventAttributes.startToFireTimeout.seconds);
+  await eventually(async () => (await lastPause()) > 240);
+  expect((await historiesOf(client, id)).length).toBeGreaterThan(runs);
+
+  await lacking.stop();
+  await startWorker(agent, settings);
+  await advance();
+  await turn.result();
+  expect(resultsIn(claude.requests[2])).toMatchObject([{ content: 'paid' }]);
 });

@@ -6,7 +6,7 @@ import { startHostWorker } from '../fixtures/host/support';
 import { answer, collect, eventually, newId, resultsIn, setUp, stage, untilWaiting } from '../support';
 
 const input = z.looseObject({
-  fails: z.boolean().optional(),
+  fails: z.union([z.boolean(), z.literal('raw')]).optional(),
   hangs: z.boolean().optional(),
   repeat: z.number().optional(),
 });
@@ -52,13 +52,16 @@ test('Claude gets the workflow’s result, or its failure', async () => {
 });
 
 test('an error of its activities reaches Claude as a tool’s would, and a long result keeps its end', async () => {
-  const script = [calls({ activity: 'leaks' }, { activity: 'explains' }, { repeat: 150_000 }), 'Done'];
+  const failures = [{ activity: 'leaks' }, { activity: 'explains' }, { local: 'leaks' }, { fails: 'raw' }];
+  const script = [calls(...failures, { repeat: 150_000 }), 'Done'];
   const { chat, claude } = await host([fulfil()], script);
   const events = await collect((await chat.send('Go')).events());
   const failed = 'The workflow did not finish, and may have done part of its work';
   expect(resultsIn(claude.requests[1]).map(({ content }) => content)).toEqual([
     `${failed}: ActivityFailure, RangeError`,
     `${failed}: No such address`,
+    `${failed}: RangeError`,
+    `${failed}: TypeError`,
     expect.stringMatching(/^{"shipped":"x+\n\n\[Truncated.*\n\nx+","rest":\[\]}$/),
   ]);
   expect(JSON.stringify(events)).not.toContain('secret');

@@ -82,18 +82,17 @@ function describe(error: unknown): JobFailure {
   const { message, cause } = error as Error & { cause?: Error };
   const ended =
     cause instanceof TerminatedFailure ? 'It was terminated.' : cause instanceof TimeoutFailure && 'It timed out.';
-  const written = (error as Error).name === 'ChildWorkflowFailure' && writtenReason(cause);
   return {
     message: cause ? `${message}: ${String(cause)}` : message,
-    disclosed: ended || written || kindsOf(cause ?? (error as Error)).join(', '),
+    disclosed: ended || writtenReason(cause) || kindsOf(cause ?? (error as Error)).join(', '),
     turn: fromFailure(error),
   };
 }
 
-/** A workflow chooses the failure that it throws itself, and an activity its `ToolError`. Others may hold a secret. */
-function writtenReason(error: unknown, isOutermost = true): string | undefined {
-  if (error instanceof ApplicationFailure && (isOutermost || error.type === 'ToolError')) return error.message;
-  return error instanceof Error ? writtenReason(error.cause, false) : undefined;
+/** Temporal makes an `ApplicationFailure` of any error, whose message may hold a secret. A `ToolError` is for Claude. */
+function writtenReason(error: unknown): string | undefined {
+  if (error instanceof ApplicationFailure && error.type === 'ToolError') return error.message;
+  return error instanceof Error ? writtenReason(error.cause) : undefined;
 }
 
 function kindsOf(error: Error): string[] {
