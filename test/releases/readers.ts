@@ -17,27 +17,33 @@ function paged(readPage) {
     turns = [...page.turns, ...turns];
     ({ hasMore } = page);
   }
-  return plain(turns);
+  return turns;
 }
 
-export function releasedReader(lines, earlyResults = []) {
+export function releasedPage([head, ...messages]: any[]) {
+  const { toTurnRecord } = released('client/turn-records');
+  const decisions = new Map(head.decisions.map((decision) => [decision.id, decision]));
+  const placed = (places) => places.map((place) => ({ ...place, message: messages.shift() }));
+  const turns = head.turns.map(({ facts, places }) => toTurnRecord(facts, placed(places), decisions));
+  return { turns: plain(turns), hasMore: head.hasEarlier };
+}
+
+export function foldPage([{ running: { turn = 0, ...spent } = {}, hasMore }, ...entries]: any[]) {
+  const page = new Turns();
+  for (const entry of entries) page.add(entry);
+  Object.assign(page.get(turn) ?? {}, spent);
+  return { turns: plain(page.all), hasMore };
+}
+
+export function releasedReader(lines) {
   const { Conversation } = released('workflows/state/conversation');
   const { turnsView, requestView } = released('workflows/handlers/turn-views');
   const { recordingHead } = released('workflows/handlers/recording-view');
   const { checkedLength } = released('workflows/step/check-messages');
-  const { toTurnRecord } = released('client/turn-records');
   const conversation = new Conversation(readSnapshot(lines), () => {});
-  for (const block of earlyResults) conversation.addEarlyResult(block);
   const end = checkedLength(conversation);
   return {
-    turns: () =>
-      paged((before) => {
-        const [head, ...messages] = parse(turnsView(conversation, { before }));
-        const decisions = new Map(head.decisions.map((decision) => [decision.id, decision]));
-        const placed = (places) => places.map((place) => ({ ...place, message: messages.shift() }));
-        const turns = head.turns.map(({ facts, places }) => toTurnRecord(facts, placed(places), decisions));
-        return { turns, hasMore: head.hasEarlier };
-      }),
+    turns: () => paged((before) => releasedPage(parse(turnsView(conversation, { before })))),
     export: () => [plain(recordingHead(conversation, end)), ...parse({ lines: conversation.transcript.lines(0, end) })],
     request: (turnId, step) => parse(requestView(conversation, { turnId, step })),
     turn: (id, cursor) => parse(conversation.journal.view(id, cursor, true)),
@@ -47,14 +53,7 @@ export function releasedReader(lines, earlyResults = []) {
 export function engineReader(state) {
   const read = (view) => parse(readView(state, view));
   return {
-    turns: () =>
-      paged((before) => {
-        const [{ running: { turn = 0, ...spent } = {}, hasMore }, ...entries] = read({ name: 'log', before });
-        const page = new Turns();
-        for (const entry of entries) page.add(entry);
-        Object.assign(page.get(turn) ?? {}, spent);
-        return { turns: page.all, hasMore };
-      }),
+    turns: () => paged((before) => foldPage(read({ name: 'log', before }))),
     export: () => read({ name: 'transcript', from: 0, withHead: true }),
     request: (turnId, step) => read({ name: 'request', turnId, step }),
     turn: (id, eventsAfter) => read({ name: 'turn', id, eventsAfter, subAgents: true }),
