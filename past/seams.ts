@@ -71,6 +71,7 @@ export class Seams {
     this.migrated = undefined;
   }
 
+  /** A view can take many pages, and many readers may ask for it. */
   readLog(view: Extract<View, { name: 'log' }>): Lines {
     const conversation = this.conversation as Conversation;
     this.migrated ??= migrateLog(

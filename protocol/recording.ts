@@ -6,7 +6,7 @@ import { isNotice, isOutcomeNotice } from './notices';
 import type { Decision, EndedTurn } from './public';
 import type { Usage } from './usage';
 
-/** An exported conversation, which `replay` and `playBack` take. Version 0.1.0 wrote only `messages`. */
+/** An exported conversation, which `replay` and `playBack` take. They need only its `messages`. */
 export interface Recording {
   /** The transcript. */
   messages: Message[];

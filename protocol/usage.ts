@@ -83,7 +83,7 @@ export function costOf(usage: Usage, prices: Prices): number {
   return cost / 1e6;
 }
 
-/** A pinned definition has every price filled in, unless 0.1.0 pinned it. The defaults here are that release's. */
+/** An agent's defaults are filled in before its prices are pinned. Where one is missing even so, the input's price counts. */
 function charge(tokens: Tokens, price: Price, share: number): number {
   const { input, output, cacheWrite = input, cacheWrite1h = cacheWrite, cacheRead = input, webSearch = 0 } = price;
   const { cache_creation_1h_input_tokens: cachedForAnHour = 0, web_search_requests: searches = 0 } = tokens;

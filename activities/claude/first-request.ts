@@ -10,7 +10,7 @@ import { pin } from './pin';
 export async function pinAndAsk(worker: WorkerState, request: AskRequest): ReturnType<Activities['claudeAgent.ask']> {
   const parcel = await pin(worker, { agent: request.agent, ...request.tenant });
   const pinned = 'value' in parcel ? parcel.value : undefined;
-  // A definition that is paged, or hidden from 0.1.0, has no `value`. The workflow records it first, and then asks.
+  // A definition that is paged has no `value`. The workflow records it first, and then asks.
   if (pinned?.type !== 'pinned' || mustBeRecordedFirst(pinned.definition)) return parcel;
 
   const { definition, mark } = pinned;
@@ -20,8 +20,12 @@ export async function pinAndAsk(worker: WorkerState, request: AskRequest): Retur
 }
 
 /** Either the workflow has something to do with it before a request, or it is too costly to load for each attempt. */
-function mustBeRecordedFirst({ heartbeatTimeoutMs, searchAttributes, tools }: Definition): boolean {
+function mustBeRecordedFirst(definition: Definition): boolean {
+  const { heartbeatTimeoutMs, searchAttributes, tools, batch, fallbackModels = [], hooks = [] } = definition;
   return (
+    batch !== undefined ||
+    fallbackModels.length > 0 ||
+    hooks.some((hook) => hook !== 'onApprovalRequest' && hook !== 'onCompact') ||
     heartbeatTimeoutMs !== Context.current().info.heartbeatTimeoutMs ||
     searchAttributes ||
     tools.some(({ source }) => source)

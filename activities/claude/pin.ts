@@ -7,7 +7,7 @@ import type { Agent, Prepared, Tool } from '../../agent/types';
 import type { Activities, Blocked, Failed, Pinned } from '../../protocol/internal/activities';
 import type { Claim } from '../../protocol/internal/claim';
 import { DEFAULT_BLOCKED_FOR_MS } from '../../protocol/limits';
-import { hiddenFrom010, type Returned } from '../../protocol/pages';
+import type { Parcel } from '../../protocol/pages';
 import { failed } from '../../protocol/results';
 import { parseContext } from '../hooks/context';
 import { declined } from '../hooks/guard';
@@ -27,7 +27,7 @@ type Loaded = Pinned | Blocked | Failed;
 export async function pin(
   worker: WorkerState,
   { agent: name, context, owner, waitForAgent }: Parameters<Activities['claudeAgent.pin']>[0],
-): Promise<Returned<Loaded>> {
+): Promise<Parcel<Loaded>> {
   const { sealed } = worker;
   const agent = worker.agents.get(name);
   if (!agent) {
@@ -44,8 +44,7 @@ export async function pin(
     const mayBeUpgrade = !waitForAgent && Context.current().info.activityType === 'claudeAgent.pin';
     const loaded = await load(worker, agent, { context, owner }, signal, mayBeUpgrade);
     const noRoom = { ...failed('too_large', "The workflow's history has no room for the agent's definition."), sealed };
-    const parcel = await toParcel<Loaded>(loaded.type === 'failed' ? { ...loaded, sealed } : loaded, noRoom);
-    return isBeyond010(agent) ? hiddenFrom010(parcel) : parcel;
+    return toParcel<Loaded>(loaded.type === 'failed' ? { ...loaded, sealed } : loaded, noRoom);
   });
 }
 
@@ -100,8 +99,4 @@ async function withDisclosedError<T>(work: () => Promise<T>, signal: AbortSignal
     log.warn('The agent could not be loaded', { error });
     throw new Error(disclose(error), { cause: error });
   }
-}
-
-function isBeyond010({ batch, prepare, onMessage, onReply, wrapCall, onTurnEnd, fallbackModels }: Agent): boolean {
-  return [batch, prepare, onMessage, onReply, wrapCall, onTurnEnd, ...fallbackModels].some(Boolean);
 }

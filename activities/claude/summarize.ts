@@ -27,8 +27,8 @@ export function summarize(worker: WorkerState, request: SummaryRequest): Promise
     const model = request.model ?? definition.request.model;
     const messages = await readMessages(0, request);
     const whole = messages.map(renderMessage).join('\n\n');
-    let offset = request.part?.offset ?? 0;
-    let text = request.part && offset > 0 ? await readValue<string>({ name: 'held', key: request.part.key }) : '';
+    const { offset, key } = request.part;
+    const text = offset > 0 ? await readValue<string>({ name: 'held', key }) : '';
     let partChars = Math.floor(request.contextWindow * CHARS_PER_WINDOW_TOKEN);
 
     const noSummary = (why: string): Summary | NoReply => {
@@ -44,7 +44,6 @@ export function summarize(worker: WorkerState, request: SummaryRequest): Promise
     const mayBeCached = offset === 0 && model === definition.request.model && size < request.contextWindow;
     let cached = mayBeCached ? inConversation(definition, messages) : undefined;
 
-    // A workflow that 0.1.0 runs asks for no `part`, and gets all of them from one activity.
     for (;;) {
       const part = cached ? whole : cutText(whole.slice(offset), partChars);
       const tokens = cached
@@ -79,11 +78,8 @@ export function summarize(worker: WorkerState, request: SummaryRequest): Promise
       );
       if (typeof checked !== 'string' || checked.trim() === '')
         return deliver(noSummary('onReply did not pass the summary.'));
-      text = checked;
-      offset += part.length;
-      const next = offset < whole.length ? offset : undefined;
-      if (next === undefined || request.part)
-        return deliver({ type: 'summary', text, usage: claude.billed ?? {}, next });
+      const next = offset + part.length < whole.length ? offset + part.length : undefined;
+      return deliver({ type: 'summary', text: checked, usage: claude.billed ?? {}, next });
     }
   });
 }

@@ -35,7 +35,8 @@ export function writeLog(sources: Sources): void {
   }
   for (const { type, id, seq } of saved.stamps ?? []) if (type === 'rewind') add({ type, ids: [id], seq });
   log.entries.sort((one, other) => one.seq - other.seq);
-  Object.assign(log, { seq: Math.max(log.seq, saved.journal.seq), turns: saved.turnLog.count });
+  const seq = Math.max(log.seq, saved.journal.seq, saved.stamps?.at(-1)?.seq ?? 0);
+  Object.assign(log, { seq, turns: saved.turnLog.count });
 }
 
 function draftsOf(sources: Sources, turn: LoggedTurn): Draft[] {

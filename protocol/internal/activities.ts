@@ -47,7 +47,7 @@ export interface Failed {
   reportForMs?: number;
 }
 
-/** The API rejected something in the request. */
+/** The API rejected something in the request. In a request's outcome, no repair has helped. */
 export interface Rejected {
   type: 'rejected';
   message: string;
@@ -55,8 +55,6 @@ export interface Rejected {
   errorCode?: string;
   /** Positions such as `messages.2.content.0`, as sent. */
   paths?: string[];
-  /** The activity has tried the repairs that it knows. 0.1.0's activities left that to the workflow. */
-  final?: true;
   usage?: Usage;
 }
 
@@ -142,7 +140,7 @@ export interface AskRequest extends ClaudeRequest {
   /** The key under which a worker may have cached the start of the transcript. */
   mark?: string;
   /** Changes with the pinned definition. */
-  definitionMark?: string;
+  definitionMark: string;
   /** The messages after the mark, when they are small. */
   added?: Message[];
   /** Results whose content is left out of `added`: the mark of each, by its call's id. */
@@ -153,7 +151,7 @@ export interface AskRequest extends ClaudeRequest {
   resumeKey?: string;
   /** The request's size: what the API has counted before, and our estimate of the rest. */
   tokens?: { counted: number; added: number };
-  repair?: RepairFacts;
+  repair: RepairFacts;
   /** Nobody is expected to read the text as it comes. */
   unwatched?: true;
   /** The workflow id of a sub-agent's parent. */
@@ -284,8 +282,8 @@ export interface Pinned {
 
 export interface SummaryRequest extends TranscriptRange, ClaudeRequest {
   contextWindow: number;
-  /** Asks for one part only, from this character of the messages' text. The summary so far is held under `key`. */
-  part?: { offset: number; key: string };
+  /** It writes one part, from this character of the messages' text. The summary so far is held under `key`. */
+  part: { offset: number; key: string };
   /** The conversation cannot go on otherwise, so if Claude gives no summary, a notice must stand in for it. */
   lastResort?: true;
   /** For `onReply`, which checks a summary too. */
@@ -339,9 +337,9 @@ export interface AnswerCheck extends Claim {
 }
 
 export interface Activities {
-  'claudeAgent.pin'(request: Claim & { waitForAgent?: true }): Promise<Returned<Pinned | Blocked | Failed>>;
+  'claudeAgent.pin'(request: Claim & { waitForAgent?: true }): Promise<Parcel<Pinned | Blocked | Failed>>;
   /** With `pin`, it returns what `claudeAgent.pin` would, or else Claude's answer with `pinned` beside it. */
-  'claudeAgent.ask'(request: AskRequest): Promise<Returned<Reply | NoReply | Batched | Pinned> & { pinned?: Pinned }>;
+  'claudeAgent.ask'(request: AskRequest): Promise<Parcel<Reply | NoReply | Batched | Pinned> & { pinned?: Pinned }>;
   'claudeAgent.checkBatch'(request: BatchCheck): Promise<BatchProgress>;
   'claudeAgent.checkMessage'(request: MessageCheck): Promise<Parcel<CheckedMessage | Failed>>;
   'claudeAgent.checkAnswer'(request: AnswerCheck): Promise<Partial<Finished> | { error: string }>;

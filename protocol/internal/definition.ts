@@ -45,7 +45,7 @@ export interface Definition {
   /** A reply's calls run one after another. */
   inOrder: boolean;
   typedOutput: boolean;
-  /** The hooks that the agent has. 0.1.0 did not record them. */
+  /** The hooks that the agent has. */
   hooks?: Hook[];
   fallbackModels?: string[];
   batch?: { withinMs?: number };

@@ -101,13 +101,14 @@ const PLACES = {
   },
   'in a carrier': {
     async leave({ old, handle }) {
+      await answer(old, 'Small');
       await send(old, LARGE);
       await eventually(async () => (await handle.describe()).raw.pendingChildren.length > 0);
       await send(old, 'Meanwhile', 'second');
     },
     async resume({ chat }) {
       expect(await chat.turn('second').result()).toMatchObject({ text: 'Answered: Meanwhile' });
-      expect((await chat.turns()).map(({ message }) => message)).toEqual([LARGE, 'Meanwhile']);
+      expect((await chat.turns()).map(({ message }) => message)).toEqual(['Small', LARGE, 'Meanwhile']);
     },
   },
   'started with no worker': {
@@ -186,38 +187,54 @@ const LATER_PLACES = {
 test.each([
   ['0.1.0', PLACES],
   ['0.2.0', { ...PLACES, ...LATER_PLACES }],
-])('every conversation that %s left goes on, and moves to the engine', async (release, places) => {
-  const deploy = latch();
-  const held = new Set();
-  let isDeployed = false;
-  const fleet = await fleetOf(release, async (request) => {
-    const { content } = request.messages[0];
-    if (!isDeployed && content === 'Blocked') return fault.status(401);
-    if (['Use helper quick', 'Use quick quick', 'Last', 'Batched'].includes(content)) await (held.add(content), deploy.opened);
-    return obey(request);
-  });
-  const cases = Object.entries<any>(places).map(([name, place]) => {
-    const id = newId();
-    const [old, chat] = [fleet.oldAgents, fleet.agents].map((agents) => agents.conversation(place.agent ?? 'plain', { id }));
-    const asked = (message) => eventually(() => held.has(message));
-    const given = { old, chat, fleet, asked, handle: fleet.client.workflow.getHandle(id), runs: () => fleet.runsOf(id) };
-    return { name, ...place, given };
-  });
-  const inEach = async (work) => {
-    const ends = await Promise.allSettled(cases.map(work));
-    expect(ends.flatMap((end, index) => (end.status === 'rejected' ? `${cases[index].name}: ${end.reason.stack}` : []))).toEqual([]);
-  };
+])(
+  'every conversation that %s left goes on, and moves to the engine',
+  async (release, places) => {
+    const deploy = latch();
+    const held = new Set();
+    let isDeployed = false;
+    const fleet = await fleetOf(release, async (request) => {
+      const { content } = request.messages[0];
+      if (!isDeployed && content === 'Blocked') return fault.status(401);
+      if (['Use helper quick', 'Use quick quick', 'Last', 'Batched'].includes(content))
+        await (held.add(content), deploy.opened);
+      return obey(request);
+    });
+    const cases = Object.entries<any>(places).map(([name, place]) => {
+      const id = newId();
+      const [old, chat] = [fleet.oldAgents, fleet.agents].map((agents) =>
+        agents.conversation(place.agent ?? 'plain', { id }),
+      );
+      const asked = (message) => eventually(() => held.has(message));
+      const given = {
+        old,
+        chat,
+        fleet,
+        asked,
+        handle: fleet.client.workflow.getHandle(id),
+        runs: () => fleet.runsOf(id),
+      };
+      return { name, ...place, given };
+    });
+    const inEach = async (work) => {
+      const ends = await Promise.allSettled(cases.map(work));
+      expect(
+        ends.flatMap((end, index) => (end.status === 'rejected' ? `${cases[index].name}: ${end.reason.stack}` : [])),
+      ).toEqual([]);
+    };
 
-  await fleet.runOld({ stallsCarriers: true });
-  await inEach(async (each) => (each.left = await each.leave?.(each.given)));
-  await fleet.runOld(null);
-  await inEach((each) => each.afterStop?.(each.given));
-  isDeployed = true;
-  deploy.open();
-  await fleet.runNew();
-  await inEach(async ({ resume, given, left, staysFrozen }) => {
-    await resume(given, left);
-    await eventually(async () => (await given.runs()).at(-1) === (staysFrozen ? 'frozen' : 'engine'));
-  });
-  expect(fleet.claude.rejections).toEqual([]);
-}, 240_000);
+    await fleet.runOld({ stallsCarriers: true });
+    await inEach(async (each) => (each.left = await each.leave?.(each.given)));
+    await fleet.runOld(null);
+    await inEach((each) => each.afterStop?.(each.given));
+    isDeployed = true;
+    deploy.open();
+    await fleet.runNew();
+    await inEach(async ({ resume, given, left, staysFrozen }) => {
+      await resume(given, left);
+      await eventually(async () => (await given.runs()).at(-1) === (staysFrozen ? 'frozen' : 'engine'));
+    });
+    expect(fleet.claude.rejections).toEqual([]);
+  },
+  240_000,
+);

@@ -20,7 +20,7 @@ async function atEachMoment(history, look) {
     const completion = await activate.call(this, activation);
     const readPage = async (request): Promise<any> => {
       const query = { queryId: 'look', queryType: 'read', arguments: [defaultPayloadConverter.toPayload(request)] };
-      const { successful } = await activate.call(this, { jobs: [{ variant: "queryWorkflow", queryWorkflow: query }] });
+      const { successful } = await activate.call(this, { jobs: [{ variant: 'queryWorkflow', queryWorkflow: query }] });
       const { succeeded, failed } = successful.commands[0].respondToQuery;
       if (failed) throw new Error(failed.stackTrace);
       return defaultPayloadConverter.fromPayload(succeeded.response);
@@ -50,10 +50,15 @@ test.each(RACES)('a follower of %s misses nothing and gets nothing twice, and a 
   const seen = [];
   let after = 0;
   await atEachMoment(readHistory(file), async (read) => {
-    for (let hasMore = true; hasMore; ) {
+    for (let hasMore = true; hasMore;) {
       const [head, ...entries] = await read({ name: 'log', after });
       for (const entry of entries) followed.add(entry);
-      seen.push(...entries.map((entry) => JSON.stringify([entry.type, entry.turn, entry.step, entry.id, entry.ids, entry.reuses])).filter((key) => /^."(message|turn|joined|end|reply|began|result)"/.test(key)));
+      seen.push(
+        ...entries
+          .map((entry) => JSON.stringify([entry.type, entry.turn, entry.step, entry.id, entry.ids, entry.reuses]))
+          .filter((key) => /^."(message|turn|joined|end|reply|began|result)"/.test(key)),
+      );
+      expect(head.cursor).toBeGreaterThanOrEqual(after);
       ({ cursor: after, hasMore } = head);
     }
     const { turns } = foldPage(await read({ name: 'log', limit: 5 }));

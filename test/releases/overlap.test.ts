@@ -49,7 +49,10 @@ describe.each(['0.1.0', '0.2.0'])('beside %s', (release) => {
       await answer(chat, 'Last');
       expect((await runsOf(chat.id)).at(-1)).toBe('engine');
       const [{ steps }] = await chat.turns();
-      expect(steps.flatMap(({ calls }) => calls.map(({ result }) => result))).toEqual(['quick is done', 'Answered: Use pay']);
+      expect(steps.flatMap(({ calls }) => calls.map(({ result }) => result))).toEqual([
+        'quick is done',
+        'Answered: Use pay',
+      ]);
     }
     for (const name of ['quick', 'pay']) expect(fleet.effects(name)).toHaveLength(turns);
     expect(fleet.effects('pay').slice(0, 2)).toMatchObject([{ release: 'current' }, { release }]);

@@ -94,7 +94,7 @@ describe('nothing is given up', () => {
     ['the agent’s definition', { script: rejecting('', 'tools.0.name: too long'), rejections: 1 }],
     ['an unknown cause, the first time', { script: rejecting('receipt', 'Something is wrong') }],
   ])('for %s', async (_, options) => {
-    expect(await repaired(earlier, options)).toMatchObject({ type: 'rejected', final: true, requests: 1 });
+    expect(await repaired(earlier, options)).toMatchObject({ type: 'rejected', requests: 1 });
   });
 
   test('for an error that no change mends, or for too many images in the turn’s own message', async () => {

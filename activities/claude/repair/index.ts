@@ -22,16 +22,15 @@ type Outcome = { type: 'accepted'; message: BetaMessage; repair?: Repair } | NoR
 export async function withRepairs(
   start: Variables,
   first: BetaMessage | NoReply,
-  facts: RepairFacts | undefined,
+  facts: RepairFacts,
   send: Send,
 ): Promise<Outcome> {
   if (first.type === 'message') return { type: 'accepted', message: first, repair: afterRefusal(start, facts, first) };
-  // A request from a 0.1.0 workflow has no facts. That workflow does its own repairs.
-  if (first.type !== 'rejected' || !facts) return first;
+  if (first.type !== 'rejected') return first;
   if (start.maxTokens !== undefined && first.message.includes('max_tokens'))
     return failed('max_tokens', `Claude's reply was cut off, and the model allows no more room: ${first.message}`);
   // An error in the middle of a reply is not about the transcript, and every further try would be billed.
-  if (first.usage) return { ...first, final: true };
+  if (first.usage) return first;
 
   const attempt = async (draft: Draft): Promise<Outcome> => {
     const messages = draft.messages.filter(({ content }) => content.length > 0);
@@ -39,26 +38,25 @@ export async function withRepairs(
     if (answer.type === 'message' && draft.isProbe) return { type: 'too_long', message: first.message };
     if (answer.type === 'message')
       return { type: 'accepted', message: answer, repair: repairOf(start, draft, first.message) };
-    return answer.type === 'rejected' && answer.usage ? { ...answer, final: true } : answer;
+    return answer;
   };
 
   let now = { draft: { ...start, changes: [] } as Draft, rejected: first };
   let candidates = remediesFor({ ...now, facts, broadOnly: false });
   for (let requests = 0, fixes = 0; requests < MAX_REQUESTS;) {
     const { done, value: draft } = candidates.next();
-    if (done) return { ...now.rejected, final: true };
+    if (done) return now.rejected;
     if (!draft) continue;
     requests++;
     const outcome = await attempt(draft);
-    if (outcome.type !== 'rejected' || outcome.final) return outcome;
+    if (outcome.type !== 'rejected' || outcome.usage) return outcome;
     // The same error means that the change did not help. Another error means that there was a second fault.
     if (draft.isProbe || isSameError(outcome, now.rejected)) continue;
     now = { draft, rejected: outcome };
     candidates = remediesFor({ ...now, facts, broadOnly: ++fixes >= MAX_SINGLE_FIXES });
   }
   const lastResort = blamesTranscript({ ...now, facts }) && probeWithout(now.draft, start.messages.length, facts.own);
-  const outcome = lastResort ? await attempt(lastResort) : now.rejected;
-  return outcome.type === 'rejected' ? { ...outcome, final: true } : outcome;
+  return lastResort ? attempt(lastResort) : now.rejected;
 }
 
 /** Bedrock's errors end with a request id, which is never the same twice. */
@@ -72,12 +70,8 @@ function isSameError(one: Rejected, other: Rejected): boolean {
  * A tool's result can make Claude decline every later message. A refused request is not made again, but after
  * a second failed turn, the results that Claude has never answered give way to notices.
  */
-function afterRefusal(
-  start: Variables,
-  facts: RepairFacts | undefined,
-  { stop_reason }: BetaMessage,
-): Repair | undefined {
-  if (stop_reason !== 'refusal' || !facts?.rejections) return undefined;
+function afterRefusal(start: Variables, facts: RepairFacts, { stop_reason }: BetaMessage): Repair | undefined {
+  if (stop_reason !== 'refusal' || !facts.rejections) return undefined;
   const reason = 'Claude declined to answer.';
   const draft = replaceWithNotice({ ...start, changes: [] }, resultsFrom(start, facts.freshFrom), reason);
   return draft && repairOf(start, draft, reason);
