@@ -284,6 +284,8 @@ export interface SummaryRequest extends TranscriptRange, ClaudeRequest {
   contextWindow: number;
   /** It writes one part, from this character of the messages' text. The summary so far is held under `key`. */
   part: { offset: number; key: string };
+  /** A request that was made `at` this time cached the first `length` messages. The summary may read them all. */
+  cached?: { length: number; at: string };
   /** The conversation cannot go on otherwise, so if Claude gives no summary, a notice must stand in for it. */
   lastResort?: true;
   /** For `onReply`, which checks a summary too. */
