@@ -10,14 +10,14 @@ module.exports = {
     {
       ...shared,
       displayName: 'unit',
-      roots: ['<rootDir>/test/unit'],
+      roots: ['<rootDir>/test/unit', '<rootDir>/test/simulator'],
       globalSetup: '<rootDir>/test/support/clean-environment.js',
     },
     {
       ...shared,
       displayName: 'server',
       testEnvironment: '<rootDir>/test/support/environment.js',
-      testPathIgnorePatterns: ['<rootDir>/test/unit/'],
+      testPathIgnorePatterns: ['<rootDir>/test/(unit|simulator)/'],
       globalSetup: '<rootDir>/test/support/global-setup.js',
       globalTeardown: '<rootDir>/test/support/global-teardown.js',
     },

@@ -69,7 +69,7 @@ function endsIfOverBudget(state: State, turn: Turn): boolean {
 /** Differs after any pass that another must follow. */
 function progressOf({ log, effects, jobs, calls, waits, transcript, turn, opening, rewinding }: State): string {
   const work = `${effects.length} ${jobs.length} ${calls.length} ${calls.filter(({ needs }) => needs).length} ${waits.length}`;
-  const phase = `${!turn?.ending} ${!turn?.batch} ${!opening} ${!rewinding}`;
+  const phase = `${!turn?.ending} ${!opening} ${!rewinding}`;
   return `${log.seq} ${transcript.revision} ${transcript.slots.length} ${work} ${phase}`;
 }
 

@@ -1,0 +1,30 @@
+// Bugs to plant, each a change to the compiled engine. `npm run simulate -- --planted` must find them all.
+import type { Bug } from './build';
+
+export const BUGS: Bug[] = [
+  ['A denial approves', 'calls/answer-queue', "given.type === 'approve' ? 'approved' : 'denied'", "'approved'"],
+  ['An edit is ignored', 'calls/verdicts', 'if (verdict.input === undefined)', 'if (true)'],
+  ['An answered call still starts', 'calls/verdicts', 'needs: undefined, missing', 'missing'],
+  ['An approval beats the stop before it', 'calls/find', 'turn?.number === wait.turn', 'false'],
+  ['A withdrawn update takes effect', 'inbox/updates', 'senderIdOf(request) === id', 'false'],
+  ['A losing answer hears nothing', 'calls/end-wait', 'of wait.answers)', 'of wait.answers.slice(0, 1))'],
+  ["A sub-agent's usage is lost", 'calls/children', 'call.usage ?? {}', '{}'],
+  ['A stopped request is not waited for', 'turn/step', '? USAGE_WAIT_MS : 0', '? 0 : 0'],
+  ['A batch is counted twice', 'turn/batch', "batch.ended === 'billed' && !isCounted", "batch.ended === 'billed'"],
+  ['A rollover cuts a call short', 'state/saving', ' && !!job.wraps', ''],
+  ['A rollover drops an update', 'loop', '&& !hasUpdates', ''],
+  ['Saving forgets a field', 'state/saving', 'return { ...state, texts', 'return { ...state, seenIds: [], texts'],
+  ['The loop stops a pass early', 'loop', '${transcript.slots.length}', ''],
+  ['A summary keeps rewound words', 'inbox/rewind', 'turn.turn > state.transcript.summarized', 'true'],
+  ['A rewind leaves the transcript', 'inbox/rewind', 'if (cut >= 0)', 'if (cut > 0)'],
+  ['Summaries follow each other', 'turn/compaction', 'if (turn.hasCompacted)', 'if (false)'],
+  ['A compaction cuts inside a step', 'turn/cut', 'if (!slot.attached)', 'if (true)'],
+  ['Thinking outlives a change', 'state/transcript', 'isAsBefore ? item :', 'true ? item :'],
+  ["Steering breaks into a server tool's work", 'turn/turns', 'serverCalls.length > 0 ||', 'false &&'],
+  ['A hand-off skips the guard', 'turn/adopt', 'slot.inherited = hasGuard', 'slot.inherited = undefined'],
+  ["A worker's cache undoes a remark", 'calls/telling', ', mark: undefined', ''],
+  ['A text in the transcript is let go', 'state/trim', 'new Set(inUse.flat())', 'new Set()'],
+  ['A follower misses a rewind', 'inbox/rewind', '...messages.map(({ id }) => id), ...queuedIds', '...queuedIds'],
+  ['A message is taken twice', 'state/log', 'latest ? !latest.freed', 'latest ? false'],
+  ['A close drops a call in silence', 'turn/complete', 'of state.calls.slice()', 'of []'],
+];

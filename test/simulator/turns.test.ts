@@ -1,0 +1,153 @@
+import { usageOf } from './agents';
+import { DECLINED, Stage, text } from './stage';
+
+const PASSED = { type: 'checked' };
+const GUARDED = { hooks: ['onMessage'] };
+
+test('a turn has a key of its own, even under an id that was used before', () => {
+  const keys = ['first run', 'run after a deletion'].flatMap((runId) => {
+    const chat = new Stage({ a: { hooks: ['onTurnEnd'] } }, undefined, runId);
+    chat.talk('one');
+    const shown = chat.turns[0].key;
+    chat.update('rewind', { turnId: 'one' });
+    chat.talk('one');
+    const reported = chat.jobs.map(({ input }) => input.turn.key);
+    expect(reported).toEqual([shown, chat.turns[0].key]);
+    return reported;
+  });
+  expect(new Set(keys).size).toBe(4);
+});
+
+describe('a compaction', () => {
+  function summarized(summary = 'They said Secret') {
+    const chat = new Stage({ a: { compaction: { contextWindow: 100, maxBytes: 1e6 } } });
+    chat.talk('one', `Secret ${'.'.repeat(300)}`);
+    chat.send('two');
+    chat.finish('summarize', { type: 'summary', text: summary, usage: usageOf(1) });
+    return chat;
+  }
+
+  test('that ends just after a rewind is not kept', () => {
+    const chat = summarized();
+    chat.together(() => {
+      chat.update('rewind', { turnId: 'one' });
+      chat.finish('archive');
+    });
+    expect([chat.answers.rewind, chat.transcript]).toEqual(['done', []]);
+  });
+
+  test('that ends just before a rewind has it refused', () => {
+    const chat = summarized();
+    chat.together(() => {
+      chat.finish('archive');
+      chat.update('rewind', { turnId: 'one' });
+    });
+    expect([chat.answers.rewind, chat.turns.map(({ id }) => id)]).toEqual(['forgotten', ['one', 'two']]);
+  });
+
+  test('is followed by a request, however long its summary is', () => {
+    const chat = summarized('Long '.repeat(60));
+    chat.finish('archive');
+    expect(chat.jobs.map(({ name }) => name)).toEqual(['claudeAgent.ask']);
+  });
+});
+
+describe("after a hand-off, the new agent's guard", () => {
+  function handedOff(limits = {}) {
+    const chat = new Stage({ b: { ...GUARDED, limits } });
+    chat.send('one', 'Forbidden');
+    chat.call('pass', { type: 'hand_off', agent: 'b' });
+    return chat;
+  }
+
+  test('sees the message before any request, and may decline it', () => {
+    const chat = handedOff();
+    expect(chat.jobs).toMatchObject([
+      { name: 'claudeAgent.checkMessage', input: { agent: 'b', message: 'Forbidden' } },
+    ]);
+    chat.finish('checkMessage', DECLINED);
+    expect([chat.outcomeOf('one'), chat.jobs]).toEqual(['declined', []]);
+    expect(JSON.stringify(chat.transcript)).not.toContain('Forbidden');
+  });
+
+  test('may change it', () => {
+    const chat = handedOff();
+    chat.finish('checkMessage', { ...PASSED, content: 'Redacted' });
+    expect([chat.running('ask').input.agent, chat.transcript[0].content]).toEqual(['b', 'Redacted']);
+  });
+
+  test('sees it in the next turn, if its own ended first', () => {
+    const chat = handedOff({ maxSteps: 1 });
+    expect(chat.outcomeOf('one')).toBe('step_limit');
+    chat.send('two', 'Go on');
+    expect(chat.running('checkMessage').input.message).toBe('Forbidden');
+    chat.finish('checkMessage', PASSED);
+    expect(chat.running('checkMessage').input.message).toBe('Go on');
+  });
+});
+
+test('a fallback is sent earlier thinking unchanged, and readers keep it', () => {
+  const chat = new Stage({ a: { fallbackModels: ['other'] } });
+  const content = [{ type: 'thinking', thinking: 'Hm', signature: 'signed' }, text('Yes')];
+  chat.send('one');
+  chat.reply(content);
+  chat.send('two');
+  chat.finish('ask', { type: 'unavailable', reason: 'Overloaded.' });
+  expect(chat.running('ask').input.model).toBe('other');
+  expect([chat.transcript[1].content, chat.turns[0].steps[0].thinking]).toEqual([content, 'Hm']);
+});
+
+describe('while a rewind waits for its turn to stop', () => {
+  function replaced() {
+    const chat = new Stage();
+    chat.send('one', 'Old');
+    chat.signal('replace', { turnId: 'one', messageId: 'one', changeId: 'change', message: 'New' });
+    return chat;
+  }
+
+  test('a stop means the message that has taken its id', () => {
+    const chat = replaced();
+    chat.signal('stop', { messageId: 'one' });
+    chat.wait();
+    expect(chat.turns).toMatchObject([{ message: 'New', status: 'stopped' }]);
+  });
+
+  test('a rewind of a later turn does not undo it', () => {
+    const chat = replaced();
+    chat.send('two');
+    chat.signal('stop', { messageId: 'two' });
+    chat.update('rewind', { turnId: 'two' });
+    chat.wait();
+    expect([chat.answers.rewind, chat.transcript]).toEqual(['done', []]);
+  });
+});
+
+test("a guard's late change to a message does not reach the one that replaced it", () => {
+  const chat = new Stage({ a: GUARDED });
+  chat.send('one', 'Old');
+  chat.together(() => {
+    chat.signal('replace', { turnId: 'one', messageId: 'one', changeId: 'change', message: 'New' });
+    chat.finish('checkMessage', { ...PASSED, content: 'Old, redacted' });
+  });
+  expect(chat.turns).toMatchObject([{ message: 'New' }]);
+});
+
+test('of two rewinds of hand-offs, the one that goes further back decides the agent', () => {
+  const chat = new Stage();
+  for (const agent of ['b', 'c']) {
+    chat.send(`to ${agent}`);
+    chat.call('pass', { type: 'hand_off', agent });
+    chat.reply();
+  }
+  chat.loadsAgents = false;
+  for (const turnId of ['to c', 'to b']) chat.update('rewind', { turnId }, turnId);
+  while (chat.jobs.length > 0) chat.pin(chat.jobs.at(-1));
+  expect([chat.status.agent, chat.answers]).toEqual(['a', { 'to b': 'done', 'to c': 'done' }]);
+});
+
+test('an upgrade names the agent if it was asked for one', () => {
+  const chat = new Stage();
+  chat.update('upgrade', { agent: 'b' }, 'named');
+  chat.update('upgrade', undefined, 'plain');
+  expect(chat.answers).toEqual({ named: { changed: true, agent: 'b' }, plain: { changed: false } });
+});
