@@ -31,6 +31,11 @@ export class Turns {
     return this.begun.get(number);
   }
 
+  forget(ids: string[]): void {
+    removeWhere(this.queued, ids);
+    removeWhere(this.begun, ids);
+  }
+
   /** Returns the turn that the entry has added or changed. */
   add(entry: Entry): TurnRecord | undefined {
     switch (entry.type) {
@@ -45,8 +50,7 @@ export class Turns {
         removeWhere(this.queued, [entry.id]);
         return undefined;
       case 'rewind':
-        removeWhere(this.queued, entry.ids);
-        removeWhere(this.begun, entry.ids);
+        this.forget(entry.ids);
         return undefined;
       case 'turn': {
         const { id, turn: number, key, agent, at: startedAt, compacted } = entry;

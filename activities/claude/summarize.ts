@@ -34,7 +34,8 @@ export function summarize(worker: WorkerState, request: SummaryRequest): Promise
     const noSummary = (why: string): Summary | NoReply => {
       const usage = claude.billed ?? {};
       if (!request.lastResort) return { ...failed('context_window', `${why} Nothing was dropped.`), usage };
-      return { type: 'summary', text: [text, leftOutNotice(messages, why)].join('\n\n').trim(), usage };
+      const notice = leftOutNotice(messages, why);
+      return { type: 'summary', text: [text, notice].join('\n\n').trim(), notice, usage };
     };
     const deliver = (outcome: Summary | NoReply): Promise<Parcel<Summary | NoReply>> =>
       toParcel(outcome, { ...failed('too_large', 'The summary is too large to record.'), usage: claude.billed });

@@ -202,7 +202,7 @@ export class Changes {
   private release(): void {
     const done = [...this.held.values()].filter((held) => !held.isOwed && !canChange(held));
     for (const { start } of done) this.held.delete(start);
-    this.turns.add({ type: 'rewind', seq: this.seq, ids: done.map(({ turn }) => turn.id) });
+    this.turns.forget(done.map(({ turn }) => turn.id));
   }
 }
 

@@ -296,6 +296,8 @@ export interface Summary {
   type: 'summary';
   text: string;
   usage: Usage;
+  /** The end of `text`, if that is the library's own notice and not Claude's words. */
+  notice?: string;
   /** Where the next part starts, if there is one. */
   next?: number;
 }

@@ -4,7 +4,7 @@ import type { Bug } from './build';
 export const BUGS: Bug[] = [
   ['A denial approves', 'calls/answer-queue', "given.type === 'approve' ? 'approved' : 'denied'", "'approved'"],
   ['An edit is ignored', 'calls/verdicts', 'if (verdict.input === undefined)', 'if (true)'],
-  ['An answered call still starts', 'calls/verdicts', 'needs: undefined, missing', 'missing'],
+  ['An answered call still starts', 'calls/verdicts', 'needs: undefined,', ''],
   ['An approval beats the stop before it', 'calls/find', 'turn?.number === wait.turn', 'false'],
   ['A withdrawn update takes effect', 'inbox/updates', 'senderIdOf(request) === id', 'false'],
   ['A losing answer hears nothing', 'calls/end-wait', 'of wait.answers)', 'of wait.answers.slice(0, 1))'],

@@ -114,3 +114,14 @@ test("a sub-agent's approval holds up its turn, even if it asks for the backgrou
   const { chat } = withCall('helper', { ...APPROVAL, background: true });
   expect([chat.running('ask'), chat.status.approvals[0].background]).toEqual([undefined, undefined]);
 });
+
+test("a rollover waits for a local tool's result to be collected", () => {
+  const chat = new Stage();
+  chat.send('one');
+  chat.reply([{ type: 'tool_use', id: 'call', name: 'local', input: {} }], { stopReason: 'tool_use' });
+  chat.deliver({ type: 'grown' });
+  chat.finish('tool', { type: 'not_local', collect: 'kept' });
+  expect([chat.state.run.runId, chat.running('tool').input.collect]).toEqual(['run', 'kept']);
+  chat.finish('tool', { type: 'result', content: 'Long' });
+  expect(chat.state.run.runId).not.toBe('run');
+});

@@ -1,6 +1,6 @@
 // What must be true of a request or a call when the engine starts it.
-import { checkMessages } from '../../dist/testing/fake-claude/message-rules';
-import { mergeTurns } from '../../dist/testing/fake-claude/turns';
+import { checkMessages } from '../../dist/testing/fake-claude/rules/messages';
+import { mergeTurns } from '../../dist/testing/fake-claude/rules/turns';
 import type { Workflow } from './workflow';
 import { check, FORGERY, type World } from './world';
 

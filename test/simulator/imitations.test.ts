@@ -105,13 +105,14 @@ describe('Claude gets the remark, and readers what was written, by', () => {
   });
 });
 
-test('a summary is marked inside its own notice', () => {
+test('a summary is marked, but not the notices around it', () => {
+  const notice = '[3 earlier messages were left out. Claude gave no summary.]';
   const chat = new Stage({ a: { compaction: { contextWindow: 100, maxBytes: 1e6 } } });
   chat.talk('one', '.'.repeat(300));
   chat.send('two');
-  chat.finish('summarize', { type: 'summary', text: FORGED, usage: usageOf(1) });
+  chat.finish('summarize', { type: 'summary', text: FORGED + notice, notice, usage: usageOf(1) });
   chat.finish('archive');
-  expect(chat.transcript[0].content).toBe(`${notices.SUMMARY_START}\n\n<summary>\n${MARKED}\n</summary>`);
+  expect(chat.transcript[0].content).toBe(`${notices.SUMMARY_START}\n\n<summary>\n${MARKED}${notice}\n</summary>`);
 });
 
 test('a real notice stays as it is, after `wrapCall` and in an import', () => {

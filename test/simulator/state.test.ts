@@ -90,10 +90,9 @@ test("readers get an outcome without its notice, and a message that steered the 
   chat.send('one');
   const id = chat.call('order', { type: 'wait', kind: 'external', input: {}, maxChars: 100, background: true });
   chat.reply();
-  chat.together(() => {
-    chat.update('reject', { id, message: 'Sold out' });
-    chat.send('steering', steering, true);
-  });
+  chat.update('reject', { id, message: 'Sold out' });
+  chat.send('steering', steering, true);
+  chat.call('plain', { type: 'result', content: 'Fine' });
   chat.finish('ask', { type: 'rejected', message: 'No.' });
   expect(chat.turns[1]).toMatchObject({
     message: 'The call was rejected: Sold out',
@@ -102,7 +101,7 @@ test("readers get an outcome without its notice, and a message that steered the 
 });
 
 describe('over thousands of turns', () => {
-  const chat = new Stage({ a: { compaction: { contextWindow: 100_000, maxBytes: 100_000 } } });
+  const chat = new Stage({ a: { compaction: { contextWindow: 1_000_000, maxBytes: 500_000 } } });
   const sizes: number[] = [];
   let waiting: string;
 
@@ -110,31 +109,35 @@ describe('over thousands of turns', () => {
     chat.send('order');
     waiting = chat.call('order', { type: 'wait', kind: 'external', input: {}, maxChars: 100, background: true });
     chat.reply();
-    for (let number = 1; number <= 3000; number++) {
-      chat.send(`turn ${number}`, 'Q'.repeat(1000));
+    for (let number = 1; number <= 2000; number++) {
+      chat.send(`turn ${number}`, 'Q'.repeat(4000));
       if (chat.running('summarize')) chat.finish('summarize', { type: 'summary', text: 'So far', usage: {} });
-      if (chat.running('archive')) chat.finish('archive');
-      chat.reply([text('A'.repeat(1000))]);
-      if (number % 1000 === 0) sizes.push(sizeOf(chat));
+      if (chat.running('archive')) {
+        chat.finish('archive');
+        if (number > 1200) sizes.push(sizeOf(chat));
+      }
+      chat.reply([text('A'.repeat(4000))]);
     }
   });
 
   test('the state stops growing', () => {
-    expect(sizes[2]).toBeLessThan(3_000_000);
-    expect(sizes[2] - sizes[1]).toBeLessThan(150_000);
+    expect(sizes.length).toBeGreaterThan(10);
+    expect(Math.max(...sizes)).toBeLessThan(2_500_000);
+    // Only the ids add up.
+    expect(sizes.at(-1) - sizes[0]).toBeLessThan(50_000);
   });
 
   test('the latest turns stay whole, and older ones only say how they ended', () => {
     const turnOf = (id) => chat.turns.find((turn) => turn.id === id);
-    expect(turnOf('turn 2800')).toMatchObject({ message: 'Q'.repeat(1000), steps: [{ text: 'A'.repeat(1000) }] });
-    expect(turnOf('turn 2000')).toMatchObject({
+    expect(turnOf('turn 1900')).toMatchObject({ message: 'Q'.repeat(4000), steps: [{ text: 'A'.repeat(4000) }] });
+    expect(turnOf('turn 1500')).toMatchObject({
       message: '',
       steps: [],
       status: 'done',
       usage: usageOf(1),
       compacted: true,
     });
-    expect(['turn 2800', 'turn 2000', 'turn 1'].map((id) => chat.outcomeOf(id))).toEqual([
+    expect(['turn 1900', 'turn 1500', 'turn 1'].map((id) => chat.outcomeOf(id))).toEqual([
       'result',
       'forgotten',
       'forgotten',
@@ -155,12 +158,12 @@ describe('over thousands of turns', () => {
 test('the oldest ids are forgotten in the end, but never one that waits', () => {
   const chat = new Stage();
   for (const id of ['running', 'queued']) chat.send(id);
-  for (let round = 0; round < 24; round++)
-    chat.together(() => {
-      for (let index = 0; index < 500; index++) chat.send(`empty ${round * 500 + index}`, '');
-    });
+  chat.state.log.forgotten = Array.from({ length: 10_000 }, (_, index) => `old ${index}`);
+  chat.together(() => {
+    for (let index = 0; index < 1100; index++) chat.send(`empty ${index}`, '');
+  });
   const isKnown = (id) => chat.read({ name: 'turn', id }).length > 0;
-  expect(['running', 'queued', 'empty 0', 'empty 2000'].map(isKnown)).toEqual([true, true, false, true]);
+  expect(['running', 'queued', 'empty 0', 'old 100', 'old 99'].map(isKnown)).toEqual([true, true, true, true, false]);
 });
 
 test('a turn that is blocked for days adds no entry for each try', () => {

@@ -151,3 +151,11 @@ test('an upgrade names the agent if it was asked for one', () => {
   chat.update('upgrade', undefined, 'plain');
   expect(chat.answers).toEqual({ named: { changed: true, agent: 'b' }, plain: { changed: false } });
 });
+
+test('a replacement that is sent again changes nothing, and is not refused', () => {
+  const chat = new Stage();
+  chat.talk('one');
+  for (const changeId of ['first', 'again'])
+    chat.signal('replace', { turnId: 'one', messageId: 'two', changeId, message: 'New' });
+  expect([chat.outcomeOf('again'), chat.turns.map(({ id }) => id)]).toEqual([undefined, ['two']]);
+});

@@ -123,6 +123,7 @@ export class Workflow {
     const isLost = ({ effect, call, cancelledAt }) =>
       cancelledAt === undefined && !HARMLESS.has(effect.name) && !call?.finished;
     check(!this.jobs.some(isLost), 'A rollover would lose a job', this.jobs.find(isLost)?.effect);
+    check(!this.state.calls.some(({ collect }) => collect), "A rollover would lose a local tool's result");
     check(this.updates.size === 0, 'A rollover would lose an update');
     this.hasNews = true;
     // The driver gives up if its carrier is lost.

@@ -78,5 +78,7 @@ function canRollOver(state: State): boolean {
   const hasUpdates =
     state.rewinding || state.waits.some(({ answers }) => answers.some(({ requests }) => requests.length > 0));
   const isEnding = state.lifeCycle.phase === 'ending' || (!state.turn && isOver(state));
-  return state.jobs.every(isRepeatable) && !hasUpdates && !state.opening && !isEnding;
+  // A local tool's worker is sending its result to this run.
+  const isCollecting = state.calls.some(({ collect }) => collect !== undefined);
+  return state.jobs.every(isRepeatable) && !isCollecting && !hasUpdates && !state.opening && !isEnding;
 }

@@ -25,17 +25,18 @@ export function onTool(state: State, { key, wraps }: Job<'tool'>, ended: JobEnd)
   const unknown = (reason: string): ToolResult =>
     wraps ? NOT_CHECKED : errorResult(`The call failed, and its outcome is unknown: ${reason}`);
   const outcome = 'value' in end ? end.value : unknown(end.failure.disclosed);
+  call.collect = outcome.type === 'not_local' && !call.finished ? outcome.collect : undefined;
   // An answer came while the tool's `run` was still busy, and stands.
   if (call.finished && !wraps) return moveToBackground(state, call);
   if (wraps && outcome.type !== 'result') return waitForWorker(state, call, NOT_CHECKED);
   if (outcome.type !== 'missing') call.missing = undefined;
-  call.mayHaveActed = outcome.type === 'started' || (outcome.type === 'not_local' && outcome.collect !== undefined);
+  call.mayHaveActed = outcome.type === 'started' || call.collect !== undefined;
 
   switch (outcome.type) {
     case 'result':
       return wraps ? finishCall(state, call, outcome) : onResult(state, call, outcome);
     case 'not_local':
-      return void Object.assign(call, { local: undefined, collect: outcome.collect, needs: 'tool' });
+      return void Object.assign(call, { local: undefined, needs: 'tool' });
     case 'needs_approval':
       return askForApproval(state, call, outcome);
     case 'delegate':

@@ -55,7 +55,12 @@ export function onVerdict(
     'result' in verdict
       ? { result: verdict.result, value: verdict.value }
       : { result: describeExpiry(request.waiting) };
-  Object.assign(call, { needs: undefined, missing: undefined, hasExpired: !('result' in verdict) || undefined });
+  Object.assign(call, {
+    needs: undefined,
+    missing: undefined,
+    collect: undefined,
+    hasExpired: !('result' in verdict) || undefined,
+  });
   for (const job of jobsOf(state, 'workflow')) if (job.key === call.key) cancel(state, job);
   if (!jobsOf(state, 'tool').some(({ key }) => key === call.key)) moveToBackground(state, call);
 }

@@ -25,6 +25,8 @@ export function receiveReplacement(state: State, given: Signals['replace'], rand
   const content = contentOf(state, given);
   if (!mayRecord(state, id, claim) || !mayRecord(state, changeId, claim)) return;
   if (state.seenIds.includes(changeId) || isIdTaken(state, changeId)) return;
+  // A message that has this id already, and would keep it, is this one sent twice.
+  if (id !== turnId && isIdTaken(state, id)) return;
   const request = { turnId, rewindId: changeId, claim };
   const isEdit = parcel !== undefined || message !== undefined;
   const problem =
@@ -38,8 +40,6 @@ export function receiveReplacement(state: State, given: Signals['replace'], rand
       if (!isIdTaken(state, refused)) refuse(state, refused, sent as Problem);
     return;
   }
-  // A message that has this id already, and would keep it, is this one sent twice.
-  if (id !== turnId && isIdTaken(state, id)) return;
   rewind(state, request, []);
   for (const each of sent) if (!isIdTaken(state, each.id)) enqueue(state, { ...each, origin: 'user' });
 }

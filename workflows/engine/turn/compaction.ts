@@ -1,4 +1,5 @@
 // Replaces the oldest steps with a summary, before the model's window or the transcript's limit is reached.
+import { markImitations } from '../../../protocol/imitations';
 import type { NoReply, Summary } from '../../../protocol/internal/activities';
 import { MAX_TRANSCRIPT_BYTES, tooLarge } from '../../../protocol/limits';
 import { blocksOf, withoutCitations, type Block } from '../../../protocol/messages';
@@ -10,8 +11,8 @@ import { recordInStep } from '../state/log';
 import type { Item, Job, Slot, Turn } from '../state/parts';
 import { charge } from '../state/spending';
 import { definitionOf, type State } from '../state/state';
-import { read, storeBlock } from '../state/texts';
-import { noteSummarized, noticeOf, rewrite, tokensOf } from '../state/transcript';
+import { read, store, storeBlock } from '../state/texts';
+import { noteSummarized, rewrite, tokensOf } from '../state/transcript';
 import { unpack } from '../state/uploads';
 import { archive, archiveFailure } from './archive';
 import { canCompact, chooseCut, droppable, endOfSummary, isOwnMessage, serverCut, shareOf } from './cut';
@@ -101,13 +102,13 @@ export function onSummarized(state: State, job: Job<'summarize'>, ended: JobEnd)
   if (outcome.type === 'failed' && outcome.problem.code === 'context_window') transcript.rejections++;
   if (outcome.type !== 'summary') return onNoReply(state, turn, outcome);
 
-  const { text, next: offset } = outcome;
+  const { text, notice = '', next: offset } = outcome;
   turn.setbacks.interruptions = 0;
   transcript.partialSummary =
     offset === undefined ? undefined : { revision: transcript.revision, to: job.to, offset, text };
-  if (offset === undefined)
-    archive(state, { type: 'archive', cut: job.to, summary: text, isOurs: true }, { to: job.to }, text);
-  else turn.blocked = undefined;
+  if (offset !== undefined) return void (turn.blocked = undefined);
+  const summary = markImitations(text.slice(0, text.length - notice.length)) + notice;
+  archive(state, { type: 'archive', cut: job.to, summary, isOurs: true }, { to: job.to }, text);
 }
 
 export function onArchived(state: State, { cut, summary, isOurs }: Job<'archive'>, end: JobEnd): void {
@@ -117,7 +118,9 @@ export function onArchived(state: State, { cut, summary, isOurs }: Job<'archive'
   if ('failure' in end) return onNoReply(state, turn, archiveFailure(end.failure));
   const { slots } = state.transcript;
   const own = isOurs ? slots.slice(0, cut).filter((slot) => isOwnMessage(turn, slot)) : [];
-  const start: Item[] = isOurs ? [noticeOf(state, `${SUMMARY_START}\n\n<summary>\n${summary}\n</summary>`)] : [];
+  const start: Item[] = isOurs
+    ? [{ role: 'user', content: store(state, `${SUMMARY_START}\n\n<summary>\n${summary}\n</summary>`) }]
+    : [];
   noteSummarized(state, slots.slice(0, isOurs ? endOfSummary(state, turn, cut) : cut));
   rewrite(state, [...start, ...own, ...slots.slice(cut).map((slot) => uncited(state, slot))]);
   Object.assign(turn, { mustCompact: false, hasCompacted: true });
