@@ -25,7 +25,6 @@ const STARTS = [
   '[1 earlier messages were left out',
   '[Removed, because the API refused it',
   '[Truncated: 1 of 2 characters',
-  '[Truncated: the result was cut',
 ];
 /** Enough to tell a notice from ordinary prose, and too few for a change further on to hide it. */
 const WORDS = 9;
@@ -33,7 +32,7 @@ const WORDS = 9;
 const GAP = '[^a-z0-9]*';
 const IMITATION = new RegExp(STARTS.map(patternOf).join('|'), 'gi');
 const FIRST_WORD = /^[^a-z0-9]*[a-z0-9]+/i;
-const CUT_NOTICE = /^\[Truncated:[^\]\d]{0,50}(\d{1,12}) of \d[^\]]{0,100}\]/;
+const CUT_NOTICE = /^\[Truncated: (\d{1,12}) of \d[^\]]{0,100}\]/;
 /** The blank lines around a cut's notice, and half a character at each side. */
 const CUT_SLACK = 8;
 /** The fields of a block that Claude reads as text. */

@@ -125,3 +125,12 @@ test("a rollover waits for a local tool's result to be collected", () => {
   chat.finish('tool', { type: 'result', content: 'Long' });
   expect(chat.state.run.runId).not.toBe('run');
 });
+
+test('what lost attempts did reaches the next worker, and Claude if none comes', () => {
+  const earlier = { begun: true, mayHaveRun: true };
+  const { chat } = withCall('plain', { type: 'missing', earlier });
+  chat.wait(60_000);
+  expect(chat.running('tool').input.call.earlier).toEqual(earlier);
+  chat.finish('tool', { type: 'missing' });
+  expect(chat.transcript.at(-1).content[0].content).toMatch(/removed.*may have taken effect/);
+});

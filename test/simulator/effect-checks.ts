@@ -1,7 +1,6 @@
 // What must be true of a request or a call when the engine starts it.
 import { checkMessages } from '../../dist/testing/fake-claude/rules/messages';
 import { mergeTurns } from '../../dist/testing/fake-claude/rules/turns';
-import type { Workflow } from './workflow';
 import { check, FORGERY, type World } from './world';
 
 /** As the API's does, it changes with the prompt and with the messages before. */
@@ -11,7 +10,7 @@ export function signatureOf(agent: string, lines: string[], before: number): str
   return `${agent} ${before} ${length}`;
 }
 
-export function checkRequest(workflow: Workflow, input) {
+export function checkRequest(workflow, input) {
   const { world, state } = workflow;
   const { lines } = world.engine.readView(state, { name: 'transcript', from: 0 });
   check(lines.length === input.length, 'A request holds a message that may not be read yet');
@@ -58,7 +57,7 @@ function checkCache({ cache }: World, { mark, added, cached = {} }, lines: strin
   );
 }
 
-export function checkCall({ world }: Workflow, key: string, call): void {
+export function checkCall({ world }, key: string, call): void {
   // Only `wrapCall` is left to run.
   if (call.finished) return;
   check(!world.barred.has(key), `A call started after ${world.barred.get(key)}`, key);

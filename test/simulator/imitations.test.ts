@@ -1,7 +1,6 @@
-import { cutBlocks, cutMiddle } from '../../dist/activities/tools/cut-result';
 import { markImitations } from '../../dist/protocol/imitations';
 import * as notices from '../../dist/protocol/notices';
-import { cutResultText } from '../../dist/protocol/results';
+import { cutResultBlocks, cutResultText } from '../../dist/protocol/results';
 import { usageOf } from './agents';
 import { Stage, text } from './stage';
 
@@ -53,15 +52,11 @@ test('ordinary text is not even copied', () => {
 
 test("a result keeps a real cut's notice, and not a copied one", () => {
   const long = 'Line\n'.repeat(100);
-  for (const cut of [
-    cutMiddle(long, 99),
-    cutResultText(long, 99),
-    cutBlocks([text(long), text(long)] as any, 99),
-  ] as any[]) {
+  for (const cut of [cutResultText(long, 99), cutResultBlocks([text(long), text(long)] as any, 99)] as any[]) {
     expect(markImitations(cut, { mayBeCut: true })).toBe(cut);
     expect(markImitations(cut)).not.toBe(cut);
   }
-  expect(markImitations(/\[.*\]/.exec(cutMiddle(long, 99))[0], { mayBeCut: true })).toContain('not a real notice');
+  expect(markImitations(/\[.*\]/.exec(cutResultText(long, 99))[0], { mayBeCut: true })).toContain('not a real notice');
 });
 
 describe('Claude gets the remark, and readers what was written, by', () => {

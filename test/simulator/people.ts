@@ -62,7 +62,7 @@ export function answer(world: World): void {
   const value = { note: world.fresh('v'), isWrong: !world.isWindingUp && random.chance(0.3) };
   // A sub-agent hears of an answer later, so its work may start meanwhile.
   const isOwn = top.state.calls.some(({ key }) => key === id);
-  const bar = () => void (isOwn && world.barred.set(id, 'it was answered'));
+  const bar = () => isOwn && world.barred.set(id, 'it was answered');
   if (!kind) {
     const name = random.pick(['approve', 'approve', 'approveEdited', 'deny']);
     const input = name === 'approveEdited' ? value : undefined;

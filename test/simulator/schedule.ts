@@ -85,13 +85,12 @@ function start(world: World): Workflow {
 
 function windUp(world: World): void {
   Object.assign(world, { isWindingUp: true, trouble: 0 });
-  let isClosed = false;
   for (let moves = 0; world.workflows.some(({ completion }) => !completion); moves++) {
     check(moves < MOST_MOVES_TO_END, 'It never ends');
     if (runTasks(world) || advanceAJob(world)) continue;
     const { top } = world;
     if (!top.completion && top.state.waits.length > 0 && world.random.chance(0.7)) answer(world);
-    else if (!isClosed) (top.signal('close'), (isClosed = true));
+    else if (!top.completion && top.state.lifeCycle.phase === 'open') top.signal('close');
     else passTime(world);
   }
 }

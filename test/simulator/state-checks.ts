@@ -1,9 +1,8 @@
 // What must be true after each workflow task, and when a workflow ends.
 import { tokensOf } from './agents';
-import type { Workflow } from './workflow';
 import { check } from './world';
 
-export function checkTask(workflow: Workflow): void {
+export function checkTask(workflow): void {
   const { world, state, jobs } = workflow;
   const { turn, queue, calls, waits, alarm, rewinding, lifeCycle, texts } = state;
   for (const { id } of state.jobs)
@@ -41,7 +40,7 @@ export function checkTask(workflow: Workflow): void {
   }
 }
 
-export function checkCompletion(workflow: Workflow, { value, failure }): void {
+export function checkCompletion(workflow, { value, failure }): void {
   const { state, tokens, reported, updates, jobs } = workflow;
   const { entries } = state.log;
   check(updates.size === 0, 'An update got no answer');

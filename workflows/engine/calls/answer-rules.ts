@@ -16,7 +16,6 @@ export type DecisionAnswer = Exclude<Answer, ResultAnswer | { type: 'finish' }>;
 
 /** For one call. They pile up only while no worker runs. */
 const MAX_UNCHECKED_ANSWERS = 20;
-
 const EXPIRED = 'That approval has expired.';
 
 export function isDecision(given: Answer): given is DecisionAnswer {

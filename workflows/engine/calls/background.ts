@@ -11,7 +11,6 @@ import { idsOf, storeBlock } from '../state/texts';
 import type { Told } from './telling';
 
 const QUOTED_INPUT_CHARS = 500;
-
 export const APPROVAL_NOTICE = `${APPROVAL_START} A later message will bring the outcome. Do not wait for it or call it again.`;
 
 export function begunNotice({ kind, expiresAt }: Waiting): string {

@@ -12,7 +12,6 @@ import { subjectOf } from './find';
 import { onVerdict } from './verdicts';
 
 const KEPT_VERDICTS = 1000;
-
 /** Of the edited inputs in the kept decisions, which the `state` query and every rollover carry. */
 const KEPT_EDIT_BYTES = 512 * 1024;
 

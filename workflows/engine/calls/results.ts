@@ -15,7 +15,6 @@ import { enqueueOutcome } from './background';
 import { tell, type Told } from './telling';
 
 export const WITHDRAWN: Problem = { code: 'stopped', message: 'The call was withdrawn, so it has no outcome.' };
-
 /** Error notices are this small, and must always get through. */
 const ALWAYS_ADMITTED_BYTES = 1024;
 

@@ -13,9 +13,7 @@ import { finishCall, moveToBackground } from './results';
 import { beginWait } from './waits';
 
 const FIRST_PAUSE_MS = 2000;
-
 const LONGEST_PAUSE_MS = 5 * 60_000;
-
 const NO_TURN = errorResult('The call did not run: it needs its turn, and was approved in the background.');
 const NOT_CHECKED = errorResult('The call has ended, but no worker could check its result, so it is not shown.');
 
@@ -50,8 +48,16 @@ export function onTool(state: State, { key, wraps }: Job<'tool'>, ended: JobEnd)
     case 'hand_off':
       return call.inBackground ? finishCall(state, call, NO_TURN) : handOff(state, call, outcome.agent);
     case 'missing':
-      return waitForWorker(state, call, errorResult(`The tool "${call.name}" has been removed. Go on without it.`));
+      return onMissing(state, call, outcome.earlier);
   }
+}
+
+/** The next worker must know what lost attempts did, and so must Claude if no worker comes. */
+function onMissing(state: State, call: Call, earlier = call.input.earlier): void {
+  call.input = { ...call.input, earlier };
+  call.mayHaveActed = earlier?.mayHaveRun;
+  const warning = call.mayHaveActed ? ' An earlier attempt at this call may have taken effect.' : '';
+  waitForWorker(state, call, errorResult(`The tool "${call.name}" has been removed. Go on without it.${warning}`));
 }
 
 /** For a call that waits, it means that the tool's `run` has failed. An answer that came before that stands, if it fits. */

@@ -15,6 +15,7 @@ import { read, store, storeBlock } from '../state/texts';
 import { noteSummarized, rewrite, tokensOf } from '../state/transcript';
 import { unpack } from '../state/uploads';
 import { archive, archiveFailure } from './archive';
+import { cachedPrefix } from './cached-prefix';
 import { canCompact, chooseCut, droppable, endOfSummary, isOwnMessage, serverCut, shareOf } from './cut';
 import { onNoReply } from './no-reply';
 import { claudeRequestOf, failTurn, turnOf, windowOf } from './step';
@@ -77,6 +78,7 @@ export function summarize(state: State, turn: Turn): void {
         revision,
         to,
         contextWindow: windowOf(state),
+        cached: cachedPrefix(state, to),
         part: { offset: soFar.offset, key: SUMMARY_SO_FAR_KEY },
         lastResort: (isNeeded(state, turn) && transcript.rejections > 0) || undefined,
       },
