@@ -100,7 +100,9 @@ function summaryOf(lines: string[]): string {
 
 export function summarize(workflow: Workflow, { effect: { input } }, isLate: boolean) {
   const { world, state } = workflow;
-  const lines = world.engine.readView(state, { name: 'transcript', from: 0 }).lines.slice(0, input.to);
+  const lines = world.engine
+    .readView(state, { name: 'transcript', from: 0 })
+    .lines.slice(0, Math.max(input.to, input.cached?.length ?? 0));
   const next = input.part.offset === 0 && world.random.chance(0.3) ? 1 : undefined;
   const padding = world.random.pick(['', ' and so on'.repeat(30)]);
   const outcome: any = world.goesWrong()
