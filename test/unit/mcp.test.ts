@@ -164,8 +164,10 @@ describe('without the MCP SDK', () => {
   });
 
   test('no declaration needs its types', () => {
-    const folder = join(root, 'dist/agent');
-    const declarations = readdirSync(folder, { recursive: true }).filter((file: any) => file.endsWith('.d.ts'));
+    const folder = join(root, 'dist');
+    const declarations = readdirSync(folder, { recursive: true }).filter((file: any) =>
+      /^(agent|mcp)\/.*\.d\.ts$/.test(file),
+    );
     expect(declarations).toContain(join('mcp', 'session.d.ts'));
     const needy = declarations.filter((file: any) =>
       readFileSync(join(folder, file)).includes('@modelcontextprotocol'),
