@@ -21,6 +21,8 @@ export type Description = WorkflowExecutionDescription;
 const TRANSIENT_UPDATE_FAILURES = [ROLLING_OVER, 'UnprocessedUpdate', 'AcceptedUpdateCompletedWorkflow'];
 /** A failure of any other kind may be one worker's accident, or a host's interceptor that will always refuse. */
 const TRIES_AFTER_UNKNOWN_FAILURE = 3;
+/** During a deploy, some workers may be unable to answer a query that others can. */
+const QUERY_ROUNDS = 5;
 
 export function isOpen({ status }: Pick<Description, 'status'>): boolean {
   return status.name === 'RUNNING' || status.name === 'CONTINUED_AS_NEW' || status.name === 'PAUSED';
@@ -38,6 +40,22 @@ export function memoOf({ memo }: Pick<Description, 'memo'>): Memo | undefined {
 /** Changes whenever the workflow's state may have changed. */
 export function positionOf({ runId, historyLength, status }: Description): string {
   return `${runId} ${historyLength} ${status.name}`;
+}
+
+/** One try of an update. It has a `runId` from when it is sent until it is known to have failed. */
+export interface UpdateTry {
+  /** The same for every try. A withdrawal names it. */
+  id: string;
+  number: number;
+  runId?: string;
+}
+
+export function newTry(): UpdateTry {
+  return { id: randomUUID(), number: 1 };
+}
+
+export function updateIdOf({ id, number }: UpdateTry): string {
+  return `${id}/${number}`;
 }
 
 export interface Read<T> {
@@ -116,7 +134,7 @@ export class ConversationWorkflow {
   ): Promise<(Lines & { at?: HistoryPosition }) | undefined> {
     let at: HistoryPosition | undefined;
     const readPage = async (offset: number): Promise<ViewPage> => {
-      for (;;) {
+      for (let failures = 0; ;) {
         const page = await queryWithPosition(
           () => this.describe(deadline),
           (seen) =>
@@ -128,7 +146,12 @@ export class ConversationWorkflow {
               ),
             ),
           known,
-        );
+        ).catch(async (error: unknown) => {
+          if ((error as Error | undefined)?.name !== 'QueryNotRegisteredError' || ++failures === QUERY_ROUNDS)
+            throw error;
+          await deadline.backOff(failures);
+          return null;
+        });
         known = undefined;
         if (offset === 0) at = page?.at;
         if (page) return page;
@@ -162,22 +185,28 @@ export class ConversationWorkflow {
     }
   }
 
-  /** Sends the update until the workflow itself has answered it. Every update is safe to repeat. */
-  update<T>(deadline: Deadline, name: string, ...args: unknown[]): Promise<T> {
-    // If only the answer was lost, the same id gets that answer. After a failure it could get that failure again.
-    let updateId = randomUUID();
+  /**
+   * Sends the update until the workflow itself has answered it. Every update is safe to repeat. Each try names its run,
+   * so that the `latest` is the only one whose outcome can be open.
+   */
+  update<T>(deadline: Deadline, name: string, payload?: unknown, latest = newTry()): Promise<T> {
+    const args = (payload === undefined ? [] : [payload]) as [unknown];
     let unknownFailures = 0;
-    return this.whileOpen(deadline, async (handle) => {
+    return this.whileOpen(deadline, async () => {
       try {
-        return await handle.executeUpdate<T, [unknown]>(name, { args: args as [unknown], updateId });
+        latest.runId ??= (await this.describe(deadline)).runId;
+        const run = this.client.workflow.getHandle(this.id, latest.runId);
+        return await run.executeUpdate<T, [unknown]>(name, { args, updateId: updateIdOf(latest) });
       } catch (error) {
+        // If only the answer was lost, the same id gets that answer. After a failure it could get that failure again.
+        if (error instanceof WorkflowUpdateFailedError || error instanceof WorkflowNotFoundError)
+          Object.assign(latest, { number: latest.number + 1, runId: undefined });
         if (!(error instanceof WorkflowUpdateFailedError)) throw error;
         const rejection = fromFailure(error);
         if (rejection) throw rejection;
         const isTransient =
           error.cause instanceof ApplicationFailure && TRANSIENT_UPDATE_FAILURES.includes(error.cause.type ?? '');
         if (!isTransient && ++unknownFailures === TRIES_AFTER_UNKNOWN_FAILURE) throw error;
-        updateId = randomUUID();
         throw new TryAgain(undefined, { cause: error });
       }
     });

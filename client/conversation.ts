@@ -21,6 +21,7 @@ import { upgrade } from './upgrading';
 import { Deadline, request, type WaitOptions } from './waiting';
 import type { Change } from './watching/changes';
 import type { Watches } from './watching/watch';
+import { updateOrWithdraw } from './withdrawing';
 
 interface SendOptions extends WaitOptions {
   /** If this id was sent before, `send` returns that message's turn and adds nothing. Default: a random id. */
@@ -163,7 +164,7 @@ export class Conversation<Output = unknown> {
   rewind(turnId: string, options?: WaitOptions): Promise<void> {
     const rewind = { turnId, rewindId: randomUUID(), claim: claimOf(this.startRequest?.input) };
     return this.perform('rewind', options, async (deadline) => {
-      await this.workflow.update(deadline, UPDATES.rewind, rewind);
+      await updateOrWithdraw(this.workflow, deadline, UPDATES.rewind, rewind);
       this.watches.renew(this.id);
     });
   }

@@ -5,6 +5,7 @@ import { UPDATES, type ConversationState, type Decision, type DecisionInput } fr
 import type { ConversationWorkflow } from './conversation-workflow';
 import { readingInput } from './errors';
 import type { Deadline, WaitOptions } from './waiting';
+import { updateOrWithdraw } from './withdrawing';
 
 export type DecisionOptions = Omit<DecisionInput, 'id'> & WaitOptions;
 
@@ -22,7 +23,12 @@ export async function decide(
   const problem = isEdited && readingInput('The input', () => checkAnswerShape({ type: 'edit', id, input }));
   if (problem) throw new AgentError(problem);
   try {
-    return await workflow.update(deadline, isEdited ? UPDATES.approveEdited : UPDATES[verb], { id, by, reason, input });
+    return await updateOrWithdraw(workflow, deadline, isEdited ? UPDATES.approveEdited : UPDATES[verb], {
+      id,
+      by,
+      reason,
+      input,
+    });
   } catch (error) {
     if (error instanceof AgentError && error.code !== 'closed') throw error;
     // An earlier try may have held, and even have let the run finish.

@@ -34,6 +34,8 @@ export class Deadline {
   hint?: string;
   /** The shared work that this call waits for. Its last error explains a timeout too. */
   waitsOn?: Deadline;
+  /** Its own timeout has ended it, and not the caller's signal. */
+  hasExpired = false;
   private readonly options: WaitOptions;
   private readonly controller = new AbortController();
   private timer?: NodeJS.Timeout;
@@ -87,10 +89,10 @@ export class Deadline {
   }
 
   /** Also cancels any call still under way. */
-  end(): void {
+  end(reason?: unknown): void {
     clearTimeout(this.timer);
     this.options.signal?.removeEventListener('abort', this.forwardAbort);
-    this.controller.abort();
+    this.controller.abort(reason);
   }
 
   /** Settles when `call` does, or when the deadline passes. */
@@ -115,6 +117,7 @@ export class Deadline {
       const cause = this.lastError ?? this.waitsOn?.lastError;
       const answer = cause ? `Temporal's last answer was: ${answerIn(cause)}` : '';
       const message = [`Timed out waiting for ${this.what}.`, this.hint, answer].filter(Boolean).join(' ');
+      this.hasExpired = !this.signal.aborted;
       this.controller.abort(new AgentError({ code: 'timeout', message }, { cause }));
     };
     this.timer = setTimeout(expire, Math.min(ms, LONGEST_TIMER_MS));

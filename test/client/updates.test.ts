@@ -1,7 +1,7 @@
 import { defineAgent } from 'durable-claude';
 import { reply } from 'durable-claude/testing';
 import { eventually, setUp, tool, untilStatus } from '../support';
-import { loseNextAnswer, takeTask, watchRequests } from './support';
+import { grpcError, loseNextAnswer, takeTask, watchRequests } from './support';
 
 /** A run whose one call waits for approval. */
 async function waitingRefund() {
@@ -19,7 +19,10 @@ test('a decision with an unknown option is refused, from any client, and the cal
   const { chat, client, refund, approvalId } = await waitingRefund();
   const edited: any = { by: 'ops', inputs: { amount: 3000 } };
   const refusal = { message: expect.stringContaining('no option "inputs"') };
-  await expect(chat.approve(approvalId, edited)).rejects.toMatchObject({ code: 'invalid_input', ...refusal });
+  await expect(chat.approve(approvalId, edited)).rejects.toMatchObject({
+    code: 'invalid_input',
+    message: 'approve: the option "inputs" is unknown. Check its spelling.',
+  });
   const raw = client.workflow.getHandle(chat.id).executeUpdate('approve', { args: [{ id: approvalId, ...edited }] });
   await expect(raw).rejects.toMatchObject({ cause: { type: 'invalid_input', ...refusal } });
   expect(await chat.state()).toMatchObject({ status: 'needs_approval', decisions: [] });
@@ -65,6 +68,58 @@ test('a decision that held is returned, though its answer was lost and the run h
   expect(decision).toMatchObject({ verdict: 'denied', by: 'ops' });
   expect(await chat.deny(approvalId)).toEqual(decision);
   await expect(chat.approve(approvalId)).rejects.toMatchObject({ code: 'closed' });
+});
+
+test('what times out or is aborted with no worker never happens, so a later denial wins', async () => {
+  const { agent, chat, client, worker, startWorker, refund, turn, approvalId } = await waitingRefund();
+  await worker.stop();
+  const updates = watchRequests(client, 'updateWorkflowExecution');
+  const withdrawn = { code: 'timeout', message: expect.stringContaining('will not happen') };
+  await expect(chat.approve(approvalId, { timeout: '2s' })).rejects.toMatchObject(withdrawn);
+  const caller = new AbortController();
+  const aborted = chat.approve(approvalId, { signal: caller.signal }).catch((error) => error);
+  await eventually(() => updates.mock.calls.length === 2);
+  caller.abort('Changed my mind');
+  expect(await aborted).toBe('Changed my mind');
+
+  const denying = chat.deny(approvalId);
+  await startWorker(agent);
+  expect(await denying).toMatchObject({ verdict: 'denied' });
+  await turn.result();
+  expect(refund).not.toHaveBeenCalled();
+});
+
+test('nor does a rewind or an upgrade', async () => {
+  const { chat, worker, startWorker } = await setUp({ script: ['Hello'] });
+  await (await chat.send('Hi', { messageId: 'a' })).result();
+  const { version } = await chat.state();
+  await worker.stop();
+  const errors = await Promise.all(
+    [chat.rewind('a', { timeout: '2s' }), chat.upgrade({ timeout: '2s' })].map((each) => each.catch((error) => error)),
+  );
+  expect(errors.map(({ message }) => message)).toEqual(Array(2).fill(expect.stringContaining('will not happen')));
+  await startWorker(defineAgent({ name: 'test', system: 'New' }));
+  expect(await chat.turns()).toMatchObject([{ id: 'a' }]);
+  expect(await chat.state()).toMatchObject({ version });
+  expect(await chat.upgrade()).toEqual({ changed: true });
+});
+
+test('a decision that was taken before its caller gave up is returned, even once the run has closed', async () => {
+  const { chat, client, turn, approvalId } = await waitingRefund();
+  const caller = new AbortController();
+  loseNextAnswer(client, 'updateWorkflowExecution', () => turn.result().then(() => caller.abort()));
+  expect(await chat.approve(approvalId, { signal: caller.signal })).toMatchObject({ verdict: 'approved' });
+});
+
+test('a caller who cannot withdraw a decision is told that its fate is unknown', async () => {
+  const { chat, client, approvalId } = await waitingRefund();
+  const caller = new AbortController();
+  watchRequests(client, 'signalWorkflowExecution').mockRejectedValue(grpcError(14, 'Connection dropped'));
+  loseNextAnswer(client, 'updateWorkflowExecution', () => caller.abort());
+  await expect(chat.approve(approvalId, { signal: caller.signal })).rejects.toMatchObject({
+    code: 'request_failed',
+    message: expect.stringMatching(/no telling.*Connection dropped/),
+  });
 });
 
 test('an upgrade reports its change though its answer was lost, and `closed` if the run ends under it', async () => {
