@@ -2,7 +2,8 @@
 // heartbeat details here, and build by hand the experimental serialization context that the worker encoded them with.
 // Delete this file once `describe` decodes them.
 import type { Client, WorkflowExecutionDescription } from '@temporalio/client';
-import type { Payload, SerializationContext } from '@temporalio/common';
+import type { SerializationContext } from '@temporalio/common';
+import { decodeValue } from '../../protocol/sdk/entry-codec';
 
 export type PendingActivity = NonNullable<WorkflowExecutionDescription['raw']['pendingActivities']>[number];
 
@@ -16,10 +17,7 @@ export async function decodeHeartbeatDetails<T>(
   workflowId: string,
   activity: PendingActivity,
 ): Promise<T | undefined> {
-  let payloads: Payload[] = activity.heartbeatDetails?.payloads ?? [];
-  if (payloads.length === 0) return undefined;
+  const [payload] = activity.heartbeatDetails?.payloads ?? [];
   const { loadedDataConverter } = client.workflow.options;
-  const context = contextOf(client, workflowId, activity);
-  for (const codec of loadedDataConverter.payloadCodecs.toReversed()) payloads = await codec.decode(payloads, context);
-  return loadedDataConverter.payloadConverter.fromPayload<T | undefined>(payloads[0] as Payload, context);
+  return payload && decodeValue<T | undefined>(loadedDataConverter, payload, contextOf(client, workflowId, activity));
 }

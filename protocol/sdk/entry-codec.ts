@@ -1,16 +1,17 @@
-// A channel's entries go through the user's converter and codecs, as Temporal's payloads do. In SDK 1.28 the functions
-// that apply both are internal, and the serialization context is experimental.
+// A channel's entries and a heartbeat's details go through the user's converter and codecs, as Temporal's payloads do.
+// SDK 1.28 has no public function that applies both, and the serialization context is experimental.
 // Delete this file once the SDK can encode a value for use outside Temporal.
-import type { LoadedDataConverter, SerializationContext } from '@temporalio/common';
-import { decodeFromPayloadsAtIndex, encodeToPayload } from '@temporalio/common/internal/internal-non-workflow';
+import type { LoadedDataConverter, Payload, SerializationContext } from '@temporalio/common';
 import { JSONToPayload, payloadToJSON, type JSONPayload } from '@temporalio/common/proto-utils';
 
 export async function encodeEntry(
-  converter: LoadedDataConverter,
+  { payloadConverter, payloadCodecs }: LoadedDataConverter,
   value: unknown,
   context: SerializationContext,
 ): Promise<string> {
-  return JSON.stringify(payloadToJSON(await encodeToPayload(converter, value, context)));
+  let payloads = [payloadConverter.toPayload(value, context)];
+  for (const codec of payloadCodecs) payloads = await codec.encode(payloads, context);
+  return JSON.stringify(payloadToJSON(payloads[0] as Payload));
 }
 
 export function decodeEntry<T>(
@@ -18,5 +19,23 @@ export function decodeEntry<T>(
   entry: string,
   context: SerializationContext,
 ): Promise<T> {
-  return decodeFromPayloadsAtIndex(converter, 0, [JSONToPayload(JSON.parse(entry) as JSONPayload)], context);
+  return decodeValue(converter, JSONToPayload(JSON.parse(entry) as JSONPayload), context);
+}
+
+export async function decodeValue<T>(
+  converter: LoadedDataConverter,
+  payload: Payload,
+  context: SerializationContext,
+): Promise<T> {
+  const [decoded] = await decodePayloads(converter, [payload], context);
+  return converter.payloadConverter.fromPayload<T>(decoded as Payload, context);
+}
+
+export async function decodePayloads(
+  { payloadCodecs }: LoadedDataConverter,
+  payloads: Payload[],
+  context: SerializationContext,
+): Promise<Payload[]> {
+  for (const codec of payloadCodecs.toReversed()) payloads = await codec.decode(payloads, context);
+  return payloads;
 }
