@@ -1,46 +1,58 @@
 // The turns that nobody at this terminal asked for: a wake-up, or the outcome of a call in the background.
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { ConversationState, Turn } from '../client';
+import type { ConversationState, Turn, WaitOptions } from '../client';
 import { isWorking } from '../client/conversation-workflow';
 import type { Target } from './target';
 
-const CHECK_MS = 1000;
 const SETTLE_MS = 100;
 
 export class UnpromptedTurns {
+  /** Whether a call went on in the background when we last looked. */
+  areExpected = false;
   private readonly shown = new Set<string>();
-  /** The turn that an outcome starts has its call's id. The state names only the latest turn, so two could hide one. */
-  private readonly expected = new Set<string>();
+  /** In the conversation's order. */
+  private readonly unshown = new Set<string>();
+  private cursor?: string;
 
   constructor(private readonly target: Target) {}
 
-  /** Whether a call waited in the background when we last looked. */
-  get areExpected(): boolean {
-    return this.expected.size > 0;
-  }
-
   markShown(turnId: string): void {
     this.shown.add(turnId);
-    this.expected.delete(turnId);
+    this.unshown.delete(turnId);
   }
 
   /** The next turn that has not been shown, if there is one now. */
   async find(): Promise<Turn | undefined> {
-    const { waiting, turnId } = await this.settledState();
-    const ended = [...this.expected].find((id) => !waiting.some((call) => call.id === id));
-    for (const { id, background } of waiting) if (background) this.expected.add(id);
-    const id = ended ?? turnId;
-    return id === undefined || this.shown.has(id) ? undefined : this.target.conversation.turn(id);
+    const { approvals, waiting } = await this.settledState();
+    this.areExpected = [...approvals, ...waiting].some(({ background }) => background);
+    return this.readUntil(() => true, { timeout: '5m' });
   }
 
   /** Waits for such a turn, and returns nothing once `other` has settled. It asks Temporal only while one can come. */
   async before(other: Promise<unknown>): Promise<Turn | undefined> {
-    const interrupted = other.then(() => true);
-    while (this.areExpected && !(await Promise.race([interrupted, sleep(CHECK_MS, false)]))) {
-      const turn = await this.find();
-      if (turn) return turn;
+    if (!this.areExpected) return undefined;
+    const interrupted = new AbortController();
+    const { signal } = interrupted;
+    const interrupt = (): void => interrupted.abort();
+    other.then(interrupt, interrupt);
+    try {
+      return await this.readUntil(() => this.unshown.size > 0, { signal });
+    } catch (error) {
+      if (!signal.aborted) throw error;
+      return undefined;
     }
-    return undefined;
+  }
+
+  private async readUntil(isEnough: () => boolean, options: WaitOptions): Promise<Turn | undefined> {
+    const { conversation } = this.target;
+    for await (const change of conversation.follow({ after: this.cursor, limit: 1, ...options })) {
+      this.cursor = change.cursor;
+      if (change.type === 'turn' && !this.shown.has(change.turn.id)) this.unshown.add(change.turn.id);
+      if (change.type === 'dropped') for (const id of change.ids) this.unshown.delete(id);
+      if (change.type === 'current' && isEnough()) break;
+    }
+    const [id] = this.unshown;
+    return id === undefined ? undefined : conversation.turn(id);
   }
 
   /** A stored answer is checked in an activity, and until that is over its call still seems to wait. */

@@ -3,15 +3,17 @@ import { msToNumber, type Duration } from '@temporalio/common';
 import { AgentError } from '../protocol/agent-error';
 import type { AgentInput } from '../protocol/internal/input';
 import type { Entry } from '../protocol/log';
+import type { TurnEvent } from '../protocol/public';
 import { admit } from './access';
 import { isOpen, positionOf, type ConversationWorkflow } from './conversation-workflow';
-import { toAgentError } from './errors';
 import { checkMethodOptions } from './options';
+import { subAgentOpener } from './turn';
 import { Deadline, LONGEST_TIMER_MS, type WaitOptions } from './waiting';
 import { Changes, type Change } from './watching/changes';
 import type { Commit } from './watching/commits';
 import { fromCursor, originOf, staleCursor, type Place } from './watching/cursor';
 import type { SharedLog } from './watching/shared-log';
+import { withSubAgents } from './watching/sub-agent-events';
 import type { Watches } from './watching/watch';
 
 export interface FollowOptions extends WaitOptions {
@@ -19,6 +21,8 @@ export interface FollowOptions extends WaitOptions {
   after?: string;
   /** Without `after`, begin with only the latest this many turns, and all that have yet to end. Default: all. */
   limit?: number;
+  /** Adds the events of sub-agents. One that is running when you begin is told from its start. */
+  subAgents?: boolean;
   /** A reader that takes this long over one change is dropped, and gets a `timeout`. Default: `1m`. */
   stallTimeout?: Duration;
 }
@@ -31,51 +35,67 @@ interface Source {
 
 const STALLED = 'The reader took too long over one change, and was dropped. Follow again, after its last cursor.';
 
-/** A generator that waits at a `yield` holds all that it has read. So one whose reader has stalled is ended from outside. */
-export function follow(source: Source, options: FollowOptions = {}): AsyncIterableIterator<Change, void> {
-  const changes = changesOf(source, options);
+/** A generator that waits at a `yield` holds all that it has read. So this ends it from outside when its wait is over. */
+export function follow(source: Source, options?: FollowOptions): AsyncIterableIterator<Change, void> {
+  let following: { deadline: Deadline; changes: AsyncGenerator<Change, void> } | undefined;
   let timer: NodeJS.Timeout | undefined;
-  let hasStalled = false;
-  const drop = (): void => {
-    hasStalled = true;
-    void changes.return();
+  let isOver = false;
+  const begin = (): NonNullable<typeof following> => {
+    checkMethodOptions('follow', options);
+    const deadline = new Deadline('the conversation', options);
+    const changes = changesOf(deadline, source, options ?? {});
+    const letGo = (): void => {
+      clearTimeout(timer);
+      changes.return().catch(() => undefined);
+    };
+    deadline.signal.addEventListener('abort', letGo, { once: true });
+    return { deadline, changes };
+  };
+  const end = (): IteratorResult<Change, void> => {
+    isOver = true;
+    following?.deadline.end();
+    return { done: true, value: undefined };
   };
   return {
     [Symbol.asyncIterator]() {
       return this;
     },
     async next() {
-      clearTimeout(timer);
-      if (hasStalled) throw new AgentError({ code: 'timeout', message: STALLED });
-      const result = await changes.next();
-      clearTimeout(timer);
-      if (result.done) return result;
-      timer = setTimeout(drop, Math.min(msToNumber(options.stallTimeout ?? '1m'), LONGEST_TIMER_MS)).unref();
-      return result;
+      if (isOver) return end();
+      const { deadline, changes } = (following ??= begin());
+      try {
+        clearTimeout(timer);
+        deadline.signal.throwIfAborted();
+        const result = await deadline.guard(() => changes.next());
+        deadline.signal.throwIfAborted();
+        if (result.done) return end();
+        const drop = (): void => deadline.end(new AgentError({ code: 'timeout', message: STALLED }));
+        clearTimeout(timer);
+        timer = setTimeout(drop, Math.min(msToNumber(options?.stallTimeout ?? '1m'), LONGEST_TIMER_MS)).unref();
+        return result;
+      } catch (error) {
+        if (isOver) return end();
+        end();
+        throw error;
+      }
     },
-    return() {
-      clearTimeout(timer);
-      return changes.return();
-    },
+    return: async () => end(),
   };
 }
 
-async function* changesOf(source: Source, options: FollowOptions): AsyncGenerator<Change, void> {
-  checkMethodOptions('follow', options);
-  const deadline = new Deadline('the conversation', options);
-  try {
-    for await (const change of changesUntil(deadline, source, options)) {
-      deadline.signal.throwIfAborted();
-      yield change;
-    }
-  } catch (error) {
-    throw deadline.signal.aborted && error === deadline.signal.reason ? error : toAgentError(error);
-  } finally {
-    deadline.end();
-  }
+async function* changesOf(deadline: Deadline, source: Source, options: FollowOptions): AsyncGenerator<Change, void> {
+  const own = ownChanges(deadline, source, options);
+  const eventOf = (change: Change): TurnEvent | undefined => (change.type === 'event' ? change.event : undefined);
+  if (options.subAgents) {
+    yield* withSubAgents<Change>(source.workflow.id, own, {
+      open: subAgentOpener(source.workflow, source.watches, deadline),
+      eventOf,
+      itemOf: (event, startedBy, { cursor }) => ({ ...startedBy, event, cursor }),
+    });
+  } else for await (const change of own) if (eventOf(change)?.type !== 'sub_agent') yield change;
 }
 
-async function* changesUntil(
+async function* ownChanges(
   deadline: Deadline,
   { workflow, watches, input }: Source,
   { after, limit = Infinity }: FollowOptions,
@@ -103,7 +123,7 @@ async function* changesUntil(
 
   while (isOpen(commit.description)) {
     // Live text must not overtake the entries that came before it.
-    if (watch.commit === seen) yield* changes.live(watch.text, watch.progress);
+    if (watch.commit === seen) yield* changes.live(watch.feed.text, watch.feed.progress);
     deadline.waitsOn = watch.deadline;
     await wait(version, changes.pacer.waitMs);
     ({ version } = watch);

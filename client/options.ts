@@ -39,7 +39,12 @@ const BY_METHOD: Record<string, z.ZodType> = {
     .refine(({ steer, replace }) => !steer || replace === undefined, 'cannot both steer and replace'),
   regenerate: waiting.extend({ messageId: forWorkflow }),
   turns: waiting.extend({ limit, before: z.string().optional() }),
-  follow: waiting.extend({ limit, after: z.string().optional(), stallTimeout: patience.optional() }),
+  follow: waiting.extend({
+    limit,
+    after: z.string().optional(),
+    subAgents: z.boolean().optional(),
+    stallTimeout: patience.optional(),
+  }),
   approve: decision.extend({ input: forWorkflow }),
   deny: decision,
   upgrade: waiting.extend({ agent: forWorkflow, context: forWorkflow }),

@@ -81,13 +81,8 @@ export class Turn<Output = unknown> {
       await deadline.guard(() => this.checkReplacement(deadline));
       const own = this.ownEvents(deadline);
       if (options?.subAgents) {
-        // Each running sub-agent listens to this signal.
-        setMaxListeners(0, deadline.signal);
-        const open = (id: string): AsyncGenerator<TurnEvent, void> => {
-          const turn = new Turn(new ConversationWorkflow(this.workflow.client, id), this.watches, FIRST_TURN);
-          return turn.events({ subAgents: true, signal: deadline.signal });
-        };
-        yield* withSubAgents(this.conversationId, own, open);
+        const open = subAgentOpener(this.workflow, this.watches, deadline);
+        yield* withSubAgents(this.conversationId, own, { open, eventOf: (event) => event, itemOf: (event) => event });
       } else for await (const event of own) if (event.type !== 'sub_agent') yield event;
     } finally {
       deadline.end();
@@ -175,6 +170,18 @@ export class Turn<Output = unknown> {
       );
     }
   }
+}
+
+/** Opens the events of sub-agents, until the deadline ends. */
+export function subAgentOpener(
+  { client }: ConversationWorkflow,
+  watches: Watches,
+  { signal }: Deadline,
+): (id: string) => AsyncGenerator<TurnEvent, void> {
+  // Each running sub-agent listens to this signal.
+  setMaxListeners(0, signal);
+  return (id) =>
+    new Turn(new ConversationWorkflow(client, id), watches, FIRST_TURN).events({ subAgents: true, signal });
 }
 
 function isOutcome(line: TurnLine): line is LastLine {

@@ -1,13 +1,13 @@
-// Publishes what a tool gives to `call.progress`: on the channel, or else in the call's heartbeats.
+// Makes frames of what a tool gives to `call.progress`.
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Context, log } from '@temporalio/activity';
 import type { ToolRequest } from '../../protocol/internal/activities';
 import type { LiveProgress } from '../../protocol/internal/reads';
-import { byteLength, HEARTBEAT_NEWS_MS, MAX_PROGRESS_BYTES, tooLarge } from '../../protocol/limits';
+import { byteLength, MAX_PROGRESS_BYTES, tooLarge } from '../../protocol/limits';
 import { wellFormed } from '../../protocol/messages';
+import { FrameWriter } from '../runtime/frame-writer';
 import type { AttemptControl } from '../runtime/heartbeat';
-import { appendToOwnStream, CHANNEL_PATIENCE_MS } from '../runtime/own-stream';
 import { describeError } from '../runtime/retry';
 import { strictJson } from '../runtime/strict-json';
 import type { WorkerState } from '../runtime/worker-state';
@@ -23,25 +23,24 @@ export class ProgressPublisher {
   private latest?: LiveProgress;
   private isPublishing = false;
   private isAnnounced = false;
-  private channelWorks: boolean;
   private hasWarned = false;
   private ended = false;
-  private streamBytes = 0;
+  private readonly writer: FrameWriter;
   /** A tool can report from anywhere, such as a shared emitter's listener. This leads back to its own activity. */
   private readonly inActivity = AsyncLocalStorage.snapshot();
 
   constructor(
-    private readonly worker: WorkerState,
+    worker: WorkerState,
     private readonly request: ToolRequest,
     private readonly control: AttemptControl,
     private readonly heartbeatDetails: () => unknown,
   ) {
-    this.channelWorks = worker.channel !== undefined;
+    this.writer = new FrameWriter(worker, request.unwatched);
   }
 
   /** It goes with every heartbeat, so that a late reader finds it. */
   get details(): LiveProgress | undefined {
-    return this.latest && { ...this.latest, intervalMs: this.intervalMs };
+    return this.latest && { ...this.latest, intervalMs: this.writer.intervalMs };
   }
 
   /** Never throws, because a report must not fail the work that it is about. */
@@ -65,30 +64,20 @@ export class ProgressPublisher {
     this.ended = true;
   }
 
-  /** How often a new value is worth a heartbeat, if it ever is. */
-  private get intervalMs(): number | undefined {
-    if (this.channelWorks || this.request.unwatched) return undefined;
-    return this.worker.heartbeatIntervalMs ?? HEARTBEAT_NEWS_MS;
-  }
-
   private async publish(): Promise<void> {
+    const { writer } = this;
     this.isPublishing = true;
     for (let sent: LiveProgress | undefined; !this.ended && sent !== this.latest;) {
-      sent = this.latest;
-      if (this.worker.channel) this.channelWorks = await this.append(sent);
-      const { intervalMs, isAnnounced } = this;
-      if (intervalMs !== undefined && isAnnounced) this.control.hurryHeartbeat(intervalMs);
-      await sleep(Math.max(FASTEST_MS, this.streamBytes / BYTES_PER_MS), undefined, { ref: false });
-      if (intervalMs === undefined || isAnnounced || this.ended) continue;
-      sent = this.latest;
+      sent = this.latest as LiveProgress;
+      await writer.append(sent);
+      if (this.isAnnounced) writer.hurry(sent, this.control);
+      await sleep(Math.max(FASTEST_MS, writer.bytes / BYTES_PER_MS), undefined, { ref: false });
+      if (writer.intervalMs === undefined || this.isAnnounced || this.ended) continue;
+      sent = this.latest as LiveProgress;
+      writer.noteHeartbeat(sent);
       await this.announce();
     }
     this.isPublishing = false;
-  }
-
-  private async append(progress: LiveProgress | undefined): Promise<boolean> {
-    const appended = appendToOwnStream(this.worker, progress).then((bytes) => (this.streamBytes += bytes));
-    return Promise.race([appended.then(Boolean, () => false), sleep(CHANNEL_PATIENCE_MS, false, { ref: false })]);
   }
 
   /**

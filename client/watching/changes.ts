@@ -1,10 +1,11 @@
 // Turns the log's entries, and what is live, into the changes that one follower is told.
 import { eventsOf, Turns } from '../../protocol/fold';
-import type { LiveProgress, LiveReply } from '../../protocol/internal/reads';
+import type { LiveProgress } from '../../protocol/internal/reads';
 import type { Entry, LogHead } from '../../protocol/log';
 import type { TurnEvent } from '../../protocol/public';
 import type { TurnRecord } from '../../protocol/turns';
 import { toCursor, type Place } from './cursor';
+import type { RunningText } from './feed';
 import { LiveText, STARTED_OVER } from './live-text';
 import { OpenCalls } from './open-calls';
 import { isText, Pacer } from './pacer';
@@ -66,6 +67,7 @@ export class Changes {
     for (const held of this.held.values()) held.isOwed = latest.has(held.turn) || !hasEnded(held);
     this.release();
     yield* this.owed();
+    yield* this.subAgents();
   }
 
   /** Takes up a reader's place, once the entries up to it have been skipped. `last` is the entry at that place. */
@@ -76,6 +78,7 @@ export class Changes {
     const { running } = this;
     this.step = undefined;
     if (running && step !== undefined) yield this.event(running, { type: 'retry', step, reason: STARTED_OVER });
+    yield* this.subAgents();
     const held = this.heldOf(last?.turn);
     if (last && held) yield* this.events(held, last, untold);
     this.untold = 0;
@@ -113,7 +116,7 @@ export class Changes {
     return this.change({ type: 'current' });
   }
 
-  *live(text: { reply: LiveReply; paceMs: number } | undefined, progress: LiveProgress[]): Generator<Change> {
+  *live(text: RunningText | undefined, progress: LiveProgress[]): Generator<Change> {
     const { running, pacer } = this;
     if (!running) return;
     if (text?.reply.turnId === running.turn.id) pacer.add([...running.text.streamed(text.reply)], text.paceMs);
@@ -158,7 +161,7 @@ export class Changes {
   private *events(held: Held, entry: Entry, count = Infinity): Generator<Change> {
     const all = eventsOf(entry);
     for (const [index, committed] of all.entries()) {
-      if (all.length - index > count || committed.type === 'sub_agent') continue;
+      if (all.length - index > count) continue;
       held.calls.committed(committed);
       const events = [...held.text.committed(entry.seq, committed)];
       const last = events.pop();
@@ -168,6 +171,12 @@ export class Changes {
       if (committed.type === 'reply' || committed.type === 'retry') this.step = undefined;
       if (last) yield this.event(held, last);
     }
+  }
+
+  /** A reader that has just come must learn which sub-agents to follow. */
+  private *subAgents(): Generator<Change> {
+    const { running } = this;
+    if (running) for (const event of running.calls.subAgents) yield this.event(running, event);
   }
 
   private *shown(now?: number): Generator<Change> {

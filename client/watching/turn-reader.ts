@@ -1,9 +1,10 @@
 import { AgentError } from '../../protocol/agent-error';
-import type { LiveProgress, LiveReply, TurnLine } from '../../protocol/internal/reads';
+import type { LiveProgress, TurnLine } from '../../protocol/internal/reads';
 import type { HistoryPosition } from '../../protocol/sdk/late-query';
 import { isOpen, type ConversationWorkflow } from '../conversation-workflow';
 import type { Deadline } from '../waiting';
 import { hasSeen, type Commit } from './commits';
+import type { RunningText } from './feed';
 import type { TurnView, Watch, Watches } from './watch';
 
 const REWOUND: TurnLine = {
@@ -36,13 +37,13 @@ export class TurnReader {
   }
 
   /** The running request's text. There is none while events that came before it are still unread. */
-  get live(): { reply: LiveReply; paceMs: number } | undefined {
-    return this.watch.commit === this.commit ? this.watch.text : undefined;
+  get live(): RunningText | undefined {
+    return this.watch.commit === this.commit ? this.watch.feed.text : undefined;
   }
 
   /** What the running calls have reported, on the same terms. */
   get progress(): LiveProgress[] {
-    return this.watch.commit === this.commit ? this.watch.progress : [];
+    return this.watch.commit === this.commit ? this.watch.feed.progress : [];
   }
 
   /** Waits for any change, for `ms` at most, and returns the turn's lines if they may have changed. */

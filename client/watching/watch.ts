@@ -2,14 +2,13 @@
 // of live text, and each query.
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Channel } from '../../protocol/channel';
-import type { LiveProgress, LiveReply, TurnLine, View } from '../../protocol/internal/reads';
+import type { TurnLine, View } from '../../protocol/internal/reads';
 import { canonicalJson } from '../../protocol/messages';
 import { isOpen, type ConversationWorkflow, type Read } from '../conversation-workflow';
 import { metadataInScope } from '../sdk/call-metadata';
 import { Deadline } from '../waiting';
 import { commitsOf, type Commit } from './commits';
-import { LiveFeed, requestIn, type FeedOwner } from './live-feed';
-import { ProgressFeed } from './progress-feed';
+import { Feed } from './feed';
 import { SharedLog } from './shared-log';
 
 /** Temporal serves polls for text before workers, so a client must not send so many that it starves them. */
@@ -89,11 +88,9 @@ export class Watch {
   /** Has no timeout, and ends when the last reader leaves. */
   readonly deadline = new Deadline('the turn');
   commit?: Commit;
-  private feed?: LiveFeed;
-  private readonly calls: ProgressFeed;
-  /** Counts the changes to `commit` and to the feeds. */
+  readonly feed: Feed;
+  /** Counts the changes to `commit` and to the feed. */
   version = 0;
-  private readonly feedOwner: FeedOwner;
   private failure?: { error: unknown };
   private readers = 0;
   private textReaders = 0;
@@ -108,19 +105,13 @@ export class Watch {
     private readonly forget: () => void,
   ) {
     const mayPoll = (): Promise<void> => this.someoneWaits().then(() => watches.pollingSlot());
-    this.feedOwner = { channel: watches.channel, mayPoll, changed: () => this.notify() };
-    this.calls = new ProgressFeed(workflow, { ...this.feedOwner, fail: this.fail });
+    this.feed = new Feed(workflow, {
+      channel: watches.channel,
+      mayPoll,
+      changed: () => this.notify(),
+      fail: this.fail,
+    });
     this.followCommits().catch(this.fail);
-  }
-
-  /** The running request's text. */
-  get text(): { reply: LiveReply; paceMs: number } | undefined {
-    return this.feed?.reply && { reply: this.feed.reply, paceMs: this.feed.paceMs };
-  }
-
-  /** What the running calls have reported. */
-  get progress(): LiveProgress[] {
-    return this.calls.latest;
   }
 
   enter(wantsText: boolean): void {
@@ -190,15 +181,7 @@ export class Watch {
   }
 
   private followActivities(): void {
-    const description = this.textReaders > 0 ? this.commit?.description : undefined;
-    this.calls.follow(description);
-    if (description && this.feed?.isCurrent(description)) return;
-    this.feed?.end();
-    this.feed = undefined;
-    const request = description && requestIn(description);
-    if (!request) return;
-    this.feed = new LiveFeed(this.workflow, description, request, this.feedOwner);
-    this.feed.run().catch(this.fail);
+    this.feed.follow(this.textReaders > 0 ? this.commit?.description : undefined);
   }
 
   /** Nothing is asked of Temporal while every reader is busy, or has been abandoned. */

@@ -2,7 +2,7 @@ import { asyncLocalStorage } from '@temporalio/activity';
 import { noopMetricMeter } from '@temporalio/common';
 import { withClaude } from '../../dist/activities/claude/request';
 import { Deadline } from '../../dist/client/waiting';
-import { LiveFeed } from '../../dist/client/watching/live-feed';
+import { Feed } from '../../dist/client/watching/feed';
 
 afterEach(() => jest.restoreAllMocks());
 
@@ -26,12 +26,13 @@ test.each([
 
 test('while a request writes nothing, a reader asks ever more seldom, with jitter', async () => {
   let now = 0;
-  jest.spyOn(Date, 'now').mockImplementation(() => now);
+  jest.spyOn(performance, 'now').mockImplementation(() => now);
   const sleep = jest.spyOn(Deadline.prototype, 'sleep').mockImplementation(async (ms) => void (now += Math.ceil(ms)));
   const request = { activityId: '1', activityType: { name: 'claudeAgent.ask' } };
   const describe = () => ({ raw: { pendingActivities: now < 60_000 ? [request] : [] } });
   const owner = { mayPoll: async () => {}, changed() {} };
-  await new LiveFeed({ describe }, describe(), request, owner).run();
+  new Feed({ describe }, owner).follow(describe());
+  await new Promise((resolve) => setImmediate(resolve));
 
   const pauses = sleep.mock.calls.map(([ms]) => ms);
   expect(pauses[0]).toBeLessThan(100);
