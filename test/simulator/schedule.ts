@@ -50,7 +50,7 @@ function play(world: World): void {
   const reader = new Reader(world);
   const moves = random.some(Object.values(MOVES), 0.3);
   const [peopleShare, taskShare] = [random.pick([0.1, 0.2, 0.4]), random.pick([1, 0.7, 0.4])];
-  for (let left = random.pick([10, 20, 40]); left > 0 && !top.completion; left--) {
+  for (let left = random.chance(0.03) ? 150 : random.pick([10, 20, 40]); left > 0 && !top.completion; left--) {
     if (random.chance(peopleShare)) random.pick(moves)(world);
     else if (top.state.waits.length > 0 && random.chance(0.3)) answer(world);
     else if (!advanceAJob(world) && !runTasks(world)) {

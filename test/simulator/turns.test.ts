@@ -45,6 +45,19 @@ describe('a compaction', () => {
     expect([chat.answers.rewind, chat.turns.map(({ id }) => id)]).toEqual(['forgotten', ['one', 'two']]);
   });
 
+  test("that was put off halfway does not later part a server tool's call from its result", () => {
+    const chat = new Stage({ a: { compaction: { contextWindow: 100, maxBytes: 1e6 } } });
+    const search = { type: 'server_tool_use', id: 'search', name: 'web_search', input: {} };
+    chat.send('one');
+    chat.reply([text('.'.repeat(300)), search], { stopReason: 'pause_turn' });
+    expect(chat.running('summarize').input.to).toBe(2);
+    chat.finish('summarize', { type: 'summary', text: 'Half', usage: {}, next: 50 });
+    chat.finish('summarize', { type: 'failed', problem: { code: 'refusal', message: 'No.' } });
+    chat.reply([{ type: 'web_search_tool_result', tool_use_id: 'search', content: [] }]);
+    chat.send('two');
+    expect(chat.running('summarize').input).toMatchObject({ to: 3, part: { offset: 0 } });
+  });
+
   test('is followed by a request, however long its summary is', () => {
     const chat = summarized('Long '.repeat(60));
     chat.finish('archive');

@@ -60,7 +60,9 @@ export function summarize(state: State, turn: Turn): void {
       failed('too_large', tooLarge('The transcript', transcript.bytes, MAX_TRANSCRIPT_BYTES)),
     );
 
-  const soFar = begun?.revision === revision ? begun : { to: chooseCut(state, turn), offset: 0, text: '' };
+  // If it was begun at the transcript's end, the rest of that step may have come since.
+  const mayGoOn = begun?.revision === revision && !slots[begun.to]?.attached;
+  const soFar = mayGoOn ? begun : { to: chooseCut(state, turn), offset: 0, text: '' };
   const to = endOfSummary(state, turn, soFar.to);
   startActivity(
     state,
