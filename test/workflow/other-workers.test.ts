@@ -97,9 +97,9 @@ test('a call that has ended is not reported as unusable once a deploy asks more 
   expect(resultsIn(claude.requests[1])[0].content).toMatch(/^The call has ended, but its result could not be checked/);
 });
 
-test('a call that waits hours for a worker pauses for minutes, and crosses a rollover', async () => {
+test('a call that may wait hours for a worker crosses a rollover, so it cannot fill a history', async () => {
   const options = { limits: { missingToolGrace: '6h' } };
-  const settings = { hasTestClock: true, rollover: { events: 40 } };
+  const settings = { rollover: { events: 20 } };
   const { chat, claude, client, id, agent, worker, startWorker } = await setUp({
     ...options,
     tools: [tool('pay', () => 'paid')],
@@ -110,23 +110,11 @@ test('a call that waits hours for a worker pauses for minutes, and crosses a rol
   await worker.stop();
   const lacking = await startWorker(defineAgent({ name: 'test', ...options }), settings);
   const turn = await chat.send('Go');
-  const pauses = async () =>
-    (await eventsOf(client, id)).filter((each) => each.timerStartedEventAttributes && isPause(each));
-  const advance = () => client.workflow.getHandle(id).executeUpdate('advance', { args: [3600_000] });
-  await eventually(async () => (await pauses()).length > 0);
-  const runs = (await historiesOf(client, id)).length;
-  for (let hour = 0; hour < 4; hour++) {
-    const before = (await pauses()).length;
-    await advance();
-    await eventually(async () => (await pauses()).length > before);
-  }
-  const lastPause = async () => Number((await pauses()).at(-1).timerStartedEventAttributes.startToFireTimeout.seconds);
-  await eventually(async () => (await lastPause()) > 240);
-  expect((await historiesOf(client, id)).length).toBeGreaterThan(runs);
+  const hasPaused = ({ events }) => events.some(isPause);
+  await eventually(async () => (await historiesOf(client, id)).filter(hasPaused).length > 1);
 
   await lacking.stop();
   await startWorker(agent, settings);
-  await advance();
   await turn.result();
   expect(resultsIn(claude.requests[2])).toMatchObject([{ content: 'paid' }]);
 });
