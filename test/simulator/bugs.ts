@@ -13,7 +13,7 @@ export const BUGS: Bug[] = [
   ['A batch is counted twice', 'turn/batch', "batch.ended === 'billed' && !isCounted", "batch.ended === 'billed'"],
   ['A rollover cuts a call short', 'state/saving', ' && !!job.wraps', ''],
   ['A rollover drops an update', 'loop', '&& !hasUpdates', ''],
-  ['Saving forgets a field', 'state/saving', 'return { ...state, texts', 'return { ...state, seenIds: [], texts'],
+  ['Saving forgets a field', 'state/saving', 'return { ...state, texts', 'return { ...state, givenUp: [], texts'],
   ['The loop stops a pass early', 'loop', '${transcript.slots.length}', ''],
   ['A summary keeps rewound words', 'inbox/rewind', 'turn.turn > state.transcript.summarized', 'true'],
   ['A rewind leaves the transcript', 'inbox/rewind', 'if (cut >= 0)', 'if (cut > 0)'],

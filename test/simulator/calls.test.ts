@@ -74,9 +74,10 @@ test.each([
 });
 
 describe('an update that its sender withdraws', () => {
-  test('is refused if it comes later', () => {
+  test('is refused if it comes later, even behind many other withdrawals', () => {
     const { chat, id } = withCall('pay', APPROVAL);
     chat.signal('withdraw', { id: 'late' });
+    for (let tries = 0; tries < 200; tries++) chat.signal('withdraw', { id: `other ${tries}` });
     chat.update('approve', { id }, 'late/2');
     expect([chat.answers['late/2'], chat.status.approvals.length]).toEqual(['timeout', 1]);
   });

@@ -1,6 +1,7 @@
 // The updates. Each ends with one `answer` effect, at once or when its work is done.
 import { checkUpgrade } from '../../../protocol/input-checks';
 import { ADVANCE_UPDATE } from '../../../protocol/internal/waits';
+import { MAX_ID_LENGTH } from '../../../protocol/limits';
 import { UPDATES } from '../../../protocol/public';
 import { withdrawAnswers } from '../calls/answer-queue';
 import { subjectOf } from '../calls/find';
@@ -9,7 +10,6 @@ import { answer } from '../state/jobs';
 import type { State } from '../state/state';
 import { checkAnswer, submitAnswer, type AnswerType } from './answers';
 import { checkRewind, rewind } from './rewind';
-import { remember } from './stop';
 import { upgrade, withdrawUpgrades } from './upgrade';
 
 type Update = Omit<Extract<Event, { type: 'update' }>, 'type'>;
@@ -62,7 +62,7 @@ export const UPDATE_HANDLERS: Record<string, Handler> = {
 
 /** It changes nothing, so a driver may ask before it lets the update into the history. */
 export function checkUpdate(state: State, { request, name, payload }: Update): Refusal | undefined {
-  if (state.seenIds.includes(senderIdOf(request))) return GIVEN_UP;
+  if (state.givenUp?.includes(senderIdOf(request))) return GIVEN_UP;
   if (state.lifeCycle.phase === 'closed') return { code: 'closed', message: 'The conversation has ended.' };
   return (UPDATE_HANDLERS[name] as Handler).check(state, payload as never);
 }
@@ -75,8 +75,9 @@ export function receiveUpdate(state: State, update: Update): void {
 
 /** An update that has not taken effect by now never will, whether it is still to come or is being checked. */
 export function withdrawUpdate(state: State, id: unknown): void {
+  if (typeof id !== 'string' || id === '' || id.length > MAX_ID_LENGTH) return;
   const isWithdrawn = (request: string): boolean => senderIdOf(request) === id;
-  remember(state, id);
+  (state.givenUp ??= []).push(id);
   withdrawAnswers(state, isWithdrawn, GIVEN_UP);
   withdrawUpgrades(state, isWithdrawn, GIVEN_UP);
 }

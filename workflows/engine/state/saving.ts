@@ -6,6 +6,8 @@ import type { Run, State } from './state';
 /** Raise it when an older worker would misread the new form, and migrate the old form in `past/`. */
 export const STATE_VERSION = 2;
 
+const KEPT_WITHDRAWALS = 1000;
+
 type Head = { version: number; state: Omit<State, 'texts'>; texts: [number, Omit<Text, 'json'>][] };
 
 /** These change nothing until they end, and the next run starts them again by itself. */
@@ -34,5 +36,6 @@ export function load([first = '', ...lines]: string[]): State {
 
 /** Makes a loaded state that of a new run. What the last run had under way has ended with it. */
 export function carryOn(state: State, run: Run): State {
-  return Object.assign(state, { run, jobs: [], effects: [], hasGrown: undefined });
+  const givenUp = state.givenUp?.slice(-KEPT_WITHDRAWALS);
+  return Object.assign(state, { run, givenUp, jobs: [], effects: [], hasGrown: undefined });
 }

@@ -125,8 +125,10 @@ export interface State {
   /** How the latest waits ended. The first verdict on a call stands. */
   decisions: Decision[];
   settled: Settled[];
-  /** The ids of the latest stops and rewinds, which a client may send again, and of the updates that it gave up on. */
+  /** The ids of the latest stops and rewinds, which a client may send again. */
   seenIds: string[];
+  /** The updates that clients gave up on. Any number of withdrawals can overtake an update, so a run keeps them all. */
+  givenUp?: string[];
 
   /** The ended turns that `onTurnEnd` has yet to take. */
   reports: TurnReport[];
