@@ -49,6 +49,19 @@ export function withMarkedMessages(request: Request, messages: Message[]): Messa
   const kept = [...new Set([...ends, ...brought.toReversed()])].slice(0, Math.max(MAX_BREAKPOINTS - prefix.length, 0));
   const cache_control = request.cache_control ?? prefix.at(-1) ?? kept.map(ownMarker).at(-1);
 
+  return remarked(messages, blocks, kept, cache_control);
+}
+
+export function withoutMarkers(messages: Message[]): Message[] {
+  return remarked(
+    messages,
+    messages.map(({ content }) => blocksOf(content)),
+    [],
+  );
+}
+
+/** Of each message's `blocks`, only those that are `kept` have a marker afterwards. */
+function remarked(messages: Message[], blocks: Block[][], kept: Block[], cache_control?: Marker): Message[] {
   const changes = (block: Block): boolean => kept.includes(block) || ownMarker(block) !== undefined;
   const unmarked = <T extends object>(holder: T): T => ({ ...holder, cache_control: undefined });
   const remark = (block: Block): Block => {

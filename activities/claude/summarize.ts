@@ -1,9 +1,9 @@
-// Asks Claude for a summary of the oldest messages: within the conversation, which the API has cached, or else as plain
+// Asks Claude for a summary of the oldest messages: within the conversation, while the API has it cached, or else as plain
 // text, in parts that fit the context window.
-import type { BetaMessage } from '@anthropic-ai/sdk/resources/beta/messages/messages';
+import type { BetaMessage, BetaMessageStreamParams } from '@anthropic-ai/sdk/resources/beta/messages/messages';
 import type { NoReply, Summary, SummaryRequest } from '../../protocol/internal/activities';
 import type { Definition } from '../../protocol/internal/definition';
-import { CHARS_PER_TOKEN, estimateTokens, textOf, type Block } from '../../protocol/messages';
+import { CHARS_PER_TOKEN, estimateTokens, textOf, type Block, type Message } from '../../protocol/messages';
 import { cutText, type Parcel } from '../../protocol/pages';
 import { failed } from '../../protocol/results';
 import { checkText, whyUncheckable } from '../hooks/check-reply';
@@ -12,8 +12,9 @@ import { readMessages, readValue, toParcel } from '../runtime/workflow-access';
 import { isTurnedDown } from './attempt';
 import { withBlanksJoined } from './read-reply';
 import { leftOutNotice, renderMessage } from './render';
+import type { TokenEstimate } from './reply-stream';
 import { withClaude } from './request';
-import { asText, inConversation, WILL_NOT } from './summary-requests';
+import { asText, canReadCache, inConversation, taggedSummary } from './summary-requests';
 
 /** Leaves room for dense text, the summary so far and the answer. */
 const CHARS_PER_WINDOW_TOKEN = 2.5;
@@ -40,21 +41,20 @@ export function summarize(worker: WorkerState, request: SummaryRequest): Promise
     const deliver = (outcome: Summary | NoReply): Promise<Parcel<Summary | NoReply>> =>
       toParcel(outcome, { ...failed('too_large', 'The summary is too large to record.'), usage: claude.billed });
 
-    const size = messages.reduce((sum, { content }) => sum + estimateTokens(content), 0);
     // A fallback model has not cached the conversation.
-    const mayBeCached = offset === 0 && model === definition.request.model && size < request.contextWindow;
-    let cached = mayBeCached ? inConversation(definition, messages) : undefined;
+    const mayBeCached = offset === 0 && model === definition.request.model;
+    let cached = mayBeCached ? await cachedRequest(request, definition, messages) : undefined;
 
     for (;;) {
       const part = cached ? whole : cutText(whole.slice(offset), partChars);
-      const tokens = cached
-        ? { counted: size, added: 0 }
-        : { counted: 0, added: Math.ceil((text.length + part.length) / CHARS_PER_TOKEN) };
-      const params = cached ?? asText({ ...definition.request, model }, text, part);
+      const { params, tokens } = cached ?? {
+        params: asText({ ...definition.request, model }, text, part),
+        tokens: { counted: 0, added: Math.ceil((text.length + part.length) / CHARS_PER_TOKEN) },
+      };
       const billedBefore = claude.billed;
       const answer = await claude.request(params, { definition, signal, tokens });
       const wasFree = claude.billed === billedBefore;
-      if (cached && (isTurnedDown(answer) || (answer.type === 'message' && evadesTask(answer)))) {
+      if (cached && (isTurnedDown(answer) || (answer.type === 'message' && !isSummary(answer)))) {
         cached = undefined;
         continue;
       }
@@ -68,7 +68,7 @@ export function summarize(worker: WorkerState, request: SummaryRequest): Promise
         return deliver(passedOn ?? noSummary(`The API refused to summarise: ${answer.message}`));
       }
       if (answer.type !== 'message') return { value: answer };
-      const written = textIn(answer);
+      const written = taggedSummary(textIn(answer)) ?? textIn(answer);
       if (answer.stop_reason !== 'end_turn' || written === '')
         return deliver(noSummary(`Claude gave no summary, or did not finish it (${answer.stop_reason}).`));
       const checked = await checkText(
@@ -85,13 +85,25 @@ export function summarize(worker: WorkerState, request: SummaryRequest): Promise
   });
 }
 
+async function cachedRequest(
+  { cached, revision, to, contextWindow }: SummaryRequest,
+  definition: Definition,
+  dropped: Message[],
+): Promise<{ params: BetaMessageStreamParams; tokens: TokenEstimate } | undefined> {
+  if (!cached || !canReadCache(definition, cached.at)) return undefined;
+  const { length } = cached;
+  const messages = length > to ? [...dropped, ...(await readMessages(to, { revision, to: length }))] : dropped;
+  const sizeOf = (some: Message[]): number => some.reduce((sum, { content }) => sum + estimateTokens(content), 0);
+  const tokens = { counted: sizeOf(messages.slice(0, length)), added: sizeOf(messages.slice(length)) };
+  if (tokens.counted + tokens.added >= contextWindow) return undefined;
+  return { params: inConversation(definition, messages, { cached: length, to }), tokens };
+}
+
 function textIn({ content }: BetaMessage): string {
   return textOf(withBlanksJoined(content as Block[])).toWellFormed();
 }
 
-/** Within the conversation, Claude has the agent's tools and prompt, and may go on as the agent. */
-function evadesTask(answer: BetaMessage): boolean {
-  const { stop_reason: reason } = answer;
-  const isBlank = reason === 'end_turn' && ['', WILL_NOT].includes(textIn(answer).trim());
-  return isBlank || reason === 'tool_use' || reason === 'pause_turn';
+/** Within the conversation, Claude has the agent's tools and prompt, and may go on as the agent or make an excuse. */
+function isSummary(answer: BetaMessage): boolean {
+  return answer.stop_reason === 'end_turn' && !!taggedSummary(textIn(answer));
 }

@@ -31,23 +31,57 @@ describe('a summary', () => {
   const options = { system: 'Be brief.', tools: [read], contextWindow: 20_000 };
   const summariesIn = (claude) => claude.requests.map(({ body }) => body).filter(isSummary);
 
-  test('reads the conversation from the cache', async () => {
+  const SUMMARY = reply.text('<summary>So far.</summary>', { model: 'summary' });
+  afterEach(() => jest.restoreAllMocks());
+
+  test('reads what the last request cached, though all that was cached before it has expired', async () => {
     const script = callsThenDone('read', 9, { thinking: 'Read on.' });
-    const { run, claude } = await setUp({
+    const { chat, claude } = await setUp({
       ...options,
       params: { thinking: { type: 'adaptive' }, output_config: { effort: 'low' }, stop_sequences: ['END'] },
-      script: (request) => (isSummary(request) ? reply.text('So far.', { model: 'summary' }) : script.shift()),
+      script: (request) => {
+        if (isSummary(request)) return SUMMARY;
+        claude.expireCache();
+        return script.shift();
+      },
+      tools: [tool('read', ({ step }) => 'x'.repeat(step < 5 ? 12_000 : 1200))],
     });
-    const { summary } = (await run()).usage;
-    expect(summary.cache_read_input_tokens).toBeGreaterThan(12_000);
-    expect(summary.input_tokens + summary.cache_creation_input_tokens).toBeLessThan(500);
+    const { summary } = (await answer(chat, 'Go')).usage;
+    expect(summary.cache_read_input_tokens).toBeGreaterThan(15_000);
+    expect([summary.cache_creation_input_tokens, summary.input_tokens < 500]).toEqual([0, true]);
     expect(summariesIn(claude).map((body) => body.stop_sequences)).toEqual([undefined]);
+    expect(summariesIn(claude)[0].messages.at(-1).content).toMatch(/last \d of your replies/);
+    expect((await chat.transcript())[0].content).toMatch(/<summary>\nSo far.\n<\/summary>$/);
     expect(claude.rejections).toEqual([]);
   });
 
   test.each([
+    ['is warm', 0, undefined, true],
+    ['has gone cold', 6, undefined, false],
+    ['lasts an hour', 6, '1h', true],
+  ])('writes nothing to a cache that %s, and reads no turn that can be rewound', async (_, minutes, ttl, isRead) => {
+    const { chat, claude } = await setUp({
+      ...options,
+      params: { cache_control: { type: 'ephemeral', ttl } },
+      script: (request) => (isSummary(request) ? SUMMARY : 'A long answer. '.repeat(80)),
+    });
+    await answer(chat, 'earlier '.repeat(7200));
+    await answer(chat, 'regretted '.repeat(300), { messageId: 'regretted' });
+    if (!isRead) claude.expireCache();
+    const now = Date.now;
+    jest.spyOn(Date, 'now').mockImplementation(() => now() + minutes * 60_000);
+    const { summary } = (await answer(chat, 'latest '.repeat(500))).usage;
+    expect([summary.cache_read_input_tokens > 12_000, summary.cache_creation_input_tokens]).toEqual([isRead, 0]);
+    expect(JSON.stringify(summariesIn(claude))).not.toMatch(/regretted|latest latest/);
+    await chat.rewind('regretted');
+  });
+
+  test.each([
     ['calls a tool', reply.call('pay', {}, { text: 'Paying.' })],
-    ['keeps to its role', 'NONE'],
+    ['keeps to its role', 'I can only help with your orders.'],
+    ['writes nothing between the tags', '<summary> </summary>'],
+    ['declines', reply.blocks([], { stopReason: 'refusal' })],
+    ['runs out of room', reply.text('<summary>The user</summary>', { stopReason: 'max_tokens' })],
   ])('is asked for as plain text if Claude %s instead', async (_, first) => {
     const pay = jest.fn();
     const [script, summaries] = [callsThenDone('read', 9), [first, 'Half.', 'So far.']];

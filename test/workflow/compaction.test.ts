@@ -5,7 +5,10 @@ const summaryRequests = (claude) => claude.requests.filter(({ body, status }) =>
 const read = tool('read', ({ step }) => `result ${step} `.padEnd(4000, 'x'));
 
 /** Plays `script` to the agent, and answers every request for a summary. */
-function summarising(script, summary: any = reply.text('What happened so far.', { usage: { output_tokens: 1000 } })) {
+function summarising(
+  script,
+  summary: any = reply.text('<summary>What happened so far.</summary>', { usage: { output_tokens: 1000 } }),
+) {
   return (request) => (isSummary(request) ? summary : script.shift());
 }
 

@@ -84,6 +84,8 @@ export interface FakeClaude {
   env(base?: NodeJS.ProcessEnv): NodeJS.ProcessEnv;
   /** Replaces the script. A request that breaks a rule does not use up an entry. */
   play(script: Script): void;
+  /** Empties the prompt cache, whose entries never expire by themselves. */
+  expireCache(): void;
   /** Stops the server, and ends any answer in progress. */
   close(): Promise<void>;
 }
@@ -204,6 +206,7 @@ export async function startFakeClaude(options: FakeClaudeOptions = {}): Promise<
     play(next) {
       nextAnswer = playerOf(next);
     },
+    expireCache: () => memory.cache.clear(),
     async close() {
       const closed = new Promise((resolve) => server.close(resolve));
       batches.close();
