@@ -27,6 +27,7 @@ import { classifyError, faultOfModel, isApiError, mayBeBilled, type Transient } 
 import { refreshesTokens, withoutKeys } from './client';
 import { priceListsOf, type Pricing } from './pricing';
 import { ReplyStream, timeLimitsOf, type TokenEstimate } from './reply-stream';
+import { isRetired, noteAnswer } from './retired-models';
 import { usageOf } from './usage';
 
 const FIRST_RETRY_MS = 500;
@@ -123,6 +124,7 @@ export class ClaudeAttempt {
       this.running = { stream, pricing: this.pricingOf(definition) };
       await stream.finish();
       this.endRequest(true);
+      noteAnswer(this.worker, quota, { isRetired: false });
       return stream.message;
     } catch (error) {
       signal.throwIfAborted();
@@ -135,12 +137,16 @@ export class ClaudeAttempt {
   }
 
   /**
-   * What a fallback model will not take, the first model may. So neither the turn nor the transcript pays for it: the
-   * next model is asked, and a blocked turn starts again from the first. Returns nothing if this is the first model.
+   * What a fallback model will not take, a model before it may. So neither the turn nor the transcript pays for it: the
+   * next model is asked, and a blocked turn starts again from the first. Returns nothing if no earlier model is worth
+   * waiting for. A worker that has not seen them to be retired blocks the turn, until it sees that on a later try.
    */
-  leaveToOtherModels({ message, usage }: Rejected | TooLong, { request, limits }: Definition): NoReply | undefined {
+  leaveToOtherModels({ message, usage }: Rejected | TooLong, definition: Definition): NoReply | undefined {
+    const { request, fallbackModels = [], limits } = definition;
     const { model = request.model, canFallBack } = this.asked;
-    if (model === request.model) return undefined;
+    const models = [request.model, ...fallbackModels];
+    const earlier = models.slice(0, models.indexOf(model));
+    if (earlier.every((each) => isRetired(this.worker, this.quotaOf(each)))) return undefined;
     const reason = `${request.model} is unavailable, and its fallback ${model} rejected the request: ${message}`;
     if (usage) return { ...interrupted(reason, usage), overloaded: true };
     return canFallBack ? { type: 'unavailable', reason } : { type: 'blocked', reason, limitMs: limits.blockedForMs };
@@ -215,6 +221,10 @@ export class ClaudeAttempt {
     const { client } = this.chosen;
     const classified = classifyError(error, (text) => withoutKeys(text, client), sent);
     countClaudeFailure(model, classified.type);
+    const isBlocked = classified.type === 'blocked';
+    if (isBlocked && classified.forTheLog)
+      log.warn('Claude request could not be prepared', { error: classified.forTheLog });
+    if (sent) noteAnswer(this.worker, this.quotaOf(model), { isRetired: isBlocked && faultOfModel(error) === 'gone' });
     if (classified.type === 'transient' && classified.status === 429)
       this.worker.limiter.coolDown(quota, classified.retryAfterMs ?? FIRST_RETRY_MS);
     const usage = this.settled;

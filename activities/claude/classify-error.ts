@@ -1,7 +1,9 @@
 // Classifies the Anthropic SDK's errors by their fields. `instanceof` would fail, because the user's copy of the SDK
 // has its own error classes.
+import { disclose } from '../../agent/disclosure';
 import type { Blocked, Failed, Rejected, TooLong } from '../../protocol/internal/activities';
 import { describeError, describeWithCauses } from '../runtime/retry';
+import { wordsIn } from './error-words';
 
 interface ApiError {
   name?: string;
@@ -24,7 +26,10 @@ export interface Transient {
   retryAfterMs?: number;
 }
 
-export type Classified = Transient | (Omit<Blocked, 'limitMs'> & { status?: number }) | Failed | Rejected | TooLong;
+/** A reason can reach a chat page or a parent agent. What only the worker's log may have is `forTheLog`. */
+type NeedsPerson = Omit<Blocked, 'limitMs'> & { status?: number; forTheLog?: string };
+
+export type Classified = Transient | NeedsPerson | Failed | Rejected | TooLong;
 
 /** An error inside a 200 stream has a type and no status. */
 const STATUS_OF_TYPE = new Map([
@@ -72,7 +77,7 @@ const TOO_LONG_WORDS = anyOf(
   /token count .{0,30}exceeds the (limit|maximum)/,
 );
 /** Bedrock's and Vertex's clients report a credentials provider that throws as a connection error. */
-const NO_CREDENTIALS = /^Failed to (resolve|acquire|get) .*credentials/;
+const NO_CREDENTIALS = /^Failed to (resolve|acquire|get) [\w ]*?credentials/;
 const TOO_MANY_MESSAGES = /^messages: .*at most \d+ items/;
 
 /** `sent` is false if the client failed before it reached the network. */
@@ -88,8 +93,13 @@ export function classifyError(thrown: unknown, redact: (text: string) => string,
   if (error.name === 'CredentialsError' && said.startsWith('Could not resolve authentication'))
     return { type: 'blocked', reason: 'The worker has no Claude credentials. Set ANTHROPIC_API_KEY.' };
   if (!sent || lacksCredentials(error)) {
-    const why = redact(describeWithCauses(thrown));
-    return { type: 'blocked', reason: `The worker could not prepare its Claude request: ${why}` };
+    // The error of a credentials provider or a middleware can hold anything, such as a command with its token.
+    const why = [NO_CREDENTIALS.exec(said)?.[0], redact(disclose(thrown))].filter(Boolean).join(': ');
+    return {
+      type: 'blocked',
+      reason: `The worker could not prepare its Claude request: ${why}. Its log has the error.`,
+      forTheLog: redact(describeWithCauses(thrown)),
+    };
   }
 
   switch (kindOf(error, status, message)) {
@@ -112,10 +122,9 @@ export function classifyError(thrown: unknown, redact: (text: string) => string,
   }
 }
 
-/** A gateway may keep the reason in a code of its own, or the API's error in a field beside its message. */
+/** The SDK's message is the whole body if that has no message of its own. */
 function wordsOf({ error: body }: ApiError, message: string): string {
-  // An error about one block may quote it.
-  return /^messages\.\d/.test(message) ? '' : `${message} ${JSON.stringify(body) ?? ''}`;
+  return wordsIn(body ?? message).join('\n');
 }
 
 function sizesIn(words: string): Pick<TooLong, 'tokens' | 'contextWindow'> {

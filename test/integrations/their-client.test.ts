@@ -75,7 +75,10 @@ describe('Bedrock', () => {
   test('credentials that have expired block the turn, with the cause, until they are renewed', async () => {
     const { agents, claude, startWorker } = await stage({ script: ['Hello'] });
     const bedrock = await startBedrock(claude);
-    let provide = (): any => Promise.reject(new Error('The SSO session has expired.'));
+    const expired = Object.assign(new Error('Command failed: get-creds --token s3cret'), {
+      name: 'TokenProviderError',
+    });
+    let provide = (): any => Promise.reject(expired);
     const client = anthropic.withOptions({
       baseURL: bedrock.url,
       apiKey: null,
@@ -85,7 +88,7 @@ describe('Bedrock', () => {
     const chat = agents.conversation(assistant.name, { id: newId() });
     const turn = await chat.send('Hi');
     await eventually(async () => (await chat.state()).blocked ?? (await chat.state()).retrying);
-    expect((await chat.state()).blocked?.reason).toMatch(/AWS credentials.*The SSO session has expired/);
+    expect((await chat.state()).blocked?.reason).toMatch(/^(?!.*s3cret).*AWS credentials.*TokenProviderError/);
     provide = async () => ({ accessKeyId: 'MADEUPID', secretAccessKey: 'made-up-secret' });
     await chat.resume();
     expect((await turn.result()).text).toBe('Hello');

@@ -194,14 +194,46 @@ describe('a gateway’s error', () => {
   ])('%d "%s" is none of those', (status, message, type) => {
     expect(classifyError(errorOf(status, { message }), String).type).toBe(type);
   });
+
+  test.each([
+    (said) => ({ detail: [{ msg: 'Field required', input: { content: said } }] }),
+    (said) => ({ detail: [{ msg: 'Field required', input: { type: said, message: said } }] }),
+    (said) => ({ error: { message: 'Bad request' }, request: { messages: [{ content: said }] } }),
+    (said) => ({ error: { message: `Field required [type=missing, input_value='${said}']` } }),
+    (said) => ({ error: wrapped(JSON.stringify({ detail: [{ msg: 'Field required', input: said }] })) }),
+    (said) => ({ error: wrapped(JSON.stringify({ error: { message: `messages.0.content: unknown field ${said}` } })) }),
+  ])('is not sorted by the words that it echoes, in form %#', (bodyOf) => {
+    for (const said of ['we are over budget', 'context length exceeded', 'unknown model']) {
+      const thrown = APIError.generate(422, bodyOf(said), undefined, new Headers());
+      expect([classifyError(thrown, String).type, faultOfModel(thrown)]).toEqual(['rejected', undefined]);
+    }
+  });
+
+  test.each([
+    [{ detail: 'Budget exceeded' }],
+    [{ error: 'Budget exceeded' }],
+    [[{ error: { message: 'Budget exceeded' } }]],
+    [{ errors: [{ msg: 'Budget exceeded' }] }],
+    [undefined],
+  ])('is read from the body %j', (body) => {
+    const thrown = APIError.generate(400, body, body ? undefined : 'Budget exceeded', new Headers());
+    expect(classifyError(thrown, String).type).toBe('blocked');
+  });
 });
 
-test('Google credentials that cannot be had block the turn, and a connection that fails does not', () => {
-  const classOfFailure = (message) =>
-    classifyError(new APIConnectionError({ message, cause: new Error('invalid_grant') }), String);
-  expect(classOfFailure('Failed to acquire Google OAuth credentials.')).toEqual({
+test('credentials that cannot be had block the turn, with the cause’s code and none of its words', () => {
+  const cause = Object.assign(new Error('Command failed: get-creds --token s3cret'), { code: 'invalid_grant' });
+  const classOfFailure = (message) => classifyError(new APIConnectionError({ message, cause }), String);
+  const forTheLog = expect.stringContaining('get-creds');
+  expect(classOfFailure('Failed to acquire Google OAuth credentials: s3cret for credentials')).toEqual({
     type: 'blocked',
-    reason: expect.stringMatching(/Google OAuth credentials.*invalid_grant/),
+    reason: expect.stringMatching(/^(?!.*s3cret).*Google OAuth credentials.*invalid_grant/),
+    forTheLog,
+  });
+  expect(classifyError(cause, String, false)).toEqual({
+    type: 'blocked',
+    reason: expect.stringMatching(/^(?!.*s3cret).*invalid_grant/),
+    forTheLog,
   });
   expect(classOfFailure('Connection to credentials.example failed').type).toBe('transient');
 });

@@ -163,7 +163,9 @@ test('a credentials provider that throws blocks the turn', async () => {
   await startWorker(defineAgent({ name: 'test' }), { anthropic: new Anthropic({ baseURL: claude.url, credentials }) });
   const chat = agents.conversation('test', { id: newId() });
   await chat.send('Go');
-  expect((await untilStatus(chat, 'blocked')).blocked.reason).toContain('The vault is locked.');
+  expect((await untilStatus(chat, 'blocked')).blocked.reason).toBe(
+    'The worker could not prepare its Claude request: AnthropicError, Error. Its log has the error.',
+  );
 });
 
 test('a reply that ends in thinking goes back whole with its resumption token', async () => {

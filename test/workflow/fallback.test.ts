@@ -5,6 +5,7 @@ import {
   collect,
   eventually,
   isSummary,
+  messagesIn,
   newId,
   setUp,
   shown,
@@ -46,7 +47,7 @@ test('takes over after three overloads, 5xx or 429s, and at once from a retired 
   }
 });
 
-test('keeps the rest of the turn, gives the next turn back, and sends neither model the other’s thinking', async () => {
+test('keeps the rest of the turn, gives the next turn back, and sends all thinking back unchanged', async () => {
   const { chat, claude } = await setUp({
     fallbackModels: [SECOND],
     tools: [tool('t', () => 'ok')],
@@ -63,7 +64,11 @@ test('keeps the rest of the turn, gives the next turn back, and sends neither mo
   expect(Object.keys((await answer(chat, 'Go')).usage)).toEqual([FIRST, SECOND]);
   expect(Object.keys((await answer(chat, 'Again')).usage)).toEqual([FIRST]);
   expect(modelsAsked(claude)).toEqual([FIRST, FIRST, SECOND, SECOND, FIRST, FIRST]);
-  expect(claude.requests.map(thoughtsIn)).toEqual([[], ['Thought 1'], [], ['Thought 2'], [], ['Thought 4']]);
+  const thoughts = ['Thought 1', 'Thought 2', 'Thought 3', 'Thought 4'];
+  expect(claude.requests.map(thoughtsIn)).toEqual([0, 1, 1, 2, 3, 4].map((count) => thoughts.slice(0, count)));
+  const last = messagesIn(claude.requests.at(-1));
+  for (const sent of claude.requests.map(messagesIn)) expect(sent).toEqual(last.slice(0, sent.length));
+  expect(JSON.stringify(await chat.turns()).match(/Thought \d/g)).toEqual(thoughts);
   expect(claude.rejections).toEqual([]);
 });
 
@@ -132,6 +137,54 @@ test.each([
   await chat.resume();
   expect(Object.keys((await turn.result()).usage)).toEqual([FIRST]);
   expect((await chat.transcript()).slice(0, 2)).toEqual(before);
+});
+
+describe('behind a retired model', () => {
+  const ended = async (chat, message) => {
+    const turn = await chat.send(message);
+    const events = [];
+    for await (const event of turn.events()) {
+      expect(event.type).not.toBe('blocked');
+      events.push(event.type);
+    }
+    return { events, result: await turn.result().catch((error) => error) };
+  };
+
+  const rejecting = (message) => fault.status(400, { message });
+
+  test('fails a bad request at once, repairs and compacts, as the first model would', async () => {
+    const { chat, claude } = await setUp({ fallbackModels: [SECOND] });
+    const play = (next) =>
+      claude.play((request) => (request.model === FIRST ? RETIRED : isSummary(request) ? 'A summary' : next()));
+    play(() => rejecting('effort: not allowed'));
+    expect((await ended(chat, 'Bad')).result).toMatchObject({ code: 'rejected' });
+
+    const script = [
+      reply.text('One', { thinking: 'Thought 1' }),
+      rejecting('messages.1.content.0: Invalid `signature` in `thinking` block'),
+      'Two',
+      rejecting('prompt is too long'),
+      'Three',
+    ];
+    play(() => script.shift());
+    await answer(chat, 'Hello');
+    expect(await ended(chat, 'Again')).toMatchObject({
+      events: expect.arrayContaining(['repair']),
+      result: { text: 'Two' },
+    });
+    expect(await ended(chat, 'More')).toMatchObject({
+      events: expect.arrayContaining(['compaction']),
+      result: { text: 'Three' },
+    });
+  });
+
+  test('leaves a request to a model that is only busy, even one that seemed retired before', async () => {
+    const { chat, claude } = await setUp({ fallbackModels: [SECOND], script: [RETIRED, 'One'] });
+    await answer(chat, 'Hello');
+    claude.play(({ model }) => (model === FIRST ? soon(529) : rejecting('effort: not allowed')));
+    await chat.send('Go');
+    expect((await untilStatus(chat, 'blocked')).blocked.reason).toContain('effort');
+  });
 });
 
 test('also writes a summary that the first model cannot', async () => {
