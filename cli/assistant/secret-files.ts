@@ -5,10 +5,13 @@ import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'nod
 /** `.env`, `.env.local`, `.envrc`, `prod.env` and the embedded server's folder, at any depth. */
 const OUT_OF_REACH = /(^|[\\/])(\.env(rc)?(\.[^\\/]*)?|[^\\/]*\.env|\.durable-claude)([\\/]|$)/i;
 const HIDDEN = /(^|[\\/])\.[^\\/]/;
+const SECRET_FOLDER = /(^|[\\/])(secrets?|credentials)([\\/]|$)/i;
 const KEY_FILES = [
   /^id_(rsa|dsa|ecdsa|ed25519)(?!.*\.pub$)/i,
   /\.(pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx|gpg|tfstate|tfvars|kubeconfig)(\.(bak|backup|old|json))?$/i,
-  /^(credentials|secrets?|client_secret.*|kubeconfig|_netrc)(\.(json|ya?ml|toml|ini|csv|txt))?$/i,
+  /^(client_secret.*|kubeconfig|_netrc)(\.(json|ya?ml|toml|ini|csv|txt))?$/i,
+  // Only data: `secrets.ts` and `secrets.md` are about secrets.
+  /(^|[._-])(credentials|secrets?|passwords?|tokens?)([._-].*)?\.(json|ya?ml|toml|ini|csv|txt)$/i,
 ];
 const PRIVATE_KEY = /-----BEGIN [A-Z ]*PRIVATE KEY|PuTTY-User-Key-File-\d/;
 /** A key comes first in its file, or after a few certificates. */
@@ -26,7 +29,7 @@ export function isOutOfReach(path: string): boolean {
 }
 
 export function hasSecretName(path: string): boolean {
-  return HIDDEN.test(path) || KEY_FILES.some((pattern) => pattern.test(basename(path)));
+  return HIDDEN.test(path) || SECRET_FOLDER.test(path) || KEY_FILES.some((pattern) => pattern.test(basename(path)));
 }
 
 /** A key can be saved under any name. */
