@@ -25,11 +25,11 @@ type Cost = Record<'actions' | 'requests' | 'lateMs', number>;
 const PIECE_MS = 20;
 
 const ROWS: Record<string, Row> = {
-  watched: { label: 'Watched turn, no channel', limits: { actions: 35, requests: 110 }, prepare: watched() },
+  watched: { label: 'Watched turn, no channel', limits: { actions: 27, requests: 110 }, prepare: watched() },
   first: { label: 'The first turn of a conversation, no channel', prepare: watched({ isFirst: true }) },
   readers: { label: 'Ten readers of one turn, no channel', prepare: watched({ readers: 10 }) },
-  redis: { label: 'Watched turn, Redis', limits: { actions: 16, lateMs: 100 }, prepare: watched({ hasRedis: true }) },
-  run: { label: 'Unwatched `run`', limits: { actions: 14 }, prepare: unwatched(OURS) },
+  redis: { label: 'Watched turn, Redis', limits: { actions: 13, lateMs: 100 }, prepare: watched({ hasRedis: true }) },
+  run: { label: 'Unwatched `run`', limits: { actions: 11 }, prepare: unwatched(OURS) },
   approval: { label: 'A reader at an approval, for 20 s', limits: { requests: 10 }, prepare: atApproval },
   plain: { label: 'Textbook loop, no live text', prepare: unwatched(TEXTBOOK) },
   streams: { label: `Textbook loop with ${STREAMS.label}`, prepare: subscribed },

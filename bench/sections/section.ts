@@ -1,5 +1,5 @@
 import type { Contender, Worker } from '../contenders/contender';
-import type { Panel, Report } from '../report/figures';
+import { figure, median, type Panel, type Report } from '../report/figures';
 import type { Rig } from '../rig/rig';
 
 export interface Plan {
@@ -27,12 +27,24 @@ export async function interleave<Entrant, Sample>(
 ): Promise<{ entrant: Entrant; samples: Sample[] }[]> {
   const results = entrants.map((entrant) => ({ entrant, samples: [] as Sample[] }));
   for (let round = 0; round < repeats; round++) {
-    const first = Math.floor((round * results.length) / repeats);
+    const first = round % results.length;
     for (const { entrant, samples } of [...results.slice(first), ...results.slice(0, first)]) {
       samples.push(await take(entrant));
     }
   }
   return results;
+}
+
+/**
+ * One entrant's samples against another's. The machine's speed drifts, so each round gives a ratio of its own. The
+ * median of those lies in the range with 95% confidence, given six rounds or more.
+ */
+export function pairedRatio(samples: number[] = [], others: number[] = []): { value: number; range: string } {
+  const ratios = samples.map((sample, round) => sample / (others[round] ?? NaN)).sort((a, b) => a - b);
+  const beyond = Math.max(Math.floor((ratios.length - 1.96 * Math.sqrt(ratios.length)) / 2), 0);
+  const value = ratios.length > 0 ? median(ratios) : NaN;
+  const [low = NaN, high = NaN] = [ratios[beyond], ratios.at(-1 - beyond)];
+  return { value, range: low === high ? figure(value) : `${figure(value)} (${figure(low)} to ${figure(high)})` };
 }
 
 export function bar({ label, isOurs }: Contender, value: number, note?: string): Panel['bars'][number] {

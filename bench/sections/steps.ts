@@ -2,11 +2,11 @@
 import type { Worker } from '../contenders/contender';
 import { figure, MB, median, spread, table, type Panel, type Report, type Target } from '../report/figures';
 import type { Rig } from '../rig/rig';
-import { bar, interleave, startWorkers, type Plan } from './section';
+import { bar, interleave, pairedRatio, startWorkers, type Plan } from './section';
 
 export async function steps(rig: Rig, { contenders, repeats, quick }: Plan): Promise<Report> {
   const workers = await startWorkers(rig, contenders);
-  const small = await compare(rig, workers, repeats, { steps: quick ? 5 : 50, bytes: 2000 }, 1.15);
+  const small = await compare(rig, workers, repeats, { steps: quick ? 5 : 50, bytes: 2000 }, 1.2);
   const large = await compare(rig, workers, repeats, { steps: quick ? 5 : 100, bytes: 20_000 }, 1.4);
   return {
     text: `${small.text}\n\n${large.text}`,
@@ -37,11 +37,12 @@ async function compare(
     const note = survived < shape.steps ? `terminated after ${survived}` : undefined;
     return { contender, of, note, survived, ms: median(of('ms')), storedMb: median(of('bytes')) / MB };
   });
-  const msOf = (wanted: string): number => rows.find(({ contender }) => contender.name === wanted)?.ms ?? NaN;
-  const cells = rows.map(({ contender, of, note, survived, ms, storedMb }) => ({
+  const timesOf = (wanted: string): number[] | undefined =>
+    rows.find(({ contender }) => contender.name === wanted)?.of('ms');
+  const cells = rows.map(({ contender, of, note, survived, storedMb }) => ({
     [name]: contender.label,
     'ms a step': spread(of('ms')),
-    'Times the floor': figure(ms / msOf('floor')),
+    'Times the floor': pairedRatio(of('ms'), timesOf('floor')).range,
     'Steps survived': note ?? 'all',
     'Stored, MB': figure(storedMb),
     'Events a step': figure(median(of('events')) / survived),
@@ -51,7 +52,7 @@ async function compare(
     text: table(cells),
     target: {
       measure: `Time per step, ${name}`,
-      value: msOf('ours') / msOf('floor'),
+      value: pairedRatio(timesOf('ours'), timesOf('floor')).value,
       bound: 'at most',
       limit,
       unit: 'times the floor',

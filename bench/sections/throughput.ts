@@ -1,7 +1,7 @@
 // Many agents at once, on one worker.
 import { figure, MB, median, spread, table, type Report } from '../report/figures';
 import type { Rig } from '../rig/rig';
-import { bar, interleave, startWorkers, type Plan } from './section';
+import { bar, interleave, pairedRatio, startWorkers, type Plan } from './section';
 
 export async function throughput(rig: Rig, { contenders, repeats, quick }: Plan): Promise<Report> {
   const [agents, steps] = quick ? [5, 2] : [100, 5];
@@ -18,17 +18,18 @@ export async function throughput(rig: Rig, { contenders, repeats, quick }: Plan)
       (1000 * median(samples.map(({ cpu }) => cpu[part]))) / (agents * steps);
     return { contender, rates, rate: median(rates), memoryMb, cpuMs };
   });
-  const rateOf = (wanted: string): number => rows.find(({ contender }) => contender.name === wanted)?.rate ?? NaN;
-  const cells = rows.map(({ contender, rates, rate, memoryMb, cpuMs }) => ({
+  const ratesOf = (wanted: string): number[] | undefined =>
+    rows.find(({ contender }) => contender.name === wanted)?.rates;
+  const cells = rows.map(({ contender, rates, memoryMb, cpuMs }) => ({
     [name]: contender.label,
     'Steps a second': spread(rates),
-    'Times the floor': figure(rate / rateOf('floor')),
+    'Times the textbook loop': pairedRatio(rates, ratesOf('textbook')).range,
     'CPU ms a step: server': figure(cpuMs('server')),
     Worker: figure(cpuMs('worker')),
     Mock: figure(cpuMs('mock')),
     'Worker memory, MB': figure(memoryMb),
   }));
-  const value = rateOf('ours') / rateOf('textbook');
+  const { value } = pairedRatio(ratesOf('ours'), ratesOf('textbook'));
   return {
     text: table(cells),
     targets: [
