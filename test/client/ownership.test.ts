@@ -129,8 +129,11 @@ describe.each([
   });
 });
 
-/** Tries every method, and names those that were not refused. */
-async function unrefused(chat, { turnId, callId }) {
+/**
+ * Tries every method, and names those that were not refused. If only the workflow can tell, a send or a stop does not
+ * wait long for a worker to say so, since the workflow will refuse it anyway.
+ */
+async function unrefused(chat, { turnId, callId }, { byMemo = true } = {}) {
   const attempts = {
     send: () => chat.send('Mine now'),
     result: () => chat.turn(turnId).result(),
@@ -145,8 +148,19 @@ async function unrefused(chat, { turnId, callId }) {
   };
   for (const method of 'state retrying turns transcript export stop resume upgrade close delete'.split(' '))
     attempts[method] = () => chat[method]();
+  if (!byMemo) {
+    const ignored = (stop) => () => stop().then(() => Promise.reject(MISMATCH));
+    const send = () => answer(chat, 'Mine now');
+    Object.assign(attempts, { send, stop: ignored(() => chat.stop()), stopTurn: ignored(attempts.stopTurn) });
+  }
   const codes = await Promise.all(
-    Object.keys(attempts).map(async (method) => [method, await attempts[method]().catch(({ code }) => code)]),
+    Object.keys(attempts).map(async (method) => [
+      method,
+      await attempts[method]().then(
+        () => 'allowed',
+        ({ code }) => code,
+      ),
+    ]),
   );
   return codes.filter(([, code]) => code !== MISMATCH.code);
 }
@@ -222,10 +236,11 @@ describe('a handle that does not fit', () => {
   test('includes the context that an upgrade has replaced, from the moment of the upgrade', async () => {
     const { agents, id, handle, ids } = await waitingChat();
     await agents.get(id).upgrade({ context: bob });
-    expect(await unrefused(handle({ context: ann }), ids)).toEqual([]);
+    expect(await unrefused(handle({ context: ann }), ids, { byMemo: false })).toEqual([]);
     await handle({ context: bob }).resolve(ids.callId, 'Here');
-    await handle({ context: bob }).turn('one').result();
-    expect(await unrefused(handle({ context: ann }), ids)).toEqual([]);
+    // So the stops were ignored.
+    expect(await handle({ context: bob }).turn('one').result()).toMatchObject({ text: 'Done' });
+    expect(await unrefused(handle({ context: ann }), ids, { byMemo: false })).toEqual([]);
   });
 
   test.each(['idle', 'waiting'])('stays out after an upgrade while %s, even if no worker answers', async (status) => {
@@ -250,7 +265,7 @@ describe('a handle that does not fit', () => {
     await client.workflow.start('claudeAgent', { workflowId: id, taskQueue, args });
     await answer(agents.conversation('test', { id, context: ann }), 'Hi', { messageId: 'one' });
     const bobs = agents.conversation('test', { id, context: bob });
-    expect(await unrefused(bobs, { turnId: 'one', callId: 'a' })).toEqual([]);
+    expect(await unrefused(bobs, { turnId: 'one', callId: 'a' }, { byMemo: false })).toEqual([]);
     expect(await agents.conversation('test', { id, context: ann }).transcript()).toHaveLength(2);
   });
 });
