@@ -7,33 +7,31 @@ import { describeWithCauses } from '../../activities/runtime/retry';
 import { waitBeforeCheck } from '../../protocol/limits';
 import { CHARS_PER_TOKEN } from '../../protocol/messages';
 import { failed } from '../../protocol/results';
-import { failureOf, type Answer, type Request, type Sender, type Spending } from './requests';
+import { failureOf, type Answer, type Request, type Spending } from './requests';
 
 /** The API takes 256 MB. */
-const MAX_BATCH_BYTES = 100e6;
+export const MAX_BATCH_BYTES = 100e6;
 
-export const inBatches: Sender = {
-  hasRoom: (waiting) => waiting.reduce((sum, { bytes }) => sum + bytes, 0) <= MAX_BATCH_BYTES,
-  async send(waiting, spending, signal) {
-    const requests = affordable(waiting, spending);
-    // One batch has one key and one set of headers.
-    const groups = new Map<string, Request[]>();
-    for (const request of requests) {
-      const key = `${accountOf(request.client)} ${JSON.stringify(batchHeadersOf(request.params))}`;
-      groups.set(key, [...(groups.get(key) ?? []), request]);
-    }
-    // A failure ends the replay, but only once the other batches have been cancelled.
-    const failure = new AbortController();
-    const answers = new Map<Request, Answer>();
-    const sent = [...groups.values()].map((group) =>
-      runBatch(group, answers, AbortSignal.any([failure.signal, signal])).catch((error) => failure.abort(error)),
-    );
-    await Promise.all(sent);
-    failure.signal.throwIfAborted();
-    for (const [request, answer] of answers) if (answer.type === 'message') spending.add(answer, request);
-    return requests.map((request) => answers.get(request) ?? failed('unavailable', 'The batch has no result for it.'));
-  },
-};
+/** Answers the first of them, and as many more as it can. */
+export async function sendBatches(waiting: Request[], spending: Spending, signal: AbortSignal): Promise<Answer[]> {
+  const requests = affordable(waiting, spending);
+  // One batch has one key and one set of headers.
+  const groups = new Map<string, Request[]>();
+  for (const request of requests) {
+    const key = `${accountOf(request.client)} ${JSON.stringify(batchHeadersOf(request.params))}`;
+    groups.set(key, [...(groups.get(key) ?? []), request]);
+  }
+  // A failure ends the replay, but only once the other batches have been cancelled.
+  const failure = new AbortController();
+  const answers = new Map<Request, Answer>();
+  const sent = [...groups.values()].map((group) =>
+    runBatch(group, answers, AbortSignal.any([failure.signal, signal])).catch((error) => failure.abort(error)),
+  );
+  await Promise.all(sent);
+  failure.signal.throwIfAborted();
+  for (const [request, answer] of answers) if (answer.type === 'message') spending.add(answer, request);
+  return requests.map((request) => answers.get(request) ?? failed('unavailable', 'The batch has no result for it.'));
+}
 
 /** A batch cannot be stopped halfway, so it takes only as many requests as the limit would cover at their dearest. */
 function affordable(waiting: Request[], spending: Spending): Request[] {

@@ -1,19 +1,20 @@
 // Drives the engine through one recorded turn, with no Temporal. It has no way to run a tool or a hook: the engine's
 // requests go to whoever iterates, and results come only from the recording.
+import { randomUUID } from 'node:crypto';
 import { withOutput } from '../../activities/claude/output';
 import { readReply } from '../../activities/claude/read-reply';
 import { agentName } from '../../agent/hand-off';
-import type { AskRequest, Call, Failed, Reply, ToolOutcome, ToolRequest } from '../../protocol/internal/activities';
+import type { AskRequest, Call, Failed, Reply, ToolRequest } from '../../protocol/internal/activities';
 import type { Claim } from '../../protocol/internal/claim';
 import { jsonBytes } from '../../protocol/limits';
-import { blocksOf, isCall, type Content, type Message, type ResultBlock } from '../../protocol/messages';
+import { blocksOf, isCall, type Message } from '../../protocol/messages';
 import type { RecordedTurn } from '../../protocol/recording';
 import { paramsOf } from '../../protocol/request-params';
 import { failed } from '../../protocol/results';
 import { apply, begin, next, readView, stateOf, type Activity, type State } from '../../workflows/engine';
 import { Comparison } from './comparison';
 import type { ReplayedTurn, ReplaySettings } from './report';
-import { pricingOf, type Answer, type Request } from './requests';
+import type { Answer, Request } from './requests';
 import type { Subject } from './subjects';
 
 const RUN = { workflowId: 'replay', runId: 'replay', revision: Infinity, isReplay: true } as const;
@@ -31,6 +32,9 @@ export interface TurnJob {
 
 export type Driving<Result = ReplayedTurn> = AsyncGenerator<Request, Result, Answer>;
 
+/** What the answer to a job depends on. `subject` is the agent that the job names. */
+type Scene = { state: State; subject: Subject; comparison: Comparison };
+
 export async function* driveTurn({ turn, messages, subjectOf }: TurnJob, settings: ReplaySettings): Driving {
   const comparison = new Comparison(turn, messages, settings);
   const earlier = messages.slice(0, turn.firstReply);
@@ -44,74 +48,50 @@ export async function* driveTurn({ turn, messages, subjectOf }: TurnJob, setting
     if (effect.type === 'complete')
       return comparison.report(stateOf(state), 'failure' in effect ? effect.failure.message : undefined);
     if (effect.type !== 'activity') continue;
-    const subject = await subjectOf((effect.input as Claim).agent);
+    const scene = { state, subject: await subjectOf((effect.input as Claim).agent), comparison };
     const asked = effect.name === 'claudeAgent.ask' ? (effect.input as AskRequest) : undefined;
-    const value = asked
-      ? yield* ask(state, asked, subject, comparison)
-      : answerOffline(state, effect, subject, comparison);
+    const value = asked ? yield* ask(scene, asked) : answerOffline(scene, effect);
     apply(state, { type: 'ended', job: effect.job, value: { value } }, NOW);
 
     // The engine does not keep every reply, and the calls of one that it asks for again do not count.
     const calls = asked ? blocksOf(transcriptOf(state, asked.length)[0]?.content).filter(isCall) : [];
     const steering = calls.length > 0 ? await comparison.addStep(calls) : [];
     if (!steering) return comparison.report(stateOf(state));
-    for (const [index, { content }] of steering.entries()) steer(state, content, `${effect.job}-${index}`);
+    for (const { content } of steering) {
+      const signal = { name: 'send', payload: { message: content, steer: true } } as const;
+      apply(state, { type: 'signal', signal, id: randomUUID(), historyBytes: 0 }, NOW);
+    }
     effects.push(...next(state, NOW));
   }
   throw new Error(`The turn ${turn.id} waits for something that a replay cannot give it.`);
 }
 
-async function* ask(
-  state: State,
-  { maxTokens, container, resumeKey, tokens = { counted: 0, added: 0 } }: AskRequest,
-  subject: Subject,
-  comparison: Comparison,
-): Driving<Reply | Failed> {
+async function* ask({ state, subject, comparison }: Scene, asked: AskRequest): Driving<Reply | Failed> {
+  const { maxTokens, container, resumeKey, tokens = { counted: 0, added: 0 } } = asked;
   const messages = transcriptOf(state);
   const resumeToken = resumeKey && held<string>(state, resumeKey);
   const params = paramsOf(subject.definition, { messages, maxTokens, container, resumeToken });
-  const request = { ...subject, params, bytes: jsonBytes(params), tokens };
-  const answer = yield request;
+  const pricing = { model: params.model, lists: [subject.definition.prices ?? {}] };
+  const answer = yield { ...subject, params, bytes: jsonBytes(params), tokens, pricing };
   if (answer.type === 'failed') return answer;
-  const written = readReply(answer, messages, pricingOf(request));
+  const written = readReply(answer, messages, pricing);
   comparison.addReply(written.content);
   const reply = await withOutput(written, subject.agent.output, (_, check) => check());
-  return reply.type === 'failed' ? reply : { ...reply, mark: `reply-${messages.length}` };
+  return reply.type === 'failed' ? reply : { ...reply, mark: randomUUID() };
 }
 
-function answerOffline(
-  state: State,
-  { name, input }: Activity,
-  { agent, definition }: Subject,
-  comparison: Comparison,
-): unknown {
-  switch (name) {
-    case 'claudeAgent.pin':
-      // The engine asks for no hook that it does not know of, and the replay makes its own batches.
-      return { type: 'pinned', definition: { ...definition, hooks: [], batch: undefined }, mark: agent.name };
-    case 'claudeAgent.tool': {
-      const { tool, key, call = held<Call>(state, key) } = input as ToolRequest;
-      const body = agent.tools.find((each) => each.name === tool.name)?.body;
-      return outcomeOf(comparison.resultOf(call.id), body && 'handOff' in body ? agentName(body.handOff) : undefined);
-    }
-    case 'claudeAgent.summarize':
-      return NO_SUMMARY;
-    default:
-      return undefined;
-  }
-}
-
-function outcomeOf({ content = '', is_error: isError }: ResultBlock, handsTo: string | undefined): ToolOutcome {
-  if (handsTo && !isError) return { type: 'hand_off', agent: handsTo };
+function answerOffline({ state, subject, comparison }: Scene, { name, input }: Activity): unknown {
+  const { agent, definition } = subject;
+  // The engine asks for no hook that it does not know of, and the replay makes its own batches.
+  if (name === 'claudeAgent.pin')
+    return { type: 'pinned', definition: { ...definition, hooks: [], batch: undefined }, mark: agent.name };
+  if (name === 'claudeAgent.summarize') return NO_SUMMARY;
+  if (name !== 'claudeAgent.tool') return undefined;
+  const { tool, key, call = held<Call>(state, key) } = input as ToolRequest;
+  const { content = '', is_error: isError } = comparison.resultOf(call.id);
+  const body = agent.tools.find((each) => each.name === tool.name)?.body;
+  if (body && 'handOff' in body && !isError) return { type: 'hand_off', agent: agentName(body.handOff) };
   return { type: 'result', content, isError: isError || undefined };
-}
-
-function steer(state: State, message: Content, id: string): void {
-  apply(
-    state,
-    { type: 'signal', signal: { name: 'send', payload: { message, steer: true } }, id, historyBytes: 0 },
-    NOW,
-  );
 }
 
 function transcriptOf(state: State, from = 0): Message[] {

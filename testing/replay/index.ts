@@ -10,10 +10,10 @@ import type { Message } from '../../protocol/messages';
 import { checkRecording, turnsOf, type Recording } from '../../protocol/recording';
 import { failed } from '../../protocol/results';
 import { addUsage, type Usage } from '../../protocol/usage';
-import { inBatches } from './batches';
+import { MAX_BATCH_BYTES, sendBatches } from './batches';
 import { driveTurn, type Driving, type TurnJob } from './driver';
 import type { ReplayedTurn, ReplayReport, ReplaySettings } from './report';
-import { live, Spending, type Answer, type Request } from './requests';
+import { sendLive, Spending, type Answer, type Request } from './requests';
 import { loadSubject, type Subject } from './subjects';
 
 const OVER_LIMIT = failed('cost_limit', 'The spending limit was reached.');
@@ -60,8 +60,7 @@ export async function replayAll(
   checkOptions(replaySettings, settings);
   const used = new Set<Agent>();
   try {
-    const jobsByCase: TurnJob[][] = [];
-    for (const each of cases) jobsByCase.push(await jobsOf(each, settings, used));
+    const jobsByCase = await Promise.all(cases.map((each) => jobsOf(each, settings, used)));
     const jobs = jobsByCase.flat();
     if (jobs.length === 0) throw new Error('There is no turn to replay: Claude has answered none.');
     // Every agent and context is checked before anything is spent.
@@ -77,11 +76,8 @@ export async function replayAll(
   }
 }
 
-async function jobsOf(
-  { agent, recording: given, agents = [] }: Case,
-  settings: ReplaySettings,
-  used: Set<Agent>,
-): Promise<TurnJob[]> {
+async function jobsOf(replayed: Case, settings: ReplaySettings, used: Set<Agent>): Promise<TurnJob[]> {
+  const { agent, recording: given, agents = [] } = replayed;
   checkOptions(caseAgents, { agent, agents });
   const recording = checkRecording(typeof given === 'string' ? await readExport(given) : given);
   const turns = turnsOf(recording);
@@ -100,25 +96,28 @@ async function jobsOf(
 /** Takes turns to their next requests, sends those, and goes on until every turn has ended. */
 async function driveAll(jobs: TurnJob[], settings: ReplaySettings): Promise<ReplayedTurn[]> {
   const { batch, onProgress, signal = new AbortController().signal } = settings;
-  const sender = batch ? inBatches : live;
   const spending = new Spending(settings);
   const drivers = jobs.map((job) => driveTurn(job, settings));
   const turns: ReplayedTurn[] = [];
   const waiting: (Request & { index: number })[] = [];
   let [begun, done] = [0, 0];
+  const progress = (): void => onProgress?.({ done: done++, total: jobs.length });
   const goOn = async (index: number, answer?: Answer): Promise<void> => {
     const step = await (drivers[index] as Driving).next(answer as Answer);
     if (!step.done) return void waiting.push({ ...step.value, index });
     turns[index] = step.value;
-    done++;
-    onProgress?.({ done, total: jobs.length });
+    progress();
   };
+  const send = async (): Promise<Answer[]> =>
+    batch ? sendBatches(waiting, spending, signal) : [await sendLive(waiting[0] as Request, spending, signal)];
+  // Live turns go one after another, so that each reads the last one's prefix from the prompt cache.
+  const hasRoom = (): boolean => waiting.reduce((sum, { bytes }) => sum + bytes, 0) <= (batch ? MAX_BATCH_BYTES : 0);
 
-  onProgress?.({ done, total: jobs.length });
+  progress();
   for (;;) {
-    while (begun < jobs.length && sender.hasRoom(waiting)) await goOn(begun++);
+    while (begun < jobs.length && hasRoom()) await goOn(begun++);
     if (waiting.length === 0) return turns;
-    const answers = spending.isOver ? waiting.map(() => OVER_LIMIT) : await sender.send(waiting, spending, signal);
+    const answers = spending.isOver ? waiting.map(() => OVER_LIMIT) : await send();
     await Promise.all(waiting.splice(0, answers.length).map(({ index }, at) => goOn(index, answers[at])));
   }
 }

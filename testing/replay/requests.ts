@@ -16,21 +16,11 @@ export interface Request extends Subject {
   /** The size of `params`. */
   bytes: number;
   tokens: TokenEstimate;
+  pricing: Pricing;
 }
 
 /** A failure ends its turn, and no other. */
 export type Answer = BetaMessage | Failed;
-
-export interface Sender {
-  /** Whether another turn should begin before these are sent. */
-  hasRoom(waiting: Request[]): boolean;
-  /** Answers the first of them, and as many more as it can. */
-  send(waiting: Request[], spending: Spending, signal: AbortSignal): Promise<Answer[]>;
-}
-
-export function pricingOf({ params, definition: { prices = {} } }: Request): Pricing {
-  return { model: params.model, lists: [prices] };
-}
 
 export class Spending {
   private tokens = 0;
@@ -43,7 +33,7 @@ export class Spending {
   }
 
   add(message: Parameters<typeof usageOf>[0], request: Request): void {
-    const usage = usageOf(message, pricingOf(request));
+    const usage = usageOf(message, request.pricing);
     this.tokens += countTokens(usage);
     this.cost += costOf(usage, request.definition.prices ?? {});
   }
@@ -53,33 +43,25 @@ export class Spending {
   }
 }
 
-/** One turn after another, so that each reads the last one's prefix from the prompt cache. */
-export const live: Sender = {
-  hasRoom: (waiting) => waiting.length === 0,
-  async send(waiting, spending, signal) {
-    const request = waiting[0] as Request;
-    const { client, params, tokens, definition } = request;
-    const timeLimits = await timeLimitsOf(client, definition.limits.streamIdleMs);
-    const stream = new ReplyStream(client, params, tokens, { signal, timeLimits, letsSdkRetry: true });
-    try {
-      await stream.finish();
-      return [stream.message];
-    } catch (error) {
-      signal.throwIfAborted();
-      const usage = stream.started ? usageOf(stream.message, pricingOf(request)) : undefined;
-      return [{ ...failureOf(error, client), usage }];
-    } finally {
-      if (stream.started) spending.add(stream.message, request);
-    }
-  },
-};
+export async function sendLive(request: Request, spending: Spending, signal: AbortSignal): Promise<Answer> {
+  const { client, params, tokens, definition, pricing } = request;
+  const timeLimits = await timeLimitsOf(client, definition.limits.streamIdleMs);
+  const stream = new ReplyStream(client, params, tokens, { signal, timeLimits, letsSdkRetry: true });
+  try {
+    await stream.finish();
+    return stream.message;
+  } catch (error) {
+    signal.throwIfAborted();
+    return { ...failureOf(error, client), usage: stream.started ? usageOf(stream.message, pricing) : undefined };
+  } finally {
+    if (stream.started) spending.add(stream.message, request);
+  }
+}
 
 /** A fault of the key or the account would fail every turn alike, so it throws, which ends the replay. */
 export function failureOf(error: unknown, client: ClaudeClient): Failed {
   const classified = classifyError(error, (text) => withoutKeys(text, client));
   if (classified.type === 'blocked') throw new Error(classified.reason.replace('The worker has', 'The replay has'));
-  if (classified.type === 'failed') return classified;
-  return classified.type === 'transient'
-    ? failed('unavailable', classified.reason)
-    : failed('rejected', classified.message);
+  if (classified.type === 'transient') return failed('unavailable', classified.reason);
+  return classified.type === 'failed' ? classified : failed('rejected', classified.message);
 }
