@@ -10,10 +10,12 @@ import { readExport } from '../input/json';
 import { checkOptionsOf } from '../options/check';
 import { text } from '../options/values';
 import { AgentError } from '../protocol/agent-error';
+import { markImitations } from '../protocol/imitations';
 import { MAX_WAITS } from '../protocol/limits';
-import { blocksOf, canonicalJson, describeContent, isThinking, textOf } from '../protocol/messages';
+import { blocksOf, canonicalJson, describeContent, isThinking, portable, textOf } from '../protocol/messages';
 import type { Content, Message, ResultBlock, ResultContent } from '../protocol/messages';
 import {
+  APPROVAL_START,
   DENIAL_STARTS,
   EXPIRED_CALL,
   isOutcomeNotice,
@@ -63,6 +65,7 @@ interface Stage {
   defaultAgent: string;
 }
 
+type Outcome = Pick<ResultBlock, 'tool_use_id' | 'content' | 'is_error'>;
 type Calls = Map<string, RecordedStep['calls'][number]>;
 
 /** A recorded turn, with the steps that the fake Claude has yet to play. */
@@ -72,6 +75,8 @@ interface Part {
   steps: RecordedStep[];
   /** Its id in the new conversation. */
   id?: string;
+  /** What Claude was told this time, if the turn brings the outcome of a call in the background. */
+  outcome?: Outcome;
 }
 
 /** A string is the path of an export. */
@@ -110,10 +115,13 @@ export async function playBack(
     if (other !== undefined) return other;
     // A wake-up can fire before its place in the recording, so the turn that asks may not be the one that we wait for.
     const turnId = (await chat.state()).turnId as string;
-    const callId = callIdIn(request.messages.at(-1)?.content as Content);
-    const part = parts.find(({ id, opening }) => (id ? id === turnId : callId && callIdIn(opening) === callId));
+    const outcome = outcomeIn(portable(request.messages as Message[]).at(-1)?.content);
+    const part = parts.find(({ id, opening }) =>
+      id ? id === turnId : outcome && outcomeIn(opening)?.tool_use_id === outcome.tool_use_id,
+    );
     if (!part) return NOT_RECORDED;
     part.id = turnId;
+    part.outcome ??= outcome;
     const step = (latest = part.steps.shift());
     // The recorded turn was stopped or failed here.
     if (!step) toStop.push(turnId);
@@ -132,7 +140,7 @@ export async function playBack(
         await chat.stop();
         throw new AgentError({ code: 'blocked', message: state.blocked.reason });
       }
-      await answerWaits(chat, state, decisions, calls);
+      await answerWaits(chat, state, decisions, calls, outcomeIn(part.opening));
       await sleep(POLL_MS);
     }
     // A turn that asked nothing has met something wrong with the agent or the context.
@@ -141,7 +149,7 @@ export async function playBack(
       throw new Error(`The turn ${part.turn.id} ended with ${part.steps.length} of its recorded steps unplayed.`);
   }
   const played = await chat.turns();
-  return { chat, turns: played, changed: changedCalls(played, calls) };
+  return { chat, turns: played, changed: changedCalls(played, calls, parts) };
 }
 
 /**
@@ -168,46 +176,58 @@ function replyOf({ reply: { content } }: RecordedStep): Scripted {
   return reply.blocks(blocks as ScriptedBlock[], isPaused ? { stopReason: 'pause_turn' } : {});
 }
 
-/** The call whose outcome a message brings. */
-function callIdIn(content: Content): string | undefined {
-  return isOutcomeNotice(content) ? /\((.+?)\)/.exec(textOf(blocksOf(content).slice(0, 1)))?.[1] : undefined;
+/** The outcome of a call in the background, if a message brings one. */
+function outcomeIn(message: Content = ''): Outcome | undefined {
+  if (!isOutcomeNotice(message)) return undefined;
+  const blocks = blocksOf(message);
+  const notice = textOf(blocks.slice(0, 1));
+  const [, id = ''] = /\((.+?)\)/.exec(notice) ?? [];
+  return { tool_use_id: id, content: blocks.slice(1) as ResultContent, is_error: notice.includes('has failed.') };
 }
 
 /** Returns the turn's id. */
 async function begin({ client }: Stage, chat: Conversation, { turn, opening, id }: Part): Promise<string> {
   if (turn.origin === 'user')
     return (await chat.send(turn.hasNote ? blocksOf(opening).slice(0, -1) : opening, { messageId: id })).id;
-  const callId = callIdIn(opening);
-  const waiting = (await chat.state()).waiting.find((each) => each.callId === callId);
-  if (!waiting) {
-    const call = callsIn(await chat.turns()).find((each) => each.id === callId);
-    if (call?.idempotencyKey && isWakeUp(call)) return call.idempotencyKey;
-    throw new Error(`The recorded turn ${turn.id} brings the outcome of a call that does not wait now.`);
-  }
-  const [notice, ...outcome] = blocksOf(opening);
-  if (waiting.kind === 'timer') {
-    // Time passes only here, or the harness's other conversations would wake up too.
-    const ms = Math.max(Date.parse(waiting.expiresAt ?? '') - Date.now(), 0) + 1;
-    await move(new ConversationWorkflow(client, chat.id), ms);
-  } else await settle(chat, waiting.id, outcome as ResultContent, textOf(notice && [notice]).includes('has failed.'));
-  return waiting.id;
+  const callId = outcomeIn(opening)?.tool_use_id;
+  const { approvals, waiting, decisions } = await chat.state();
+  const timer = waiting.find((each) => each.callId === callId && each.kind === 'timer');
+  // Time passes only here, or the harness's other conversations would wake up too.
+  if (timer)
+    await move(
+      new ConversationWorkflow(client, chat.id),
+      Math.max(Date.parse(timer.expiresAt ?? '') - Date.now(), 0) + 1,
+    );
+  const wait = [...approvals, ...waiting].find((each) => each.callId === callId);
+  if (wait) return wait.id;
+  // The time that passed for an earlier wake-up may have ended this wait too.
+  const call = callsIn(await chat.turns()).find((each) => each.id === callId);
+  const hasExpired = decisions.some((each) => each.id === call?.idempotencyKey && each.verdict === 'expired');
+  if (call?.idempotencyKey && (hasExpired || isWakeUp(call))) return call.idempotencyKey;
+  throw new Error(`The recorded turn ${turn.id} brings the outcome of a call that does not wait now.`);
 }
 
+/** A call in the background is answered only when its `outcome` is due, since that starts a turn. */
 async function answerWaits(
   chat: Conversation,
   { approvals, waiting }: ConversationState,
   decisions: RecordedTurn['decisions'],
   calls: Calls,
+  outcome: Outcome | undefined,
 ): Promise<void> {
-  for (const { id, callId } of approvals) {
+  const isDue = ({ background, callId }: { background?: true; callId: string }): boolean =>
+    !background || callId === outcome?.tool_use_id;
+  const resultOf = (callId: string): Outcome | undefined =>
+    callId === outcome?.tool_use_id ? outcome : calls.get(callId)?.result;
+  for (const { id, callId } of approvals.filter(isDue)) {
     const { verdict, by, reason, input } = decisions?.[callId] ?? {};
-    const result = calls.get(callId)?.result;
-    const wasAllowed = result && !startsWith(result.content, ...DENIAL_STARTS, ...STOPPED);
+    const result = resultOf(callId);
+    const wasAllowed = result && !startsWith(result.content, APPROVAL_START, ...DENIAL_STARTS, ...STOPPED);
     if (verdict ? verdict === 'approved' : wasAllowed) await chat.approve(id, { by, reason, input });
     else await chat.deny(id, { by, reason });
   }
-  for (const { id, callId, kind } of waiting.filter(({ background }) => !background)) {
-    const { content = NOT_RECORDED, is_error: isError = false } = calls.get(callId)?.result ?? { is_error: true };
+  for (const { id, callId, kind } of waiting.filter(isDue)) {
+    const { content = NOT_RECORDED, is_error: isError = false } = resultOf(callId) ?? { is_error: true };
     // The harness has no worker for a workflow, and neither a workflow nor a timer can be given a result.
     if (kind === 'external') await settle(chat, id, content, isError);
     else await chat.reject(id, NO_WAIT).catch(unlessDecided);
@@ -237,7 +257,7 @@ function callsIn(turns: TurnRecord[]): CallRecord[] {
   return turns.flatMap(({ steps }) => steps.flatMap((step) => step.calls));
 }
 
-function canCompare(call: CallRecord, recorded: ResultBlock): boolean {
+function canCompare(call: CallRecord, recorded: Outcome): boolean {
   // A sub-agent's answer comes from the recording, and a wake-up's result holds today's date.
   if (call.conversationId !== undefined || isWakeUp(call) || describeContent(call.result).endsWith(NO_WAIT))
     return false;
@@ -246,13 +266,22 @@ function canCompare(call: CallRecord, recorded: ResultBlock): boolean {
   return !startsWith(recorded.content, ...STOPPED);
 }
 
-function changedCalls(turns: TurnRecord[], calls: Calls): PlayedBack['changed'] {
+function changedCalls(turns: TurnRecord[], calls: Calls, parts: Part[]): PlayedBack['changed'] {
   return callsIn(turns).flatMap((call) => {
-    const { id, tool, input, result, isError } = call;
-    const recorded = calls.get(id)?.result;
-    if (!recorded || !canCompare(call, recorded)) return [];
-    const isSame =
-      canonicalJson(blocksOf(result)) === canonicalJson(blocksOf(recorded.content)) && isError === !!recorded.is_error;
-    return isSame ? [] : [{ tool, input, result, isError, recorded: recorded.content }];
+    // A call in the background has a notice for its result, and its real one later.
+    const { opening, outcome } = parts.find((part) => part.outcome?.tool_use_id === call.id) ?? {};
+    if (!outcome) return changeOf(call, calls.get(call.id)?.result);
+    if (isWakeUp(call)) return [];
+    return changeOf({ ...call, result: outcome.content, isError: outcome.is_error }, outcomeIn(opening));
   });
+}
+
+function changeOf(call: CallRecord, recorded: Outcome | undefined): PlayedBack['changed'] {
+  if (!recorded || !canCompare(call, recorded)) return [];
+  const { tool, input, result, isError } = call;
+  // A recording has what Claude was sent, in which text that reads like a notice is marked.
+  const [now, then] = [result, recorded.content].map((content) => canonicalJson(markImitations(blocksOf(content))));
+  return now === then && isError === !!recorded.is_error
+    ? []
+    : [{ tool, input, result, isError, recorded: recorded.content }];
 }

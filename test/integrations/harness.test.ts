@@ -3,7 +3,7 @@ import { defineAgent, defineTool, subAgent, wakeUp } from 'durable-claude';
 import { AgentClient } from 'durable-claude/client';
 import { fault, reply, shareServer } from 'durable-claude/testing';
 import { z } from 'zod';
-import { eventually, latch, newId, sleep, stage, tool, untilStatus } from '../support';
+import { eventually, latch, newId, setUp, sleep, stage, tool, untilStatus } from '../support';
 import { obedient } from '../support/cli';
 
 const startHarness = shareServer(afterAll);
@@ -20,6 +20,7 @@ describe('advance', () => {
     tools: [
       wakeUp({ max: '30 days' }),
       tool('pay', () => 'paid', { approval: { timeout: '1 day' } }),
+      tool('pay_later', () => 'paid', { approval: { timeout: '2 days', background: true } }),
       tool('hold', () => held.opened),
       sign('sign', { timeout: '5 days' }),
       sign('sign_later', { timeout: '3 days', background: true }),
@@ -68,6 +69,16 @@ describe('advance', () => {
     expect(await asking.state()).toMatchObject({ status: 'waiting', waiting: [{ tool: 'ask' }] });
   });
 
+  test('an approval in the background expires, which starts a turn', async () => {
+    const chat = open();
+    await chat.send('call pay_later');
+    await harness.advance('47 hours');
+    expect(originsIn(chat)).toEqual(['user']);
+    await harness.advance('1 hour');
+    expect(originsIn(chat)).toEqual(['user', 'tool']);
+    expect(await chat.state()).toMatchObject({ status: 'idle', decisions: [{ verdict: 'expired' }] });
+  });
+
   test('a run ends with its expiry', async () => {
     const turn = await harness.agents.start('timed', { message: 'call sign' });
     await harness.advance('5 days');
@@ -101,6 +112,21 @@ describe('advance', () => {
       message: expect.stringMatching(/7 days/),
     }),
   );
+});
+
+test("a worker that is not the harness's lets no time pass, and records nothing of the try", async () => {
+  const tools = [tool('pay', () => 'paid', { approval: { timeout: '1 day' } })];
+  const { chat, client } = await setUp({ tools, script: [reply.call('pay', {})] });
+  await chat.send('Pay');
+  await untilStatus(chat, 'needs_approval');
+  const { approvals } = await chat.state();
+  const handle = client.workflow.getHandle(chat.id);
+  await expect(handle.executeUpdate('advance', { args: [2 * 24 * 3600_000] })).rejects.toMatchObject({
+    cause: { message: "Only a test harness's conversations can let time pass." },
+  });
+  expect(await chat.state()).toMatchObject({ approvals, decisions: [] });
+  const { events } = await handle.fetchHistory();
+  expect(events.filter((event) => event.workflowExecutionUpdateAcceptedEventAttributes)).toEqual([]);
 });
 
 test("each request reaches the fake with the key of the user's client, on the shared server", async () => {

@@ -171,3 +171,32 @@ test('an export is read from its path, as PowerShell writes it too, and is never
   writeFileSync(file, json, 'latin1');
   await expect(playBack(file)).rejects.toThrow(/incident.json.*not UTF-8/);
 });
+
+test('approvals in the background are decided in their recorded places, and their outcomes are compared', async () => {
+  let receipt = 'A person denied this call, says the bank';
+  const pay = jest.fn((_input) => receipt);
+  const { chat, claude, advance, playBack } = await harnessFor({
+    tools: [tool('pay', pay, { approval: { background: true, timeout: '1 day' } })],
+  });
+  const pays = (...all) => reply.calls(all.map((n) => ({ name: 'pay', input: { n } })));
+  claude.play([pays(1, 2, 3), 'Asked.', 'Not yet.', 'Denied.', 'Paid.', 'Expired.', pays(4), 'Asked again.']);
+  await answer(chat, 'Pay');
+  await answer(chat, 'Is it paid?');
+  const idOf = async (n) => (await chat.state()).approvals.find(({ input }: any) => input.n === n).id;
+  await chat.deny(await idOf(2));
+  await chat.approve(await idOf(1));
+  await advance('1 day');
+  await answer(chat, 'Once more');
+  const recording = await exported(chat);
+  const texts = ['Asked.', 'Not yet.', 'Denied.', 'Paid.', 'Expired.', 'Asked again.'].map((text) => `done: ${text}`);
+
+  const played = await playBack(recording);
+  expect(textsOf(played.turns)).toEqual(texts);
+  expect(played.changed).toEqual([]);
+  expect((await played.chat.state()).approvals).toMatchObject([{ input: { n: 4 } }]);
+
+  receipt = 'Paid twice';
+  const { changed } = await playBack({ messages: recording.messages });
+  expect(changed).toMatchObject([{ input: { n: 1 }, result: [{ text: 'Paid twice' }] }]);
+  expect(pay.mock.calls.map(([{ n }]) => n)).toEqual([1, 1, 1]);
+});
