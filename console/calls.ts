@@ -3,7 +3,7 @@ import { createHash, randomUUID } from 'node:crypto';
 import { z } from 'zod';
 import { AgentError, type Content, type Conversation, type Message } from '../client';
 import { toolsWithEffects } from '../http/effects';
-import { HttpError, ignoring } from '../http/errors';
+import { HttpError } from '../http/errors';
 import { turnsFrom } from '../http/snapshot';
 import { readAttachment } from '../input/attachment';
 import { parseTypedJson } from '../input/json';
@@ -36,7 +36,6 @@ const TITLE_CHARS = 80;
 const id = z.string().min(1);
 const count = z.int().positive();
 
-/** Checked here, because an edit has dropped the old message by the time that the new one is sent. */
 const message = z.custom<Content>().check(({ value, issues }) => {
   const problem = checkMessage(value);
   if (problem) issues.push({ code: 'custom', message: problem.message, input: value });
@@ -134,9 +133,11 @@ export function createCalls(options: ConsoleOptions) {
     }),
     send: change({ id, messageId: id, message, mode: z.enum(['queue', 'steer', 'replace']) }, async (input) => {
       const { messageId, mode } = input;
-      // If an earlier try dropped the turn and then failed, there is nothing left to drop.
-      if (mode === 'replace') await chat(input).rewind(messageId).catch(ignoring('not_found'));
-      await chat(input).send(input.message, { messageId, steer: mode === 'steer' });
+      const replace = mode === 'replace' ? messageId : undefined;
+      await chat(input).send(input.message, { messageId, steer: mode === 'steer' || undefined, replace });
+    }),
+    regenerate: change({ id, turnId: id }, async ({ turnId, ...input }) => {
+      await chat(input).regenerate(turnId);
     }),
     stop: change({ id, turnId: id }, (input) => chat(input).turn(input.turnId).stop()),
     resume: change({ id }, (input) => chat(input).resume()),

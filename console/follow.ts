@@ -1,177 +1,77 @@
-// Keeps a page up to date with one conversation: its state and latest turns after each change, and live text between.
-import { EventEmitter, on } from 'node:events';
+// Keeps a page up to date with one conversation: what `chat.follow()` tells, its state, and who is not answering.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { AgentError } from '../client';
-import type { Conversation, ConversationState, TurnEvent, TurnRecord } from '../client';
+import type { Change, Conversation, ConversationState } from '../client';
+import { ignoring } from '../http/errors';
+import { PATIENCE } from '../http/feed';
 import type { ConsoleOptions } from './options';
 
+export type TurnChange = Exclude<Change, { type: 'current' }>;
+type Health = { type: 'health'; away?: 'temporal' | 'worker'; retrying?: ConversationState['retrying'] };
 export type News =
-  /** If the page has the first of `turns`, they replace it and all later ones. Otherwise they replace all. */
-  | { type: 'turns'; state: ConversationState; turns: TurnRecord[]; hasEarlier: boolean }
-  /** The events of this turn follow, from its start. */
-  | { type: 'following'; turnId: string }
-  | { type: 'event'; event: TurnEvent }
-  | { type: 'away'; who?: 'temporal' | 'worker' };
+  /** One commit. The first has `limit`, and replaces what the page has with at most that many turns. */
+  | { type: 'stored'; changes: TurnChange[]; state: ConversationState; limit?: number }
+  | Extract<Change, { type: 'event' }>
+  | Health;
 
-/** How many turns to read, until they reach back to one that the page has. */
-const READ_SIZES = [1, 3, 20];
-/** A read that takes this long goes on, but the page is told that nobody is answering. */
-const PATIENCE_MS = 4000;
-/** A retry or a lost worker writes no history, so a conversation that runs is checked for them this often. */
-const RUNNING_CHECK_MS = 5000;
-const SHORTEST_PAUSE_MS = 50;
+const FIRST_TURNS = 20;
+/** A retry or a lost worker writes no history, so a conversation is checked for them this often. */
+const CHECK_MS = 4000;
+const CHECK_AT_REST_MS = 20_000;
 
 export async function* followConversation(
   chat: Conversation,
   options: ConsoleOptions,
   signal: AbortSignal,
 ): AsyncGenerator<News> {
-  const ended = new AbortController();
-  const follower = new Follower(chat, options, AbortSignal.any([signal, ended.signal]));
-  const news = on(follower.news, 'news', { signal }) as AsyncIterable<[News]>;
-  follower.start();
-  try {
-    for await (const [each] of news) yield each;
-  } finally {
-    ended.abort();
+  // On the embedded server, this also starts the worker that the first read needs.
+  let health = await healthOf(chat, options, false);
+  yield health;
+  const news = newsOf(chat, signal);
+  let state: ConversationState | undefined;
+  let checkedAt = performance.now();
+  let tick: Promise<void> | undefined;
+  for (let next = news.next(); ;) {
+    const arrived = await Promise.race([next, (tick ??= sleep(CHECK_MS, undefined, { ref: false }))]);
+    if (arrived?.done) return;
+    if (arrived) yield arrived.value;
+    else tick = undefined;
+    const stored = arrived?.value.type === 'stored' ? arrived.value : undefined;
+    state = stored?.state ?? state;
+    const isBusy = !state || state.status === 'running' || health.away !== undefined;
+    if (arrived ? stored && health.away : isBusy || performance.now() - checkedAt > CHECK_AT_REST_MS) {
+      health = await healthOf(chat, options, state?.status === 'running');
+      // Temporal goes on listing a worker that has hung.
+      if (!state) health.away ??= 'worker';
+      checkedAt = performance.now();
+      yield health;
+    }
+    if (arrived) next = news.next();
   }
 }
 
-class Follower {
-  readonly news = new EventEmitter();
-  /** The numbers of the turns that the page has been sent. */
-  private readonly sent = new Set<number>();
-  private followed?: { number?: number; stop: AbortController };
-  private isStale = false;
-  /** What the page was last told about retries, if that read found a worker. */
-  private retries?: string;
-  private wake = (): void => {};
-
-  constructor(
-    private readonly chat: Conversation,
-    private readonly options: ConsoleOptions,
-    private readonly signal: AbortSignal,
-  ) {}
-
-  start(): void {
-    this.signal.addEventListener('abort', () => {
-      this.followed?.stop.abort();
-      this.wake();
-    });
-    this.watchChanges().catch(this.fail);
-    this.readAfterEachChange().catch(this.fail);
+async function* newsOf(chat: Conversation, signal: AbortSignal): AsyncGenerator<News, void> {
+  let limit: number | undefined = FIRST_TURNS;
+  const changes: TurnChange[] = [];
+  for await (const change of chat.follow({ limit, subAgents: true, signal, stallTimeout: PATIENCE })) {
+    if (change.type === 'current') {
+      yield {
+        type: 'stored',
+        changes: changes.splice(0),
+        state: await chat.state({ signal, timeout: PATIENCE }),
+        limit,
+      };
+      limit = undefined;
+    } else if (change.type === 'event' && changes.length === 0 && !limit) yield change;
+    else changes.push(change);
   }
-
-  private async watchChanges(): Promise<void> {
-    for await (const _ of this.chat.changes({ signal: this.signal })) {
-      this.isStale = true;
-      this.wake();
-    }
-  }
-
-  private async readAfterEachChange(): Promise<void> {
-    const { signal } = this;
-    while (!signal.aborted) {
-      this.isStale = false;
-      const began = performance.now();
-      const isAtRest = await this.readOrSayWhoIsAway();
-      // The pause keeps a quick agent's worker from spending its time on our queries.
-      await sleep(Math.min(Math.max(performance.now() - began, SHORTEST_PAUSE_MS), 1000), undefined, { signal });
-      while (!this.isStale && !signal.aborted) {
-        await new Promise<void>((resolve) => {
-          this.wake = resolve;
-          if (!isAtRest) setTimeout(resolve, RUNNING_CHECK_MS).unref();
-        });
-        if (this.isStale || signal.aborted || !(await this.runsAsBefore())) break;
-      }
-    }
-  }
-
-  /** It makes no query, so a tool or a batch that takes an hour costs the worker nothing. */
-  private async runsAsBefore(): Promise<boolean> {
-    if (this.retries === undefined || !this.followed) return false;
-    const retrying = this.chat.retrying({ signal: this.signal, timeout: PATIENCE_MS }).catch(() => undefined);
-    const [who, retries] = await Promise.all([this.whoIsAway(), retrying]);
-    return !who && JSON.stringify(retries) === this.retries;
-  }
-
-  /** Says whether only a change can bring news. */
-  private async readOrSayWhoIsAway(): Promise<boolean> {
-    let isOver = false;
-    this.retries = undefined;
-    const tellWho = async (): Promise<void> => {
-      const who = (await this.whoIsAway()) ?? 'worker';
-      if (!isOver) this.tell({ type: 'away', who });
-    };
-    const late = setTimeout(() => void tellWho().catch(this.fail), PATIENCE_MS);
-    try {
-      const [before, { status, retrying = [] }] = await Promise.all([this.whoIsAway(), this.read()]);
-      // A worker with no activities can answer for a turn that it cannot run. Or a real one came back meanwhile.
-      const who = before && status === 'running' ? await this.whoIsAway() : undefined;
-      this.tell({ type: 'away', who });
-      if (!who) this.retries = JSON.stringify(retrying);
-      return status !== 'running';
-    } catch (error) {
-      if (!isOutage(error)) throw error;
-      return false;
-    } finally {
-      isOver = true;
-      clearTimeout(late);
-    }
-  }
-
-  private async whoIsAway(): Promise<'temporal' | 'worker' | undefined> {
-    try {
-      return (await this.options.hasWorker(this.chat.id)) ? undefined : 'worker';
-    } catch (error) {
-      if (isOutage(error)) return 'temporal';
-      throw error;
-    }
-  }
-
-  private async read(): Promise<ConversationState> {
-    const { chat, signal, sent } = this;
-    const state = await chat.state({ signal });
-    let [turns, hasEarlier] = [[] as TurnRecord[], false];
-    for (const size of sent.size > 0 ? READ_SIZES : READ_SIZES.slice(-1)) {
-      const limit = size + state.queued;
-      turns = await chat.turns({ limit, signal, timeout: '1m' });
-      hasEarlier = turns.length === limit && turns[0]?.number !== 1;
-      if (!hasEarlier || sent.has(turns[0]?.number ?? 0)) break;
-    }
-    if (!sent.has(turns[0]?.number ?? 0)) sent.clear();
-    for (const { number } of turns) if (number !== undefined) sent.add(number);
-    this.tell({ type: 'turns', state, turns, hasEarlier });
-    this.follow(turns.find(({ status }) => status === 'running'));
-    return state;
-  }
-
-  private follow(turn: TurnRecord | undefined): void {
-    if (turn?.number === this.followed?.number || this.signal.aborted) return;
-    this.followed?.stop.abort();
-    this.followed = undefined;
-    if (!turn) return;
-    const followed = (this.followed = { number: turn.number, stop: new AbortController() });
-    this.tell({ type: 'following', turnId: turn.id });
-    const forward = async (): Promise<void> => {
-      for await (const event of this.chat.turn(turn.id).events({ subAgents: true, signal: followed.stop.signal }))
-        if (this.followed === followed) this.tell({ type: 'event', event });
-    };
-    // The text still comes with each stored reply, and the next read follows the turn again.
-    forward().catch(() => {
-      if (this.followed === followed) this.followed = undefined;
-    });
-  }
-
-  private tell(news: News): void {
-    this.news.emit('news', news);
-  }
-
-  private readonly fail = (error: unknown): void => {
-    if (this.news.listenerCount('error') > 0) this.news.emit('error', error);
-  };
 }
 
-function isOutage(error: unknown): boolean {
-  return error instanceof AgentError && error.code === 'timeout';
+/** It makes no query, so a tool or a batch that takes an hour costs the worker nothing. */
+async function healthOf(chat: Conversation, options: ConsoleOptions, isRunning: boolean): Promise<Health> {
+  const reading = Promise.all([
+    options.hasWorker(chat.id),
+    isRunning ? chat.retrying({ timeout: CHECK_MS }) : undefined,
+  ]);
+  const [hasWorker, retrying] = (await reading.catch(ignoring('timeout'))) ?? [];
+  return { type: 'health', away: hasWorker === undefined ? 'temporal' : hasWorker ? undefined : 'worker', retrying };
 }

@@ -4,6 +4,10 @@ import { HttpError, ignoring } from './errors';
 import type { Settings } from './options';
 import { hasEnded, isToolPart, type ChatMessage, type ToolPart } from './ui-messages';
 
+const MOVED_ON = 'The user sent a new message instead of answering. It comes next, so do not ask again before it.';
+/** If another tab was first, the stream shows what it decided. */
+const tooLate = ignoring('already_decided', 'unknown_approval', 'unknown_call');
+
 export function isApproval(wait: Approval | Waiting): wait is Approval {
   return !('kind' in wait);
 }
@@ -37,9 +41,29 @@ export async function giveAnswers(
     const decision = { ...options, by, reason: textIn(approval?.reason) };
     return approval?.approved ? chat.approve(id, decision) : chat.deny(id, decision);
   };
-  // If another tab was first, the stream shows what it decided.
-  const tooLate = ignoring('already_decided', 'unknown_approval', 'unknown_call');
   for (const { wait, part } of answers) await give(wait, part).catch(tooLate);
+}
+
+/**
+ * A stock page posts answers only to its last message. So a question that holds up the user's own queued message
+ * would do so for ever.
+ */
+export async function declineQuestions(
+  chat: Conversation,
+  queuedId: string,
+  settings: Settings,
+  { by, ...options }: WaitOptions & { by?: string },
+): Promise<void> {
+  if (settings.approvableTools.length + settings.browserTools.length === 0) return;
+  const { turnId, queued, approvals, waiting } = await chat.state(options);
+  // The message may have begun its turn meanwhile, and then the questions are its own.
+  if (queued === 0 || turnId === queuedId) return;
+  for (const wait of [...approvals, ...waiting].filter((each) => !each.background && isForUser(each, settings))) {
+    const declining = isApproval(wait)
+      ? chat.deny(wait.id, { ...options, by, reason: MOVED_ON })
+      : chat.reject(wait.id, MOVED_ON, options);
+    await declining.catch(tooLate);
+  }
 }
 
 function isAnswer(part: ToolPart, wait: Approval | Waiting): boolean {

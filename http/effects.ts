@@ -3,6 +3,7 @@ import type { AgentClient, CallRecord, Conversation, TurnRecord, WaitOptions } f
 import { describeContent } from '../protocol/messages';
 import { DENIAL_STARTS, STOPPED_BEFORE_CALL, WAKE_UP_START } from '../protocol/notices';
 import { ignoring } from './errors';
+import { askedInBackground } from './snapshot';
 
 type PinnedTool = Awaited<ReturnType<Conversation['pinnedTools']>>[number];
 
@@ -28,6 +29,7 @@ export async function toolsWithEffects(
 
   async function hadEffect(call: CallRecord, tool: PinnedTool | undefined): Promise<boolean> {
     const { decision, waits = [], conversationId, result, isError } = call;
+    if (call.server || (tool?.source !== undefined && !tool.repeatable)) return true;
     if (tool?.atMostOnce || decision || waits.some((each) => each.for === 'approval')) return true;
     if (isHandOff(call) || resultStarts(call, WAKE_UP_START)) return false;
     if (conversationId !== undefined) return subAgentHadEffect(agents.get(conversationId));
@@ -54,7 +56,9 @@ export async function toolsWithEffects(
 function mayHaveRun(call: CallRecord): boolean {
   const { server, queued, decision, waits = [], isError } = call;
   const awaitsApproval = call.result === undefined && waits.some((each) => each.for === 'approval' && !each.until);
-  if (server || queued || awaitsApproval) return false;
+  // The API's own tools change nothing of the user's. Its calls to their MCP servers may.
+  if (server) return !call.id.startsWith('srvtoolu_');
+  if (queued || awaitsApproval || (askedInBackground(call) && !decision)) return false;
   if (waits.some((each) => each.for === 'result')) return true;
   // Only the latest decisions are kept, so an old denial is known by its result.
   return decision

@@ -13,6 +13,10 @@ const HEADERS = {
 };
 /** Bun closes a connection that is silent for ten seconds, and proxies do after half a minute or so. */
 const KEEP_ALIVE_MS = 5000;
+/** A reader that takes nothing for this long is dropped, since its stream holds a whole turn in memory. */
+const STALLED_MS = 30_000;
+/** A large event goes out in pieces, so that a slow reader does not look like a stalled one. */
+const PIECE_BYTES = 64 * 1024;
 
 /** `chunksUntil` gets a signal that aborts when the response ends, for whatever reason. That stops no turn. */
 export function eventStream(
@@ -21,10 +25,17 @@ export function eventStream(
   chunksUntil: (signal: AbortSignal) => AsyncGenerator<object>,
 ): Response {
   const ended = new AbortController();
-  const events = eventsOf(chunksUntil(ended.signal), settings, ended.signal);
+  const pieces = piecesOf(eventsOf(chunksUntil(ended.signal), settings, ended.signal));
+  let unreadMs = 0;
   const body = new ReadableStream<Uint8Array>({
     start(controller) {
-      const keepAlive = setInterval(() => controller.enqueue(Buffer.from(':\n\n')), KEEP_ALIVE_MS).unref();
+      // With nothing queued, the stream waits for the next event, so the comment cannot land inside one.
+      const keepAlive = setInterval(() => {
+        const isUnread = controller.desiredSize !== 1;
+        unreadMs = isUnread ? unreadMs + KEEP_ALIVE_MS : 0;
+        if (!isUnread) controller.enqueue(Buffer.from(':\n\n'));
+        else if (unreadMs > STALLED_MS) breakOff();
+      }, KEEP_ALIVE_MS).unref();
       // A page takes a clean end for a finished reply.
       const breakOff = (): void => {
         ended.abort();
@@ -46,9 +57,10 @@ export function eventStream(
       else if (request.signal.aborted) hangUp();
     },
     async pull(controller) {
-      const { done, value } = await events.next();
+      unreadMs = 0;
+      const { done, value } = await pieces.next();
       if (ended.signal.aborted) return;
-      controller.enqueue(Buffer.from(`data: ${done ? '[DONE]' : value}\n\n`));
+      controller.enqueue(done ? Buffer.from('data: [DONE]\n\n') : value);
       if (!done) return;
       ended.abort();
       controller.close();
@@ -56,6 +68,13 @@ export function eventStream(
     cancel: () => ended.abort(),
   });
   return new Response(body, { headers: HEADERS });
+}
+
+async function* piecesOf(events: AsyncGenerator<string>): AsyncGenerator<Uint8Array, void> {
+  for await (const event of events) {
+    const bytes = Buffer.from(`data: ${event}\n\n`);
+    for (let at = 0; at < bytes.length; at += PIECE_BYTES) yield bytes.subarray(at, at + PIECE_BYTES);
+  }
 }
 
 async function* eventsOf(

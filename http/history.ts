@@ -1,5 +1,5 @@
 // A conversation as the messages that a page mounts with.
-import type { Conversation, TurnRecord, WaitOptions } from '../client';
+import type { Conversation, ConversationState, TurnRecord, WaitOptions } from '../client';
 import { HttpError, ignoring } from './errors';
 import type { Settings } from './options';
 import { replyOf, type Reply, type ReplyStep } from './reply';
@@ -21,8 +21,10 @@ export async function readHistory(
   // A chat does not exist until its first message.
   const turns = (await (before ? reading : reading.catch(ignoring('not_found')))) ?? [];
   const messages: ChatMessage[] = [];
+  let state: Promise<ConversationState> | undefined;
+  const readState = (): Promise<ConversationState> => (state ??= chat.state(wait));
   for (const turn of turns) {
-    const reply = replyOf(await snapshotOf(chat, turn, wait), settings);
+    const reply = replyOf(await snapshotOf(chat, turn, wait, readState), settings);
     const { metadata } = reply;
     messages.push(...userMessagesOf(turn), { id: replyIdOf(turn.id), role: 'assistant', metadata, parts: flat(reply) });
   }

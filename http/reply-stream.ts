@@ -1,59 +1,67 @@
 // The chunks of a reply, from what the page has until the turn ends or needs the user.
 import { AgentError, type Conversation, type TurnRecord } from '../client';
-import { isAboutContext, publicProblem } from './errors';
-import { LiveTurn } from './live-turn';
+import { declineQuestions } from './answers';
+import { HttpError, isAboutContext, publicProblem } from './errors';
+import { Feed, PATIENCE } from './feed';
 import type { Settings } from './options';
 import { PageCopy } from './page-copy';
 import { replyOf } from './reply';
-import { isOver, readSnapshot, snapshotOf, type Snapshot } from './snapshot';
+import { isOver, snapshotOf, type Snapshot } from './snapshot';
 import { replyIdOf, type ChatMessage, type ChatMetadata, type Chunk } from './ui-messages';
 
 export interface Source {
   chat: Conversation;
+  owner?: string;
   settings: Settings;
   signal: AbortSignal;
 }
 
-/** A stream outlasts a deploy or an outage, as its turn does. */
-const PATIENCE = '1 year';
-
-/** `first` is absent if no worker has answered yet. */
+/** It starts with `status`, and needs no worker for that. */
 export async function* streamReply(
   source: Source,
   turnId: string,
-  first?: Snapshot,
-  posted?: ChatMessage,
+  status: ChatMetadata['status'],
+  { posted, replaced }: { posted?: ChatMessage; replaced?: TurnRecord } = {},
 ): AsyncGenerator<Chunk> {
-  const { error } = yield* replyChunks(source, turnId, first, posted);
-  if (!error) return;
   const { chat, settings, signal } = source;
+  yield startOf(turnId, status);
+  const feed = await Feed.from(chat, turnId, signal);
+  // The change was stored with no worker there to refuse it at once.
+  if (replaced?.number && feed.turns.get(turnId)?.number === replaced.number)
+    throw new HttpError(409, 'That message could not be changed.');
+  const { error } = yield* replyChunks(source, feed, turnId, posted);
+  if (!error) return;
   // The page's copy of the error has lost its cause.
   if (isAboutContext(error)) await chat.turn(turnId).result({ signal }).catch(settings.onError);
   yield { type: 'error', errorText: error.message };
 }
 
 /** A page that resumes takes each `start` as another message, so the queued turns can follow the running one. */
-export async function* replayReplies(source: Source, turns: TurnRecord[]): AsyncGenerator<Chunk> {
-  const wait = { signal: source.signal, timeout: PATIENCE } as const;
-  for (const [index, turn] of turns.entries()) {
-    const first = index === 0 ? snapshotOf(source.chat, turn, wait) : readSnapshot(source.chat, turn.id, wait);
-    const { status, error } = yield* replyChunks(source, turn.id, await first);
+export async function* replayReplies(source: Source, firstId: string): AsyncGenerator<Chunk> {
+  const feed = await Feed.from(source.chat, firstId, source.signal);
+  const turns = [...feed.turns.values()];
+  const first = turns.findIndex(({ id }) => id === firstId);
+  for (const turn of turns.slice(first)) {
+    yield startOf(turn.id, (feed.turns.get(turn.id) ?? turn).status);
+    const { status, error } = yield* replyChunks(source, feed, turn.id);
     if (status === 'waiting') return;
     // This chunk puts the whole page in a state of error, which an old failure must not do at every reload.
     if (error && !isOver(turn) && turn === turns.at(-1)) yield { type: 'error', errorText: error.message };
   }
 }
 
+function startOf(turnId: string, status: ChatMetadata['status']): Chunk {
+  return { type: 'start', messageId: replyIdOf(turnId), messageMetadata: { status } };
+}
+
 async function* replyChunks(
   source: Source,
+  feed: Feed,
   turnId: string,
-  first?: Snapshot,
   posted?: ChatMessage,
 ): AsyncGenerator<Chunk, ChatMetadata> {
   const page = new PageCopy(source.settings.aiVersion, posted);
-  const status = first?.turn.status ?? 'queued';
-  yield { type: 'start', messageId: replyIdOf(turnId), messageMetadata: { status } };
-  const metadata = (yield* follow(source, turnId, page, first)) ?? (await endingWithoutRecord(source, turnId));
+  const metadata = (yield* follow(source, feed, turnId, page)) ?? (await endingWithoutRecord(source, turnId));
   yield* page.end();
   const reasons: Record<string, string> = { done: 'stop', waiting: 'tool-calls', failed: 'error' };
   if (metadata.status === 'stopped') yield { type: 'abort' };
@@ -63,35 +71,36 @@ async function* replyChunks(
 
 /** Returns nothing if the turn is gone, or will never end. */
 async function* follow(
-  { chat, settings, signal }: Source,
+  { chat, owner, settings, signal }: Source,
+  feed: Feed,
   turnId: string,
   page: PageCopy,
-  first?: Snapshot,
 ): AsyncGenerator<Chunk, ChatMetadata | undefined> {
-  const read = (): Promise<Snapshot | undefined> => readSnapshot(chat, turnId, { signal, timeout: PATIENCE });
-  let live: LiveTurn | undefined;
-  let isLast = false;
-  for (let snapshot = first ?? (await read()); snapshot;) {
-    const { turn, waits } = snapshot;
-    const reply = replyOf(snapshot, settings, live?.progress);
-    const callIds = turn.steps.flatMap(({ calls }) => calls.map(({ id }) => id));
-    yield* page.endCardsOtherThan(new Set([...callIds, ...waits.map(({ callId }) => callId)]));
-    yield* page.update(reply);
-    if (isOver(turn) || reply.questions.length > 0) return reply.metadata;
-    if (isLast) return undefined;
-
-    const step = reply.steps.at(-1);
-    live ??= new LiveTurn(chat.turn(turnId), step?.number ?? 0, signal);
-    let news;
-    do
-      if (step?.isLive)
-        yield* page.showLive(live.step, settings.reasoning ? live.texts : { ...live.texts, reasoning: '' });
-    while ((news = await live.next()) === 'text');
-    if (news === 'progress') continue;
-    isLast = live.hasEnded;
-    snapshot = await read();
-    // After a rewind, the id may belong to another turn.
-    if (turn.number !== undefined && snapshot?.turn.number !== turn.number) return { status: 'stopped' };
+  const wait = { signal, timeout: PATIENCE } as const;
+  let snapshot: Snapshot | undefined;
+  for (let news: string | undefined = 'commit'; news; news = await feed.advance()) {
+    if (news === 'commit') {
+      const turn = feed.turns.get(turnId);
+      // After a rewind, the id may belong to another turn.
+      if (snapshot?.turn.number !== undefined && turn?.number !== snapshot.turn.number) return { status: 'stopped' };
+      if (!turn) return undefined;
+      const behind = [...feed.turns.values()].findLast(
+        ({ status, origin }) => status === 'queued' && origin === 'user',
+      );
+      if (behind) await declineQuestions(chat, behind.id, settings, { ...wait, by: owner });
+      if (turn !== snapshot?.turn) snapshot = await snapshotOf(chat, turn, wait);
+    }
+    const { turn, waits } = snapshot as Snapshot;
+    if (news !== 'text') {
+      const reply = replyOf(snapshot as Snapshot, settings, feed.progress);
+      const callIds = turn.steps.flatMap(({ calls }) => calls.map(({ id }) => id));
+      yield* page.endCardsOtherThan(new Set([...callIds, ...waits.map(({ callId }) => callId)]));
+      yield* page.update(reply);
+      if (isOver(turn) || reply.questions.length > 0) return reply.metadata;
+    }
+    const { live } = feed;
+    if (live?.turnId === turnId && turn.steps.at(-1)?.unfinished)
+      yield* page.showLive(live.step, settings.reasoning ? live.texts : { ...live.texts, reasoning: '' });
   }
   return undefined;
 }

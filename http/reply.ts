@@ -3,7 +3,7 @@ import type { CallRecord, StepRecord } from '../client';
 import { isForUser } from './answers';
 import { publicProblem } from './errors';
 import type { Settings } from './options';
-import type { Snapshot } from './snapshot';
+import { isOver, type Snapshot } from './snapshot';
 import { sourcesOf } from './sources';
 import { approvalParts, isVisible, questionPart, toolPart } from './tool-parts';
 import type { ChatMetadata, PlainPart, ToolPart } from './ui-messages';
@@ -25,9 +25,11 @@ export interface Reply {
 }
 
 export function replyOf(snapshot: Snapshot, settings: Settings, progress?: Map<string, { data: unknown }>): Reply {
-  const { turn, earlier, waits } = snapshot;
+  const { turn, earlier, waits, background, withdrawn } = snapshot;
   const { approvableTools, browserTools, fileUrl } = settings;
-  const asked = waits.filter((wait) => isForUser(wait, settings));
+  const asked = [...waits, ...background].filter((wait) => isForUser(wait, settings));
+  // A question ends the stream, so one that holds nothing up waits for the end of the turn.
+  const due = asked.filter((wait) => !wait.background || isOver(turn));
   const isAmong = (among: typeof waits, { id }: CallRecord): boolean => among.some(({ callId }) => callId === id);
   const isAtWork = (call: CallRecord): boolean =>
     call.result === undefined && !call.queued && !call.server && !call.conversationId && !isAmong(waits, call);
@@ -47,14 +49,16 @@ export function replyOf(snapshot: Snapshot, settings: Settings, progress?: Map<s
     parts: [
       ...sourcesOf(step, [...earlier, turn], (call) => isVisible(call, settings)),
       ...(fileUrl ? (step.files ?? []).map((id) => filePart(fileUrl(id))) : []),
-      ...step.calls.filter(hasCard).map((call) => toolPart(call, settings, progress?.get(call.id))),
-      ...step.calls.flatMap(approvalParts),
+      ...step.calls
+        .filter(hasCard)
+        .map((call) => toolPart(call, settings, withdrawn.includes(call), progress?.get(call.id))),
+      ...step.calls.flatMap((call) => approvalParts(call, withdrawn.includes(call))),
     ],
   });
   return {
     metadata: { ...settings.metadata?.(turn), ...metadataOf(snapshot) },
     steps: turn.steps.map(toReplyStep),
-    questions: turn.steps.at(-1)?.calls.some(isAtWork) ? [] : asked.map(questionPart),
+    questions: turn.steps.at(-1)?.calls.some(isAtWork) ? [] : due.map(questionPart),
   };
 }
 

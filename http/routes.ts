@@ -9,11 +9,12 @@ import { eventStream } from './event-stream';
 import { readHistory } from './history';
 import type { ChatAccess, Settings } from './options';
 import type { Posted } from './posted';
-import { replayReplies, streamReply } from './reply-stream';
-import { rewindUnlessRisky } from './rewinding';
-import { currentTurns, readSnapshot } from './snapshot';
+import { replayReplies, streamReply, type Source } from './reply-stream';
+import { turnToReplace } from './rewinding';
+import { snapshotOf, turnsFrom } from './snapshot';
 import { submissionIn } from './submission';
-import { turnIdOf, type ChatMessage } from './ui-messages';
+import { turnIdOf, type ChatMessage, type Chunk } from './ui-messages';
+import { contentOf } from './user-message';
 
 export interface Visit {
   request: Request;
@@ -28,26 +29,39 @@ export const NO_STORE = { 'cache-control': 'no-store' };
 const REFUSAL_MS = 2000;
 
 export async function submit(visit: Visit): Promise<Response> {
-  const { request, body, chat, access, settings } = visit;
+  const { body, chat, access, settings } = visit;
   const { agents, agent, timeout } = settings;
-  const submission = await submissionIn(body);
-  if (submission.type === 'answers') return answer(visit, submission.reply);
+  const { type, message } = submissionIn(body);
+  if (type === 'answers') return answer(visit, message);
+  if (type !== 'send' && !settings.allowRewind) throw new HttpError(403, 'Messages in this chat cannot be changed.');
 
-  const { id, content, replaces } = submission;
-  if (replaces && !settings.allowRewind) throw new HttpError(403, 'Messages in this chat cannot be changed.');
-  // Before the rewind, so that the turns are kept if the application's function throws.
-  const title = titleOf(access, content);
+  const { id, parts } = message;
+  // The page's copy of the message may lack some of it, so the conversation's own is sent again.
+  const again = type === 'regenerate' ? await turnToReplace(agents, chat, id, { timeout }) : undefined;
+  if (again) {
+    await chat.regenerate(again.id, { timeout });
+    return stream(visit, (source) => streamReply(source, again.id, 'queued', { replaced: again }));
+  }
+
   // A page also regenerates to retry a message that never arrived.
-  if (replaces) await rewindUnlessRisky(agents, chat, id, { timeout }).catch(ignoring('not_found'));
+  const content = await contentOf(parts);
   const titled = agents.conversation(agent, {
     id: chat.id,
     context: access.context,
     ...(access.owner !== undefined && { owner: access.owner }),
-    title,
+    title: titleOf(access, content),
   });
-  await titled.send(content, { messageId: id, timeout });
-  const first = await readSnapshot(chat, id, { timeout: REFUSAL_MS }).catch(ignoring('timeout'));
-  return eventStream(request, settings, (signal) => streamReply({ chat, settings, signal }, id, first));
+  const replaced = type === 'edit' ? await turnToReplace(agents, chat, id, { timeout }, { isEdit: true }) : undefined;
+  await titled.send(content, { messageId: id, replace: replaced?.id, timeout });
+  const [latest] = (await chat.turns({ limit: 1, timeout: REFUSAL_MS }).catch(ignoring('timeout'))) ?? [];
+  return stream(visit, (source) => streamReply(source, id, latest?.id === id ? latest.status : 'queued', { replaced }));
+}
+
+function stream(
+  { request, chat, access, settings }: Visit,
+  chunks: (source: Source) => AsyncGenerator<Chunk>,
+): Response {
+  return eventStream(request, settings, (signal) => chunks({ chat, owner: access.owner, settings, signal }));
 }
 
 function titleOf({ title }: ChatAccess, content: Content): string | undefined {
@@ -56,21 +70,27 @@ function titleOf({ title }: ChatAccess, content: Content): string | undefined {
   return text ? cutText(text, MAX_TITLE_LENGTH).toWellFormed() : undefined;
 }
 
-async function answer({ request, chat, access, settings }: Visit, reply: ChatMessage): Promise<Response> {
+async function answer(visit: Visit, reply: ChatMessage): Promise<Response> {
+  const { chat, access, settings } = visit;
   const { timeout } = settings;
   const turnId = turnIdOf(reply.id);
-  const before = await readSnapshot(chat, turnId, { timeout });
-  if (!before) throw new HttpError(404, 'There is no such message.');
-  await giveAnswers(chat, before.waits, reply, settings, { timeout, by: access.owner });
-  const after = await readSnapshot(chat, turnId, { timeout });
-  return eventStream(request, settings, (signal) => streamReply({ chat, settings, signal }, turnId, after, reply));
+  const [turn] = await turnsFrom(chat, turnId, { timeout });
+  if (turn?.id !== turnId) throw new HttpError(404, 'There is no such message.');
+  const { waits, background } = await snapshotOf(chat, turn, { timeout });
+  await giveAnswers(chat, [...waits, ...background], reply, settings, { timeout, by: access.owner });
+  return stream(visit, (source) => streamReply(source, turnId, turn.status, { posted: reply }));
 }
 
 /** Replays the latest turn even if it is over, since the page may have only the half that came before it left. */
-export async function resume({ request, chat, settings }: Visit): Promise<Response> {
-  const turns = await currentTurns(chat, { timeout: settings.timeout });
-  if (turns.length === 0) return new Response(null, { status: 204, headers: NO_STORE });
-  return eventStream(request, settings, (signal) => replayReplies({ chat, settings, signal }, turns));
+export async function resume(visit: Visit): Promise<Response> {
+  const turnId = await currentTurnId(visit);
+  if (turnId === undefined) return new Response(null, { status: 204, headers: NO_STORE });
+  return stream(visit, (source) => replayReplies(source, turnId));
+}
+
+/** That of the running turn, or else the latest. A chat does not exist until its first message. */
+async function currentTurnId({ chat, settings: { timeout } }: Visit): Promise<string | undefined> {
+  return (await chat.state({ timeout }).catch(ignoring('not_found')))?.turnId;
 }
 
 export async function history({ request, chat, settings }: Visit): Promise<Response> {
@@ -79,10 +99,13 @@ export async function history({ request, chat, settings }: Visit): Promise<Respo
 }
 
 /** Stops the turn of `messageId`, or else the one that runs. */
-export async function stop({ body, chat, settings: { timeout } }: Visit): Promise<Response> {
+export async function stop(visit: Visit): Promise<Response> {
+  const { body, chat } = visit;
+  const { timeout } = visit.settings;
   const messageId = body.text('messageId');
+  const turnId = await currentTurnId(visit);
   // Stopping a call's outcome in the queue would keep it from Claude, and that is not the end user's to decide.
-  const open = (await currentTurns(chat, { timeout })).filter(
+  const open = (turnId === undefined ? [] : await turnsFrom(chat, turnId, { timeout })).filter(
     ({ status, origin }) => status === 'running' || (status === 'queued' && origin === 'user'),
   );
   const turn = messageId === undefined ? open[0] : open.find(({ id }) => id === turnIdOf(messageId));

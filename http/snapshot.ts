@@ -1,6 +1,8 @@
-// Reads a turn as it is now, with the calls that hold it up.
-import type { Approval, Conversation, TurnRecord, Waiting, WaitOptions } from '../client';
-import { ignoring } from './errors';
+// A turn with what only the conversation's state has: the calls that wait, its sub-agents' among them, and a block.
+import type { Approval, CallRecord, Conversation, ConversationState } from '../client';
+import type { TurnRecord, Waiting, WaitOptions } from '../client';
+import { describeContent } from '../protocol/messages';
+import { APPROVAL_START } from '../protocol/notices';
 import { citesEarlierTurn } from './sources';
 
 export interface Snapshot {
@@ -9,6 +11,10 @@ export interface Snapshot {
   earlier: TurnRecord[];
   /** What holds the turn up, in its own calls or in those of its sub-agents. */
   waits: (Approval | Waiting)[];
+  /** Its approvals that wait while the conversation goes on. */
+  background: Approval[];
+  /** Its calls whose approval in the background ended with no decision. */
+  withdrawn: CallRecord[];
   isBlocked: boolean;
 }
 
@@ -19,11 +25,16 @@ export function isOver({ status }: TurnRecord): boolean {
   return status !== 'queued' && status !== 'running';
 }
 
-/** That turn and the later ones, or none if it is not there. It is nearly always the latest. */
-export async function turnsFrom(chat: Conversation, turnId: string, wait: WaitOptions): Promise<TurnRecord[]> {
+/** Such a call's `result` is only a notice for Claude. The real one starts a turn of its own. */
+export function askedInBackground({ waits, result }: CallRecord): boolean {
+  return waits?.[0]?.for === 'approval' && describeContent(result).startsWith(APPROVAL_START);
+}
+
+/** The turn that this message began or joined, and the later ones, or none. It is nearly always the latest. */
+export async function turnsFrom(chat: Conversation, messageId: string, wait: WaitOptions): Promise<TurnRecord[]> {
   for (let limit = 1; ; limit *= 4) {
     const turns = await chat.turns({ ...wait, limit });
-    const index = turns.findLastIndex(({ id }) => id === turnId);
+    const index = turns.findLastIndex((turn) => [turn, ...(turn.steering ?? [])].some(({ id }) => id === messageId));
     if (index >= 0) return turns.slice(index);
     if (turns.length < limit) return [];
   }
@@ -38,36 +49,35 @@ async function turnsBefore(chat: Conversation, { id }: TurnRecord, wait: WaitOpt
   );
 }
 
-/** The running turn and those after it, or else the latest. */
-export async function currentTurns(chat: Conversation, wait: WaitOptions): Promise<TurnRecord[]> {
-  const latest = (await chat.turns({ ...wait, limit: 1 }).catch(ignoring('not_found'))) ?? [];
-  const { turnId } = latest[0] ? await chat.state(wait) : {};
-  const turns = turnId === undefined || turnId === latest[0]?.id ? [] : await turnsFrom(chat, turnId, wait);
-  return turns.length > 0 ? turns : latest;
-}
-
-export async function readSnapshot(
+export async function snapshotOf(
   chat: Conversation,
-  turnId: string,
+  turn: TurnRecord,
   wait: WaitOptions,
-): Promise<Snapshot | undefined> {
-  const [turn] = await turnsFrom(chat, turnId, wait);
-  return turn && snapshotOf(chat, turn, wait);
-}
-
-export async function snapshotOf(chat: Conversation, turn: TurnRecord, wait: WaitOptions): Promise<Snapshot> {
+  readState = (): Promise<ConversationState> => chat.state(wait),
+): Promise<Snapshot> {
   const earlier = citesEarlierTurn(turn) ? await turnsBefore(chat, turn, wait) : [];
+  const undecided = turn.steps.flatMap(({ calls }) =>
+    calls.filter((call) => !call.decision && askedInBackground(call)),
+  );
   const step = turn.status === 'running' ? turn.steps.at(-1) : undefined;
   const open = step?.calls.filter(({ result }) => result === undefined) ?? [];
   const hasSubAgent = open.some(({ conversationId }) => conversationId);
   const mayBeBlocked = step?.setbacks?.some(({ type }) => type === 'blocked');
-  const mayWait = hasSubAgent || open.some(({ waits }) => waits);
-  const state = mayWait || mayBeBlocked ? await chat.state(wait) : undefined;
-  if (state?.turnId !== turn.id) return { turn, earlier, waits: [], isBlocked: false };
+  const mayWait = hasSubAgent || undecided.length > 0 || open.some(({ waits }) => waits);
+  if (!mayWait && !mayBeBlocked) return { turn, earlier, waits: [], background: [], withdrawn: [], isBlocked: false };
 
-  // The state is newer than the turn, so a call that we do not know may be the turn's own, from a later step.
-  const isKnown = ({ callId, agent }: Approval | Waiting): boolean =>
-    open.some(({ id }) => id === callId) || (hasSubAgent && agent !== state.agent);
-  const waits = [...state.approvals, ...state.waiting.filter(({ background }) => !background)];
-  return { turn, earlier, waits: waits.filter(isKnown), isBlocked: state.status === 'blocked' };
+  // The state is newer than the turn. So it can have a call from a later step, or a decision that the turn lacks.
+  const { agent, turnId, status, approvals, waiting, decisions } = await readState();
+  const holdsUp = (each: Approval | Waiting): boolean =>
+    !each.background && (open.some(({ id }) => id === each.callId) || (hasSubAgent && each.agent !== agent));
+  const isListed = (call: CallRecord): boolean =>
+    [...approvals, ...decisions].some(({ id }) => id === call.idempotencyKey);
+  return {
+    turn,
+    earlier,
+    waits: turnId === turn.id ? [...approvals, ...waiting].filter(holdsUp) : [],
+    background: approvals.filter(({ id }) => undecided.some((call) => call.idempotencyKey === id)),
+    withdrawn: undecided.filter((call) => !isListed(call)),
+    isBlocked: turnId === turn.id && status === 'blocked',
+  };
 }

@@ -1,18 +1,17 @@
 // What a page asks for when it posts. Of the history in its body, only one message is looked at.
-import type { Content } from '../client';
 import { checkMessageId } from '../protocol/input-checks';
 import { isRecord } from '../protocol/messages';
 import { HttpError } from './errors';
 import type { Posted } from './posted';
 import { turnIdOf, type ChatMessage } from './ui-messages';
-import { contentOf } from './user-message';
 
-type Submission =
-  | { type: 'message'; id: string; content: Content; replaces: boolean }
-  /** The page's copy of a reply, with the user's answers in its tool parts. */
-  | { type: 'answers'; reply: ChatMessage };
+interface Submission {
+  /** With `answers`, the message is the page's copy of a reply, which has them in its tool parts. */
+  type: 'send' | 'edit' | 'regenerate' | 'answers';
+  message: ChatMessage;
+}
 
-export async function submissionIn(body: Posted): Promise<Submission> {
+export function submissionIn(body: Posted): Submission {
   const trigger = body.text('trigger') ?? 'submit-message';
   const regenerates = trigger === 'regenerate-message';
   if (!regenerates && trigger !== 'submit-message')
@@ -21,14 +20,13 @@ export async function submissionIn(body: Posted): Promise<Submission> {
   const posted = body.message(named);
   if (!isMessage(posted)) throw new HttpError(400, 'The body needs a message with an "id", a "role" and "parts".');
 
-  const { id, role, parts } = posted;
+  const { id, role } = posted;
   const isReply = turnIdOf(id) !== id;
   if (checkMessageId(turnIdOf(id)) || isReply !== (role === 'assistant'))
     throw new HttpError(400, 'A message of that role cannot have that id.');
-  if (!isReply)
-    return { type: 'message', id, content: await contentOf(parts), replaces: regenerates || named !== undefined };
+  if (!isReply) return { type: regenerates ? 'regenerate' : named === undefined ? 'send' : 'edit', message: posted };
   if (regenerates) throw new HttpError(400, 'Only a reply to a message of yours can be regenerated.');
-  return { type: 'answers', reply: posted };
+  return { type: 'answers', message: posted };
 }
 
 function isMessage(value: unknown): value is ChatMessage {

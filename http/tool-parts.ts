@@ -3,6 +3,7 @@ import type { Approval, CallRecord, Waiting } from '../client';
 import { STOPPED_BEFORE_CALL, STOPPED_DURING_CALL } from '../protocol/notices';
 import { isApproval } from './answers';
 import type { Settings } from './options';
+import { askedInBackground } from './snapshot';
 import type { PlainPart, ToolPart } from './ui-messages';
 
 /** Other errors are written for Claude, and can hold whatever a tool threw. */
@@ -18,13 +19,21 @@ export function isVisible({ tool, waits = [] }: CallRecord, settings: Settings):
   return wasAsked || visibleTools.includes(tool);
 }
 
-export function toolPart(call: CallRecord, settings: Settings, progress?: { data: unknown }): ToolPart {
+export function toolPart(
+  call: CallRecord,
+  settings: Settings,
+  isWithdrawn: boolean,
+  progress?: { data: unknown },
+): ToolPart {
   const { id, tool, decision, result } = call;
   const isShown = isVisible(call, settings);
   const input = isShown ? (decision?.input ?? call.input) : null;
   const part = { type: `tool-${tool}`, toolCallId: id, input, providerExecuted: true } as const;
   if (decision && decision.verdict !== 'approved')
     return { ...part, state: 'output-denied', approval: { id, approved: false } };
+  if (isWithdrawn) return { ...part, state: 'output-error', errorText: ERROR_TEXTS.get(STOPPED_BEFORE_CALL) };
+  if (askedInBackground(call))
+    return decision ? { ...part, state: 'output-available', output: null } : { ...part, state: 'input-available' };
   if (call.isError) return { ...part, state: 'output-error', errorText: ERROR_TEXTS.get(result) ?? 'The call failed.' };
   if (result !== undefined) return { ...part, state: 'output-available', output: isShown ? outputOf(call) : null };
   if (progress && isShown)
@@ -40,9 +49,11 @@ export function questionPart(wait: Approval | Waiting): ToolPart {
 }
 
 /** Says how an approval stands, whoever must give it. Who decided, and why, is not for the end user. */
-export function approvalParts({ id, tool, waits, decision, result }: CallRecord): PlainPart[] {
+export function approvalParts(call: CallRecord, isWithdrawn: boolean): PlainPart[] {
+  const { id, tool, waits, decision, result } = call;
   if (!decision && !waits?.some((wait) => wait.for === 'approval')) return [];
-  const status = decision?.verdict ?? (result === undefined ? 'waiting' : 'withdrawn');
+  const isOpen = askedInBackground(call) ? !isWithdrawn : result === undefined;
+  const status = decision?.verdict ?? (isOpen ? 'waiting' : 'withdrawn');
   return [{ type: 'data-approval', id, data: { toolCallId: id, tool, status } }];
 }
 

@@ -112,6 +112,7 @@ function pinnedTool({ name, policy, body }: Tool, source: string | undefined): P
     source,
     local: policy.local || undefined,
     atMostOnce: policy.atMostOnce || undefined,
+    repeatable: (source !== undefined && !policy.atMostOnce) || undefined,
     gated: gated || undefined,
     approvalTimeoutMs: gated ? policy.approval?.timeoutMs : undefined,
     subAgent: 'agent' in body || undefined,

@@ -18,6 +18,8 @@ export interface PinnedTool {
   source?: string;
   local?: true;
   atMostOnce?: true;
+  /** Set on an MCP tool that is safe to call again. One with neither mark may not be. */
+  repeatable?: true;
   /** Needs approval whatever its input. */
   gated?: true;
   approvalTimeoutMs?: number;

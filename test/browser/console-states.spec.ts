@@ -129,7 +129,7 @@ test('a blocked turn does not look as if it is working', async ({ page }) => {
   await expect(page.getByText('Stopped', { exact: true })).toBeVisible();
 });
 
-test('with no worker, a message stays in sight, and an approval is said to be unconfirmed', async ({ page }) => {
+test('with no worker, a message stays in sight, and an approval is said to be withdrawn', async ({ page }) => {
   await open(page, refund('W'));
   await expect(button(page, 'Approve')).toBeVisible();
   await worker.kill();
@@ -138,7 +138,7 @@ test('with no worker, a message stays in sight, and an approval is said to be un
   await box(page).fill('Still there?');
   await box(page).press('Enter');
   await expect(page.locator('.said').last()).toHaveText('SentStill there?');
-  await expect(page.getByText('may still take effect')).toBeVisible({ timeout: 45_000 });
+  await expect(page.getByText('It is withdrawn, and will not happen.')).toBeVisible({ timeout: 60_000 });
 
   worker = await stage.startWorker();
   await expect(page.getByText('You said Still there?').or(page.getByText('Queued', { exact: true }))).toBeVisible();

@@ -130,6 +130,24 @@ test("the inbox has a sub-agent's call once, and reads a conversation only when 
   expect(after.ended).toMatchObject([{ call: waiting[0].call, ending: { verdict: 'denied', by: 'colleague' } }]);
 });
 
+test('the inbox shows and decides an approval in the background, while its conversation runs', async () => {
+  const { opened, open } = latch();
+  afterTest(open);
+  const pay = jest.fn(() => 'Paid');
+  const tools = [tool('refund', pay, { approval: { background: true } }), tool('slow', () => opened)];
+  const staged = await setUp({ script: obedient, tools });
+  const { chat, id } = staged;
+  await chat.send('call refund {"amount":5}');
+  await chat.send('call slow {}');
+  await eventually(async () => (await chat.turns())[1]?.steps[0]?.calls.length);
+  const { call } = await serve(staged);
+  const { total, waiting } = await eventually(() => call('inbox', { limit: 10 }).then((view) => view.total && view));
+  expect([total, (await chat.state()).status]).toEqual([1, 'running']);
+  expect(waiting).toMatchObject([{ conversation: { id }, call: { tool: 'refund', background: true } }]);
+  expect(await call('approve', { id, key: waiting[0].call.id })).toMatchObject({ verdict: 'approved', by: 'operator' });
+  await eventually(() => pay.mock.calls.length === 1);
+});
+
 test('the console outlives a body that is too large or is broken off', async () => {
   const { port, authorization, send, call } = await serve(await stage());
   const body = { message: 'a'.repeat(MAX_MESSAGE_BYTES + 2 ** 21) };
@@ -214,7 +232,7 @@ test('a page that watches a slow call makes no query, and still hears that the w
   const [response] = await once(sent.end(JSON.stringify({ id: staged.id })), 'response');
   let news = '';
   response.on('data', (text) => (news += text)).on('error', () => {});
-  await eventually(() => news.includes('"type":"call"'));
+  await eventually(() => news.includes('"tool":"slow"'));
   await sleep(2000);
 
   const queries = jest.spyOn(staged.client.workflowService, 'queryWorkflow');
@@ -222,7 +240,10 @@ test('a page that watches a slow call makes no query, and still hears that the w
   await eventually(() => checks >= before + 2);
   expect(queries).not.toHaveBeenCalled();
   hasWorker = false;
-  await eventually(() => news.includes('"who":"worker"'));
+  await eventually(() => news.includes('"away":"worker"'));
+  expect(queries).not.toHaveBeenCalled();
+  open('Done');
+  await eventually(() => news.includes('"status":"idle"'));
   expect(queries).toHaveBeenCalled();
 });
 

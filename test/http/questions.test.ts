@@ -1,7 +1,7 @@
 import { defineAgent, subAgent } from 'durable-claude';
 import { reply } from 'durable-claude/testing';
 import { z } from 'zod';
-import { latch, resultsIn, tool, untilStatus } from '../support';
+import { eventually, latch, resultsIn, tool, untilStatus } from '../support';
 import { calls, cardsOf, describeEachClient, partsOf, statesOf, statusOf, textsOf } from './support';
 
 const pay = (run = () => 'Paid') => tool('pay', run, { approval: true });
@@ -159,15 +159,54 @@ describeEachClient((start) => {
     expect(statuses(view)).toEqual(['done', 'stopped', 'done']);
   });
 
-  test('a question can still be answered after another message', async () => {
-    const { page } = await start({ handler, tools: [pay()], script: [reply.calls(calls('pay')), 'Paid.', 'Hello.'] });
-    const [card] = asked(await page.say('Pay'));
-    const second = page.say('Hello?');
-    await page.until((view) => statusOf(view) === 'queued');
-    await page.decide(card, true);
-    await page.call('sendMessage');
-    await second;
-    expect(textsOf(await page.call('view'))).toEqual(['Pay', 'Paid.', 'Hello?', 'Hello.']);
+  test('a message in place of an answer declines the user’s questions, and the chat goes on', async () => {
+    const paid = jest.fn();
+    const { page, open, chat, claude } = await start({
+      handler,
+      tools: [pay(paid), locate],
+      script: [reply.calls(calls('pay', 'locate')), reply.calls(calls('pay')), 'Not paid.', 'Hello.'],
+    });
+    expect(asked(await page.say('Pay'))).toHaveLength(1);
+    const view = await page.say('Hello?');
+    expect([view.status, textsOf(view).at(-1), view.posts]).toEqual(['ready', 'Hello.', 2]);
+    const declined = { is_error: true, content: expect.stringContaining('sent a new message instead') };
+    expect(resultsIn(claude.requests[1])).toMatchObject([declined, declined]);
+    expect((await chat.state()).decisions).toMatchObject([1, 2].map(() => ({ verdict: 'denied', by: 'ann' })));
+    expect(paid).not.toHaveBeenCalled();
+    const reloaded = await (await open()).call('view');
+    expect([textsOf(reloaded), asked(reloaded, 1)]).toEqual([['Pay', 'Not paid.', 'Hello?', 'Hello.'], []]);
+  });
+
+  test('an approval in the background is asked at the end of its reply, and outlasts later messages', async () => {
+    const paid = jest.fn(() => 'Paid');
+    const background = { approval: { background: true } };
+    const { page, chat, history } = await start({
+      handler,
+      tools: [tool('pay', paid, background), tool('refund', () => 'Refunded', background)],
+      script: [reply.calls(calls('refund', 'pay', 'refund')), 'Asked.', 'Hello.', 'Paid.', 'Denied.'],
+    });
+    const first = await page.say('Pay');
+    expect([statusOf(first), textsOf(first)[1], ...approvalsOf(first)]).toEqual([
+      'done',
+      'Asked.',
+      ...Array(3).fill('waiting'),
+    ]);
+    expect(statesOf(first)).toEqual(['refund input-available', 'refund input-available', 'pay approval-requested']);
+    expect(textsOf(await page.say('Hello?')).at(-1)).toBe('Hello.');
+
+    await page.decide(asked(first)[0], true);
+    // A page posts by itself only for its last message.
+    void page.call('sendMessage');
+    await page.until((view) => view.status === 'ready' && cardsOf(view, 1).at(-1).state === 'output-available');
+    await eventually(async () => textsOf({ messages: await history() }).at(-1) === 'Paid.');
+    expect([(await page.call('view')).posts, paid.mock.calls.length]).toEqual([3, 1]);
+
+    const [denied, withdrawn] = (await chat.state()).approvals;
+    await chat.turn(withdrawn.id).stop();
+    await chat.deny(denied.id);
+    const stored = { messages: (await history()).slice(0, 2) };
+    expect(approvalsOf(stored).sort()).toEqual(['approved', 'denied', 'withdrawn']);
+    expect(statesOf(stored).sort()).toEqual(['pay output-available', 'refund output-denied', 'refund output-error']);
   });
 
   test('an answer that comes after a stop is told that the call was withdrawn, and is not posted again', async () => {

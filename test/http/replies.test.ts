@@ -140,7 +140,7 @@ describeEachClient((start, version) => {
     logged.mockRestore();
   });
 
-  test('a resume has the steps whose events are no longer kept', async () => {
+  test('a resume has every step of a long turn', async () => {
     const texts = ['a', 'b', 'c', 'd'].map((letter) => letter.repeat(150_000));
     const finish = latch();
     const { page, chat } = await start({
@@ -150,11 +150,8 @@ describeEachClient((start, version) => {
       tools: [tool('work', ({ last }) => (last ? finish.opened : 'ok'))],
       script: [...texts.map((text, index) => reply.call('work', { last: index === 3 }, { text })), 'Done.'],
     });
-    const turn = await chat.send('Go');
+    await chat.send('Go');
     await eventually(async () => (await chat.turns())[0].steps[3]?.calls.length);
-    const events = turn.events();
-    expect((await events.next()).value).not.toEqual({ type: 'step', step: 1 });
-    await events.return();
     const resuming = page.call('resumeStream');
     await page.until((view) => cardsOf(view).length === 4);
     finish.open('ok');

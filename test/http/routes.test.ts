@@ -122,7 +122,7 @@ test('a title can be made from the first message, however long that is', async (
   expect((await chat.state()).title).toBe(`On ${'😀'.repeat(248)}`);
 });
 
-test('the history pages, marks compacted turns, and gives a background call’s turn no user’s message', async () => {
+test('the history pages, keeps compacted turns, and gives a background call’s turn no user’s message', async () => {
   const script = ['Hello', ...callsThenDone('read', 8), reply.calls(calls('sign')), 'Sent.', 'Signed!'];
   const { id, chat, history, request } = await serveChat({
     tools: [tool('read', () => 'x'.repeat(4000)), tool('sign', undefined, { external: { background: true } })],
@@ -137,13 +137,9 @@ test('the history pages, marks compacted turns, and gives a background call’s 
   await eventually(async () => textsOf({ messages: await history() }).at(-1) === 'Signed!');
 
   const all = await history();
-  expect(all).toMatchObject([
-    { id: 'hi:reply', metadata: { compacted: true }, parts: [] },
-    ...all.slice(1, -3).map(() => ({})),
-    { id: 'sign' },
-    { id: 'sign:reply' },
-    { role: 'assistant', metadata: { origin: 'tool' } },
-  ]);
+  expect(JSON.stringify(await chat.transcript())).not.toContain('Say hi');
+  expect(textsOf({ messages: all })).toEqual(['Say hi', 'Hello', 'Say read', 'Done', 'Say sign', 'Sent.', 'Signed!']);
+  expect(all.at(-1)).toMatchObject({ role: 'assistant', metadata: { origin: 'tool' } });
   expect(JSON.stringify(all)).not.toMatch(/summary|signature/);
   expect(await history('?limit=1')).toEqual(all.slice(-1));
   expect(await history(`?limit=1&before=${all.at(-1).id}`)).toEqual(all.slice(-3, -1));

@@ -151,12 +151,12 @@ test.each([
 });
 
 test('an edit drops no turn if the title cannot be made', async () => {
-  const [rewind, onError] = [jest.fn(async () => {}), jest.fn()];
+  const [send, onError] = [jest.fn(), jest.fn()];
   const authorize = () => ({ id: 'a', title: () => JSON.parse('no title') });
-  const body = JSON.stringify({ ...message({}), trigger: 'regenerate-message' });
-  await post(body, JSON_TYPE, { agents: { conversation: () => ({ rewind }) }, authorize, onError });
+  const body = JSON.stringify({ ...message({}), messageId: 'm' });
+  await post(body, JSON_TYPE, { agents: { conversation: () => ({ send }) }, authorize, onError });
   expect(onError.mock.calls[0][0].message).toContain('no title');
-  expect(rewind).not.toHaveBeenCalled();
+  expect(send).not.toHaveBeenCalled();
 });
 
 test.each([
@@ -182,4 +182,25 @@ test('a silent stream sends a comment every five seconds', async () => {
   await reader.cancel();
   jest.useRealTimers();
   expect(Buffer.from((await first).value ?? '').toString()).toBe(':\n\n');
+});
+
+test('a reader that takes nothing for half a minute is dropped, and a slow one is not', async () => {
+  jest.useFakeTimers();
+  const text = 'x'.repeat(300_000);
+  const signals = [];
+  const chunks = async function* (signal) {
+    signals.push(signal);
+    yield { text };
+  };
+  const open = () => eventStream(new Request('http://127.0.0.1'), { onError() {} }, chunks).body;
+  const [stalled, slow] = [open(), open()];
+  const pieces = [];
+  for await (const piece of slow) {
+    pieces.push(piece);
+    await jest.advanceTimersByTimeAsync(25_000);
+  }
+  jest.useRealTimers();
+  expect(Buffer.concat(pieces).toString() === `data: {"text":"${text}"}\n\ndata: [DONE]\n\n`).toBe(true);
+  expect(signals[0].aborted).toBe(true);
+  await expect(stalled.getReader().read()).rejects.toThrow('broken off');
 });

@@ -42,7 +42,7 @@ export function IntentDialog({ id, intent, turns, onClose }: Props): ReactNode {
           title="Regenerate the reply"
           verb="Regenerate"
           onClose={onClose}
-          work={() => replace(intent.turn, intent.turn.message)}
+          work={() => call('regenerate', { id, turnId: intent.turn.id })}
         >
           <Dropped id={id} turn={intent.turn} turns={turns} />
         </Confirm>

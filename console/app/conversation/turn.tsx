@@ -1,5 +1,7 @@
 // One turn: the message, and each step's thinking, text and calls. A sub-agent's turn opens inside its call.
 import { useState, type ReactNode } from 'react';
+import { describeContent } from '../../../protocol/messages';
+import { APPROVAL_START } from '../../../protocol/notices';
 import type { CallRecord, StepRecord, TurnRecord } from '../../../protocol/turns';
 import { EndingLine } from '../inbox/answer';
 import { duration, json } from '../lib/format';
@@ -121,6 +123,8 @@ function Step({ step, turn, live, source = OWN }: Props & { step: StepRecord }):
 
 function stageOf({ result, isError, decision, waits, queued }: CallRecord, isOver: boolean): [string, Tone] {
   if (decision && decision.verdict !== 'approved') return [decision.verdict === 'denied' ? 'Denied' : 'Expired', 'bad'];
+  if (describeContent(result).startsWith(APPROVAL_START) && waits)
+    return decision ? ['Approved', 'good'] : ['Asked in the background', 'wait'];
   if (result !== undefined) return isError ? ['Failed', 'bad'] : ['Done', 'good'];
   if (isOver) return ['No result', 'plain'];
   const wait = waits?.findLast(({ until }) => !until);

@@ -2,7 +2,7 @@
 import { useEffect, useReducer } from 'react';
 import type { ConversationState, TurnEvent } from '../../../protocol/public';
 import type { TurnRecord } from '../../../protocol/turns';
-import type { News } from '../../follow';
+import type { News, TurnChange } from '../../follow';
 import { pause, refresh, useIsVisible } from '../lib/hooks';
 import { call, isCutOff, stream, toFailure, type Failure } from '../lib/server';
 
@@ -31,7 +31,10 @@ export interface View {
 export type Followed = View & { loadEarlier(this: void, limit: number): Promise<void> };
 
 type Change =
-  News | { type: 'earlier'; before: string; turns: TurnRecord[]; limit: number } | { type: 'failed'; failure: Failure };
+  | News
+  | TurnChange
+  | { type: 'earlier'; before?: string; turns: TurnRecord[]; limit: number }
+  | { type: 'failed'; failure: Failure };
 
 const RECONNECT_MS = 3000;
 const FINAL_FAILURES = ['not_found', 'id_in_use', 'invalid_input', '401'];
@@ -46,7 +49,7 @@ export function useConversation(id: string): Followed {
     return () => left.abort();
   }, [id, isVisible]);
   const loadEarlier = async (limit: number): Promise<void> => {
-    const before = view.turns[0]?.id ?? '';
+    const before = view.turns[0]?.id;
     apply({ type: 'earlier', before, limit, turns: await call('turns', { id, before, limit }) });
   };
   return { ...view, loadEarlier };
@@ -56,6 +59,7 @@ async function follow(id: string, apply: (change: Change) => void, signal: Abort
   while (!signal.aborted) {
     try {
       for await (const news of stream('follow', { id }, signal)) apply(news);
+      return;
     } catch (error) {
       if (signal.aborted) return;
       const failure = toFailure(error);
@@ -70,31 +74,39 @@ async function follow(id: string, apply: (change: Change) => void, signal: Abort
 
 function changed(view: View, change: Change): View {
   switch (change.type) {
-    case 'turns': {
-      const { state, turns } = change;
-      const from = view.turns.findIndex(({ number }) => number !== undefined && number === turns[0]?.number);
-      const hasEarlier = from < 0 ? change.hasEarlier : view.hasEarlier;
-      return {
-        ...view,
-        state,
-        hasEarlier,
-        failure: undefined,
-        turns: [...view.turns.slice(0, Math.max(from, 0)), ...turns],
-      };
+    case 'stored': {
+      const { state, changes, limit } = change;
+      const next = changes.reduce(changed, limit ? { ...view, turns: [], liveTurnId: undefined, live: {} } : view);
+      const hasEarlier = limit ? next.turns.length >= limit && next.turns[0]?.number !== 1 : view.hasEarlier;
+      return { ...next, state, hasEarlier, failure: undefined };
+    }
+    case 'turn': {
+      const { turn } = change;
+      const at = view.turns.findLastIndex(({ id, number = turn.number }) => id === turn.id && number === turn.number);
+      const turns = at < 0 ? [...view.turns, turn] : view.turns.with(at, turn);
+      // Queued turns have no number, and come last.
+      return { ...view, turns: turns.sort((a, b) => (a.number ?? Number.MAX_VALUE) - (b.number ?? Number.MAX_VALUE)) };
+    }
+    case 'dropped': {
+      const isKept = (id = ''): boolean => !change.ids.includes(id);
+      const liveTurnId = isKept(view.liveTurnId) ? view.liveTurnId : undefined;
+      return { ...view, liveTurnId, turns: view.turns.filter(({ id }) => isKept(id)) };
     }
     case 'earlier': {
       if (view.turns[0]?.id !== change.before) return view;
       const hasEarlier = change.turns.length === change.limit && change.turns[0]?.number !== 1;
       return { ...view, hasEarlier, turns: [...change.turns, ...view.turns] };
     }
-    case 'following':
-      return { ...view, liveTurnId: change.turnId, live: {} };
     case 'event': {
-      const source = change.event.subAgent?.conversationId ?? OWN;
-      return { ...view, live: { ...view.live, [source]: withEvent(view.live[source], change.event) } };
+      const { turnId, event } = change;
+      const source = event.subAgent?.conversationId ?? OWN;
+      const live = turnId === view.liveTurnId ? view.live : {};
+      return { ...view, liveTurnId: turnId, live: { ...live, [source]: withEvent(live[source], event) } };
     }
-    case 'away':
-      return { ...view, away: change.who };
+    case 'health': {
+      const { away, retrying } = change;
+      return { ...view, away, state: view.state && retrying ? { ...view.state, retrying } : view.state };
+    }
     case 'failed':
       return { ...view, failure: change.failure };
   }

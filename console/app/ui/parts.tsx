@@ -41,13 +41,7 @@ export function Notice({ tone = 'bad', children }: { tone?: Tone; children: Reac
 /** How a change is going, if it is slow or has failed. */
 export function ChangeNotice({ isSlow, failure }: Pick<Action, 'isSlow' | 'failure'>): ReactNode {
   if (isSlow) return <Notice tone="wait">Waiting for Temporal or a worker to confirm this.</Notice>;
-  if (failure?.code !== 'timeout') return <Notice>{failure?.message}</Notice>;
-  // Temporal may hold the change, and then the next worker carries it out.
-  return (
-    <Notice tone="warn">
-      <b>This is not confirmed, but may still take effect.</b> {failure.message}
-    </Notice>
-  );
+  return <Notice>{failure?.message}</Notice>;
 }
 
 export function Empty({ icon, title, children }: { icon: IconName; title: string; children?: ReactNode }): ReactNode {
