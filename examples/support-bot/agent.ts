@@ -2,13 +2,13 @@ import { defineAgent, defineTool, ToolError } from 'durable-claude';
 import { z } from 'zod';
 import { database, payments, staffChannel, type Order } from './shop';
 
-export const system =
+const system =
   'You answer the customers of a kitchenware shop, briefly and in plain text. Take every fact from ' +
   'your tools. Amounts are in US cents. Look an order up before you ask for its refund.';
 
 // #region context
 // The server takes this from the session. Claude can neither see it nor choose it.
-export const Customer = z.object({ customerId: z.string() });
+const Customer = z.object({ customerId: z.string() });
 
 const lookupOrder = defineTool({
   name: 'lookupOrder',
@@ -18,7 +18,7 @@ const lookupOrder = defineTool({
   run: ({ orderId }, { context }) => ownOrder(context.customerId, orderId),
 });
 
-export async function ownOrder(customerId: string, orderId: string): Promise<Order> {
+async function ownOrder(customerId: string, orderId: string): Promise<Order> {
   const order = await database.findOrder(customerId, orderId);
   if (!order) throw new ToolError(`There is no order ${orderId} on this account.`);
   return order;
@@ -46,19 +46,19 @@ const calculateShipping = defineTool({
   },
 });
 
-export const lookups = [lookupOrder, getProductDetails, calculateShipping];
+const Refund = z.object({ orderId: z.string(), reason: z.string().describe("In the customer's words") });
 
 // #region refund
 const refundOrder = defineTool({
   name: 'refundOrder',
   description: 'Call this when the customer asks for a refund of a whole order. Staff must approve it.',
-  input: z.object({ orderId: z.string(), reason: z.string().describe("In the customer's words") }),
+  input: Refund,
   context: Customer,
-  approval: { timeout: '7 days' },
+  approval: { when: ({ orderId }) => !database.refunds.get(orderId)?.paid, timeout: '7 days', background: true },
   run: ({ orderId }, { context, idempotencyKey }) => payRefund(context.customerId, orderId, idempotencyKey),
 });
 
-export async function payRefund(customerId: string, orderId: string, idempotencyKey: string): Promise<object> {
+async function payRefund(customerId: string, orderId: string, idempotencyKey: string): Promise<object> {
   const order = await ownOrder(customerId, orderId);
   // `idempotencyKey` covers retries of this call. If Claude asks again, that is a new call with a
   // new key, so the order id is the business key: an order has one refund, under its first key.
@@ -78,9 +78,12 @@ export const support = defineAgent({
   name: 'support',
   system,
   context: Customer,
-  tools: [...lookups, refundOrder],
+  tools: [lookupOrder, getProductDetails, calculateShipping, refundOrder],
   limits: { maxSteps: 20 },
-  onApprovalRequest: ({ tool, context, conversationId }) =>
-    staffChannel.post(`${tool} for ${context.customerId} waits for approval in ${conversationId}`),
+  async onApprovalRequest({ id: approvalId, callId: id, input, context: { customerId }, conversationId }) {
+    const { orderId, reason } = Refund.parse(input);
+    await database.insertRequestOnce({ id, approvalId, conversationId, customerId, orderId, reason });
+    await staffChannel.post(`${customerId} asks for a refund of ${orderId}`);
+  },
 });
 // #endregion

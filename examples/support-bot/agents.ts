@@ -1,3 +1,2 @@
 // The agents file, for `durable-claude console` and the other commands.
 export { support } from './agent';
-export { supportChat } from './chat-agent';

@@ -1,42 +1,36 @@
 // The chat itself is one `chatHandler`. The other routes list a customer's chats, and show and decide refunds.
-import { AgentError, type AgentClient } from 'durable-claude/client';
+import type { AgentClient } from 'durable-claude/client';
 import { chatHandler } from 'durable-claude/http';
 import { Hono, type Context } from 'hono';
 import { HTTPException } from 'hono/http-exception';
 import { z } from 'zod';
-import type { Verdict } from './chat-agent';
+import { hasCode, readRequests } from './refund-requests';
 import { signedIn } from './sessions';
 import { database, type RefundRequest } from './shop';
 
 /** Short, so that a page soon hears that Temporal is away. */
 const timeout = '5s';
 const NO_REQUEST = 'There is no such request.';
+const WITHDRAWN = 'The customer withdrew the request.';
 const Decision = z.object({ verdict: z.enum(['approved', 'denied']), note: z.string().max(500).optional() });
 
 export function api(agents: AgentClient): Hono {
   const chat = chatHandler({
     agents,
-    agent: 'support-chat',
+    agent: 'support',
     authorize(request, chatId) {
       const owner = signedIn(request, 'customer');
       const title = (text: string): string => text.slice(0, 40);
       return owner ? { id: `${owner}.${chatId}`, owner, context: { customerId: owner }, title } : undefined;
     },
-    // An edit would withdraw a waiting refund behind the shop's back.
-    allowRewind: false,
     timeout,
     onError: report,
   });
 
-  async function decide({ id, conversationId, idempotencyKey }: RefundRequest, verdict: Verdict): Promise<void> {
-    const conversation = agents.get(conversationId);
-    await conversation.resolve(idempotencyKey, verdict, { timeout }).catch(async (error: unknown) => {
-      if (!hasCode(error, 'already_decided', 'unknown_call', 'closed', 'not_found')) throw error;
-      // The call may have ended with no verdict for `wrapCall` to record, as when an operator closes the chat.
-      const turn = conversation.turn(idempotencyKey);
-      const ending = await turn.result({ timeout }).catch((end: unknown) => end);
-      if (hasCode(ending, 'stopped', 'closed', 'not_found') && database.requests.get(id)?.status === 'waiting')
-        await database.updateRequest(id, 'lapsed');
+  async function decide(request: RefundRequest, verb: 'approve' | 'deny', by: string, reason?: string): Promise<void> {
+    const conversation = agents.get(request.conversationId);
+    await conversation[verb](request.approvalId, { by, reason, timeout }).catch((error: unknown) => {
+      if (!hasCode(error, 'already_decided', 'unknown_approval', 'closed', 'not_found')) throw error;
       refuse(409, 'That request had already ended.');
     });
   }
@@ -45,27 +39,29 @@ export function api(agents: AgentClient): Hono {
     .all('/chat/*', (c) => chat(c.req.raw))
     .get('/chats', async (c) => {
       const owner = account(c, 'customer');
-      const chats = await agents.list({ owner, agent: 'support-chat', limit: 20, timeout });
+      const chats = await agents.list({ owner, agent: 'support', limit: 20, timeout });
       return c.json(chats.map(({ id, title }) => ({ id: id.slice(owner.length + 1), title })));
     })
-    .get('/customer', (c) => {
+    .get('/customer', async (c) => {
       const id = account(c, 'customer');
-      const own = [...database.requests.values()].filter(({ customerId }) => customerId === id);
+      const own = await readRequests(agents, id);
       const requests = own.map(({ id, orderId, status, decision }) => ({ id, orderId, status, note: decision?.note }));
       return c.json({ id, requests });
     })
     .post('/customer/requests/:id/withdraw', async (c) => {
       const by = account(c, 'customer');
       const request = database.requests.get(c.req.param('id'));
-      await decide(request?.customerId === by ? request : refuse(404, NO_REQUEST), { verdict: 'withdrawn', by });
+      // A withdrawal is a denial, so that Temporal decides whether it or an approval came first.
+      await decide(request?.customerId === by ? request : refuse(404, NO_REQUEST), 'deny', by, WITHDRAWN);
       return c.json({});
     })
-    .get('/staff', (c) => c.json({ id: account(c, 'staff'), requests: [...database.requests.values()] }))
+    .get('/staff', async (c) => c.json({ id: account(c, 'staff'), requests: await readRequests(agents) }))
     .post('/staff/requests/:id', async (c) => {
       const by = account(c, 'staff');
       const { data } = Decision.safeParse(await c.req.json().catch(() => undefined));
       if (!data) refuse(400, 'The body needs a verdict, and can have a note of 500 characters.');
-      await decide(database.requests.get(c.req.param('id')) ?? refuse(404, NO_REQUEST), { ...data, by });
+      const request = database.requests.get(c.req.param('id')) ?? refuse(404, NO_REQUEST);
+      await decide(request, data.verdict === 'approved' ? 'approve' : 'deny', by, data.note);
       return c.json({});
     })
     .onError((error, c) => {
@@ -83,10 +79,6 @@ function account(c: Context, role: 'customer' | 'staff'): string {
 
 function refuse(status: 400 | 401 | 404 | 409, message: string): never {
   throw new HTTPException(status, { message });
-}
-
-function hasCode(error: unknown, ...codes: AgentError['code'][]): boolean {
-  return error instanceof AgentError && codes.includes(error.code);
 }
 
 /** While Temporal is away, every open page would log a timeout every few seconds. */

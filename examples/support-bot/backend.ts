@@ -8,11 +8,10 @@ import { AgentClient } from 'durable-claude/client';
 import { startFakeClaude, startHarness } from 'durable-claude/testing';
 import { createAgentWorker } from 'durable-claude/worker';
 import { support } from './agent';
-import { supportChat } from './chat-agent';
 import { fakeScript } from './fake-script';
 
 const channel = localChannel();
-const served = { agents: [supportChat, support], taskQueue: 'support-bot', channel };
+const served = { agents: [support], taskQueue: 'support-bot', channel };
 
 export interface Backend {
   agents: AgentClient;

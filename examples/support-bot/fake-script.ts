@@ -15,7 +15,7 @@ const HELP =
   '"Tell me about MUG-2", "Ship KETTLE-1 abroad" or "Refund A-1001, it leaks".';
 const ASKED = 'I will tell you here when they decide. Can I help with anything else meanwhile?';
 
-export function fakeScript({ messages, tools }: FakeRequest): Reply {
+export function fakeScript({ messages }: FakeRequest): Reply {
   const outcome = outcomeIn(messages.at(-1) as Message);
   if (outcome !== undefined) return say(aboutOutcome(outcome));
   const start = messages.findLastIndex(
@@ -25,14 +25,12 @@ export function fakeScript({ messages, tools }: FakeRequest): Reply {
   const results = (messages.slice(start) as Message[]).flatMap(resultsIn);
   const failed = results.find((result) => result.is_error);
   if (failed) return say(`That did not work. ${failed.content as string}`);
-  const inBackground = tools?.some((tool) => 'name' in tool && tool.name === 'requestRefund');
-  if (inBackground && results.length === 2 && /refund/i.test(question)) return say(ASKED);
+  if (results.some(({ content }) => (content as string).startsWith('This call has not run'))) return say(ASKED);
 
   const facts = results.map(({ content }): unknown => JSON.parse(content as string));
   const [orderId] = /\b[A-Z]-\d+\b/.exec(question.toUpperCase()) ?? [];
   const [sku] = /\b[A-Z]{2,}-\d+\b/.exec(question.toUpperCase()) ?? [];
-  const refundTool = inBackground ? 'requestRefund' : 'refundOrder';
-  if (orderId) return aboutOrder(question, orderId, facts as Parameters<typeof aboutOrder>[2], refundTool);
+  if (orderId) return aboutOrder(question, orderId, facts as Parameters<typeof aboutOrder>[2]);
   if (sku) return aboutProduct(question, sku, facts as Parameters<typeof aboutProduct>[2]);
   // Slow enough for a person to try Stop, or a reload.
   return reply.text(HELP, { ...PACE, chunkDelayMs: 120 });
@@ -55,26 +53,21 @@ function outcomeIn(message: Message): string | undefined {
 }
 
 function aboutOutcome(outcome: string): string {
+  if (outcome.includes('The customer withdrew')) return 'Your request for a refund is withdrawn.';
+  if (outcome.startsWith('A person denied')) return 'I am sorry: our staff declined the refund.';
   if (!outcome.startsWith('{')) return `That did not work. ${outcome}`;
-  const { orderId, verdict, note = '', refundedCents } = JSON.parse(outcome) as Record<string, string>;
-  if (verdict === 'denied') return `I am sorry: our staff declined the refund of order ${orderId}. ${note}`.trim();
-  if (verdict === 'withdrawn') return `Your request to refund order ${orderId} is withdrawn.`;
+  const { orderId, refundedCents } = JSON.parse(outcome) as Record<string, string>;
   return `I have refunded ${dollars(Number(refundedCents))} for order ${orderId}.`;
 }
 
-function aboutOrder(
-  question: string,
-  orderId: string,
-  [order, refund]: [Order?, { refundedCents: number }?],
-  refundTool: string,
-): Reply {
+function aboutOrder(question: string, orderId: string, [order, refund]: [Order?, { refundedCents: number }?]): Reply {
   if (!order) return reply.call('lookupOrder', { orderId });
   if (!/refund/i.test(question)) {
     return say(`Order ${order.id} (${order.skus.join(', ')}, ${dollars(order.totalCents)}) is ${order.status}.`);
   }
   if (refund) return say(`I have refunded ${dollars(refund.refundedCents)} for order ${order.id}.`);
   const text = `I will ask our staff to approve a refund of ${dollars(order.totalCents)}.`;
-  return reply.call(refundTool, { orderId, reason: question }, { ...PACE, text });
+  return reply.call('refundOrder', { orderId, reason: question }, { ...PACE, text });
 }
 
 function aboutProduct(

@@ -25,14 +25,16 @@ interface Rate {
 export interface RefundRequest {
   /** Claude's id for the call, by which the page finds its card. */
   id: string;
+  /** Also the call's idempotency key. */
+  approvalId: string;
   conversationId: string;
-  idempotencyKey: string;
   customerId: string;
   orderId: string;
-  cents: number;
+  /** Absent if the customer has no such order. */
+  cents?: number;
   reason: string;
-  status: 'waiting' | 'approved' | 'paid' | 'duplicate' | 'denied' | 'withdrawn' | 'lapsed';
-  decision?: { at: string; by?: string; note?: string };
+  /** A copy of the conversation's, kept once it has one. `lapsed` means that the approval ended with none. */
+  decision?: { verdict: 'approved' | 'denied' | 'withdrawn' | 'lapsed'; at: string; by?: string; note?: string };
 }
 
 interface Refund {
@@ -95,14 +97,8 @@ export const database = {
   },
 
   async insertRequestOnce(request: RefundRequest): Promise<void> {
-    if (!this.requests.get(request.id)) this.requests.set(request.id, request);
-  },
-
-  /** The first decision stays, however often a retry records it. */
-  async updateRequest(id: string, status: RefundRequest['status'], by?: string, note?: string): Promise<void> {
-    const request = this.requests.get(id);
-    const decision = request?.decision ?? { at: new Date().toISOString(), by, note };
-    if (request) this.requests.set(id, { ...request, status, decision });
+    const cents = (await this.findOrder(request.customerId, request.orderId))?.totalCents;
+    if (!this.requests.get(request.id)) this.requests.set(request.id, { ...request, cents });
   },
 };
 

@@ -1,7 +1,7 @@
 import { expect } from '@playwright/test';
 import { fault, startFakeClaude, startHarness } from 'durable-claude/testing';
 import { startDevServer } from '../../dist/dev-server/dev-server';
-import { supportChat } from '../../examples/support-bot/chat-agent';
+import { support } from '../../examples/support-bot/agent';
 import { fakeScript } from '../../examples/support-bot/fake-script';
 import { startServer } from '../../examples/support-bot/server';
 import { database, payments, staffChannel } from '../../examples/support-bot/shop';
@@ -21,7 +21,7 @@ const test = base.extend<{ open; shop; main }>({
   shop: async ({ open, afterTest }, use) => {
     for (const table of [database.refunds, database.requests, payments.made]) table.clear();
     staffChannel.post = async () => {};
-    const { agents, claude, close } = await startHarness({ agents: [supportChat], script: fakeScript, address });
+    const { agents, claude, close } = await startHarness({ agents: [support], script: fakeScript, address });
     afterTest(close);
     const server = await startServer(agents);
     afterTest(() => server.close());
@@ -83,7 +83,7 @@ test('a double click decides one refund, and staff and customers see what was de
   await staff.getByLabel('Note').fill('It has been used.');
   await button(staff, 'Deny').click();
   await expect(cards(second)).toContainText('Declined. Nothing was paid. It has been used.');
-  await expect(lastReply(second)).toContainText('our staff declined the refund of order B-2001');
+  await expect(lastReply(second)).toContainText('our staff declined the refund');
   await expect(lastReply(first)).toHaveText('I have refunded $49.00 for order A-1001.');
   expect(paid()).toEqual(['A-1001']);
   await staff.reload();
@@ -121,10 +121,10 @@ test('the customer is told that a refund was withdrawn, or that it is paid in sp
   const [page, staff] = [await shop.signIn('customer-1'), await shop.signIn('staff-1')];
   await askRefund(page, 'A-1001');
   await button(page, 'Withdraw').click();
-  await expect(lastReply(page)).toHaveText('Your request to refund order A-1001 is withdrawn.');
+  await expect(lastReply(page)).toHaveText('Your request for a refund is withdrawn.');
 
   // Claude hangs in the reply that asks for the refund, and in the one that reports the payment.
-  const hangs = /begun in the background|refundedCents/;
+  const hangs = /waits for a person to approve|refundedCents/;
   shop.claude.play((request) =>
     hangs.test(JSON.stringify(request.messages.at(-1))) ? fault.silence('Well') : fakeScript(request),
   );
@@ -133,9 +133,10 @@ test('the customer is told that a refund was withdrawn, or that it is paid in sp
     await button(page, 'Stop').click();
   };
   await say(page, 'Refund A-1001');
+  await expect(cards(page)).toHaveCount(2);
   await stopAtWell();
-  await expect(cards(page)).toHaveText([/Withdrawn\. Nothing was paid/, /Withdrawn\. Nothing was paid/]);
-  await expect(cards(staff)).toHaveText([/Withdrawn.*customer-1/, /Withdrawn.*customer-1/]);
+  await expect(cards(page)).toHaveText([/Withdrawn\. Nothing was paid/, /Ended with no decision\. Nothing was paid/]);
+  await expect(cards(staff)).toHaveText([/Withdrawn.*customer-1/, /Ended with no decision/]);
 
   let release;
   const held = new Promise((resolve) => (release = resolve));

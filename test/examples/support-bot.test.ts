@@ -1,7 +1,6 @@
 // The server's side of the example. test/browser/support-bot.spec.ts has its pages, and main.ts.
 import { reply } from 'durable-claude/testing';
 import { support } from '../../examples/support-bot/agent';
-import { supportChat } from '../../examples/support-bot/chat-agent';
 import { fakeScript } from '../../examples/support-bot/fake-script';
 import { startServer } from '../../examples/support-bot/server';
 import { database, payments, staffChannel } from '../../examples/support-bot/shop';
@@ -36,16 +35,20 @@ async function signIn(link, id = newId()) {
 
 async function openShop() {
   const staged = await stage({ script: fakeScript });
-  const worker = await staged.startWorker([supportChat, support]);
+  const worker = await staged.startWorker([support]);
   const server = await startServer(staged.agents);
   afterTest(() => server.close());
   const [customer, staff] = [await signIn(server.links['customer-1']), await signIn(server.links['staff-1'])];
-  const askRefund = async () => (await customer.ask('Refund A-1001'), (await staff.read('/staff')).requests.at(-1));
-  return { ...staged, worker, server, customer, staff, askRefund };
+  async function askRefund(who = customer) {
+    const count = database.requests.size;
+    await who.ask('Refund A-1001');
+    return eventually(() => [...database.requests.values()][count]);
+  }
+  const statuses = async () => (await staff.read('/staff')).requests.map(({ status }) => status);
+  return { ...staged, worker, server, customer, staff, askRefund, statuses };
 }
 
 const paid = () => [...payments.made.values()].map(({ orderId, cents }) => [orderId, cents]);
-const statuses = () => [...database.requests.values()].map(({ status }) => status);
 
 test('answers about orders, products and shipping come from the tools', async () => {
   const { customer, claude } = await openShop();
@@ -57,28 +60,32 @@ test('answers about orders, products and shipping come from the tools', async ()
   expect(JSON.stringify(claude.requests.map(({ body }) => body))).not.toContain('customer-1');
 });
 
-test('a refund that is approved while no worker runs is paid once by the next', async () => {
-  const { customer, staff, worker, startWorker, askRefund, claude } = await openShop();
+test('a refund outlasts its worker, and is paid once by the next', async () => {
+  const { customer, staff, worker, startWorker, askRefund, statuses, claude } = await openShop();
   const refund = await askRefund();
+  await eventually(() => notices.mock.calls.length > 0);
   expect(notices).toHaveBeenCalledWith('customer-1 asks for a refund of A-1001');
   await worker.stop();
-  expect((await staff.decide(refund, 'approved')).status).toBe(200);
+  expect((await staff.decide(refund, 'approved')).status).toBe(503);
   expect(paid()).toEqual([]);
-  await startWorker(supportChat);
+  await startWorker(support);
+  expect((await staff.decide(refund, 'approved')).status).toBe(200);
   await customer.hears('I have refunded $49.00 for order A-1001.');
   expect((await staff.decide(refund, 'denied')).status).toBe(409);
-  expect([paid(), statuses()]).toEqual([[['A-1001', 4900]], ['paid']]);
+  expect([paid(), await statuses()]).toEqual([[['A-1001', 4900]], ['paid']]);
   expect(JSON.stringify([claude.requests, await customer.read('/customer')])).not.toContain('staff-1');
 });
 
 test('an order is refunded once when Claude asks twice and staff approve both', async () => {
-  const { customer, staff, askRefund } = await openShop();
+  const { customer, staff, askRefund, statuses } = await openShop();
   const [first, second] = [await askRefund(), await askRefund()];
   await staff.decide(first, 'approved');
   await customer.hears('I have refunded');
   await staff.decide(second, 'approved');
   await customer.hears('That did not work. Order A-1001 was already refunded, so nothing more was paid.');
-  expect([paid(), statuses()]).toEqual([[['A-1001', 4900]], ['paid', 'duplicate']]);
+  expect([paid(), await statuses()]).toEqual([[['A-1001', 4900]], ['paid', 'duplicate']]);
+  expect(await customer.ask('Refund A-1001')).toContain('already refunded');
+  expect(database.requests.size).toBe(2);
 });
 
 test("a refund is paid once when the provider's answers are lost until Claude asks again", async () => {
@@ -98,20 +105,20 @@ test("a refund is paid once when the provider's answers are lost until Claude as
   expect(paid()).toEqual([['A-1001', 4900]]);
 });
 
-test('a request that is rejected, or whose chat is closed, ends unpaid', async () => {
-  const { staff, agents, askRefund } = await openShop();
+test('a request that is denied elsewhere, or whose chat is closed, ends unpaid', async () => {
+  const { customer, staff, agents, askRefund, statuses } = await openShop();
   const [first, second] = [await askRefund(), await askRefund()];
   const chat = agents.get(first.conversationId);
-  await chat.reject(first.idempotencyKey, 'Not our order.');
-  await eventually(() => statuses()[0] === 'lapsed');
+  await chat.deny(first.approvalId, { by: 'operator' });
+  await customer.hears('our staff declined');
   await chat.close();
   await untilStatus(chat, 'closed');
   expect((await staff.decide(second, 'approved')).status).toBe(409);
-  expect([paid(), statuses()]).toEqual([[], ['lapsed', 'lapsed']]);
+  expect([paid(), await statuses()]).toEqual([[], ['denied', 'lapsed']]);
 });
 
 test("a customer cannot decide a refund, or reach another's chat, requests or orders", async () => {
-  const { customer, staff, server, claude, askRefund } = await openShop();
+  const { customer, staff, server, claude, askRefund, statuses } = await openShop();
   const refund = await askRefund();
   const renamed = { cookie: customer.cookie.replace('customer=', 'staff=') };
   expect((await customer.request('/staff')).status).toBe(401);
@@ -128,18 +135,8 @@ test("a customer cannot decide a refund, or reach another's chat, requests or or
   ]);
   expect((await other.request(`/customer/requests/${refund.id}/withdraw`, {})).status).toBe(404);
   expect(await other.ask('Where is A-1001?')).toBe('That did not work. There is no order A-1001 on this account.');
-  claude.play([reply.call('requestRefund', { orderId: 'A-1001', reason: 'Asked' }), 'Sorry.']);
-  await other.ask('Refund it anyway');
-  expect([paid(), statuses()]).toEqual([[], ['waiting']]);
-});
-
-test('the agent with an approval pays an order once too', async () => {
-  const { agents } = await openShop();
-  const chat = agents.conversation('support', { id: newId(), context: { customerId: 'customer-1' } });
-  for (const expected of ['I have refunded $49.00', 'already refunded']) {
-    const turn = await chat.send('Refund A-1001');
-    await chat.approve((await untilStatus(chat, 'needs_approval')).approvals[0].id);
-    expect((await turn.result()).text).toContain(expected);
-  }
-  expect(paid()).toEqual([['A-1001', 4900]]);
+  claude.play([reply.call('refundOrder', { orderId: 'A-1001', reason: 'Asked' }), 'Asked.', 'Sorry.']);
+  await staff.decide(await askRefund(other), 'approved');
+  await other.hears('Sorry.');
+  expect([paid(), await statuses()]).toEqual([[], ['waiting', 'unknown']]);
 });

@@ -1,7 +1,7 @@
 import { useChat, type UIMessage } from '@ai-sdk/react';
 import type { ChatMetadata } from 'durable-claude/http';
 import { useState, type ReactNode, type SubmitEvent } from 'react';
-import { RefundCard, withdraw, type OwnRequest } from './refund-card';
+import { RefundCard, type OwnRequest } from './refund-card';
 import { request, usePoll } from './requests';
 
 type Message = UIMessage<ChatMetadata>;
@@ -16,8 +16,6 @@ const NOTES: Partial<Record<ChatMetadata['status'], string>> = {
 
 const isOpen = ({ metadata }: Message): boolean =>
   !!metadata && !['done', 'failed', 'stopped'].includes(metadata.status);
-const refundsIn = ({ parts }: Message): string[] =>
-  parts.flatMap((part) => (part.type === 'tool-requestRefund' ? [part.toolCallId] : []));
 
 export function Chat({ id, requests, problem }: { id: string; requests: OwnRequest[]; problem?: string }): ReactNode {
   const { messages, setMessages, sendMessage, resumeStream, status, error } = useChat<Message>({ id });
@@ -52,7 +50,7 @@ export function Chat({ id, requests, problem }: { id: string; requests: OwnReque
 
   // The `stop` of `useChat` would only hang up. If this fails, the button stays, and the polls say what is wrong.
   function stop(reply: Message): void {
-    void Promise.allSettled([request(`/chat/${id}/stop`, { messageId: reply.id }), ...refundsIn(reply).map(withdraw)]);
+    request(`/chat/${id}/stop`, { messageId: reply.id }).catch(() => {});
   }
 
   function show(message: Message): ReactNode {

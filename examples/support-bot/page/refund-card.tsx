@@ -1,21 +1,22 @@
 // How a refund stands comes from the shop's records, so the customer need not take Claude's word for it.
 import { useState, type ReactNode } from 'react';
-import type { RefundRequest } from '../shop';
+import type { RequestView } from '../refund-requests';
 import { request } from './requests';
 
-export type OwnRequest = Pick<RefundRequest, 'id' | 'orderId' | 'status'> & { note?: string };
+export type OwnRequest = Pick<RequestView, 'id' | 'orderId' | 'status'> & { note?: string };
 
-export const STATUSES: Record<RefundRequest['status'], string> = {
+export const STATUSES: Record<RequestView['status'], string> = {
   waiting: 'Waiting for our staff.',
   approved: 'Approved, and not yet paid.',
   paid: 'Approved and paid.',
   duplicate: 'Not paid: this order was already refunded.',
+  unknown: 'Not paid: this account has no such order.',
   denied: 'Declined. Nothing was paid.',
   withdrawn: 'Withdrawn. Nothing was paid.',
   lapsed: 'Ended with no decision. Nothing was paid.',
 };
 
-export const withdraw = (id: string): Promise<unknown> => request(`/customer/requests/${id}/withdraw`, {});
+const withdraw = (id: string): Promise<unknown> => request(`/customer/requests/${id}/withdraw`, {});
 
 export function RefundCard({ id, orderId, status, note }: OwnRequest): ReactNode {
   const [problem, setProblem] = useState('');

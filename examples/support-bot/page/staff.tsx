@@ -1,12 +1,12 @@
 import { useRef, useState, type MouseEvent, type ReactNode } from 'react';
-import type { RefundRequest } from '../shop';
+import type { RequestView } from '../refund-requests';
 import { STATUSES } from './refund-card';
 import { request, usePoll } from './requests';
 
 const dollars = new Intl.NumberFormat('en-US', { style: 'currency', currency: 'USD' });
 
 export function StaffPage(): ReactNode {
-  const [staff, setStaff] = useState<{ id: string; requests: RefundRequest[] }>();
+  const [staff, setStaff] = useState<{ id: string; requests: RequestView[] }>();
   // What is decided while the page is open keeps its place and its size, so no other card moves under the pointer.
   const [earlier, setEarlier] = useState<string[]>();
   const problem = usePoll<NonNullable<typeof staff>>('/staff', (latest) => {
@@ -34,7 +34,7 @@ export function StaffPage(): ReactNode {
   );
 }
 
-function Card({ id, orderId, customerId, cents, reason, status, decision }: RefundRequest): ReactNode {
+function Card({ id, orderId, customerId, cents, reason, status, decision }: RequestView): ReactNode {
   const note = useRef<HTMLInputElement>(null);
   const [isSent, setSent] = useState(false);
   const [problem, setProblem] = useState('');
@@ -52,7 +52,7 @@ function Card({ id, orderId, customerId, cents, reason, status, decision }: Refu
   return (
     <article className={status}>
       <h2>
-        {orderId} for {customerId}, {dollars.format(cents / 100)}
+        {orderId} for {customerId}, {cents === undefined ? 'who has no such order' : dollars.format(cents / 100)}
       </h2>
       <blockquote>{reason}</blockquote>
       {decision ? (
