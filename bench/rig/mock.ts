@@ -51,7 +51,7 @@ async function nextBlock(body: Buffer, { task, progress, changes }: Expected): P
   }
   if (body.includes('You summarise')) {
     progress.summaries++;
-    return { type: 'text', text: `${SUMMARY} [task ${task.id}] [result ${done}]` };
+    return { type: 'text', text: `<summary>${SUMMARY} [task ${task.id}] [result ${done}]</summary>` };
   }
 
   if (done < progress.arrivals.length) progress.repeats++;

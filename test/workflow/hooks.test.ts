@@ -222,7 +222,7 @@ describe('onReply', () => {
 
   test('checks summaries too, and one that it declines drops nothing', async () => {
     const script = callsThenDone('read', 5);
-    const summaries = ['SECRET to refuse'];
+    const summaries = ['<summary>SECRET to refuse</summary>'];
     const { chat, client, claude, id } = await setUp({
       tools: [tool('read', () => 'x'.repeat(4000))],
       contextWindow: 5000,
