@@ -1,5 +1,4 @@
 // A frozen run, and an activity that was pending at a deploy, still ask in the way of their release.
-import { randomUUID } from 'node:crypto';
 import type { Activities, AskRequest, Blocked, SummaryRequest } from '../protocol/internal/activities';
 import { DEFAULT_BLOCKED_FOR_MS } from '../protocol/limits';
 import { keyOfTurn } from './turn-key';
@@ -18,7 +17,8 @@ export function withPastActivities(current: Activities): Activities {
     request: Lacking<AskRequest, 'repair' | 'definitionMark'>,
   ): ReturnType<Activities['claudeAgent.ask']> {
     const latest = request.length - 1;
-    const { definitionMark = randomUUID(), repair = { freshFrom: latest, own: [latest], rejections: 0 } } = request;
+    const { definitionMark = String(Math.random()), repair = { freshFrom: latest, own: [latest], rejections: 0 } } =
+      request;
     const parcel = await current['claudeAgent.ask']({ ...request, definitionMark, repair });
     // Without `final`, 0.2.0 would try 0.1.0's repairs too.
     if (request.repair && 'value' in parcel && parcel.value.type === 'rejected')

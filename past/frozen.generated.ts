@@ -2714,10 +2714,7 @@ function setUpdateHandlers(router) {
     defineUpdate(name),
     (payload) => handle(router.forChanging(), withoutNulls(payload)),
     {
-      validator(payload) {
-        if (seams.isWithdrawn()) throw rollingOver();
-        validate(router.forChanging(), withoutNulls(payload));
-      },
+      validator: (payload) => seams.refuseIfWithdrawn() ?? void validate(router.forChanging(), withoutNulls(payload)),
       description
     }
   );

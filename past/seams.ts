@@ -1,6 +1,7 @@
 // What the frozen workflow calls, at the places that scripts/freeze.js lists. None of it may await, since the frozen
 // code's commands depend on how many awaits there are. A command that the release did not make needs a recorded decision.
 import { currentUpdateInfo, workflowInfo } from '@temporalio/workflow';
+import { toFailure } from '../protocol/agent-error';
 import type { View } from '../protocol/internal/reads';
 import { jsonBytes } from '../protocol/limits';
 import type { ResultBlock } from '../protocol/messages';
@@ -104,9 +105,10 @@ export class Seams {
   }
 
   /** For an update's validator, which is not replayed. */
-  isWithdrawn(): boolean {
+  refuseIfWithdrawn(): void {
     const [id] = currentUpdateInfo()?.id.split('/') ?? [];
-    return this.kept.some(({ name, payload }) => name === 'withdraw' && payload?.id === id);
+    if (this.kept.some(({ name, payload }) => name === 'withdraw' && payload?.id === id))
+      throw toFailure({ code: 'timeout', message: 'Its sender has withdrawn it.' }, false);
   }
 
   /** A worker of the release would drop the kept signals. It cannot read `saved`, and so leaves the next run to another. */

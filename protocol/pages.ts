@@ -16,17 +16,6 @@ export const ACTIVITY_KEY_PREFIX = 'activity-';
 /** A value, or the key under which its pages were signalled. */
 export type Parcel<T> = { value: T } | { key: string };
 
-/** An activity's result. */
-export type Returned<T> = Parcel<T> | { value: null; hidden: Parcel<T> };
-
-/**
- * For a result that a 0.1.0 worker would act on wrongly, such as a definition with a guard that it would skip. That
- * worker reads the `null` and fails its workflow task, which Temporal then offers to another.
- */
-export function hiddenFrom010<T>(parcel: Parcel<T>): Returned<T> {
-  return { value: null, hidden: parcel };
-}
-
 export interface Page {
   key: string;
   /** The size of the whole value, in characters and in bytes. */

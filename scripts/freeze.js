@@ -21,17 +21,7 @@ const SEAMS = [
   ['transfer/rollover.ts', '() => this.hasGrown()', '() => seams.mustLeave || this.hasGrown()'],
   ['transfer/rollover.ts', 'handover: { state, signals }', 'handover: seams.handover(state, signals)'],
   ['handlers/router.ts', 'if (!Object.hasOwn(SIGNAL_', 'if (seams.keeps(name, payload)) return;\n$&'],
-  ['handlers/router.ts', 'function rollingOver()', 'export $&'],
-  [
-    'handlers/updates.ts',
-    "import type { Router } from './router';",
-    "import { rollingOver, type Router } from './router';",
-  ],
-  [
-    'handlers/updates.ts',
-    'validator: (payload) => void validate(router.forChanging(), withoutNulls(payload)),',
-    'validator(payload) { if (seams.isWithdrawn()) throw rollingOver(); validate(router.forChanging(), withoutNulls(payload)); },',
-  ],
+  ['handlers/updates.ts', 'void validate(router', 'seams.refuseIfWithdrawn() ?? $&'],
   ['handlers/rewind.ts', 'function problemWith(', 'export $&'],
   [
     'handlers/queries.ts',

@@ -96,8 +96,6 @@ export class TranscriptCache {
 
 /** Within one lineage, a transcript only grows. A reset starts another run, and so another lineage. */
 function recordedBy({ definitionMark, revision, length }: AskRequest): Entry['recorded'] {
-  // A request that 0.1.0 scheduled, and that was still pending at the deploy, does not name its definition.
-  if (definitionMark === undefined) return undefined;
   return { lineage: `${Context.current().info.workflowExecution?.runId} ${definitionMark} ${revision}`, length };
 }
 

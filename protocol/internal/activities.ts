@@ -1,7 +1,7 @@
 // What the workflow asks of activities, and what they return. Histories store both, so they may only
 // gain optional fields and new kinds of result.
 import type { Block, Content, Message, ReplyText, ResultContent } from '../messages';
-import type { Parcel, Returned, ViewPage } from '../pages';
+import type { Parcel, ViewPage } from '../pages';
 import type { EndedTurn, Problem, Waiting } from '../public';
 import type { Usage } from '../usage';
 import type { Definition, PinnedTool } from './definition';
@@ -348,7 +348,7 @@ export interface Activities {
   'claudeAgent.checkMessage'(request: MessageCheck): Promise<Parcel<CheckedMessage | Failed>>;
   'claudeAgent.checkAnswer'(request: AnswerCheck): Promise<Partial<Finished> | { error: string }>;
   'claudeAgent.turnEnded'(request: TurnReport): Promise<void>;
-  'claudeAgent.tool'(request: ToolRequest): Promise<Returned<ToolOutcome>>;
+  'claudeAgent.tool'(request: ToolRequest): Promise<Parcel<ToolOutcome>>;
   'claudeAgent.notify'(request: HookRequest & { agents: string[] }): Promise<void>;
   'claudeAgent.summarize'(request: SummaryRequest): Promise<Parcel<Summary | NoReply>>;
   'claudeAgent.archive'(request: HookRequest & TranscriptRange & { agent: string; from?: number }): Promise<void>;

@@ -33,7 +33,7 @@ export function agentsFor({ ledger, release }) {
       name: 'guarded',
       tools,
       onReply: ({ text }) => (text ? { text: text.toUpperCase() } : undefined),
-      wrapCall: async (_call, next) => `${await next()}, and checked`,
+      wrapCall: async (_call, next) => `${String(await next())}, and checked`,
       onTurnEnd: ({ turn, conversationId }) => note(`ended ${conversationId} ${turn.number}`, turn.key),
     }),
   ];

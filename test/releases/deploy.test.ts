@@ -72,12 +72,29 @@ const PLACES = {
       expect(fleet.effects('pay').filter(({ key }) => key === id)).toHaveLength(1);
     },
   },
+  'at an approval, with a follower': {
+    leave: ({ old }) => send(old, 'Use pay').then(() => approvalOf(old)),
+    async resume({ chat }, id) {
+      const [turns, results] = [new Map(), []];
+      let deciding;
+      for await (const change of chat.follow()) {
+        if (change.type === 'current') deciding ??= send(chat, 'Queued', 'second').then(() => chat.approve(id));
+        if (change.type === 'turn') turns.set(change.turn.id, change.turn);
+        if (change.type === 'event' && change.event.type === 'result') results.push(change.event.text);
+        if (turns.get('second')?.status === 'done') break;
+      }
+      await deciding;
+      expect(results).toEqual(['pay is done']);
+      expect([...turns.values()]).toEqual(await chat.turns());
+    },
+  },
   'at an approval whose message is then edited': {
     leave: ({ old }) => send(old, 'Use pay').then(() => approvalOf(old)),
     async resume({ chat, handle, fleet }, id) {
       await handle.signal('withdraw', { id: 'given-up' });
-      await expect(handle.executeUpdate('approve', { args: [{ id }], updateId: 'given-up/1' })).rejects.toThrow();
-      await handle.signal('replace', { turnId: 'first', changeId: 'change', messageId: 'edit', message: 'Edited' });
+      const approving = handle.executeUpdate('approve', { args: [{ id }], updateId: 'given-up/1' });
+      await expect(approving).rejects.toMatchObject({ cause: { message: 'Its sender has withdrawn it.' } });
+      await chat.send('Edited', { replace: 'first' });
       await (await send(chat, 'After', 'after')).result();
       expect((await chat.turns()).map(({ message, status }) => [message, status])).toEqual([
         ['Edited', 'done'],
@@ -144,7 +161,7 @@ const LATER_PLACES = {
       expect(fleet.claude.batches).toHaveLength(1);
     },
   },
-  // The first is answered after the handover, and the second before it.
+  // The first answer reaches the frozen run, and the second the engine.
   'waiting in the background': {
     agent: 'waiting',
     leave: ({ old }) => answer(old, 'Use ship ship').then(() => untilWaiting(old, 2)),

@@ -14,9 +14,10 @@ const RACES = files.filter((file) => /^races.0\.2\.0.3\d\./.test(file));
 
 /** Replays a history, and gives `look` a way to query the workflow after each activation. */
 async function atEachMoment(history, look) {
-  const { activate } = BaseVMWorkflow.prototype;
+  const prototype: any = BaseVMWorkflow.prototype;
+  const { activate } = prototype;
   const failures = [];
-  const spy = jest.spyOn(BaseVMWorkflow.prototype, 'activate').mockImplementation(async function (activation) {
+  const spy = jest.spyOn(prototype, 'activate').mockImplementation(async function (activation) {
     const completion = await activate.call(this, activation);
     const readPage = async (request): Promise<any> => {
       const query = { queryId: 'look', queryType: 'read', arguments: [defaultPayloadConverter.toPayload(request)] };

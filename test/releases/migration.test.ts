@@ -10,6 +10,16 @@ const states = files.flatMap((file) => {
   return text ? [[file, text.trimEnd().split('\n')]] : [];
 });
 
+const migrated = (lines) =>
+  load(save(migrate(readSnapshot(lines), { workflowId: 'chat', runId: 'run', revision: 1 }, 0)));
+
+/** The state, as it would be after the release had let something go. */
+function changed([head, ...messages], change) {
+  const saved = JSON.parse(head);
+  change(saved.state, messages);
+  return [JSON.stringify(saved), ...messages];
+}
+
 test('both releases have saved states to try', () => {
   for (const release of ['0.1.0', '0.2.0'])
     expect(states.filter(([file]) => file.includes(release)).length).toBeGreaterThan(5);
@@ -17,7 +27,7 @@ test('both releases have saved states to try', () => {
 
 test.each(states)('readers get as much of the state in %s as they did', (_file, lines) => {
   const before = releasedReader(lines);
-  const state = load(save(migrate(readSnapshot(lines), { workflowId: 'chat', runId: 'run', revision: 1 }, 0)));
+  const state = migrated(lines);
   const now = engineReader(state);
   const { journal } = readSnapshot(lines).state;
 
@@ -37,4 +47,35 @@ test.each(states)('readers get as much of the state in %s as they did', (_file, 
   for (const { id, steps } of before.turns())
     for (const { number } of steps)
       expect(codeOrRequest(now.request(id, number))).toEqual(codeOrRequest(before.request(id, number)));
+});
+
+describe.each(states.filter(([file]) => file.includes('0.2.0')))('the state in %s', (_file, whole) => {
+  test('keeps its turns when the journal has dropped its older events', () => {
+    for (const share of [0.5, 1]) {
+      const lines = changed(whole, ({ journal: { events } }) => events.splice(0, events.length * share));
+      expectSameTurns(engineReader(migrated(lines)).turns(), releasedReader(lines).turns());
+    }
+  });
+
+  test('keeps its events and outcomes when a compaction has taken every message', () => {
+    const lines = changed(whole, ({ transcript, turnLog }, messages) => {
+      messages.length = transcript.entries.length = 0;
+      for (const turn of turnLog.turns) Object.assign(turn, { compacted: true, steps: [] });
+    });
+    const [now, before] = [engineReader(migrated(lines)), releasedReader(lines)];
+    for (const { id } of readSnapshot(lines).state.journal.records) expectSameEvents(now, before, id);
+  });
+});
+
+test('a result keeps its citations', () => {
+  const citations = [
+    { type: 'char_location', cited_text: 'Tall', span: [4, 11] },
+    { type: 'char_location', cited_text: 'High', span: [4, 11] },
+  ];
+  const result = { text: 'The tallest one.', citations, stopReason: 'end_turn', usage: {}, steps: 1 };
+  const [, whole] = states.find(([file]) => file.includes('wait-across-rollover/3'));
+  const lines = changed(whole, ({ journal }) => {
+    journal.records.find(({ id }) => id === 'first').outcome = JSON.stringify({ type: 'result', result });
+  });
+  expect(engineReader(migrated(lines)).turn('first').at(-1)).toEqual({ type: 'result', result });
 });

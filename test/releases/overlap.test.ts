@@ -7,7 +7,7 @@ const MESSAGE = 'Use quick helper';
 describe.each(['0.1.0', '0.2.0'])('beside %s', (release) => {
   test('a conversation is served whole, whichever worker gets which task', async () => {
     const fleet = await fleetOf(release, obey);
-    const { agents, client, claude, runsOf } = fleet;
+    const { agents, client, claude } = fleet;
     let turns = 0;
     const converse = async (agent = 'plain') => {
       const chat = agents.conversation(agent, { id: newId() });
@@ -22,12 +22,12 @@ describe.each(['0.1.0', '0.2.0'])('beside %s', (release) => {
     // The old worker takes a new conversation's first task, and its sub-agent's. The new one runs their activities.
     await Promise.all([fleet.runOld({ only: 'workflows' }), fleet.runNew({ only: 'activities' })]);
     const frozen = await converse();
-    expect(await runsOf(frozen.id)).toEqual(['frozen']);
+    expect(await fleet.runsOf(frozen.id)).toEqual(['frozen']);
 
     // The old worker runs the engine's activities.
     await Promise.all([fleet.runOld({ only: 'activities' }), fleet.runNew({ only: 'workflows' })]);
     const moved = await converse();
-    expect(await runsOf(moved.id)).toEqual(['engine']);
+    expect(await fleet.runsOf(moved.id)).toEqual(['engine']);
     if (release === '0.2.0') expect(await run('guarded')).toBe('ANSWERED: HELLO');
 
     // Alone, it can neither read nor serve what the engine has begun, so the message waits.
@@ -47,7 +47,7 @@ describe.each(['0.1.0', '0.2.0'])('beside %s', (release) => {
     expect(await moved.turn('waiting').result()).toMatchObject({ text: 'Answered: Waiting' });
     for (const chat of [frozen, moved, ...mixed]) {
       await answer(chat, 'Last');
-      expect((await runsOf(chat.id)).at(-1)).toBe('engine');
+      expect((await fleet.runsOf(chat.id)).at(-1)).toBe('engine');
       const [{ steps }] = await chat.turns();
       expect(steps.flatMap(({ calls }) => calls.map(({ result }) => result))).toEqual([
         'quick is done',
