@@ -48,8 +48,8 @@ export function withPrepared(agent: Agent, prepared: Prepared): Agent {
 function keptOf(source: ToolSource, names: readonly string[]): ToolSource[] {
   if (source.name !== undefined && names.includes(source.name)) return [source];
   if (!names.some((name) => isOf(source, name))) return [];
-  const list: ToolSource['list'] = async (...args) =>
-    (await source.list(...args)).filter(({ name }) => names.includes(name));
+  const list: ToolSource['list'] = async (request) =>
+    (await source.list(request)).filter(({ name }) => names.includes(name));
   return [{ ...source, list }];
 }
 

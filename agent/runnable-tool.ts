@@ -68,7 +68,7 @@ function oneForEachConversation(make: MakeTool<unknown, unknown>, options: Runna
   const instances = new Instances();
   return {
     kind: 'source',
-    async list(_signal, context, whose, { conversationId = randomUUID() } = {}) {
+    async list({ context, whose, conversationId = randomUUID() }) {
       // An id can be used again, by another owner, and an upgrade can change the context.
       const key = canonicalJson([conversationId, context, await whose?.()]);
       const tool = await instances.get(key, async () => {

@@ -211,6 +211,16 @@ export interface Tool<_Context = unknown, _ContextInput = unknown> {
   readonly close?: () => unknown;
 }
 
+/** Whom a source lists its tools for. */
+export interface ListRequest {
+  context?: unknown;
+  conversationId?: string;
+  /** Gives a key that only one owner's conversations have. It may cost a request to Temporal. */
+  whose?: () => Promise<string>;
+  /** The answer must not come from a cache, as at an upgrade. */
+  fresh?: boolean;
+}
+
 /** Tools that must be listed at run time, such as an MCP server's. */
 export interface ToolSource<_Context = unknown> {
   readonly kind: 'source';
@@ -218,17 +228,8 @@ export interface ToolSource<_Context = unknown> {
   readonly name?: string;
   /** Whether every tool that it lists will have `defer_loading`. */
   readonly allDeferred?: boolean;
-  /**
-   * Called when a conversation starts and before each call, so it should cache. `whose` gives a key that only one
-   * owner's conversations have. It may cost a request to Temporal. With `fresh`, as at an upgrade, it must not answer
-   * from its cache.
-   */
-  list(
-    signal: AbortSignal,
-    context?: unknown,
-    whose?: () => Promise<string>,
-    more?: { conversationId?: string; fresh?: boolean },
-  ): Promise<Tool[]>;
+  /** Called when a conversation starts and before each call, so it should cache. */
+  list(request: ListRequest): Promise<Tool[]>;
   /** Called when a worker that used this source stops. `list` may be called again afterwards. */
   close(): Promise<void>;
 }

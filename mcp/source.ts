@@ -94,7 +94,7 @@ export function createSource({ name, addressFor, selection, shared, maxSessions,
     name,
     allDeferred: selection.allDeferred,
 
-    async list(_signal, context, whose, { fresh } = {}) {
+    async list({ context, whose, fresh }) {
       const owner = shared ? undefined : ((await whose?.()) ?? '');
       try {
         const caller = { address: await addressFor(context), owner };

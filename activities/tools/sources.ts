@@ -5,7 +5,5 @@ import { ownerKey } from './owner-key';
 
 /** The tools that a source has for this conversation. With `fresh`, they do not come from its cache. */
 export function listTools(source: ToolSource, context: unknown, signal: AbortSignal, fresh = false): Promise<Tool[]> {
-  return untilAborted(signal, () =>
-    source.list(signal, context, ownerKey, { conversationId: conversationId(), fresh }),
-  );
+  return untilAborted(signal, () => source.list({ context, whose: ownerKey, conversationId: conversationId(), fresh }));
 }

@@ -158,7 +158,7 @@ test('the tenants, hooks and hand-off code', async () => {
 
   const onList = jest.fn();
   await handWritten({ onList }, (url) => createSeller(url).sources[0]).then((crm) =>
-    crm.list(new AbortController().signal, { tenant: 'acme' }),
+    crm.list({ context: { tenant: 'acme' } }),
   );
   expect(onList.mock.calls[0][2].headers.authorization).toBe('Bearer acme-token');
 });

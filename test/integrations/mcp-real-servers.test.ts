@@ -172,5 +172,5 @@ test('an approved call that meets an expired session runs once in a new one, whi
 test('a refused token is reported by status, and not quoted', async () => {
   const { url } = await quietHttpServer();
   const source = mcpServer({ name: 'bank', url, headers: { authorization: 'Bearer wrong' } });
-  await expect(source.list(undefined)).rejects.toThrow(/^The MCP server "bank" cannot be used: HTTP 401$/);
+  await expect(source.list({})).rejects.toThrow(/^The MCP server "bank" cannot be used: HTTP 401$/);
 });

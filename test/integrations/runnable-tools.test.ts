@@ -184,7 +184,7 @@ describe('a tool that keeps state', () => {
     const source = fromRunnableTool(({ conversationId }) =>
       zodTool('hold', () => held.opened, { close: () => closed.push(conversationId) }),
     );
-    const list = (id) => source.list(undefined, undefined, undefined, { conversationId: String(id) });
+    const list = (id) => source.list({ conversationId: String(id) });
     const running = ((await list(0))[0].body as any).run({}, {});
     for (const id of [...Array.from({ length: 199 }, (_, n) => n + 1), 1, 200]) await list(id);
     await eventually(() => closed.length > 0);

@@ -39,7 +39,7 @@ test('calls that begin together share a session only if they have one owner', as
 test('a shared server has one process, and never asks whose a conversation is', async () => {
   const source = fixture({ tools: ['note'] }).source({ shared: true });
   const whose = jest.fn();
-  await source.list(new AbortController().signal, {}, whose);
+  await source.list({ context: {}, whose });
   await call(source, 'ann', { input: { text: 'a' } });
   expect(await call(source, 'bob', { input: { text: 'b' } })).toEqual(['a,b']);
   expect(whose).not.toHaveBeenCalled();
@@ -122,8 +122,8 @@ test("each set of headers counts towards the bound, and a tool that outlives its
   const onCall = (response, id, { headers }) => respond(response, { id, result: { content: headers['x-tenant'] } });
   const headers = ({ context }) => ({ 'x-tenant': context });
   const source = await handWritten({ onList, onCall }, { headers, maxSessions: 2 });
-  const [late] = await source.list(undefined, 'late');
-  for (const tenant of ['often', 'a', 'often', 'b', 'often']) await source.list(undefined, tenant);
+  const [late] = await source.list({ context: 'late' });
+  for (const tenant of ['often', 'a', 'often', 'b', 'often']) await source.list({ context: tenant });
   expect(await late.body.run({}, {})).toEqual([{ type: 'text', text: 'late' }]);
   expect(listedFor).toEqual(['late', 'often', 'a', 'b', 'late']);
 });

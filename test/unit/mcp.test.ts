@@ -156,7 +156,7 @@ describe('without the MCP SDK', () => {
     for (const name of readdirSync(join(root, 'node_modules')).filter((each) => each !== '@modelcontextprotocol')) {
       symlinkSync(join(root, 'node_modules', name), join(folder, 'node_modules', name));
     }
-    const code = `require('./dist/agent').mcpServer({ name: 's', command: 'node' }).list().catch((e) => console.log(e.message))`;
+    const code = `require('./dist/agent').mcpServer({ name: 's', command: 'node' }).list({}).catch((e) => console.log(e.message))`;
     const output = execFileSync(process.execPath, ['-e', code], { cwd: folder, env: {}, encoding: 'utf8' });
     expect(output).toContain(
       '"s" cannot be used: the MCP SDK is missing. Run "npm install @modelcontextprotocol/client"',

@@ -1,8 +1,6 @@
 import { defineAgent, mcpServer } from 'durable-claude';
 import { handWritten } from '../fixtures/mcp/http';
 
-const { signal } = new AbortController();
-
 test.each([undefined, []])('fallbackModels: %p means none', (fallbackModels: any) => {
   expect(defineAgent({ name: 'a', fallbackModels }).fallbackModels).toEqual([]);
 });
@@ -28,7 +26,7 @@ describe('headers as a function', () => {
     const listedFor = [];
     const onList = (_, __, request) => void listedFor.push(request.headers['x-key']);
     const source = await handWritten({ onList }, { headers: ({ context }) => ({ 'x-key': context.key }) });
-    for (const [user, key] of ['1a', '2b', '3a']) await source.list(signal, { user, key });
+    for (const [user, key] of ['1a', '2b', '3a']) await source.list({ context: { user, key } });
     expect(listedFor).toEqual(['a', 'b']);
   });
 
@@ -40,7 +38,7 @@ describe('headers as a function', () => {
   ])('send no request when the function gives %s', async (_, headers) => {
     const onList = jest.fn();
     const source = await handWritten({ onList }, { headers, listTimeout: 50 });
-    await expect(source.list(signal, {})).rejects.toThrow(/^(?!.*canary).*headers function threw/);
+    await expect(source.list({ context: {} })).rejects.toThrow(/^(?!.*canary).*headers function threw/);
     expect(onList).not.toHaveBeenCalled();
   });
 

@@ -26,7 +26,7 @@ export interface Subject {
 let defaultClient: ClaudeClient | undefined;
 
 export async function loadSubject(declared: Agent, recording: Recording, settings: ReplaySettings): Promise<Subject> {
-  const { anthropic, maxCost, batch, signal = new AbortController().signal } = settings;
+  const { anthropic, maxCost, batch } = settings;
   const parsed = await parseContext(declared, settings.context ?? recording.context);
   if ('error' in parsed) throw new Error(`${parsed.error}. Give the replay a context that fits.`);
   const context = parsed.value;
@@ -40,7 +40,7 @@ export async function loadSubject(declared: Agent, recording: Recording, setting
     throw new Error(`A limit on cost needs prices, and the agent "${agent.name}" has none. Limit the tokens instead.`);
 
   const lists = agent.sources.map(async (source) =>
-    (await source.list(signal, context, undefined, { conversationId })).map((tool) => ({ tool, source: source.name })),
+    (await source.list({ context, conversationId })).map((tool) => ({ tool, source: source.name })),
   );
   const definition = definitionOf(NO_WORKER, agent, (await Promise.all(lists)).flat());
   const client =
