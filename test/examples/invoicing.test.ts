@@ -36,6 +36,8 @@ test('two tenants get through the month, although their worker is killed after t
   await invoicePaid(app, invoices[0]);
   const next = await startHarness({ agents: [assistant], anthropic, script: fakeScript, address, taskQueue });
   afterTest(next.close);
+  // A real worker began them, so they refuse the harness's clock until they have its definition.
+  for (const tenant of ['acme', 'globex']) await agents.get(`invoicing-${tenant}`).upgrade();
   await restOfMonth(app, invoices, next.advance);
   await invoicePaid(app, invoices[0]);
 
