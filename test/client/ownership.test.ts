@@ -148,13 +148,10 @@ async function unrefused(chat, { turnId, callId }, { byMemo = true } = {}) {
   };
   for (const method of 'state retrying turns transcript export stop resume upgrade close delete'.split(' '))
     attempts[method] = () => chat[method]();
-  if (!byMemo) {
-    const ignored = (stop) => () => stop().then(() => Promise.reject(MISMATCH));
-    const send = () => answer(chat, 'Mine now');
-    Object.assign(attempts, { send, stop: ignored(() => chat.stop()), stopTurn: ignored(attempts.stopTurn) });
-  }
+  if (!byMemo) attempts.send = () => answer(chat, 'Mine now');
+  const methods = Object.keys(attempts).filter((method) => byMemo || !method.startsWith('stop'));
   const codes = await Promise.all(
-    Object.keys(attempts).map(async (method) => [
+    methods.map(async (method) => [
       method,
       await attempts[method]().then(
         () => 'allowed',
@@ -237,8 +234,9 @@ describe('a handle that does not fit', () => {
     const { agents, id, handle, ids } = await waitingChat();
     await agents.get(id).upgrade({ context: bob });
     expect(await unrefused(handle({ context: ann }), ids, { byMemo: false })).toEqual([]);
+    const anns = handle({ context: ann });
+    await Promise.allSettled([anns.stop(), anns.turn('one').stop()]);
     await handle({ context: bob }).resolve(ids.callId, 'Here');
-    // So the stops were ignored.
     expect(await handle({ context: bob }).turn('one').result()).toMatchObject({ text: 'Done' });
     expect(await unrefused(handle({ context: ann }), ids, { byMemo: false })).toEqual([]);
   });

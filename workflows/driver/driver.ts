@@ -58,6 +58,7 @@ async function loop(inbox: Inbox, jobs: Jobs): Promise<Result> {
   };
 
   for (;;) {
+    await untilTaskIsApplied();
     if (rollover.isDue()) inbox.deliver({ type: 'grown' });
     const before = state.turn?.id;
     inbox.hasNews = false;
@@ -77,6 +78,15 @@ async function loop(inbox: Inbox, jobs: Jobs): Promise<Result> {
       await condition(() => inbox.hasNews);
     }
   }
+}
+
+/**
+ * The SDK looks at a condition once at once, and again only when no promise callback is pending. By then every event of
+ * the task has been applied, however many awaits lay on its way. So those cannot change what the engine does.
+ */
+function untilTaskIsApplied(): Promise<void> {
+  let looks = 0;
+  return condition(() => looks++ > 0);
 }
 
 function resultOf(completion: Completion): Result {
