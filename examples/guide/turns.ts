@@ -1,4 +1,4 @@
-import type { Content, Conversation } from 'durable-claude/client';
+import type { Content, Conversation, TurnRecord } from 'durable-claude/client';
 
 export async function showChat(chat: Conversation, show: (who: string, content: Content) => void): Promise<void> {
   // #region read
@@ -10,10 +10,24 @@ export async function showChat(chat: Conversation, show: (who: string, content: 
   // #endregion
 }
 
+export async function keepDrawn(
+  chat: Conversation,
+  draw: (turns: TurnRecord[]) => void,
+  signal?: AbortSignal,
+): Promise<void> {
+  const turns = new Map<string, TurnRecord>();
+  // #region follow
+  for await (const change of chat.follow({ limit: 20, signal })) {
+    if (change.type === 'turn') turns.set(change.turn.id, change.turn);
+    if (change.type === 'dropped') for (const id of change.ids) turns.delete(id);
+    if (change.type === 'current') draw([...turns.values()]);
+  }
+  // #endregion
+}
+
 export async function edit(chat: Conversation, turnId: string, edited: string): Promise<string> {
   // #region edit
-  await chat.rewind(turnId);
-  const turn = await chat.send(edited, { messageId: turnId });
+  const turn = await chat.send(edited, { replace: turnId });
   // #endregion
   return (await turn.result()).text;
 }

@@ -1,7 +1,8 @@
 import { Client } from '@temporalio/client';
 import { defineAgent, subAgent } from 'durable-claude';
 import { AgentClient } from 'durable-claude/client';
-import { reply } from 'durable-claude/testing';
+import { fault, reply } from 'durable-claude/testing';
+import { keepDrawn } from '../../examples/guide/turns';
 import { collect, eventually, newId, setUp, stage, tool, untilStatus } from '../support';
 
 const brief = ({ type, turn, turnId, event, ids }) => {
@@ -101,6 +102,21 @@ test('a reader who goes on from any cursor misses nothing, and is told no event 
   await staying.ended;
 });
 
+test('live text reaches a follower who comes in the middle of it, and starts again after its cursor', async () => {
+  const { chat } = await setUp({ script: [fault.silence('Half an answer')] });
+  const turn = await chat.send('First', { messageId: 'a' });
+  const textOf = ({ changes }) => shownBy(changes).texts['a 1'];
+  const first = page(chat);
+  await eventually(() => textOf(first) === 'Half an answer');
+  const [late, resumed] = [page(chat), page(chat, { after: first.changes.findLast(({ event }) => event).cursor })];
+  await eventually(() => [late, resumed].every((each) => textOf(each) === 'Half an answer'));
+  expect(resumed.changes.slice(0, 2).map(brief)).toEqual(['a is running', 'a retry 1']);
+  await turn.stop();
+  await chat.close();
+  await Promise.all([first, late, resumed].map(({ ended }) => ended));
+  expect([first, late, resumed].map(textOf)).toEqual(Array(3).fill('Half an answer'));
+});
+
 test('a cursor is refused if it is no cursor, or its conversation has been deleted and begun again', async () => {
   const { chat, client } = await setUp({ script: () => 'One' });
   await (await chat.send('First')).result();
@@ -150,6 +166,14 @@ test('ten followers pull each entry once, whenever they came, with a query for e
   expect(pulled.queries).toBeLessThanOrEqual(2 * STEPS + 12);
   await chat.close();
   await Promise.all(tabs.map(({ ended }) => ended));
+});
+
+test('the guide’s follower draws the turns', async () => {
+  const { chat } = await setUp({ script: ['One'] });
+  await chat.send('First');
+  const draw = jest.fn();
+  await Promise.all([keepDrawn(chat, draw), chat.close()]);
+  expect(draw).toHaveBeenLastCalledWith([expect.objectContaining({ message: 'First', status: 'done' })]);
 });
 
 test('a reader that stalls is dropped, with all that it held, and can go on from its cursor', async () => {
