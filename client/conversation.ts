@@ -5,7 +5,7 @@ import type { Recording } from '../protocol/recording';
 import type { TurnRecord } from '../protocol/turns';
 import type { Content, Message } from '../protocol/messages';
 import { admit, claimOf } from './access';
-import { isOpen, memoOf, positionOf, type ConversationWorkflow } from './conversation-workflow';
+import { isOpen, memoOf, positionOf, type ConversationWorkflow, type Description } from './conversation-workflow';
 import { decide, type DecisionOptions } from './deciding';
 import { Deletion } from './deleting/deletion';
 import { follow, type FollowOptions } from './following';
@@ -18,7 +18,7 @@ import { readRecording, readTranscript } from './transcript';
 import { Turn } from './turn';
 import { readRequest, readTurns, type RequestBody, type TurnsOptions } from './turns';
 import { upgrade } from './upgrading';
-import { Deadline, request, type WaitOptions } from './waiting';
+import { request, type Deadline, type WaitOptions } from './waiting';
 import type { Change } from './watching/changes';
 import type { Watches } from './watching/watch';
 import { updateOrWithdraw } from './withdrawing';
@@ -36,7 +36,7 @@ type Method = keyof Conversation;
 
 const LONG_TIMEOUT = '5m';
 const READS_MUCH: Method[] = ['turns', 'request', 'transcript', 'export'];
-const NEEDS_NO_WORKER: Method[] = ['retrying', 'changes', 'resolve', 'reject', 'stop', 'resume', 'close'];
+const NEEDS_NO_WORKER: Method[] = ['retrying', 'resolve', 'reject', 'stop', 'resume', 'close'];
 const CARRIES_CLAIM: Method[] = ['turns', 'request', 'rewind', 'stop'];
 
 /**
@@ -91,9 +91,9 @@ export class Conversation<Output = unknown> {
 
   /** Its status, the calls that wait, what is being retried, and its usage so far. */
   state(options?: WaitOptions): Promise<ConversationState> {
-    return this.perform('state', options, async (deadline) => {
+    return this.perform('state', options, async (deadline, admitted) => {
       const { workflow } = this;
-      const before = await workflow.describe(deadline);
+      const before = admitted ?? (await workflow.describe(deadline));
       let retrying = await retriesOf(workflow, deadline, before);
       // A workflow that cannot run, or cannot load its state, answers no query.
       if (retrying.length > 0) deadline.hint = `Temporal is retrying ${retrying.map(describeRetry).join('; ')}`;
@@ -123,24 +123,9 @@ export class Conversation<Output = unknown> {
 
   /** What Temporal is retrying, as in `state()`. It needs no worker. */
   retrying(options?: WaitOptions): Promise<NonNullable<ConversationState['retrying']>> {
-    return this.perform('retrying', options, async (deadline) =>
-      retriesOf(this.workflow, deadline, await this.workflow.describe(deadline)),
+    return this.perform('retrying', options, async (deadline, admitted) =>
+      retriesOf(this.workflow, deadline, admitted ?? (await this.workflow.describe(deadline))),
     );
-  }
-
-  /**
-   * Yields at once, and then whenever `state()` or `turns()` may have changed, until the conversation has ended. It
-   * waits by long poll, and needs no worker. Changes that come while you are busy count as one.
-   * @internal
-   */
-  async *changes(options?: WaitOptions): AsyncGenerator<void, void> {
-    const deadline = new Deadline('a change', options);
-    try {
-      await this.perform('changes', { signal: deadline.signal }, async () => {});
-      yield* this.watches.commits(this.workflow, deadline);
-    } finally {
-      deadline.end();
-    }
   }
 
   /** What people said and saw, oldest first. Queued messages come last. */
@@ -288,16 +273,16 @@ export class Conversation<Output = unknown> {
   private async perform<T>(
     method: Method,
     options: WaitOptions | undefined,
-    work: (deadline: Deadline) => Promise<T>,
+    work: (deadline: Deadline, known: Description | undefined) => Promise<T>,
   ): Promise<T> {
     checkMethodOptions(method, options);
     const timeout = options?.timeout ?? (READS_MUCH.includes(method) ? LONG_TIMEOUT : undefined);
     const what = NEEDS_NO_WORKER.includes(method) ? 'Temporal' : 'a worker';
     return request(what, { signal: options?.signal, timeout }, async (deadline) => {
-      await admit(this.workflow, deadline, this.startRequest?.input, {
-        isCheckedAgain: CARRIES_CLAIM.includes(method),
-      });
-      return work(deadline);
+      const input = this.startRequest?.input;
+      const known = input && (await this.workflow.find(deadline));
+      if (known) await admit(this.workflow, deadline, input, { isCheckedAgain: CARRIES_CLAIM.includes(method), known });
+      return work(deadline, known);
     });
   }
 }

@@ -55,19 +55,6 @@ export class Watches {
     return log;
   }
 
-  /** Yields once for each commit that its reader was free to see. */
-  async *commits(workflow: ConversationWorkflow, deadline: Deadline): AsyncGenerator<void, void> {
-    const watch = this.join(workflow, false, deadline.signal);
-    deadline.waitsOn = watch.deadline;
-    for (let version = 0, seen: Commit | undefined; !seen || isOpen(seen.description);) {
-      await deadline.guard(() => deadline.race((signal) => watch.changed(version, signal)));
-      ({ version } = watch);
-      if (watch.commit === seen) continue;
-      seen = watch.commit;
-      yield;
-    }
-  }
-
   /**
    * Gives the next reader a new watch, since the present one may not have seen a change that was just made, such as a
    * rewind. Readers that have already joined keep the old one.

@@ -175,7 +175,7 @@ test('an outcome in the background is a turn of its own, and a sub-agent can be 
   expect(said(await agents.get(first.steps[1].calls[0].conversationId).turns())).toEqual([['Help', 'done', 'Helped']]);
 });
 
-test('compacted turns are marked, and the summary is nobody’s words', async () => {
+test('a compaction leaves the latest turns whole, and the summary is nobody’s words', async () => {
   const script = ['Hello', ...callsThenDone('read', 8), 'Bye'];
   const { chat } = await setUp({
     tools: [tool('read', () => 'x'.repeat(4000))],
@@ -185,14 +185,14 @@ test('compacted turns are marked, and the summary is nobody’s words', async ()
   for (const id of ['hi', 'read', 'bye']) await answer(chat, `Say ${id}`, { messageId: id });
 
   const turns = await chat.turns();
-  expect(turns).toMatchObject([
-    { id: 'hi', compacted: true, status: 'done', message: '', steps: [], usage: { 'claude-sonnet-5-6': {} } },
-    { id: 'read', compacted: true, message: 'Say read' },
-    { id: 'bye', message: 'Say bye' },
+  expect(JSON.stringify(await chat.transcript())).not.toContain('Say hi');
+  expect(said(turns)).toEqual([
+    ['Say hi', 'done', 'Hello'],
+    ['Say read', 'done', ...Array(8).fill(''), 'Done'],
+    ['Say bye', 'done', 'Bye'],
   ]);
-  expect(turns[2].compacted).toBeUndefined();
-  expect(turns[1].steps.at(-1)).toMatchObject({ number: 9, text: 'Done' });
-  expect(turns[1].steps[0].number).toBeGreaterThan(1);
+  expect(turns[1].steps[0].calls[0].result).toBe('x'.repeat(4000));
+  expect(turns.filter(({ compacted }) => compacted)).toEqual([]);
   expect(JSON.stringify(turns)).not.toContain('summary');
   await expect(chat.rewind('read')).rejects.toMatchObject({ code: 'forgotten' });
   await expect(chat.request('hi', 1)).rejects.toMatchObject({

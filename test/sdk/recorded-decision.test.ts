@@ -8,7 +8,7 @@ const markersIn = ({ events }) =>
     .map(({ data }) => JSON.parse(Buffer.from(data).toString()).id);
 
 test('a host’s patchActivationCallback cannot switch rollover off, and replay follows the markers alone', async () => {
-  const patchActivationCallback = jest.fn(() => false);
+  const patchActivationCallback = jest.fn(({ patchId }) => patchId === 'engine-1');
   const { run, client, id } = await setUp({
     tools: [tool('work', () => 'done')],
     script: callsThenDone('work', 2),
@@ -16,9 +16,9 @@ test('a host’s patchActivationCallback cannot switch rollover off, and replay 
   });
   await run();
   const [first] = await historiesOf(client, id);
-  expect(markersIn(first)).toEqual(['rollover-1', 'inline-1']);
-  // It is asked only about a shortcut, and the run is correct without that.
-  expect(patchActivationCallback.mock.calls).toMatchObject([[{ patchId: 'pin-with-request' }]]);
+  expect(markersIn(first)).toEqual(['engine-1', 'rollover-1', 'inline-1']);
+  // It is asked only which engine a run begins on.
+  expect(new Set(patchActivationCallback.mock.calls.map(([{ patchId }]) => patchId))).toEqual(new Set(['engine-1']));
 
   // With this limit in its definition, a workflow that decided again on replay would not roll over.
   const [pinned] = first.events.find((event) => event.activityTaskCompletedEventAttributes)

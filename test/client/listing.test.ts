@@ -1,19 +1,5 @@
 import { fault, reply } from 'durable-claude/testing';
-import { collect, eventually, newId, setUp, stage, tool } from '../support';
-
-test('changes yields at once, after a change, and ends with the conversation', async () => {
-  const { chat } = await setUp({ script: ['One', 'Two'] });
-  await (await chat.send('First')).result();
-  const seen = [];
-  for await (const _ of chat.changes()) {
-    const texts = (await chat.turns()).flatMap(({ steps }) => steps.map(({ text }) => text));
-    seen.push(texts.join());
-    if (seen.length === 1) await chat.send('Second');
-    if (texts.includes('Two')) await chat.close();
-  }
-  expect([seen[0], seen.at(-1)]).toEqual(['One', 'One,Two']);
-  await expect(collect((await stage()).agents.get(newId()).changes())).rejects.toMatchObject({ code: 'not_found' });
-});
+import { eventually, setUp, stage, tool } from '../support';
 
 test('a row says what it waits for, and a list can have several statuses and task queues', async () => {
   const calls = ['refund', 'refund', 'mail'].map((name) => ({ name, input: {} }));
