@@ -143,9 +143,11 @@ export class Changes {
       const left = new Set(turns.all);
       for (const [start, held] of all) if (!left.has(held.turn)) all.delete(start);
     }
+    // A call in the background ends with its outcome's message, or with a refusal if it is withdrawn.
+    if (entry.type === 'message' || entry.type === 'refused')
+      for (const { background } of all.values()) background.delete(entry.id);
     if (!turn) return undefined;
     if (entry.type === 'message') {
-      if (entry.origin !== 'user') for (const { background } of all.values()) background.delete(entry.id);
       const parts = { text: new LiveText(), calls: new OpenCalls(), background: new Set<string>() };
       all.set(entry.seq, { turn, start: entry.seq, isOwed: true, ...parts });
       return all.get(entry.seq);
