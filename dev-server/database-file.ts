@@ -4,7 +4,7 @@ import { existsSync, mkdirSync, renameSync, rmSync, writeFileSync } from 'node:f
 import { dirname } from 'node:path';
 
 /**
- * `limitsIds` is false for a database from 0.1.0. It may hold longer ids than production allows, and a server that
+ * `limitsIds` is false for a database that was made without that limit. It may hold longer ids than production allows, and a server that
  * enforced the limit would fail their signals, sub-agents and rollovers.
  */
 export function prepareDatabaseFile(dbFile: string): { isNew: boolean; limitsIds: boolean } {

@@ -88,12 +88,18 @@ export class Seams {
   keeps(name: string, payload: Kept['payload']): boolean {
     // A worker of the release ignored the `replace`, and answered this message, which it must not drop after all.
     if (name === 'send' && !this.isReplacing) this.kept = this.kept.filter((signal) => signal.name !== 'replace');
-    const follows = name === 'send' || name === 'close' || (name === 'stop' && this.holds(payload?.messageId));
+    const follows = name === 'send' || name === 'close' || (name === 'stop' && this.isForKept(payload?.messageId));
     const isForEngine = name === 'replace' || name === 'withdraw' || (follows && this.isReplacing);
     if (!isForEngine || jsonBytes([this.kept, payload]) > KEPT_BYTES) return false;
     this.kept.push({ name, payload });
     if (name === 'replace') this.beginReplacing(payload);
     return true;
+  }
+
+  /** A stop that names no message is for the turn that runs here or, if none does, for the one that the engine will begin. */
+  private isForKept(messageId: string | undefined): boolean {
+    const turn = this.conversation?.state.turn;
+    return messageId === undefined ? !turn || turn.stopped === true : this.holds(messageId);
   }
 
   /** Whether only the engine will be able to say what became of this message. */

@@ -103,6 +103,15 @@ const PLACES = {
       expect(fleet.effects('pay').filter(({ key }) => key === id)).toEqual([]);
     },
   },
+  // Its state is large, so the stop comes while a carrier still holds up the handover.
+  'idle, and then edited and stopped': {
+    leave: ({ old }) => answer(old, LARGE).then(() => answer(old, 'Small', { messageId: 'small' })),
+    async resume({ chat, handle }) {
+      await handle.signal('replace', { turnId: 'small', changeId: 'change', messageId: 'edit', message: 'Use pay' });
+      await handle.signal('stop');
+      await expect(chat.turn('edit').result()).rejects.toMatchObject({ code: 'stopped' });
+    },
+  },
   'in a sub-agent': {
     leave: ({ old }) => send(old, 'Use helper').then(() => approvalOf(old)),
     async resume({ chat, fleet }, id) {
