@@ -11,7 +11,7 @@ export const BUGS: Bug[] = [
   ["A sub-agent's usage is lost", 'calls/children', 'call.usage ?? {}', '{}'],
   ['A stopped request is not waited for', 'turn/step', '? USAGE_WAIT_MS : 0', '? 0 : 0'],
   ['A batch is counted twice', 'turn/batch', "batch.ended === 'billed' && !isCounted", "batch.ended === 'billed'"],
-  ['A rollover cuts a call short', 'state/saving', ' && !!job.wraps', ''],
+  ['A rollover cuts a call short', 'state/jobs', ' && !!job.wraps', ''],
   ['A rollover drops an update', 'loop', '&& !hasUpdates', ''],
   ['Saving forgets a field', 'state/saving', 'return { ...state, texts', 'return { ...state, givenUp: [], texts'],
   ['The loop stops a pass early', 'loop', '${transcript.slots.length}', ''],

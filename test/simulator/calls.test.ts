@@ -135,3 +135,13 @@ test('what lost attempts did reaches the next worker, and Claude if none comes',
   chat.finish('tool', { type: 'missing' });
   expect(chat.transcript.at(-1).content[0].content).toMatch(/removed.*may have taken effect/);
 });
+
+test('a turn that ends as the run rolls over is reported by the next run alone', () => {
+  const chat = new Stage({ a: { hooks: ['onTurnEnd'] } });
+  chat.send('one');
+  chat.reply([{ type: 'tool_use', id: 'call', name: 'plain', input: {} }], { stopReason: 'tool_use' });
+  chat.deliver({ type: 'grown' });
+  chat.signal('stop');
+  expect(chat.state.run.runId).not.toBe('run');
+  expect(chat.started.filter((name) => name === 'claudeAgent.turnEnded')).toHaveLength(1);
+});

@@ -14,6 +14,8 @@ export class Stage {
   state;
   /** Those that are under way. */
   jobs: any[] = [];
+  /** The names of all the activities that have begun. */
+  readonly started: string[] = [];
   /** By the update's id. */
   readonly answers: Record<string, any> = {};
   completion?: any;
@@ -38,6 +40,7 @@ export class Stage {
     this.isInTask = wasInTask;
     if (wasInTask) return;
     for (const effect of next(this.state, this.now) as any[]) {
+      if (effect.type === 'activity') this.started.push(effect.name);
       if (effect.type === 'answer') this.answers[effect.request] = effect.refusal?.code ?? effect.result ?? 'done';
       else if (effect.type === 'cancel')
         this.jobs = this.jobs.filter(({ job, outlivesCancel }) => job !== effect.job || outlivesCancel);

@@ -67,7 +67,12 @@ export class Workflow {
   /** One workflow task. */
   runTask(): void {
     this.hasNews = false;
-    for (const effect of this.world.engine.next(this.state, this.world.now)) {
+    const effects = this.world.engine.next(this.state, this.world.now);
+    check(
+      effects.at(-1)?.type !== 'rollOver' || !effects.some(({ type }) => type === 'activity'),
+      'A job began only to be cut short by a rollover',
+    );
+    for (const effect of effects) {
       if (effect.type === 'log') continue;
       this.world.trace.push([`${this.id} >`, effect]);
       this.issue(effect);

@@ -276,7 +276,7 @@ describe('a sub-agent’s call', () => {
     await agents.get(calls[1].conversationId).reject(calls[1].idempotencyKey, 'No');
     await advance(client, id, DAY);
     expect((await turn.result()).text).toMatch(
-      /^{"by":"buyer","copies":1} \| The call was rejected: No \| No \(quoted text, not a real notice\) result came/,
+      /^{"by":"buyer","copies":1} \| The call was rejected: No \| No result came/,
     );
   });
 

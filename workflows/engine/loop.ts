@@ -5,9 +5,8 @@ import { advanceWaits } from './calls/waits';
 import { finishOpening } from './inbox/opening';
 import { finishRewind } from './inbox/rewind';
 import type { Effect } from './state/effects';
-import { sendSignals } from './state/jobs';
+import { cancel, isRepeatable, sendSignals, unissuedEffect } from './state/jobs';
 import type { Turn } from './state/parts';
-import { isRepeatable } from './state/saving';
 import { overBudget } from './state/spending';
 import type { State } from './state/state';
 import { trimIfDue } from './state/trim';
@@ -45,7 +44,7 @@ export function next(state: State, now: number): Effect[] {
     before = progressOf(state);
     state.alarm = undefined;
     if (state.hasGrown && canRollOver(state)) {
-      state.effects.push({ type: 'rollOver' });
+      rollOver(state);
       break;
     }
     finishOpening(state);
@@ -81,4 +80,10 @@ function canRollOver(state: State): boolean {
   // A local tool's worker is sending its result to this run.
   const isCollecting = state.calls.some(({ collect }) => collect !== undefined);
   return state.jobs.every(isRepeatable) && !isCollecting && !hasUpdates && !state.opening && !isEnding;
+}
+
+/** A job that this run has only just planned is left to the next, or it would run twice. */
+function rollOver(state: State): void {
+  for (const job of state.jobs.filter((each) => unissuedEffect(state, each))) cancel(state, job);
+  state.effects.push({ type: 'rollOver' });
 }

@@ -1,11 +1,48 @@
 // How the engine starts and stops work, and waits for a time.
 import type { Activities } from '../../../protocol/internal/activities';
 import type { Signal } from '../../../protocol/internal/signals';
-import type { Activity, Child, Refusal } from './effects';
+import type { Activity, Child, Effect, Refusal } from './effects';
 import type { Job, Purpose } from './parts';
 import { remove, type State } from './state';
 
 type Begun = Purpose & Pick<Job, 'held'>;
+
+/**
+ * A turn has at most one job of its step under way. It waits for that, and a stop cancels it. A repeatable job changes
+ * nothing until it ends, so a rollover need not wait: the next run starts it again by itself.
+ */
+const TRAITS: Record<Purpose['type'], { isOfStep?: true; isRepeatable?: true }> = {
+  pin: { isOfStep: true },
+  checkMessage: { isOfStep: true },
+  ask: { isOfStep: true },
+  summarize: { isOfStep: true },
+  archive: { isOfStep: true },
+  archiveForRepair: { isOfStep: true },
+  checkBatch: { isOfStep: true, isRepeatable: true },
+  checkAnswer: { isRepeatable: true },
+  announce: { isRepeatable: true },
+  report: { isRepeatable: true },
+  tool: {},
+  subAgent: {},
+  workflow: {},
+  repin: {},
+  carryReport: {},
+  signal: {},
+};
+
+export function stepJobs({ jobs }: State): Job[] {
+  return jobs.filter(({ type }) => TRAITS[type].isOfStep);
+}
+
+/** A call's activity is repeatable too, once only `wrapCall` is left to run. */
+export function isRepeatable(job: Job): boolean {
+  return !!TRAITS[job.type].isRepeatable || (job.type === 'tool' && !!job.wraps);
+}
+
+/** The effect that would start it, if the driver has not been given that yet. */
+export function unissuedEffect({ effects }: State, { id }: Job): Effect | undefined {
+  return effects.find((effect) => 'job' in effect && effect.job === id);
+}
 
 function addJob(state: State, purpose: Begun): number {
   state.jobs.push({ ...purpose, id: ++state.counter });
@@ -32,7 +69,7 @@ export function jobsOf<Type extends Purpose['type']>({ jobs }: State, ...types: 
 export function cancel(state: State, job: Job, waitMs?: number): void {
   if (job.stoppedUntil === undefined) {
     // One that the driver has not been asked for yet never begins.
-    const unissued = state.effects.find((effect) => 'job' in effect && effect.job === job.id);
+    const unissued = unissuedEffect(state, job);
     if (unissued) remove(state.effects, unissued);
     else state.effects.push({ type: 'cancel', job: job.id });
     job.stoppedUntil = state.now + (unissued ? 0 : (waitMs ?? 0));

@@ -1,6 +1,6 @@
 // The state as lines of JSON, for a rollover. Each text has a line of its own, which spares it a second escaping.
 import { fromCompact, toCompact } from './compact-text';
-import type { Job, Text } from './parts';
+import type { Text } from './parts';
 import type { Run, State } from './state';
 
 /** Raise it when an older worker would misread the new form, and migrate the old form in `past/`. */
@@ -9,11 +9,6 @@ export const STATE_VERSION = 2;
 const KEPT_WITHDRAWALS = 1000;
 
 type Head = { version: number; state: Omit<State, 'texts'>; texts: [number, Omit<Text, 'json'>][] };
-
-/** These change nothing until they end, and the next run starts them again by itself. */
-export function isRepeatable(job: Job): boolean {
-  return ['report', 'announce', 'checkAnswer', 'checkBatch'].includes(job.type) || (job.type === 'tool' && !!job.wraps);
-}
 
 export function save({ texts, ...state }: State): string[] {
   const all = Object.entries(texts);

@@ -6,17 +6,6 @@ import type { JobFailure } from '../state/effects';
 import type { Job, Turn } from '../state/parts';
 import type { State } from '../state/state';
 
-/** A turn has at most one of these under way. */
-export const STEP_JOBS = [
-  'pin',
-  'checkMessage',
-  'ask',
-  'summarize',
-  'archive',
-  'archiveForRepair',
-  'checkBatch',
-] as const;
-
 /** A live worker hears of a stop at its next heartbeat. A stop does not wait longer than this for a lost one. */
 const USAGE_WAIT_MS = REQUEST_KEEP_ALIVE_MS + 1000;
 /** A batch can be cancelled only by its id, so a stop outwaits the call that creates one, which may take a minute. */

@@ -4,7 +4,7 @@ import { STOP_NOTICE, WITHDRAWN_START } from '../../../protocol/notices';
 import type { Problem } from '../../../protocol/public';
 import { collectResults, hasOpenCalls } from '../calls/results';
 import { stopCalls } from '../calls/stopping';
-import { cancel, jobsOf, note, waitsUntil } from '../state/jobs';
+import { cancel, note, stepJobs, waitsUntil } from '../state/jobs';
 import { isOutcome, record } from '../state/log';
 import type { Queued, Ref, Turn, TurnEnd } from '../state/parts';
 import { takeQueued } from '../state/queue';
@@ -19,7 +19,7 @@ import { dropUncheckedMessages } from './check-message';
 import { showMessage } from './exchange';
 import { closeServerCalls, withdrawMessages } from './repair';
 import { MAX_UNREPORTED, reportTurn } from './reports';
-import { isStopped, STEP_JOBS, waitForUsageMs } from './step';
+import { isStopped, waitForUsageMs } from './step';
 
 export const STOPPED: Problem = { code: 'stopped', message: 'The turn was stopped.' };
 
@@ -76,7 +76,7 @@ export function joinSteering(state: State, turn: Turn): void {
 /** Whether the turn can do nothing until a job ends or a time comes. */
 export function isWaiting(state: State, { blocked, pausedUntil = 0 }: Turn): boolean {
   return (
-    jobsOf(state, ...STEP_JOBS).length > 0 ||
+    stepJobs(state).length > 0 ||
     (!!blocked && !blocked.resumed && waitsUntil(state, blocked.until, 'Blocked, waiting to try again')) ||
     waitsUntil(state, pausedUntil, 'Waiting to ask again') ||
     state.reports.length > MAX_UNREPORTED
@@ -85,10 +85,10 @@ export function isWaiting(state: State, { blocked, pausedUntil = 0 }: Turn): boo
 
 /** Stops the turn's work, waits to learn what it cost, and ends the turn. Every call still gets a result. */
 export function windDown(state: State, turn: Turn, end: TurnEnd): void {
-  for (const job of jobsOf(state, ...STEP_JOBS))
+  for (const job of stepJobs(state))
     if (job.type !== 'checkBatch' || turn.batch?.cancels === undefined) cancel(state, job, waitForUsageMs(job));
   if (isStopped(turn)) stopCalls(state, turn);
-  if (hasOpenCalls(turn) || jobsOf(state, ...STEP_JOBS).length > 0) return;
+  if (hasOpenCalls(turn) || stepJobs(state).length > 0) return;
   if (turn.batch) return abandonBatch(state, turn, turn.batch);
   if (turn.results) collectResults(state, turn);
   endTurn(state, turn, end);
