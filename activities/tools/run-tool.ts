@@ -76,7 +76,7 @@ function onlyChecks({ tool }: ToolRequest, call: Call): boolean {
 }
 
 async function reachOutcome(attempt: Attempt): Promise<ToolOutcome> {
-  const { worker, request, call, retries, control } = attempt;
+  const { worker, request, retries, control } = attempt;
   const pinned = request.tool;
   const agent = worker.agents.get(request.agent);
   const lostWorker = errorResult(`The worker was lost during this call. ${OUTCOME_UNKNOWN}`);
