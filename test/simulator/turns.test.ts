@@ -172,3 +172,12 @@ test('a replacement that is sent again changes nothing, and is not refused', () 
     chat.signal('replace', { turnId: 'one', messageId: 'two', changeId, message: 'New' });
   expect([chat.outcomeOf('again'), chat.turns.map(({ id }) => id)]).toEqual([undefined, ['two']]);
 });
+
+test('an import leaves alone a turn that was stopped while its pages came', () => {
+  const chat = new Stage({}, { conversation: true, opening: { key: 'input' } });
+  const json = JSON.stringify({ messages: [{ role: 'user', content: 'Earlier' }] });
+  for (const id of ['one', 'two']) chat.send(id);
+  chat.signal('stop', { messageId: 'two' });
+  chat.signal('page', { key: 'input', size: json.length, bytes: json.length, offset: 0, text: json });
+  expect(chat.turns.map(({ status }) => status)).toEqual(['stopped', 'done', 'running']);
+});

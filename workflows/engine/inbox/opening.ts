@@ -60,9 +60,11 @@ function importMessages(state: State, messages: Message[]): void {
   const { log, transcript } = state;
   const add = (fact: Parameters<typeof record>[1]): number => record(state, fact, { isImported: true });
   const tools = new Map<string, string>();
+  // A message can have been stopped in the queue while the pages came, and so have a turn already.
+  const earlier = log.turns;
   let step = 0;
   const endTurn = (): unknown =>
-    log.turns > 0 && add({ type: 'end', turn: log.turns, stopReason: 'end_turn', usage: {}, steps: step });
+    log.turns > earlier && add({ type: 'end', turn: log.turns, stopReason: 'end_turn', usage: {}, steps: step });
   const beginTurn = (content?: number | number[], origin: 'user' | 'tool' = 'user'): void => {
     endTurn();
     const id = `imported-${++log.turns}`;
@@ -79,7 +81,7 @@ function importMessages(state: State, messages: Message[]): void {
     if (isUsers && isOutcomeNotice(given) && Array.isArray(content)) beginTurn(content.slice(1), 'tool');
     else if (isUsers) beginTurn(content);
     else if (role === 'assistant') {
-      if (log.turns === 0) beginTurn();
+      if (log.turns === earlier) beginTurn();
       add({ type: 'reply', turn: log.turns, step: ++step, usage: {}, content });
     }
     for (const [index, block] of blocks.entries()) {
