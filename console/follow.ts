@@ -25,7 +25,6 @@ export async function* followConversation(
 ): AsyncGenerator<News> {
   // On the embedded server, this also starts the worker that the first read needs.
   let health = await healthOf(chat, options, false);
-  yield health;
   const news = newsOf(chat, signal);
   let state: ConversationState | undefined;
   let checkedAt = performance.now();
@@ -37,6 +36,7 @@ export async function* followConversation(
     else tick = undefined;
     const stored = arrived?.value.type === 'stored' ? arrived.value : undefined;
     state = stored?.state ?? state;
+    if (state?.status === 'closed') return;
     const isBusy = !state || state.status === 'running' || health.away !== undefined;
     if (arrived ? stored && health.away : isBusy || performance.now() - checkedAt > CHECK_AT_REST_MS) {
       health = await healthOf(chat, options, state?.status === 'running');

@@ -78,7 +78,13 @@ function changed(view: View, change: Change): View {
       const { state, changes, limit } = change;
       const next = changes.reduce(changed, limit ? { ...view, turns: [], liveTurnId: undefined, live: {} } : view);
       const hasEarlier = limit ? next.turns.length >= limit && next.turns[0]?.number !== 1 : view.hasEarlier;
-      return { ...next, state, hasEarlier, failure: undefined };
+      return {
+        ...next,
+        state,
+        hasEarlier,
+        failure: undefined,
+        away: state.status === 'closed' ? undefined : view.away,
+      };
     }
     case 'turn': {
       const { turn } = change;
