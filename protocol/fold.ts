@@ -121,7 +121,8 @@ function addToStep(turn: TurnRecord, entry: StepEntry): void {
     case 'result': {
       const block = blocks.find(isResult);
       const result = { result: block?.content ?? '', isError: entry.isError };
-      endWait(callWith('id', entry.id), at);
+      // The result of a call whose approval is in the background only says that it waits.
+      if (!callWith('id', entry.id)?.waits?.at(-1)?.background) endWait(callWith('id', entry.id), at);
       return begin(callWith('id', entry.id), {
         ...result,
         ...defined({ endedAt: at, usage: entry.usage, cost: entry.cost }),
@@ -130,13 +131,18 @@ function addToStep(turn: TurnRecord, entry: StepEntry): void {
     case 'approval':
     case 'waiting': {
       const call = callWith('idempotencyKey', entry.id);
-      if (call && at) (call.waits ??= []).push({ for: entry.type === 'approval' ? 'approval' : 'result', from: at });
+      const kind =
+        entry.type === 'approval'
+          ? { for: 'approval' as const, ...defined({ background: entry.background }) }
+          : { for: 'result' as const };
+      if (call && at) (call.waits ??= []).push({ ...kind, from: at });
       return;
     }
     case 'decision':
       Object.assign(callWith('idempotencyKey', entry.id) ?? {}, { decision: decisionOf(entry) });
       return endWait(callWith('idempotencyKey', entry.id), at);
     case 'settled':
+    case 'withdrawn':
       return endWait(callWith('idempotencyKey', entry.id), at);
     case 'retry':
     case 'blocked':
@@ -167,6 +173,7 @@ export function eventsOf(entry: Entry): JournalEvent[] {
       return [{ type: 'reply', step, ...replyText(blocks) }, ...calls];
     }
     case 'began':
+    case 'withdrawn':
       return [];
     case 'result': {
       const block = blocks[0] as ResultBlock | undefined;

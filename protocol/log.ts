@@ -58,6 +58,8 @@ type AboutStep =
   | ({ type: 'decision' } & Omit<Decision, 'input'>)
   | ({ type: 'waiting' } & Omit<Waiting, 'input'>)
   | { type: 'settled'; id: string; tool: string; verdict: 'resolved' | 'rejected' | 'expired' }
+  /** A wait that outlived its step has ended with no verdict. */
+  | { type: 'withdrawn'; id: string }
   | { type: 'retry'; reason: string }
   | { type: 'blocked'; reason: string }
   | { type: 'fallback'; from: string; to: string; reason: string }

@@ -87,6 +87,6 @@ export interface CallRecord {
   cost?: number;
   startedAt?: string;
   endedAt?: string;
-  /** The times when it waited for a decision or for a result. */
-  waits?: { for: 'approval' | 'result'; from: string; until?: string }[];
+  /** The times when it waited for a decision or for a result. An approval in the `background` outlasts `endedAt`. */
+  waits?: { for: 'approval' | 'result'; from: string; until?: string; background?: true }[];
 }

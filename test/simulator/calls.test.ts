@@ -145,3 +145,15 @@ test('a turn that ends as the run rolls over is reported by the next run alone',
   expect(chat.state.run.runId).not.toBe('run');
   expect(chat.started.filter((name) => name === 'claudeAgent.turnEnded')).toHaveLength(1);
 });
+
+test.each(['deny', 'stop'])('a wait in the background lasts until the %s, not until its notice', (how) => {
+  const { chat, id } = withCall('payLater', { type: 'needs_approval', background: true });
+  const waits = () => chat.turns[0].steps[0].calls[0].waits;
+  const from = new Date(chat.now).toISOString();
+  chat.reply();
+  expect(waits()).toEqual([{ for: 'approval', from, background: true }]);
+  chat.wait(5000);
+  if (how === 'deny') chat.update('deny', { id });
+  else chat.signal('stop', { messageId: id });
+  expect(waits()[0].until).toBe(new Date(chat.now).toISOString());
+});

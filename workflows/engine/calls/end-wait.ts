@@ -53,6 +53,8 @@ export function endWait(state: State, wait: Wait, verdict: Verdict, isOwnEnd = f
 /** Ends a wait with no verdict. */
 export function dropWait(state: State, wait: Wait): void {
   if ('waiting' in wait.request) keep(state.settled, { id: idOf(wait.request), verdict: 'withdrawn' });
+  const { id, background } = subjectOf(wait);
+  if (background) record(state, { type: 'withdrawn', turn: wait.turn, step: wait.step, id });
   forget(state, wait);
 }
 
