@@ -1,7 +1,7 @@
 import { defineAgent, subAgent, ToolError, workflowTool } from 'durable-claude';
 import { reply } from 'durable-claude/testing';
-import { agentPlugin } from 'durable-claude/worker';
 import { z } from 'zod';
+import { createPlugin } from '../../dist/worker/plugin';
 import { startHostWorker } from '../fixtures/host/support';
 import { answer, collect, eventually, newId, resultsIn, setUp, stage, untilWaiting } from '../support';
 
@@ -22,7 +22,7 @@ const activities = {
 async function host(tools, script, context?) {
   const staged = await stage({ script });
   const agents = [defineAgent({ name: 'test', tools })];
-  const plugins = [agentPlugin({ agents, anthropic: staged.claude.client() })];
+  const plugins = [createPlugin({ agents, anthropic: staged.claude.client() }, true)];
   await startHostWorker({ taskQueue: staged.taskQueue, plugins, activities });
   return { ...staged, chat: staged.agents.conversation('test', { id: newId(), context }) };
 }
