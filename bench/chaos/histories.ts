@@ -2,6 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { WorkflowNotFoundError, type Client } from '@temporalio/client';
 import { Worker } from '@temporalio/worker';
+import { readInput } from '../../dist/past';
 import { workflowCode } from '../../dist/worker/workflow-bundle';
 import type { AgentInput } from '../../protocol/internal/input';
 import { RELOADING } from '../../protocol/sdk/late-query';
@@ -70,8 +71,8 @@ export async function readFamily(client: Client, id: string, deadline: AbortSign
       else workflow.failedTasks.push({ reason, worker });
     }
     const started = events[0]?.workflowExecutionStartedEventAttributes;
-    const { handover } = decode<AgentInput>(started?.input);
-    if (handover) workflow.rollovers.push('inline' in handover.state ? 'inline' : 'carrier');
+    const { handover } = readInput(decode<AgentInput>(started?.input));
+    if (handover) workflow.rollovers.push('inline' in handover.saved ? 'inline' : 'carrier');
     runId = started?.continuedExecutionRunId;
   }
 
