@@ -110,7 +110,7 @@ function replace(world: World): void {
   if (words) world.words.set(messageId, words);
   if (edit)
     check(
-      top.read({ name: 'log', after: before }).some(({ content }) => content === edit),
+      top.read({ name: 'log', after: top.state.log.seq - 1 }).some(({ content }) => content === edit),
       'An edit was lost',
     );
 }
