@@ -98,12 +98,23 @@ export class AgentClient {
 
   /** A handle on a conversation or run that exists, whatever its agent and context. */
   get<A = unknown>(id: string): Conversation<OutputOf<A>> {
+    // Something like `{ owner }` would look like a guard, and be none.
+    if (typeof arguments[1] === 'object')
+      throw new AgentError({
+        code: 'invalid_input',
+        message: 'get takes only an id. To check an owner or a context, use conversation.',
+      });
     return new Conversation(new ConversationWorkflow(this.client, id), this.watches);
   }
 
   /** The conversations and runs on this task queue, newest first. Needs no worker. */
   list(options?: ListOptions): Promise<ConversationSummary[]> {
     return listConversations(this.client, this.taskQueue, this.searchAttributes, options ?? {});
+  }
+
+  /** Leaves out the Temporal client, which holds credentials. */
+  toJSON(): { taskQueue: string } {
+    return { taskQueue: this.taskQueue };
   }
 
   private startRun<A>(agent: string, options: RunOptions<A>, watched?: true): Promise<Turn<OutputOf<A>>> {

@@ -32,7 +32,7 @@ interface SendOptions extends WaitOptions {
   replace?: string;
 }
 
-type Method = keyof Conversation;
+type Method = Exclude<keyof Conversation, 'toJSON'>;
 
 const LONG_TIMEOUT = '5m';
 const READS_MUCH: Method[] = ['turns', 'request', 'transcript', 'export'];
@@ -248,6 +248,11 @@ export class Conversation<Output = unknown> {
       { ...options, timeout: options?.timeout ?? LONG_TIMEOUT },
       (deadline) => new Deletion(deadline, this.watches.channel).run(this.workflow, this.startRequest?.input),
     );
+  }
+
+  /** Leaves out the Temporal client, which holds credentials. */
+  toJSON(): { id: string } {
+    return { id: this.id };
   }
 
   /**

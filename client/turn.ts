@@ -50,6 +50,11 @@ export class Turn<Output = unknown> {
     this.conversationId = workflow.id;
   }
 
+  /** Leaves out the Temporal client, which holds credentials. */
+  toJSON(): { id: string; conversationId: string } {
+    return { id: this.id, conversationId: this.conversationId };
+  }
+
   /** Throws an `AgentError`, with the text and usage so far, if the turn fails or is stopped. */
   async result(options?: WaitOptions): Promise<ResultOf<Output>> {
     checkMethodOptions('result', options);
