@@ -12,7 +12,7 @@ const HANDED_OFF = 'The conversation was handed to "';
 const NEVER_RAN = [...DENIAL_STARTS, STOPPED_BEFORE_CALL, 'There is no tool named "'];
 
 /**
- * The tools of the approved, external and `atMostOnce` calls that ran in these turns, which must be the conversation's
+ * The tools with `approval`, `external` or `atMostOnce` that ran in these turns, which must be the conversation's
  * latest. A sub-agent answers for its own calls. A call of which it cannot be known is included.
  */
 export async function toolsWithEffects(
@@ -30,7 +30,7 @@ export async function toolsWithEffects(
   async function hadEffect(call: CallRecord, tool: PinnedTool | undefined): Promise<boolean> {
     const { decision, waits = [], conversationId, result, isError } = call;
     if (call.server || (tool?.source !== undefined && !tool.repeatable)) return true;
-    if (tool?.atMostOnce || decision || waits.some((each) => each.for === 'approval')) return true;
+    if (tool?.atMostOnce || tool?.mayBeGated || decision || waits.some((each) => each.for === 'approval')) return true;
     if (isHandOff(call) || resultStarts(call, WAKE_UP_START)) return false;
     if (conversationId !== undefined) return subAgentHadEffect(agents.get(conversationId));
     // An imported call has no record of its waits, or of its sub-agent.

@@ -114,6 +114,7 @@ function pinnedTool({ name, policy, body }: Tool, source: string | undefined): P
     atMostOnce: policy.atMostOnce || undefined,
     repeatable: (source !== undefined && !policy.atMostOnce) || undefined,
     gated: gated || undefined,
+    mayBeGated: policy.approval?.when && true,
     approvalTimeoutMs: gated ? policy.approval?.timeoutMs : undefined,
     subAgent: 'agent' in body || undefined,
     waits: 'wait' in body || undefined,

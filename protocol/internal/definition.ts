@@ -22,6 +22,8 @@ export interface PinnedTool {
   repeatable?: true;
   /** Needs approval whatever its input. */
   gated?: true;
+  /** Needs approval for some inputs, so its calls are taken to have effects even when none was asked for. */
+  mayBeGated?: true;
   approvalTimeoutMs?: number;
   subAgent?: true;
   /** Its calls wait. The first activity of each only checks the input. */

@@ -7,11 +7,12 @@ import { serveChat, userMessage } from './support';
 const tools = [
   tool('read', () => 'Read'),
   tool('pay', () => 'Paid', { approval: true }),
+  tool('tip', () => 'Paid', { approval: { when: () => false } }),
   tool('mail', () => 'Sent', { atMostOnce: true }),
   tool('sign', undefined, { external: { background: true } }),
   tool('order', () => 'Ordered', { approval: { background: true } }),
 ];
-const child = defineAgent({ name: 'child', tools: tools.slice(0, 3) });
+const child = defineAgent({ name: 'child', tools: tools.slice(0, 4) });
 const helper = subAgent(child, { description: 'Helps.' });
 
 /** A message such as `child mail` calls the first tool, with the rest as its task. */
@@ -33,10 +34,10 @@ async function serve(options = {}) {
 }
 const refusalFor = (name) => expect.stringMatching(`^409 .*"${name}" may have taken effect`);
 
-test('a turn in which an approved, external or atMostOnce call ran cannot be changed, nor can an earlier one', async () => {
+test('a turn in which a tool with approval, external or atMostOnce ran cannot be changed, nor can an earlier one', async () => {
   const { chat, change } = await serve();
   await answer(chat, 'hello', { messageId: 'first' });
-  for (const message of ['pay', 'sign', 'mail', 'child mail', 'child pay']) {
+  for (const message of ['pay', 'sign', 'mail', 'tip', 'child mail', 'child tip', 'child pay']) {
     const turn = await chat.send(message, { messageId: message });
     if (message.endsWith('pay')) await chat.approve((await untilStatus(chat, 'needs_approval')).approvals[0].id);
     await turn.result();
