@@ -29,7 +29,16 @@ export interface RequestFacts {
 
 type AboutMessage =
   /** It is queued. An outcome's message is its call's result, and `madeIn` is the turn that made the call. */
-  | { type: 'message'; id: string; origin: EndedTurn['origin']; madeIn?: number; reuses?: number; freed?: true }
+  | {
+      type: 'message';
+      id: string;
+      origin: EndedTurn['origin'];
+      madeIn?: number;
+      reuses?: number;
+      freed?: true;
+      /** The digest of an edit that kept its turn's id, by which a repeat of that edit is known. */
+      edit?: string;
+    }
   /** Claude will never answer it. */
   | { type: 'refused'; id: string; problem: Problem; reuses?: number; freed?: true }
   /** These turns and queued messages are gone, and their ids are free. */

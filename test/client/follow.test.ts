@@ -226,3 +226,12 @@ test('a replacement is whole or not at all, and its caller learns which, with or
   expect((await repeated.result()).text).toBe('Two');
   expect(await chat.turns()).toMatchObject([{ id: 'b', message: 'Edited' }]);
 });
+
+test('an edit that keeps its id is answered once when it is repeated, and a different one replaces it', async () => {
+  const { chat, claude } = await setUp({ script: ['One', 'Two', 'Three'] });
+  await (await chat.send('First', { messageId: 'a' })).result();
+  const texts = [];
+  for (const message of ['Edited', 'Edited', 'Edited again'])
+    texts.push((await (await chat.send(message, { replace: 'a', messageId: 'a' })).result()).text);
+  expect([texts, claude.requests.length]).toEqual([['Two', 'Two', 'Three'], 3]);
+});

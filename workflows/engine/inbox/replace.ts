@@ -1,9 +1,10 @@
 // The `replace` signal: a rewind and a message, as one change.
+import { digestOf } from '../../../protocol/digest';
 import type { ViewProblem } from '../../../protocol/internal/reads';
 import type { Signals } from '../../../protocol/internal/signals';
-import type { Content } from '../../../protocol/messages';
+import { canonicalJson, type Content } from '../../../protocol/messages';
 import type { Problem } from '../../../protocol/public';
-import { entriesOf, isIdTaken, isOutcome, refuse, turnOfMessage } from '../state/log';
+import { entriesOf, isIdTaken, isOutcome, latestAbout, refuse, turnOfMessage } from '../state/log';
 import type { Ref } from '../state/parts';
 import { checkRoom, enqueue, storeMessage } from '../state/queue';
 import type { State } from '../state/state';
@@ -11,7 +12,7 @@ import { isKept } from '../state/texts';
 import { checkContent, contentOf, mayRecord } from './messages';
 import { checkRewind, messagesOf, rewind } from './rewind';
 
-type Sent = { id: string; content: Ref; steer?: boolean };
+type Sent = { id: string; content: Ref; steer?: boolean; edit?: string };
 
 const NOT_KEPT: ViewProblem = {
   code: 'forgotten',
@@ -29,12 +30,15 @@ export function receiveReplacement(state: State, given: Signals['replace'], rand
   if (id !== turnId && isIdTaken(state, id)) return;
   const request = { turnId, rewindId: changeId, claim };
   const isEdit = parcel !== undefined || message !== undefined;
+  const edit = isEdit && id === turnId ? digestOf(canonicalJson(content ?? null)) : undefined;
+  if (edit !== undefined && isRepeat(state, id, edit)) return;
   const problem =
     checkRewind(state, request) ??
     checkOutcome(state, given, isEdit) ??
     (isEdit ? (checkContent(given, content) ?? checkRoom(state, content as Content)) : undefined);
   const sent =
-    problem ?? (isEdit ? [{ id, content: storeMessage(state, content as Content) }] : sentAgain(state, turnId, id));
+    problem ??
+    (isEdit ? [{ id, content: storeMessage(state, content as Content), edit }] : sentAgain(state, turnId, id));
   if (!Array.isArray(sent)) {
     for (const refused of new Set([changeId, id]))
       if (!isIdTaken(state, refused)) refuse(state, refused, sent as Problem);
@@ -42,6 +46,12 @@ export function receiveReplacement(state: State, given: Signals['replace'], rand
   }
   rewind(state, request, []);
   for (const each of sent) if (!isIdTaken(state, each.id)) enqueue(state, { ...each, origin: 'user' });
+}
+
+/** An edit that keeps its turn's id cannot be told from its repeat by the id alone. */
+function isRepeat(state: State, id: string, edit: string): boolean {
+  const latest = latestAbout(state, id);
+  return latest?.type === 'message' && !latest.freed && latest.edit === edit;
 }
 
 /** The user's messages of a turn, as they were. An outcome needs no sending, since a rewind queues it again. */

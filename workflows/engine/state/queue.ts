@@ -34,11 +34,15 @@ export function storeMessage(state: State, content: Content): Ref {
 }
 
 /** `shown` is what people see of it, if that is not all that Claude gets. */
-export function enqueue(state: State, message: Omit<Queued, 'message' | 'bytes'>, shown = message.content): Queued {
+export function enqueue(
+  state: State,
+  { edit, ...message }: Omit<Queued, 'message' | 'bytes'> & { edit?: string },
+  shown = message.content,
+): Queued {
   const { id, origin, madeIn, content } = message;
   const earlier = latestAbout(state, id);
   const reuses = earlier && (earlier.reuses ?? 0) + 1;
-  const position = record(state, { type: 'message', id, origin, madeIn, reuses, content: shown });
+  const position = record(state, { type: 'message', id, origin, madeIn, reuses, edit, content: shown });
   const queued = { ...message, message: position, bytes: bytesOf(state, content) };
   state.queue.push(queued);
   return queued;
