@@ -34,13 +34,21 @@ export interface FailedCall {
 
 /** Counts the failure. Returns the call's result, or the delay before its next attempt. */
 export function judgeFailure(call: FailedCall, error: unknown): ToolResult | { delayMs: number } {
-  const { name, policy, retries } = call;
+  const { name, retries } = call;
   if (isToolError(error)) return toErrorResult(error.content, call.maxChars);
   if (isDecline(error)) return { ...errorResult(`Declined: ${describeError(error)}`), declined: describeError(error) };
   // The tool may still be running, and another attempt would meet the same bug.
   if (error instanceof UncaughtError) return errorResult(`${error.message}. ${OUTCOME_UNKNOWN}`);
   const failures = ++retries.failures;
-  log.warn('Tool failed', { tool: name, failures, error });
+  const judged = judgeThrown(call, error);
+  // Claude is not told the error's message, so for a call that gives up this line is its only trace.
+  log['delayMs' in judged ? 'warn' : 'error']('Tool failed', { tool: name, failures, error });
+  return judged;
+}
+
+function judgeThrown(call: FailedCall, error: unknown): ToolResult | { delayMs: number } {
+  const { name, policy } = call;
+  const { failures } = call.retries;
   if (error instanceof NotRun) return judgeNotRun(call, error);
   if (error instanceof CompleteAsyncError) {
     const advice = 'A tool whose result comes later must be marked external.';

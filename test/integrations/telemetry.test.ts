@@ -63,6 +63,15 @@ describe('logs and metrics', () => {
     expect(inspect(own, { depth: 8 })).not.toContain('private ');
   });
 
+  test('the failure that ends a call is logged as an error', async () => {
+    const broken = tool('broken', () => Promise.reject(new Error('Down')), {
+      retry: { maximumAttempts: 2, initialInterval: 1 },
+    });
+    const { id, run } = await setUp({ tools: [broken], script: [reply.call('broken', {}), 'Sorry.'] });
+    await run('Go');
+    expect(logged(id, 'Tool failed').map(({ level }) => level)).toEqual(['WARN', 'ERROR']);
+  });
+
   test("tokens, steps, failures and tool attempts go through Temporal's metric meter", async () => {
     const { taskQueue } = await eventfulRun();
     const updates = [...buffer.retrieveUpdates()].filter(({ attributes }) => attributes.taskQueue === taskQueue);
