@@ -222,7 +222,8 @@ async function answerWaits(
   for (const { id, callId } of approvals.filter(isDue)) {
     const { verdict, by, reason, input } = decisions?.[callId] ?? {};
     const result = resultOf(callId);
-    const wasAllowed = result && !startsWith(result.content, APPROVAL_START, ...DENIAL_STARTS, ...STOPPED);
+    const wasRefused = result?.is_error && startsWith(result.content, ...DENIAL_STARTS, ...STOPPED);
+    const wasAllowed = result && !wasRefused && !startsWith(result.content, APPROVAL_START);
     if (verdict ? verdict === 'approved' : wasAllowed) await chat.approve(id, { by, reason, input });
     else await chat.deny(id, { by, reason });
   }
