@@ -33,7 +33,7 @@ export const text = satisfying<string>('text, and not blank', (value) => typeof 
 export const abortSignal = withMethods<AbortSignal>('an AbortSignal', 'addEventListener', 'throwIfAborted');
 
 /** Gives whole milliseconds. */
-export function durationUpTo(longest: ms.StringValue): z.ZodType<number, Duration> {
+export function durationUpTo(longest: Exclude<Duration, number>): z.ZodType<number, Duration> {
   return z
     .custom<Duration>((given) => given !== undefined, POSITIVE_DURATION)
     .transform(toMilliseconds)
