@@ -71,7 +71,7 @@ export async function readFamily(client: Client, id: string, deadline: AbortSign
       else workflow.failedTasks.push({ reason, worker });
     }
     const started = events[0]?.workflowExecutionStartedEventAttributes;
-    const { handover } = readInput(decode<AgentInput>(started?.input));
+    const { handover } = readInput(decode<AgentInput>(started?.input) as AgentInput);
     if (handover) workflow.rollovers.push('inline' in handover.saved ? 'inline' : 'carrier');
     runId = started?.continuedExecutionRunId;
   }

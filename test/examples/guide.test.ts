@@ -101,7 +101,7 @@ test('the turns code', async () => {
     ['User', 'Italy?'],
     ['Claude', 'Rome'],
   ]);
-  expect(await lengthOfFirstRequest(chat, turn.id)).toBe(1);
+  expect(await lengthOfFirstRequest(chat, (await chat.state()).turnId)).toBe(1);
 });
 
 test("the code of a tenant's allowance", async () => {

@@ -21,7 +21,7 @@ test('no route tells a page the reasoning, or a call’s input, progress, result
       { type: 'text', text: 'Done.' },
     ]),
   ];
-  const { id, chat, request, history } = await serveChat({
+  const { id, chat, listening, request, history } = await serveChat({
     tools: [
       tool('read', (_, call) => (call.progress(input), finish.opened)),
       tool('fail', () => Promise.reject(new Error(SECRET)), { retry: { maximumAttempts: 1 } }),
@@ -34,7 +34,7 @@ test('no route tells a page the reasoning, or a call’s input, progress, result
     script: ({ model }) => (model === child.model ? SECRET : script.shift()),
   });
   const posted = (await request('', { id, message: userMessage('one') })).text();
-  for await (const event of chat.turn('one').events()) if (event.type === 'progress') break;
+  for await (const event of listening.get(id).turn('one').events()) if (event.type === 'progress') break;
   const { approvals, waiting } = await eventually(() =>
     chat.state().then((state) => state.approvals.length > 0 && state.waiting.length > 0 && state),
   );

@@ -26,8 +26,9 @@ export async function serveChat({ handler: options, ...agentOptions }: any = {})
   const staged = await setUp({ ...agentOptions, worker: { channel } });
   const { id, client, taskQueue } = staged;
   const errors = [];
+  const listening = new AgentClient({ client, taskQueue, channel });
   const handler = chatHandler({
-    agents: new AgentClient({ client, taskQueue, channel }),
+    agents: listening,
     agent: 'test',
     authorize: ({ headers }, chatId) => headers.has('x-user') && { id: chatId, owner: headers.get('x-user') },
     onError: (error) => errors.push(error),
@@ -43,7 +44,8 @@ export async function serveChat({ handler: options, ...agentOptions }: any = {})
     );
   const history = async (query = '') => ((await (await request(`/${id}/messages${query}`)).json()) as any).messages;
   const chat = staged.agents.conversation('test', { id, owner: 'ann' });
-  return { ...staged, chat, handler, errors, request, history, stop: (body = {}) => request(`/${id}/stop`, body) };
+  const stop = (body = {}) => request(`/${id}/stop`, body);
+  return { ...staged, chat, listening, handler, errors, request, history, stop };
 }
 
 /** Declares the same tests for each major version of `ai`. Its client runs in a process of its own, since 7 needs Node 22. */

@@ -52,8 +52,8 @@ describe('upgrade', () => {
     await started.opened;
     await expect(chat.upgrade({ agent: 'nobody' })).rejects.toMatchObject({ code: 'unknown_agent' });
     await expect(chat.upgrade({ agent: 7 } as any)).rejects.toMatchObject({ code: 'invalid_input' });
-    for (const wrong of ['billing', { agnet: 'billing' }])
-      await expect(chat.upgrade(wrong as any)).rejects.toThrow('upgrade: the options must be an object');
+    await expect(chat.upgrade('billing' as any)).rejects.toThrow('upgrade: the options must be an object');
+    await expect(chat.upgrade({ agnet: 'billing' } as any)).rejects.toThrow('upgrade: the option "agnet" is unknown');
     await chat.upgrade({ agent: 'billing' });
     held.open('ok');
     await turn.result();
