@@ -37,7 +37,9 @@ export function durationUpTo(longest: Exclude<Duration, number>): z.ZodType<numb
   return z
     .custom<Duration>((given) => given !== undefined, POSITIVE_DURATION)
     .transform(toMilliseconds)
-    .pipe(z.number(POSITIVE_DURATION).positive(POSITIVE_DURATION).max(ms(longest), `can be at most ${longest}`))
+    .pipe(
+      z.number(POSITIVE_DURATION).positive(POSITIVE_DURATION).max(toMilliseconds(longest), `can be at most ${longest}`),
+    )
     .transform(Math.ceil);
 }
 
