@@ -42,7 +42,7 @@ export function positionOf({ runId, historyLength, status }: Description): strin
   return `${runId} ${historyLength} ${status.name}`;
 }
 
-/** One try of an update. It has a `runId` from when it is sent until it is known to have failed. */
+/** One try of an update. From when it is sent until it is known to have failed, `runId` is the first run that it can reach. */
 export interface UpdateTry {
   /** The same for every try. A withdrawal names it. */
   id: string;
@@ -186,17 +186,17 @@ export class ConversationWorkflow {
   }
 
   /**
-   * Sends the update until the workflow itself has answered it. Every update is safe to repeat. Each try names its run,
-   * so that the `latest` is the only one whose outcome can be open.
+   * Sends the update until the workflow itself has answered it. Every update is safe to repeat. The `latest` try is the
+   * only one whose outcome can be open.
    */
   update<T>(deadline: Deadline, name: string, payload?: unknown, latest = newTry()): Promise<T> {
     const args = (payload === undefined ? [] : [payload]) as [unknown];
     let unknownFailures = 0;
-    return this.whileOpen(deadline, async () => {
+    return this.whileOpen(deadline, async (handle) => {
       try {
         latest.runId ??= (await this.describe(deadline)).runId;
-        const run = this.client.workflow.getHandle(this.id, latest.runId);
-        return await run.executeUpdate<T, [unknown]>(name, { args, updateId: updateIdOf(latest) });
+        // It must not name its run. Temporal keeps asking for a retry of an update that a rollover has overtaken.
+        return await handle.executeUpdate<T, [unknown]>(name, { args, updateId: updateIdOf(latest) });
       } catch (error) {
         // If only the answer was lost, the same id gets that answer. After a failure it could get that failure again.
         if (error instanceof WorkflowUpdateFailedError || error instanceof WorkflowNotFoundError)

@@ -45,7 +45,10 @@ async function withdraw<T>(workflow: ConversationWorkflow, name: string, latest:
     );
     return await within('the worker that had taken it', { timeout: OUTCOME_MS }, async (deadline) => {
       await untilTaskEnds(workflow, deadline);
-      return outcomeOf<T>(workflow, deadline, name, latest);
+      const { runId } = await workflow.describe(deadline);
+      const outcome = await outcomeOf<T>(workflow, deadline, name, { ...latest, runId });
+      if (!outcome && runId !== latest.runId) throw new Error('The conversation rolled over meanwhile.');
+      return outcome;
     });
   } catch (cause) {
     const message = `The wait has ended, and there is no telling whether this has happened or still will. Repeat it to find out. ${reasonOf(cause)}`;

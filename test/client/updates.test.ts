@@ -138,3 +138,22 @@ test('an upgrade reports its change though its answer was lost, and `closed` if 
   await handle.terminate();
   expect(await upgrading).toMatchObject({ name: 'AgentError', code: 'closed' });
 });
+
+test('an update that meets a rollover is answered by the next run', async () => {
+  const { id, client, chat } = await setUp({ script: () => 'Done.', worker: { rollover: { events: 20 } } });
+  await (await chat.send('First')).result();
+  let isDone = false;
+  const updating = async () => {
+    while (!isDone)
+      await expect(chat.rewind('unknown', { timeout: '20s' })).rejects.toMatchObject({ code: 'not_found' });
+  };
+  const runs = new Set();
+  const talking = async () => {
+    while (runs.size < 8) {
+      await (await chat.send('Again')).result();
+      runs.add((await client.workflow.getHandle(id).describe()).runId);
+    }
+    isDone = true;
+  };
+  await Promise.all([updating(), updating(), talking()]);
+});
