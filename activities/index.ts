@@ -1,4 +1,6 @@
 import type { Activities } from '../protocol/internal/activities';
+import { outlive } from './archive/outlive';
+import { openStore, writeHead, writePart } from './archive/write';
 import { askClaude } from './claude/ask';
 import { checkBatch } from './claude/check-batch';
 import { pinAndAsk } from './claude/first-request';
@@ -24,5 +26,9 @@ export function createActivities(worker: WorkerState): Activities {
     'claudeAgent.summarize': (request) => summarize(worker, request),
     'claudeAgent.archive': (request) => archive(worker, request),
     'claudeAgent.copy': (request) => copyPage(worker, request),
+    'claudeAgent.openStore': (request) => openStore(worker, request),
+    'claudeAgent.writePart': (request) => writePart(worker, request),
+    'claudeAgent.writeHead': (request) => writeHead(worker, request),
+    'claudeAgent.outlive': (request) => outlive(worker, request),
   };
 }

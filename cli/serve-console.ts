@@ -31,9 +31,9 @@ export async function serveConsole(session: Session, flags: ConsoleFlags): Promi
   const { client, channel, source, isEmbedded, namespace } = session;
   const searchAttributes = isEmbedded || flags.searchAttributes;
   const clientOn = (taskQueue: string | undefined): AgentClient =>
-    new AgentClient({ client, channel, searchAttributes, taskQueue });
+    new AgentClient({ client, channel, store: session.store, searchAttributes, taskQueue });
   const queueOf = async (id: string): Promise<string> => {
-    const workflow = new ConversationWorkflow(client, id);
+    const workflow = new ConversationWorkflow(client, id, session.store);
     return (await within('Temporal', { timeout: TEMPORAL_TIMEOUT }, (deadline) => workflow.describe(deadline)))
       .taskQueue;
   };

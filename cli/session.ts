@@ -7,11 +7,13 @@ import { answerIn } from '../client/errors';
 import { WITHOUT_SDK_RETRIES } from '../client/sdk/retry-after-close';
 import { useEmbeddedServer } from '../dev-server/embedded-server';
 import { bypassProxyFor } from '../dev-server/proxy';
+import type { Store } from '../protocol/store';
 import { configuredChannel } from './channel';
 import { messageOf, UsageError } from './errors';
 import { failWithoutServer, releaseOnExit } from './lifetime';
 import type { CommonOptions, ServerPorts } from './options';
 import type { Source } from './source';
+import { chooseStore } from './store';
 import { shellWord } from './terminal/escape';
 import { note } from './terminal/output';
 
@@ -32,6 +34,7 @@ export interface Session {
   sharedChannel?: Channel;
   /** For this command's readers and its temporary worker: the shared channel, or else one in memory. */
   channel: Channel;
+  store?: Store;
   /** Absent while the command has no agent's code. */
   source?: Source;
   /** The command that takes up this one's work, once there is some. */
@@ -46,7 +49,8 @@ export async function openSession(options: CommonOptions & ServerPorts, source: 
   );
   const connection = await connect(server);
   const client = new Client({ connection, namespace: server.namespace, dataConverter: source?.dataConverter });
-  session = { ...server, client, options, source, sharedChannel, channel: sharedChannel ?? localChannel() };
+  const store = await chooseStore(source, server.isEmbedded ? STATE_FOLDER : undefined);
+  session = { ...server, client, options, source, store, sharedChannel, channel: sharedChannel ?? localChannel() };
   return session;
 }
 

@@ -32,7 +32,7 @@ export async function existingTarget(id: string, options: CommonOptions): Promis
 }
 
 export async function targetIn(session: Session, id: string): Promise<Target> {
-  const workflow = new ConversationWorkflow(session.client, id);
+  const workflow = new ConversationWorkflow(session.client, id, session.store);
   return found(
     session,
     await within('Temporal', { timeout: REQUEST_TIMEOUT }, (deadline) => workflow.describe(deadline)),
@@ -41,7 +41,7 @@ export async function targetIn(session: Session, id: string): Promise<Target> {
 
 /** The conversation with the id `options.id` if it exists, or else the id and task queue for a new one. */
 export async function anyTarget(session: Session, options: StartOptions, mode: 'serve' | 'store'): Promise<Target> {
-  const workflow = options.id === undefined ? undefined : new ConversationWorkflow(session.client, options.id);
+  const workflow = options.id === undefined ? undefined : new ConversationWorkflow(session.client, options.id, session.store);
   const existing =
     workflow && (await within('Temporal', { timeout: REQUEST_TIMEOUT }, (deadline) => workflow.find(deadline)));
   if (existing) {
@@ -96,7 +96,7 @@ function found(session: Session, description: Description): Target {
 }
 
 function withHandles(target: Omit<Target, 'agents' | 'conversation'>): Target {
-  const { client, channel } = target.session;
-  const agents = new AgentClient({ client, channel, taskQueue: target.taskQueue });
+  const { client, channel, store } = target.session;
+  const agents = new AgentClient({ client, channel, store, taskQueue: target.taskQueue });
   return { ...target, agents, conversation: agents.get(target.id) };
 }

@@ -49,10 +49,10 @@ async function startAgentWorker(
   logLevel: LogLevel,
 ): Promise<Worker> {
   const connection = await (connecting ??= connect(session, logLevel));
-  const { namespace, isEmbedded } = session;
+  const { namespace, isEmbedded, store } = session;
   const searchAttributes = isEmbedded || options.searchAttributes;
   const heartbeatInterval = options.heartbeatInterval ?? (isEmbedded ? EMBEDDED_HEARTBEAT_MS : undefined);
-  const settings = { ...options, connection, namespace, searchAttributes, heartbeatInterval };
+  const settings = { ...options, connection, namespace, store, searchAttributes, heartbeatInterval };
   return run(await createAgentWorker({ ...settings, agents, anthropic, dataConverter }));
 }
 

@@ -7,6 +7,7 @@ import type { Channel } from '../protocol/channel';
 import type { AgentInput } from '../protocol/internal/input';
 import type { Content, Message } from '../protocol/messages';
 import { AGENT_WORKFLOW, FIRST_TURN, type Ownership } from '../protocol/public';
+import type { Store } from '../protocol/store';
 import { Conversation } from './conversation';
 import { isOpen, ConversationWorkflow, memoOf } from './conversation-workflow';
 import { listConversations, type ConversationSummary, type ListOptions } from './listing';
@@ -26,6 +27,8 @@ interface AgentClientOptions {
   searchAttributes?: boolean;
   /** The workers' channel, from which `events` gets text at once. */
   channel?: Channel;
+  /** The workers' store. Reading a conversation's history, and deleting it, need that. */
+  store?: Store;
 }
 
 type RunOptions<A> = {
@@ -47,13 +50,15 @@ export class AgentClient {
   private readonly client: Client;
   private readonly taskQueue: string;
   private readonly searchAttributes: boolean;
+  private readonly store?: Store;
   private readonly watches: Watches;
 
   constructor(options: AgentClientOptions) {
-    const { client, taskQueue, searchAttributes, channel } = checkOptionsOf('AgentClient', clientOptions, options);
+    const { client, taskQueue, searchAttributes, channel, store } = checkOptionsOf('AgentClient', clientOptions, options);
     this.client = client;
     this.taskQueue = taskQueue;
     this.searchAttributes = searchAttributes;
+    this.store = store;
     this.watches = new Watches(channel);
   }
 
@@ -89,7 +94,7 @@ export class AgentClient {
   ): Conversation<OutputOf<A>> {
     checkMethodOptions('conversation', options);
     const { id, messages, context, owner, title } = { ...options };
-    return new Conversation(new ConversationWorkflow(this.client, id), this.watches, {
+    return new Conversation(this.workflowOf(id), this.watches, {
       input: { agent, conversation: true, context, messages, owner, title },
       taskQueue: this.taskQueue,
       searchAttributes: this.searchAttributes,
@@ -104,7 +109,7 @@ export class AgentClient {
         code: 'invalid_input',
         message: 'get takes only an id. To check an owner or a context, use conversation.',
       });
-    return new Conversation(new ConversationWorkflow(this.client, id), this.watches);
+    return new Conversation(this.workflowOf(id), this.watches);
   }
 
   /** The conversations and runs on this task queue, newest first. Needs no worker. */
@@ -117,40 +122,44 @@ export class AgentClient {
     return { taskQueue: this.taskQueue };
   }
 
+  private workflowOf(id: string): ConversationWorkflow {
+    return new ConversationWorkflow(this.client, id, this.store);
+  }
+
   private startRun<A>(agent: string, options: RunOptions<A>, watched?: true): Promise<Turn<OutputOf<A>>> {
     return request('Temporal to store the run', options, async (deadline) => {
       const { message, messages, context, owner, title, id = `${agent}-${randomUUID()}` } = { ...options };
-      const workflow = new ConversationWorkflow(this.client, id);
-      await this.startOnce(workflow, deadline, {
-        agent,
-        message: message ?? '',
-        messages,
-        context,
-        owner,
-        title,
-        watched,
-      });
+      const workflow = this.workflowOf(id);
+      const input = { agent, message: message ?? '', messages, context, owner, title, watched };
+      await this.startOnce(workflow, deadline, input, { mayBeStored: !!this.store && options.id !== undefined });
       return new Turn(workflow, this.watches, FIRST_TURN);
     });
   }
 
-  private async startOnce(workflow: ConversationWorkflow, deadline: Deadline, input: AgentInput): Promise<void> {
+  /** If Temporal has forgotten a run that the store has, it would start that again. */
+  private async startOnce(
+    workflow: ConversationWorkflow,
+    deadline: Deadline,
+    input: AgentInput,
+    { mayBeStored }: { mayBeStored: boolean },
+  ): Promise<void> {
     const { taskQueue, searchAttributes } = this;
     const { options, pages, fingerprint } = prepareStart({ input, taskQueue, searchAttributes }, workflow.id);
+    let existing = mayBeStored ? await workflow.find(deadline) : undefined;
     try {
-      await workflow.call(deadline, () => this.client.workflow.start(AGENT_WORKFLOW, options));
+      if (!existing) await workflow.call(deadline, () => this.client.workflow.start(AGENT_WORKFLOW, options));
     } catch (error) {
       if (!(error instanceof WorkflowExecutionAlreadyStartedError)) explainUnregisteredOwner(error);
-      const existing = await workflow.describe(deadline);
-      if (memoOf(existing)?.fingerprint !== fingerprint) {
-        throw new AgentError({
-          code: 'id_in_use',
-          message: `The id ${JSON.stringify(workflow.id)} was used for another run. Give this one a new id.`,
-        });
-      }
-      // The first caller may have died before it sent all of the input's pages. If so, send them again.
-      if (!isOpen(existing) || !memoOf(existing)?.opening) return;
+      existing = await workflow.describe(deadline);
     }
+    if (existing && memoOf(existing)?.fingerprint !== fingerprint) {
+      throw new AgentError({
+        code: 'id_in_use',
+        message: `The id ${JSON.stringify(workflow.id)} was used for another run. Give this one a new id.`,
+      });
+    }
+    // The first caller may have died before it sent all of the input's pages. If so, send them again.
+    if (existing && (!isOpen(existing) || !memoOf(existing)?.opening)) return;
     for (const page of pages) await workflow.signal(deadline, 'page', page);
   }
 }

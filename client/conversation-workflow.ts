@@ -1,18 +1,28 @@
 // Describes, queries, signals and updates one conversation's workflow, retrying through outages and rollovers.
+// Once the conversation has closed, its store answers in place of a worker, and later in place of Temporal too.
 import { randomUUID } from 'node:crypto';
 import { WorkflowNotFoundError, WorkflowUpdateFailedError } from '@temporalio/client';
 import type { Client, WorkflowExecutionDescription, WorkflowHandle } from '@temporalio/client';
 import { ApplicationFailure } from '@temporalio/common';
+import { optionalTsToMs } from '@temporalio/common/time';
+import { originOf } from '../archive/in-temporal';
 import { AgentError, fromFailure } from '../protocol/agent-error';
+import type { Head } from '../protocol/archive/head';
 import { INTERNAL_QUERIES, type ReadRequest, type View } from '../protocol/internal/reads';
 import type { Signals } from '../protocol/internal/signals';
 import { parseLines, readLines, type Lines, type ViewPage } from '../protocol/pages';
 import { AGENT_WORKFLOW, MEMO_KEY, ROLLING_OVER, type Memo } from '../protocol/public';
 import { queryWithPosition, type HistoryPosition } from '../protocol/sdk/late-query';
+import type { Store } from '../protocol/store';
+import { shelfInStore } from './history/store-access';
+import { descriptionOf, storedView } from './history/stored-views';
 import { callTemporal } from './sdk/missing-namespace';
 import { TryAgain, type Deadline } from './waiting';
 
-export type Description = WorkflowExecutionDescription;
+export type Description = WorkflowExecutionDescription & {
+  /** Set if Temporal no longer has the conversation, and this comes from the store. */
+  head?: Head;
+};
 
 /**
  * The failures that say nothing about an update itself. Besides ours, the server makes one when a worker completes its
@@ -23,6 +33,11 @@ const TRANSIENT_UPDATE_FAILURES = [ROLLING_OVER, 'UnprocessedUpdate', 'AcceptedU
 const TRIES_AFTER_UNKNOWN_FAILURE = 3;
 /** During a deploy, some workers may be unable to answer a query that others can. */
 const QUERY_ROUNDS = 5;
+/** A worker that runs takes a task sooner than this. */
+export const UNATTENDED_MS = 2000;
+
+/** A closed conversation's head is read once for each description. */
+const finalHeads = new WeakMap<Description, Head | undefined>();
 
 export function isOpen({ status }: Pick<Description, 'status'>): boolean {
   return status.name === 'RUNNING' || status.name === 'CONTINUED_AS_NEW' || status.name === 'PAUSED';
@@ -31,6 +46,12 @@ export function isOpen({ status }: Pick<Description, 'status'>): boolean {
 /** Whether a workflow task or an activity is under way. A failed activity does not count: its retries may take days. */
 export function isWorking({ raw }: Pick<Description, 'raw'>): boolean {
   return Boolean(raw.pendingWorkflowTask ?? raw.pendingActivities?.some(({ lastFailure }) => !lastFailure));
+}
+
+/** No worker has taken the workflow's task for a while. */
+export function isUnattended({ raw: { pendingWorkflowTask: task } }: Description): boolean {
+  const scheduledAt = task?.startedTime ? undefined : optionalTsToMs(task?.scheduledTime);
+  return scheduledAt !== undefined && Date.now() - scheduledAt > UNATTENDED_MS;
 }
 
 export function memoOf({ memo }: Pick<Description, 'memo'>): Memo | undefined {
@@ -70,6 +91,7 @@ export class ConversationWorkflow {
   constructor(
     readonly client: Client,
     readonly id: string,
+    readonly store?: Store,
   ) {
     if (typeof id !== 'string' || id === '')
       throw new AgentError({ code: 'invalid_input', message: 'A conversation needs an id.' });
@@ -80,7 +102,20 @@ export class ConversationWorkflow {
     return callTemporal(this.client, deadline, () => call(this.handle));
   }
 
+  /** Another conversation of the same client. */
+  sibling(id: string): ConversationWorkflow {
+    return new ConversationWorkflow(this.client, id, this.store);
+  }
+
   async find(deadline: Deadline): Promise<Description | undefined> {
+    const found = await this.findInTemporal(deadline);
+    // A closed workflow that never had the store may have been refused, because the store has its id.
+    if (!this.store || (found && (isOpen(found) || memoOf(found)?.store))) return found;
+    const head = await shelfInStore(this, deadline).readHead();
+    return head && head.origin !== (found && originOf(found)) ? { ...descriptionOf(head), head } : found;
+  }
+
+  async findInTemporal(deadline: Deadline): Promise<Description | undefined> {
     try {
       const description = await this.call(deadline, (handle) => handle.describe());
       if (description.type === AGENT_WORKFLOW) return description;
@@ -107,30 +142,57 @@ export class ConversationWorkflow {
   ): Promise<{ workflow: ConversationWorkflow; description: Description } | undefined> {
     const id = own.parentExecution?.workflowId;
     if (!id) return undefined;
-    const workflow = new ConversationWorkflow(this.client, id);
-    try {
-      const description = await workflow.call(deadline, (handle) => handle.describe());
-      return description.type === AGENT_WORKFLOW ? { workflow, description } : undefined;
-    } catch (error) {
-      if (error instanceof WorkflowNotFoundError) return undefined;
-      throw error;
+    const workflow = this.sibling(id);
+    const description = await workflow.find(deadline).catch((error: unknown) => {
+      if (!(error instanceof AgentError && error.code === 'id_in_use')) throw error;
+    });
+    return description ? { workflow, description } : undefined;
+  }
+
+  /** The store's head, if that is all that there will be of the conversation. */
+  async finalHead(deadline: Deadline, description: Description): Promise<Head | undefined> {
+    const { head, status, runId } = description;
+    const storeId = memoOf(description)?.store;
+    // A workflow that was ended from outside had no chance to store its last turn.
+    const hasClosed = status.name === 'COMPLETED' || status.name === 'FAILED' || status.name === 'CANCELLED';
+    if (head || !this.store || storeId === undefined || !hasClosed) return head;
+    if (!finalHeads.has(description)) {
+      const shelf = shelfInStore(this, deadline, storeId);
+      const stored = (await shelf.readHead()) ?? (await shelf.explainMissing(shelf.keys.head));
+      finalHeads.set(description, stored.finalState && stored.runId === runId ? stored : undefined);
     }
+    return finalHeads.get(description);
   }
 
   /** Returns nothing for a workflow that ended before it had any state. */
-  async read<T>(deadline: Deadline, view: View, known?: HistoryPosition): Promise<T[] | undefined> {
+  async read<T>(deadline: Deadline, view: View, known?: Description): Promise<T[] | undefined> {
     return (await this.readAt<T>(deadline, view, known))?.values;
   }
 
-  async readAt<T>(deadline: Deadline, view: View, known?: HistoryPosition): Promise<Read<T> | undefined> {
+  async readAt<T>(deadline: Deadline, view: View, known?: Description): Promise<Read<T> | undefined> {
     const read = await this.readUnparsed(deadline, view, known);
     return read && { values: parseLines<T>(read), at: read.at };
+  }
+
+  async readStored(deadline: Deadline, head: Head, view: View): Promise<Lines> {
+    return { lines: await storedView(head, shelfInStore(this, deadline, head.store), view), version: 0 };
   }
 
   async readUnparsed(
     deadline: Deadline,
     view: View,
-    known?: HistoryPosition,
+    known?: Description,
+  ): Promise<(Lines & { at?: HistoryPosition }) | undefined> {
+    known ??= await this.describe(deadline);
+    // The store has no requests.
+    const head = view.name === 'request' ? known.head : await this.finalHead(deadline, known);
+    return head ? this.readStored(deadline, head, view) : this.query(deadline, view, known);
+  }
+
+  private async query(
+    deadline: Deadline,
+    view: View,
+    known: HistoryPosition | undefined,
   ): Promise<(Lines & { at?: HistoryPosition }) | undefined> {
     let at: HistoryPosition | undefined;
     const readPage = async (offset: number): Promise<ViewPage> => {

@@ -9,14 +9,14 @@ import { isOpen, memoOf, positionOf, type ConversationWorkflow, type Description
 import { decide, type DecisionOptions } from './deciding';
 import { Deletion } from './deleting/deletion';
 import { follow, type FollowOptions } from './following';
+import { readRecording, readRequest, readTranscript, type RequestBody } from './history/transcript';
+import { readTurns, type TurnsOptions } from './history/turns';
 import { checkMethodOptions } from './options';
 import { sendAnswer, type Receipt } from './resolving';
 import { describeRetry, retriesOf } from './retrying';
 import { sendMessage, type Sending } from './sending';
 import type { StartRequest } from './starting';
-import { readRecording, readTranscript } from './transcript';
 import { Turn } from './turn';
-import { readRequest, readTurns, type RequestBody, type TurnsOptions } from './turns';
 import { upgrade } from './upgrading';
 import { request, type Deadline, type WaitOptions } from './waiting';
 import type { Change } from './watching/changes';
@@ -130,8 +130,8 @@ export class Conversation<Output = unknown> {
 
   /** What people said and saw, oldest first. Queued messages come last. */
   turns(options?: TurnsOptions & WaitOptions): Promise<TurnRecord[]> {
-    return this.perform('turns', options, (deadline) =>
-      readTurns(this.workflow, deadline, claimOf(this.startRequest?.input), options ?? {}),
+    return this.perform('turns', options, (deadline, known) =>
+      readTurns(this.workflow, deadline, claimOf(this.startRequest?.input), options ?? {}, known),
     );
   }
 
@@ -159,9 +159,11 @@ export class Conversation<Output = unknown> {
     return this.perform('transcript', options, (deadline) => readTranscript(this.workflow, deadline));
   }
 
-  /** The transcript, with the agent, the context and the turns' starts. `replay` and `playBack` take it. */
-  export(options?: WaitOptions): Promise<Recording> {
-    return this.perform('export', options, (deadline) => readRecording(this.workflow, deadline));
+  /** The transcript, with the agent, the context and every turn. `replay` and `playBack` take it. */
+  export(options?: WaitOptions & {
+/** With `false`, it leaves out `history`, which a replay does not need. */
+history?: boolean }): Promise<Recording> {
+    return this.perform('export', options, (deadline) => readRecording(this.workflow, deadline, options ?? {}));
   }
 
   /**
@@ -238,7 +240,7 @@ export class Conversation<Output = unknown> {
   }
 
   /**
-   * Ends the conversation, and erases every run, sub-agent and carrier, and what the channel holds. It needs no worker,
+   * Ends the conversation, and erases it and its sub-agents from Temporal, the store and the channel. It needs no worker,
    * and is safe to repeat. Resolves once Temporal has none of them, which can take a minute.
    */
   async delete(options?: WaitOptions): Promise<void> {

@@ -1,5 +1,6 @@
 // Follows a whole conversation: its log after each commit, and live text and progress between.
 import { msToNumber, type Duration } from '@temporalio/common';
+import { originOf } from '../archive/in-temporal';
 import { AgentError } from '../protocol/agent-error';
 import type { AgentInput } from '../protocol/internal/input';
 import type { Entry } from '../protocol/log';
@@ -11,7 +12,7 @@ import { subAgentOpener } from './turn';
 import { Deadline, LONGEST_TIMER_MS, type WaitOptions } from './waiting';
 import { Changes, type Change } from './watching/changes';
 import type { Commit } from './watching/commits';
-import { fromCursor, originOf, staleCursor, type Place } from './watching/cursor';
+import { fromCursor, staleCursor, type Place } from './watching/cursor';
 import type { SharedLog } from './watching/shared-log';
 import { withSubAgents } from './watching/sub-agent-events';
 import type { Watches } from './watching/watch';

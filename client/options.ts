@@ -2,7 +2,7 @@
 import type { Client } from '@temporalio/client';
 import { z } from 'zod';
 import { checkOptionsOf } from '../options/check';
-import { abortSignal, channel, count, patience, text } from '../options/values';
+import { abortSignal, channel, count, patience, store, text } from '../options/values';
 import { AgentError } from '../protocol/agent-error';
 import { DEFAULT_TASK_QUEUE, STATUSES } from '../protocol/public';
 
@@ -11,6 +11,7 @@ export const clientOptions = z.strictObject({
   taskQueue: text.default(DEFAULT_TASK_QUEUE),
   searchAttributes: z.boolean().default(false),
   channel: channel.optional(),
+  store: store.optional(),
 });
 
 /** The workflow has its own checks for these, which the client runs too. */
@@ -38,7 +39,8 @@ const BY_METHOD: Record<string, z.ZodType> = {
     .extend({ messageId: forWorkflow, steer: z.boolean().optional(), replace: z.string().optional() })
     .refine(({ steer, replace }) => !steer || replace === undefined, 'cannot both steer and replace'),
   regenerate: waiting.extend({ messageId: forWorkflow }),
-  turns: waiting.extend({ limit, before: z.string().optional() }),
+  turns: waiting.extend({ limit, before: z.string().optional(), fresh: z.boolean().optional() }),
+  export: waiting.extend({ history: z.boolean().optional() }),
   follow: waiting.extend({
     limit,
     after: z.string().optional(),

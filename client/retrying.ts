@@ -24,6 +24,9 @@ const ACTIVITIES: Record<string, string> = {
   'claudeAgent.summarize': 'a summary',
   'claudeAgent.archive': 'onCompact',
   'claudeAgent.copy': 'copying the state',
+  'claudeAgent.openStore': 'opening the store',
+  'claudeAgent.writePart': 'archiving a part of the log',
+  'claudeAgent.writeHead': 'storing the conversation',
 } satisfies Partial<Record<keyof Activities, string>>;
 
 /** Temporal's `PENDING_ACTIVITY_STATE_CANCEL_REQUESTED`. Such an activity gets no further attempt. */

@@ -1,6 +1,5 @@
 import { randomUUID } from 'node:crypto';
 import { WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
-import { optionalTsToMs } from '@temporalio/common/time';
 import { AgentError } from '../protocol/agent-error';
 import { checkMessage, checkMessageId } from '../protocol/input-checks';
 import type { Claim } from '../protocol/internal/claim';
@@ -11,7 +10,7 @@ import type { Content } from '../protocol/messages';
 import { pack } from '../protocol/pages';
 import { AGENT_WORKFLOW } from '../protocol/public';
 import { admit, claimOf } from './access';
-import { isOpen, memoOf, type ConversationWorkflow, type Description } from './conversation-workflow';
+import { isOpen, isUnattended, memoOf, UNATTENDED_MS, type ConversationWorkflow } from './conversation-workflow';
 import { readingInput } from './errors';
 import { explainUnregisteredOwner } from './ownership';
 import { prepareStart, type StartRequest } from './starting';
@@ -22,8 +21,6 @@ import { within, type Deadline } from './waiting';
  * over.
  */
 const MAX_HISTORY_EVENTS = 9000;
-/** How long `send` waits for a worker to say whether a message was taken. */
-const QUEUE_CHECK_MS = 2000;
 
 export interface Sending {
   /** Absent if the replaced turn's own messages are to be sent again. */
@@ -112,12 +109,6 @@ export function throwIfRefused(lines: TurnLine[] | undefined): void {
   if (outcome?.type === 'failure') throw new AgentError(outcome.failure);
 }
 
-/** No worker has taken the workflow's task for as long as we would wait, so asking would only delay the sender. */
-function isUnattended({ raw: { pendingWorkflowTask: task } }: Description): boolean {
-  const scheduledAt = task?.startedTime ? undefined : optionalTsToMs(task?.scheduledTime);
-  return scheduledAt !== undefined && Date.now() - scheduledAt > QUEUE_CHECK_MS;
-}
-
 /** The message is stored, so a check that fails or runs out of time must not fail the send. */
 function readSoon(
   workflow: ConversationWorkflow,
@@ -125,7 +116,7 @@ function readSoon(
   id: string,
   claim: Claim | undefined,
 ): Promise<TurnLine[] | undefined> {
-  return within('a worker', { signal, timeout: QUEUE_CHECK_MS }, (deadline) =>
+  return within('a worker', { signal, timeout: UNATTENDED_MS }, (deadline) =>
     workflow.read<TurnLine>(deadline, { name: 'turn', id, claim }),
   ).catch(() => undefined);
 }

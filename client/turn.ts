@@ -6,7 +6,7 @@ import type { TurnLine } from '../protocol/internal/reads';
 import type { AgentInput } from '../protocol/internal/input';
 import { FIRST_TURN, type TurnEvent, type TurnResult } from '../protocol/public';
 import { admit, claimOf } from './access';
-import { ConversationWorkflow } from './conversation-workflow';
+import type { ConversationWorkflow } from './conversation-workflow';
 import { checkMethodOptions } from './options';
 import { refuseOtherOwner } from './ownership';
 import { throwIfRefused, type Sent } from './sending';
@@ -163,7 +163,9 @@ export class Turn<Output = unknown> {
     return new TurnReader(this.watches, this.workflow, deadline, view, wantsText);
   }
 
-  private async completion(deadline: Deadline): Promise<TurnResult> {
+  /** Gives nothing if only the store has the conversation. */
+  private async completion(deadline: Deadline): Promise<TurnResult | undefined> {
+    if (this.workflow.store && (await this.workflow.describe(deadline)).head) return undefined;
     try {
       return await this.workflow.call(deadline, (handle) => handle.result() as Promise<TurnResult>);
     } catch (error) {
@@ -179,14 +181,14 @@ export class Turn<Output = unknown> {
 
 /** Opens the events of sub-agents, until the deadline ends. */
 export function subAgentOpener(
-  { client }: ConversationWorkflow,
+  workflow: ConversationWorkflow,
   watches: Watches,
   { signal }: Deadline,
 ): (id: string) => AsyncGenerator<TurnEvent, void> {
   // Each running sub-agent listens to this signal.
   setMaxListeners(0, signal);
   return (id) =>
-    new Turn(new ConversationWorkflow(client, id), watches, FIRST_TURN).events({ subAgents: true, signal });
+    new Turn(workflow.sibling(id), watches, FIRST_TURN).events({ subAgents: true, signal });
 }
 
 function isOutcome(line: TurnLine): line is LastLine {

@@ -97,7 +97,7 @@ export function createCalls(options: ConsoleOptions) {
     ),
     export: read({ id }, (input, signal) => chat(input).export({ signal, timeout: '1m' })),
     asTest: read({ id }, async (input, signal) =>
-      asTest(await chat(input).export({ signal, timeout: '1m' }), agentsFile),
+      asTest(await chat(input).export({ history: false, signal, timeout: '1m' }), agentsFile),
     ),
 
     start: change(
@@ -120,7 +120,7 @@ export function createCalls(options: ConsoleOptions) {
     ),
     fork: change({ id, before: id.optional(), message, messageId: firstMessageId }, async (input) => {
       const { before, message: first } = input;
-      const [recording, { owner, title, ...state }] = await Promise.all([chat(input).export(), chat(input).state()]);
+      const [recording, { owner, title, ...state }] = await Promise.all([chat(input).export({ history: false }), chat(input).state()]);
       const turn = recording.turns?.findLast((each) => each.id === before);
       if (before !== undefined && !turn)
         throw new AgentError({ code: 'forgotten', message: 'That turn is not in the transcript.' });

@@ -15,7 +15,7 @@ export async function* replayConversation(
   signal: AbortSignal,
 ): AsyncGenerator<ReplayNews> {
   if (!replay) throw new HttpError(400, 'Start the console with --agents, so that it has an agent to replay against.');
-  const recording = await chat.export({ signal });
+  const recording = await chat.export({ history: false, signal });
   const emitter = new EventEmitter().on('error', () => {});
   const news = on(emitter, 'news') as AsyncIterable<[ReplayNews]>;
   replay(recording, {

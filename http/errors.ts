@@ -29,6 +29,7 @@ const TOLD: Partial<Record<AgentErrorCode, Told>> = {
   queue_full: [429, 'Too many messages are waiting. Please try again later.'],
   timeout: UNAVAILABLE,
   request_failed: UNAVAILABLE,
+  store_failed: UNAVAILABLE,
   unavailable: UNAVAILABLE,
   blocked: UNAVAILABLE,
   refusal: [500, 'The assistant declined to answer.'],

@@ -3,9 +3,11 @@ import type { Conversation, ConversationState, TurnRecord, WaitOptions } from '.
 import { HttpError, ignoring } from './errors';
 import type { Settings } from './options';
 import { replyOf, type Reply, type ReplyStep } from './reply';
-import { snapshotOf } from './snapshot';
+import { isOver, snapshotOf } from './snapshot';
 import { hasEnded, isToolPart, replyIdOf, turnIdOf, type ChatMessage, type Part } from './ui-messages';
 import { partsOf } from './user-message';
+
+const WORKER_PATIENCE = '10s';
 
 export async function readHistory(
   chat: Conversation,
@@ -21,8 +23,10 @@ export async function readHistory(
   // A chat does not exist until its first message.
   const turns = (await (before ? reading : reading.catch(ignoring('not_found')))) ?? [];
   const messages: ChatMessage[] = [];
-  let state: Promise<ConversationState> | undefined;
-  const readState = (): Promise<ConversationState> => (state ??= chat.state(wait));
+  let state: Promise<ConversationState | undefined> | undefined;
+  // Finished turns may have come from the store. Their approvals then show as waiting, and nobody can answer them.
+  const readState = (): Promise<ConversationState | undefined> =>
+    (state ??= turns.every(isOver) ? chat.state({ ...wait, timeout: WORKER_PATIENCE }).catch(ignoring('timeout')) : chat.state(wait));
   for (const turn of turns) {
     const reply = replyOf(await snapshotOf(chat, turn, wait, readState), settings);
     const { metadata } = reply;

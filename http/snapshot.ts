@@ -33,7 +33,7 @@ export function askedInBackground({ waits, result }: CallRecord): boolean {
 /** The turn that this message began or joined, and the later ones, or none. It is nearly always the latest. */
 export async function turnsFrom(chat: Conversation, messageId: string, wait: WaitOptions): Promise<TurnRecord[]> {
   for (let limit = 1; ; limit *= 4) {
-    const turns = await chat.turns({ ...wait, limit });
+    const turns = await chat.turns({ ...wait, limit, fresh: true });
     const index = turns.findLastIndex((turn) => [turn, ...(turn.steering ?? [])].some(({ id }) => id === messageId));
     if (index >= 0) return turns.slice(index);
     if (turns.length < limit) return [];
@@ -53,7 +53,7 @@ export async function snapshotOf(
   chat: Conversation,
   turn: TurnRecord,
   wait: WaitOptions,
-  readState = (): Promise<ConversationState> => chat.state(wait),
+  readState = (): Promise<ConversationState | undefined> => chat.state(wait),
 ): Promise<Snapshot> {
   const earlier = citesEarlierTurn(turn) ? await turnsBefore(chat, turn, wait) : [];
   const undecided = turn.steps.flatMap(({ calls }) =>
@@ -64,10 +64,14 @@ export async function snapshotOf(
   const hasSubAgent = open.some(({ conversationId }) => conversationId);
   const mayBeBlocked = step?.setbacks?.some(({ type }) => type === 'blocked');
   const mayWait = hasSubAgent || undecided.length > 0 || open.some(({ waits }) => waits);
-  if (!mayWait && !mayBeBlocked) return { turn, earlier, waits: [], background: [], withdrawn: [], isBlocked: false };
+  const state = mayWait || mayBeBlocked ? await readState() : undefined;
+  if (!state) {
+    const withdrawn = undecided.filter(({ waits }) => waits?.[0]?.until);
+    return { turn, earlier, waits: [], background: [], withdrawn, isBlocked: false };
+  }
 
   // The state is newer than the turn. So it can have a call from a later step, or a decision that the turn lacks.
-  const { agent, turnId, status, approvals, waiting, decisions } = await readState();
+  const { agent, turnId, status, approvals, waiting, decisions } = state;
   const holdsUp = (each: Approval | Waiting): boolean =>
     !each.background && (open.some(({ id }) => id === each.callId) || (hasSubAgent && each.agent !== agent));
   const isListed = (call: CallRecord): boolean =>

@@ -3,6 +3,7 @@ import type { Duration as TemporalDuration } from '@temporalio/common';
 import ms from 'ms';
 import { z } from 'zod';
 import type { Channel } from '../protocol/channel';
+import type { Store } from '../protocol/store';
 
 /** Milliseconds, or text such as `'10s'` or `'7 days'`. */
 export type Duration = TemporalDuration;
@@ -57,6 +58,8 @@ export const channel = withMethods<Channel>(
   'append',
   'read',
 );
+
+export const store = withMethods<Store>('what folderStore() or s3Store() returns, or have their four methods', 'get', 'put', 'list', 'delete');
 
 /** Gives NaN for text that is not a duration. */
 function toMilliseconds(given: Duration): number {

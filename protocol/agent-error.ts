@@ -3,7 +3,7 @@ import type { FailureCode, DecisionErrorCode, TurnFailure } from './public';
 import { isRecord } from './messages';
 import type { Usage } from './usage';
 
-type ClientErrorCode = 'not_found' | 'id_in_use' | 'timeout' | 'forgotten' | 'request_failed';
+type ClientErrorCode = 'not_found' | 'id_in_use' | 'timeout' | 'forgotten' | 'request_failed' | 'store_failed';
 /** Why a turn failed, or a request was refused. Later versions may add codes. */
 export type AgentErrorCode = FailureCode | DecisionErrorCode | ClientErrorCode;
 

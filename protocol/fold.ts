@@ -1,10 +1,10 @@
 // The one fold over the log. Turns, events and exports all come from here, so they cannot disagree.
-import type { JournalEvent } from './internal/reads';
+import type { JournalEvent, Outcome } from './internal/reads';
 import type { Ending, Entry } from './log';
-import { blocksOf, citationsOf, describeContent, isCall, isResult, replyText } from './messages';
+import { blocksOf, citationsOf, describeContent, isCall, isResult, replyText, textOf } from './messages';
 import type { Block, Content, ResultBlock } from './messages';
 import { cutText } from './pages';
-import type { Decision, EndedTurn } from './public';
+import type { Decision, EndedTurn, Problem } from './public';
 import type { TurnStart } from './recording';
 import type { CallRecord, StepRecord, TurnRecord } from './turns';
 import { addUsage, type Usage } from './usage';
@@ -89,6 +89,19 @@ export function endingOf(ending: Ending): Pick<EndedTurn, 'status' | 'usage' | '
   if (!('problem' in ending)) return { status: 'done', ...spent };
   const error = { ...ending.problem, message: cutText(ending.problem.message, ERROR_CHARS) };
   return { status: error.code === 'stopped' ? 'stopped' : 'failed', ...spent, error };
+}
+
+export function outcomeOf(end: Extract<Entry, { type: 'end' }>): Outcome {
+  const { content, value: output, usage, cost, steps } = end;
+  const totals = { text: textOf(content), usage, cost, steps };
+  if ('problem' in end) return { type: 'failure', failure: { ...end.problem, ...totals } };
+  const citations = end.cited && citationsOf(blocksOf(content));
+  return { type: 'result', result: { ...totals, citations, files: end.files, stopReason: end.stopReason, output } };
+}
+
+/** The outcome of a message that got no turn. */
+export function unanswered(problem: Problem): Outcome {
+  return { type: 'failure', failure: { ...problem, text: '', usage: {}, steps: 0 } };
 }
 
 function addToStep(turn: TurnRecord, entry: StepEntry): void {
@@ -263,7 +276,8 @@ function asText(content: Content): Content {
 }
 
 function removeWhere(turns: Map<number, TurnRecord>, ids: string[]): void {
-  for (const [key, { id }] of turns) if (ids.includes(id)) turns.delete(key);
+  const unwanted = new Set(ids);
+  for (const [key, { id }] of turns) if (unwanted.has(id)) turns.delete(key);
 }
 
 function defined<T extends object>(fields: T): Partial<T> {

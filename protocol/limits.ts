@@ -43,6 +43,16 @@ export function byteLength(text: string): number {
   return bytes;
 }
 
+/** Cuts between code points, since Temporal refuses an id that is not valid UTF-8. */
+export function cutToBytes(text: string, limit: number): string {
+  let kept = '';
+  for (const character of text) {
+    if (byteLength(kept + character) > limit) break;
+    kept += character;
+  }
+  return kept;
+}
+
 export function jsonBytes(value: unknown): number {
   return byteLength(JSON.stringify(value) ?? '');
 }

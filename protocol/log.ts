@@ -93,4 +93,10 @@ export interface LogHead {
   hasMore: boolean;
   /** What the running turn has spent so far. */
   running?: Spending & { turn: number };
+  /** The page has no entries, because they are in the archive. For a page of turns, look for those `before` this one. */
+  archived?: { before?: number | string };
+}
+
+export function noSuchTurn(id: unknown): { code: 'not_found'; message: string } {
+  return { code: 'not_found', message: `The conversation has no turn with the id ${JSON.stringify(id)}.` };
 }

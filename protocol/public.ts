@@ -305,6 +305,8 @@ export interface Memo extends Ownership {
   fingerprint?: string;
   /** A hash of the context that it began with, so that a client can check a handle with no worker. */
   contextDigest?: string;
+  /** The id of the store that has its history. */
+  store?: string;
 }
 
 // Events

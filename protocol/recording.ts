@@ -4,6 +4,7 @@ import { checkInput } from './input-checks';
 import { blocksOf, isCall, isRecord, isResult, type CallBlock, type Message, type ResultBlock } from './messages';
 import { isNotice, isOutcomeNotice } from './notices';
 import type { Decision, EndedTurn } from './public';
+import type { TurnRecord } from './turns';
 import type { Usage } from './usage';
 
 /** An exported conversation, which `replay` and `playBack` take. They need only its `messages`. */
@@ -18,6 +19,8 @@ export interface Recording {
   context?: unknown;
   /** The turns that begin in `messages`. */
   turns?: TurnStart[];
+  /** Every turn, as `turns()` gives them. It has what compactions and repairs took out of `messages`. */
+  history?: TurnRecord[];
 }
 
 export interface TurnStart {

@@ -32,7 +32,7 @@ export interface TurnRecord {
   cost?: number;
   /** Why it failed or was stopped. */
   error?: Problem;
-  /** Some or all of its content is no longer kept. If its message is gone, `message` is empty. */
+  /** It lacks some content, as an imported turn may. If its message is missing, `message` is empty. */
   compacted?: true;
 }
 

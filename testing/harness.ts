@@ -1,4 +1,7 @@
 import { randomUUID } from 'node:crypto';
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { Client, Connection } from '@temporalio/client';
 import { NativeConnection } from '@temporalio/worker';
 import { z } from 'zod';
@@ -11,6 +14,8 @@ import { WITHOUT_SDK_RETRIES } from '../client/sdk/retry-after-close';
 import type { WaitOptions } from '../client/waiting';
 import type { Message } from '../protocol/messages';
 import type { Recording } from '../protocol/recording';
+import type { Store } from '../protocol/store';
+import { folderStore } from '../stores';
 import { createWorker } from '../worker/agent-worker';
 import { workerOptions, type AgentWorkerOptions } from '../worker/options';
 import { quietRuntime } from '../worker/quiet-runtime';
@@ -41,6 +46,8 @@ export interface Harness extends AsyncDisposable {
   claude: FakeClaude;
   /** The Temporal client behind `agents`. */
   client: Client;
+  /** The worker's store, for a client that you make yourself. Default: a folder that `close` removes. */
+  store: Store;
   /** The worker's task queue. Default: a new one for each harness. */
   taskQueue: string;
   /** The Temporal server's. */
@@ -80,7 +87,7 @@ export async function startHarness(given: HarnessOptions): Promise<Harness> {
     cleanUps.push(() => clientConnection.close());
 
     const { taskQueue = `test-${randomUUID()}`, namespace, dataConverter, searchAttributes } = options;
-    const { channel = localChannel() } = options;
+    const { channel = localChannel(), store = await temporaryStore(cleanUps) } = options;
     const worker = await createWorker(
       {
         shutdownGraceTime: 0,
@@ -88,6 +95,7 @@ export async function startHarness(given: HarnessOptions): Promise<Harness> {
         heartbeatInterval: '100ms',
         ...options,
         channel,
+        store,
         taskQueue,
         connection,
         anthropic: redirect(options.anthropic, claude),
@@ -103,14 +111,20 @@ export async function startHarness(given: HarnessOptions): Promise<Harness> {
     const { interceptor, advance } = createClock(() => client, taskQueue);
     const interceptors = { workflow: [interceptor] };
     const client: Client = new Client({ connection: clientConnection, namespace, dataConverter, interceptors });
-    const agents = new AgentClient({ client, taskQueue, searchAttributes, channel });
+    const agents = new AgentClient({ client, taskQueue, searchAttributes, channel, store });
     const stage = { agents, claude, client, defaultAgent: options.agents[0]?.name ?? '' };
     const play: Harness['playBack'] = (recording, overrides) => playBack(stage, recording, overrides);
-    return { agents, claude, client, taskQueue, address, advance, playBack: play, close, [Symbol.asyncDispose]: close };
+    return { agents, claude, client, store, taskQueue, address, advance, playBack: play, close, [Symbol.asyncDispose]: close };
   } catch (error) {
     await close();
     throw error;
   }
+}
+
+async function temporaryStore(cleanUps: (() => Promise<void>)[]): Promise<Store> {
+  const folder = await mkdtemp(join(tmpdir(), 'durable-claude-store-'));
+  cleanUps.push(() => rm(folder, { recursive: true, force: true, maxRetries: 3 }));
+  return folderStore(folder);
 }
 
 function redirect(anthropic: HarnessOptions['anthropic'], claude: FakeClaude): HarnessOptions['anthropic'] {

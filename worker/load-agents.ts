@@ -8,12 +8,14 @@ import type { ClaudeClient, ClientFor } from '../activities/claude/client';
 import { isAgent } from '../agent/agent';
 import type { Agent } from '../agent/types';
 import { checkOptionsOf } from '../options/check';
-import { callback, satisfying, text, withMethods } from '../options/values';
+import { callback, satisfying, store, text, withMethods } from '../options/values';
+import type { Store } from '../protocol/store';
 import type { ReplaySettings } from '../testing/replay/report';
 
 export interface AgentsFile extends Pick<ReplaySettings, 'sameCall' | 'sameAnswer'> {
   agents: Agent[];
   dataConverter?: DataConverter;
+  store?: Store;
   anthropic?: ClaudeClient | ClientFor;
 }
 
@@ -33,6 +35,7 @@ const SETTINGS = z.object({
     'a Claude client, or a function that returns one',
     (value) => typeof value === 'function' || typeof Object(value).beta?.messages?.stream === 'function',
   ).optional(),
+  store: store.optional(),
   sameCall: callback<AgentsFile['sameCall']>().optional(),
   sameAnswer: callback<AgentsFile['sameAnswer']>().optional(),
 });

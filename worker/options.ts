@@ -3,9 +3,10 @@ import { z } from 'zod';
 import type { ClaudeClient, ClientFor } from '../activities/claude/client';
 import { isAgent } from '../agent/agent';
 import type { Agent } from '../agent/types';
-import { channel, count, duration, satisfying, type Duration } from '../options/values';
+import { channel, count, duration, satisfying, store, type Duration } from '../options/values';
 import type { Channel } from '../protocol/channel';
 import { DEFAULT_ROLLOVER } from '../protocol/limits';
+import type { Store } from '../protocol/store';
 
 /** The options of `agentPlugin`. `createAgentWorker` takes them too. */
 export interface AgentPluginOptions {
@@ -15,6 +16,8 @@ export interface AgentPluginOptions {
   anthropic?: ClaudeClient | ClientFor;
   /** Carries live text and stops at once, with no heartbeats. Give clients the same one. */
   channel?: Channel;
+  /** Keeps each conversation's history, beyond Temporal's retention. Give every worker and client the same one. */
+  store?: Store;
   /**
    * How often every request publishes its text in a heartbeat, and every call asks whether it was stopped. Hosted
    * Temporal bills heartbeats. Default: a second for text that someone may be watching, and otherwise up to four.
@@ -55,6 +58,7 @@ export const pluginOptions = z.strictObject({
     (given) => typeof given === 'function' || typeof Object(given).beta?.messages === 'object',
   ).optional(),
   channel: channel.optional(),
+  store: store.optional(),
   heartbeatInterval: duration.optional(),
   maxConcurrentRequests: count.optional(),
   cacheBytes: count.default(128 * 2 ** 20),

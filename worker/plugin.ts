@@ -14,7 +14,7 @@ import { localChannel } from '../channels/local';
 import { checkOptionsOf } from '../options/check';
 import { withPastActivities } from '../past/activities';
 import { pluginOptions, type AgentPluginOptions } from './options';
-import { announceVersioning } from './sdk/versioned-worker';
+import { announceTraits } from './sdk/worker-traits';
 import { createSinks } from './sinks';
 
 type Settings = z.output<typeof pluginOptions>;
@@ -24,7 +24,7 @@ const SDK_ACTIVITY_SLOTS = 100;
 
 /**
  * Adds the agents' activities and one sink, all named `claudeAgent.*`, to a worker, and tells the agents' workflows if
- * the worker uses Worker Versioning. It changes nothing else.
+ * the worker has a store or uses Worker Versioning. It changes nothing else.
  * The worker's workflows must include `export * from 'durable-claude/workflow'`.
  */
 export function agentPlugin(options: AgentPluginOptions): WorkerPlugin {
@@ -45,7 +45,7 @@ export function createPlugin(given: AgentPluginOptions, hasTestClock?: true): Wo
       for (const agent of agents.values()) definitionOf(state, agent);
       return {
         ...worker,
-        ...announceVersioning(worker),
+        ...announceTraits(worker, { versioning: worker.workerDeploymentOptions?.useWorkerVersioning, store: options.store }),
         activities: { ...worker.activities, ...withPastActivities(createActivities(state)) },
         sinks: { ...worker.sinks, ...createSinks(state.stopHints) },
       };
@@ -81,7 +81,7 @@ function checkBatches(agents: Map<string, Agent>, anthropic: AgentPluginOptions[
 
 function createWorkerState(options: Settings, agents: WorkerState['agents'], worker: WorkerOptions): WorkerState {
   const slots = worker.maxConcurrentActivityTaskExecutions ?? SDK_ACTIVITY_SLOTS;
-  const { heartbeatInterval, channel, anthropic, cacheBytes, rollover, searchAttributes } = options;
+  const { heartbeatInterval, channel, store, anthropic, cacheBytes, rollover, searchAttributes } = options;
   const maxRequests = options.maxConcurrentRequests ?? Math.ceil(slots / 2);
   let client = typeof anthropic === 'function' ? undefined : anthropic;
   return {
@@ -92,6 +92,7 @@ function createWorkerState(options: Settings, agents: WorkerState['agents'], wor
     limiter: new RequestLimiter(maxRequests, Math.floor((slots - maxRequests) / 2)),
     heartbeatIntervalMs: heartbeatInterval,
     channel,
+    store,
     stopHints: channel ?? IN_PROCESS,
     rollover,
     searchAttributes,

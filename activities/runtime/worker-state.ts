@@ -1,6 +1,7 @@
 import type { Agent } from '../../agent/types';
 import type { Channel } from '../../protocol/channel';
 import type { Definition } from '../../protocol/internal/definition';
+import type { Store } from '../../protocol/store';
 import type { ClaudeClient, ClientFor } from '../claude/client';
 import type { RequestLimiter } from '../claude/request-limiter';
 import type { TranscriptCache } from './transcript-cache';
@@ -15,6 +16,7 @@ export interface WorkerState extends Pick<Definition, 'rollover' | 'searchAttrib
   limiter: RequestLimiter;
   heartbeatIntervalMs?: number;
   channel?: Channel;
+  store?: Store;
   /** The channel or, without one, a stand-in that reaches only this process. */
   stopHints: Channel;
 }

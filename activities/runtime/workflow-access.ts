@@ -73,20 +73,21 @@ export async function readPage(workflow: WorkflowHandle, request: ReadRequest): 
   return page;
 }
 
-function read(view: View, workflowId?: string): Promise<Lines> {
+/** From the activity's own run, unless a workflow is named. */
+export function readView(view: View, workflowId?: string): Promise<Lines> {
   const workflow = workflowId === undefined ? ownWorkflow() : activityClient().workflow.getHandle(workflowId);
   return readLines((offset) => readPage(workflow, { view, offset }));
 }
 
 /** From the activity's own workflow, unless another is named. */
 export async function readValue<T>(view: View, workflowId?: string): Promise<T> {
-  const [value] = parseLines<T>(await read(view, workflowId));
+  const [value] = parseLines<T>(await readView(view, workflowId));
   if (value === undefined) throw new Error('The workflow no longer waits for this attempt.');
   return value;
 }
 
 export async function readMessages(from: number, { revision, to }: TranscriptRange): Promise<Message[]> {
-  const view = await read({ name: 'transcript', from });
+  const view = await readView({ name: 'transcript', from });
   // If the transcript differs, the workflow has moved on without this attempt, which must not use the new one.
   if (view.version !== revision || view.lines.length < to - from) throw new Error('The transcript has moved on.');
   return parseLines<Message>({ ...view, lines: view.lines.slice(0, to - from) });

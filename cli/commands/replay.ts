@@ -77,7 +77,7 @@ async function readAll(
       readableQueues.add(target.taskQueue);
       makeReadable(target);
     }
-    const read = await (target?.conversation.export() ?? readExport(name));
+    const read = await (target?.conversation.export({ history: false }) ?? readExport(name));
     try {
       all.push({ name, recording: checkRecording(read) });
     } catch (cause) {

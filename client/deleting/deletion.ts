@@ -1,14 +1,16 @@
 // Deletes a conversation with no worker. A run goes only after everything that its history leads to, so whatever a
 // crash leaves can still be found from the conversation's id.
+import { pagePrefixOf } from '../../archive/in-temporal';
 import { AgentError } from '../../protocol/agent-error';
 import { STOPS, streamKey, type Channel } from '../../protocol/channel';
 import type { AgentInput } from '../../protocol/internal/input';
 import { admit } from '../access';
-import { ConversationWorkflow } from '../conversation-workflow';
+import { memoOf, type ConversationWorkflow } from '../conversation-workflow';
 import { reasonOf } from '../errors';
+import { shelfInStore } from '../history/store-access';
 import { refuseOtherOwner } from '../ownership';
 import type { Deadline } from '../waiting';
-import { findRun, indexedRunIds, linksOf, unlessGone, type Run } from './runs';
+import { findRun, indexedPages, indexedRunIds, linksOf, unlessGone, type Run } from './runs';
 
 /** How long an activity gets to act on a stop hint, and to make its last entry in a stream. */
 const LAST_ENTRY_MS = 1000;
@@ -19,6 +21,8 @@ export class Deletion {
   private readonly accepted: { workflow: ConversationWorkflow; runId: string }[] = [];
   /** Children that were asked for and not found. The server can still be starting one after its parent has ended. */
   private readonly absent: { child: ConversationWorkflow; parentId: string }[] = [];
+  /** The conversation and its sub-agents. */
+  private readonly agents: ConversationWorkflow[] = [];
   private readonly streams: string[] = [];
   private quietAt = 0;
 
@@ -29,6 +33,7 @@ export class Deletion {
 
   async run(workflow: ConversationWorkflow, input: AgentInput | undefined): Promise<void> {
     await this.checkTarget(workflow, input);
+    this.agents.push(workflow);
     await this.removeWorkflow(workflow);
     // The wait can be long, and a process that ends during it should leave nothing behind.
     await this.clearStreams().catch(() => undefined);
@@ -36,6 +41,7 @@ export class Deletion {
       await this.untilGone();
       for (const { child, parentId } of this.absent.splice(0)) await this.removeChild(child, parentId);
     }
+    await this.removeArchives(workflow);
     await this.clearStreams().catch((cause: unknown) => {
       const message = `The conversation is deleted from Temporal, but its live text stays on the channel until it expires: ${reasonOf(cause)}`;
       throw new AgentError({ code: 'request_failed', message }, { cause });
@@ -45,8 +51,11 @@ export class Deletion {
   /** Throws if the id is another kind of workflow's, or is not this handle's. An older run can have had another owner. */
   private async checkTarget(workflow: ConversationWorkflow, input: AgentInput | undefined): Promise<void> {
     const { deadline } = this;
-    const latest = await workflow.find(deadline);
+    // With no handle to check, even a conversation whose head is damaged can be deleted.
+    const latest = await (input ? workflow.find(deadline) : workflow.findInTemporal(deadline));
     if (latest) await admit(workflow, deadline, input, { known: latest });
+    const storeId = latest && memoOf(latest)?.store;
+    if (storeId !== undefined) await shelfInStore(workflow, deadline, storeId).checkStore();
     const owner = input?.owner;
     if (owner === undefined) return;
     for (const runId of await indexedRunIds(workflow, deadline)) {
@@ -82,8 +91,20 @@ export class Deletion {
   private async removeChild(child: ConversationWorkflow, parentId: string): Promise<boolean> {
     const latest = await findRun(child, this.deadline);
     // If another workflow had taken the id, the child never started.
-    if (latest?.parentId === parentId && !this.visited.has(latest.runId)) await this.removeWorkflow(child);
-    return latest !== undefined;
+    if (latest?.parentId !== parentId || this.visited.has(latest.runId)) return latest !== undefined;
+    if (latest.isAgent) this.agents.push(child);
+    await this.removeWorkflow(child);
+    return true;
+  }
+
+  /** Comes last, since until the conversation is gone it may write more. A write that lands later takes itself back. */
+  private async removeArchives(workflow: ConversationWorkflow): Promise<void> {
+    const { deadline } = this;
+    if (workflow.store) await shelfInStore(workflow, deadline).erase();
+    for (const { id } of this.agents)
+      for (const page of await indexedPages(workflow, deadline, pagePrefixOf(id)))
+        await this.ask(workflow.sibling(page.workflowId), page.runId);
+    await this.untilGone();
   }
 
   private async removeRun(workflow: ConversationWorkflow, runId: string): Promise<void> {
@@ -100,7 +121,7 @@ export class Deletion {
     const { runIds, childIds, activityIds } = await linksOf(workflow, this.deadline, run);
     for (const name of [STOPS, ...activityIds]) this.streams.push(keyOf(workflow, run, name));
     for (const id of childIds) {
-      const child = new ConversationWorkflow(workflow.client, id);
+      const child = workflow.sibling(id);
       if (!(await this.removeChild(child, workflow.id))) this.absent.push({ child, parentId: workflow.id });
     }
     for (const runId of runIds) await this.removeRun(workflow, runId);

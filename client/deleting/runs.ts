@@ -1,7 +1,7 @@
 // Finds the runs of a conversation, and the runs that each one leads to. It decodes no payload.
 import { WorkflowNotFoundError } from '@temporalio/client';
 import { optionalTsToMs } from '@temporalio/common/time';
-import { CARRIER_WORKFLOW } from '../../protocol/internal/signals';
+import { CARRIER_WORKFLOW, LOG_PART_WORKFLOW } from '../../protocol/internal/signals';
 import { AGENT_WORKFLOW } from '../../protocol/public';
 import type { ConversationWorkflow } from '../conversation-workflow';
 import { grpcErrorIn } from '../errors';
@@ -17,6 +17,7 @@ const SMALL_HISTORY_BYTES = 3_000_000;
 export interface Run {
   runId: string;
   parentId?: string;
+  isAgent: boolean;
   /** Absent while it is open. */
   closedAt?: number;
   historyLength: number;
@@ -62,6 +63,7 @@ export async function findRun(
   return {
     runId: info.execution?.runId ?? '',
     parentId: info.parentExecution?.workflowId || undefined,
+    isAgent: info.type?.name === AGENT_WORKFLOW,
     closedAt: optionalTsToMs(info.closeTime),
     historyLength: Number(info.historyLength),
     historyBytes: Number(info.historySizeBytes),
@@ -106,20 +108,39 @@ function addLinks({ runIds, childIds, activityIds }: Links, event: HistoryEvent)
 
 /** The runs that the server's index has for this id. It also has those that no remaining history names. */
 export async function indexedRunIds(workflow: ConversationWorkflow, deadline: Deadline): Promise<string[]> {
-  const { client, id } = workflow;
-  // The rest of an id could be read as syntax, so it is compared here.
+  const runs = await indexed(workflow, deadline, OUR_TYPES, workflow.id, '=');
+  return runs.flatMap(({ workflowId, runId }) => (workflowId === workflow.id ? runId : []));
+}
+
+/** The workflows that hold pages of an archive. One that the index lacks as yet soon deletes itself. */
+export async function indexedPages(workflow: ConversationWorkflow, deadline: Deadline, prefix: string): Promise<Execution[]> {
+  const runs = await indexed(workflow, deadline, [LOG_PART_WORKFLOW], prefix, 'STARTS_WITH');
+  return runs.filter(({ workflowId }) => workflowId.startsWith(prefix));
+}
+
+type Execution = { workflowId: string; runId: string };
+
+/** The rest of an id could be read as syntax, so this may find more, and the caller must compare. */
+async function indexed(
+  workflow: ConversationWorkflow,
+  deadline: Deadline,
+  types: string[],
+  id: string,
+  comparison: '=' | 'STARTS_WITH',
+): Promise<Execution[]> {
+  const { client } = workflow;
   const plain = /^[^'"\\\p{Cc}]*/u.exec(id)?.[0];
   const query = [
-    `WorkflowType IN (${OUR_TYPES.map((type) => `'${type}'`).join(', ')})`,
-    ...(plain ? [`WorkflowId ${plain === id ? '=' : 'STARTS_WITH'} '${plain}'`] : []),
+    `WorkflowType IN (${types.map((type) => `'${type}'`).join(', ')})`,
+    ...(plain ? [`WorkflowId ${plain === id ? comparison : 'STARTS_WITH'} '${plain}'`] : []),
   ].join(' AND ');
-  const runIds: string[] = [];
+  const found: Execution[] = [];
   for (let nextPageToken: Uint8Array | undefined; nextPageToken?.length !== 0;) {
     const request = { namespace: client.options.namespace, query, nextPageToken };
     const page = await workflow.call(deadline, () => client.workflowService.listWorkflowExecutions(request));
     for (const { execution } of page.executions)
-      if (execution?.workflowId === id && execution.runId) runIds.push(execution.runId);
+      if (execution?.workflowId && execution.runId) found.push({ workflowId: execution.workflowId, runId: execution.runId });
     nextPageToken = page.nextPageToken;
   }
-  return runIds;
+  return found;
 }

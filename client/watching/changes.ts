@@ -38,6 +38,8 @@ interface Held {
   background: Set<string>;
 }
 
+const RELEASE_EVERY = 500;
+
 export class Changes {
   readonly pacer = new Pacer();
   /** The position of the latest entry that has been added. */
@@ -45,6 +47,8 @@ export class Changes {
   private readonly turns = new Turns();
   /** The turns that can still change, or are owed, by the position of their message. */
   private readonly held = new Map<number, Held>();
+  /** The same, by number, for those that have begun. */
+  private readonly begun = new Map<number | undefined, Held>();
   private untold = 0;
   /** The step whose text the reader has in part. */
   private step?: number;
@@ -105,9 +109,13 @@ export class Changes {
 
   *owed(): Generator<Change> {
     const byTurn = new Map([...this.held.values()].map((held) => [held.turn, held]));
+    let told = 0;
     for (const turn of this.turns.all) {
       const held = byTurn.get(turn);
-      if (held?.isOwed) yield this.snapshot(held);
+      if (!held?.isOwed) continue;
+      yield this.snapshot(held);
+      // Each change looks for the first turn that is held, so a long history must not pile up in front of that.
+      if (++told % RELEASE_EVERY === 0) this.release();
     }
     this.release();
   }
@@ -125,11 +133,17 @@ export class Changes {
   }
 
   private get running(): Held | undefined {
-    return [...this.held.values()].find(({ turn }) => turn.status === 'running');
+    return this.firstHeld(({ turn }) => turn.status === 'running');
+  }
+
+  private firstHeld(isWanted: (held: Held) => boolean): Held | undefined {
+    for (const held of this.held.values()) if (isWanted(held)) return held;
+    return undefined;
   }
 
   private heldOf(number: number | undefined): Held | undefined {
-    return number === undefined ? undefined : [...this.held.values()].find(({ turn }) => turn.number === number);
+    const held = this.begun.get(number);
+    return held && this.held.has(held.start) ? held : undefined;
   }
 
   private fold(entry: Entry): Held | undefined {
@@ -144,7 +158,7 @@ export class Changes {
       for (const [start, held] of all) if (!left.has(held.turn)) all.delete(start);
     }
     // A call in the background ends with its outcome's message, or with a refusal if it is withdrawn.
-    if (entry.type === 'message' || entry.type === 'refused')
+    if ((entry.type === 'message' && entry.origin !== 'user') || entry.type === 'refused')
       for (const { background } of all.values()) background.delete(entry.id);
     if (!turn) return undefined;
     if (entry.type === 'message') {
@@ -155,7 +169,8 @@ export class Changes {
     const held = (entry.type === 'turn' ? all.get(entry.message) : this.heldOf(entry.turn)) as Held;
     // A dropped turn with the same id may still be streaming.
     if (entry.type === 'turn') held.text.seq = entry.seq;
-    if (entry.type === 'end' && !this.running) this.step = undefined;
+    if (entry.type === 'turn') this.begun.set(entry.turn, held);
+    if (entry.type === 'end' && this.step !== undefined && !this.running) this.step = undefined;
     if ((entry.type === 'approval' || entry.type === 'waiting') && entry.background) held.background.add(entry.id);
     return Object.assign(held, { turn, isOwed: true });
   }
@@ -203,9 +218,8 @@ export class Changes {
 
   private change(news: News): Change {
     const { origin, seq, untold, step } = this;
-    const all = [...this.held.values()];
-    const from = all.find((held) => held.isOwed || canChange(held))?.start ?? seq;
-    const owed = all.find(({ isOwed }) => isOwed)?.start;
+    const from = this.firstHeld((held) => held.isOwed || canChange(held))?.start ?? seq;
+    const owed = this.firstHeld(({ isOwed }) => isOwed)?.start;
     return { ...news, cursor: toCursor({ origin, seq, from, owed, step, untold: untold || undefined }) };
   }
 
@@ -213,6 +227,7 @@ export class Changes {
   private release(): void {
     const done = [...this.held.values()].filter((held) => !held.isOwed && !canChange(held));
     for (const { start } of done) this.held.delete(start);
+    for (const [number, { start }] of this.begun) if (!this.held.has(start)) this.begun.delete(number);
     this.turns.forget(done.map(({ turn }) => turn.id));
   }
 }

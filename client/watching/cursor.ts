@@ -1,7 +1,6 @@
 // A follower's place in a conversation, as the text that callers hold.
 import { z } from 'zod';
 import { AgentError } from '../../protocol/agent-error';
-import type { Description } from '../conversation-workflow';
 
 const position = z.number().nonnegative();
 const place = z.strictObject({
@@ -20,10 +19,6 @@ const place = z.strictObject({
 });
 
 export type Place = z.infer<typeof place>;
-
-export function originOf({ raw }: Description): string {
-  return raw.workflowExecutionInfo?.firstRunId ?? '';
-}
 
 export function toCursor(at: Place): string {
   return Buffer.from(JSON.stringify(at)).toString('base64url');

@@ -3,7 +3,7 @@ import { AgentError } from '../../protocol/agent-error';
 import { Turns } from '../../protocol/fold';
 import type { Entry } from '../../protocol/log';
 import { isOpen, type ConversationWorkflow, type Description } from '../conversation-workflow';
-import { readLogPage, type LogPage } from '../turns';
+import { LogReader, type LogPage } from '../history/log-reader';
 import { Deadline } from '../waiting';
 import { hasSeen, type Commit } from './commits';
 import { staleCursor } from './cursor';
@@ -21,7 +21,11 @@ export class SharedLog {
   private end?: Pick<LogPage, 'cursor' | 'at'> & { known: Description };
   private queue: Promise<unknown> = Promise.resolve();
 
-  constructor(private readonly workflow: ConversationWorkflow) {}
+  private readonly onwards: LogReader;
+
+  constructor(private readonly workflow: ConversationWorkflow) {
+    this.onwards = new LogReader(workflow, this.deadline);
+  }
 
   /** Some of the entries that follow a position. There are none once the reader has all of this commit. */
   after(seq: number, commit: Commit): Promise<LogPage | undefined> {
@@ -30,7 +34,7 @@ export class SharedLog {
       if (kept) return { ...kept, entries: kept.entries.filter((entry) => entry.seq > seq) };
       if (this.end?.cursor === seq && this.covers(commit)) return undefined;
 
-      const page = await readLogPage(this.workflow, this.deadline, { after: seq }, commit.description);
+      const page = await this.onwards.page({ after: seq }, commit.description);
       if (page && page.cursor < seq) {
         this.kept = [];
         throw staleCursor();
@@ -58,27 +62,29 @@ export class SharedLog {
   }
 
   private async readLatest(limit: number, commit: Commit): Promise<LogPage | undefined> {
-    const read = (count: number, before?: string): Promise<LogPage | undefined> =>
-      readLogPage(this.workflow, this.deadline, { limit: count, before }, before ? undefined : commit.description);
-    let page = await read(limit);
-    while (page?.hasMore) {
-      const { cursor, running, entries, chars } = page;
+    const log = new LogReader(this.workflow, this.deadline);
+    const latest = await log.page({ limit }, commit.description);
+    if (!latest) return undefined;
+    const { cursor, running } = latest;
+    const pages = [latest];
+    for (let [page, count, hasUnended] = [latest, 0, false]; page.hasMore; pages.push(page)) {
       const turns = new Turns();
-      for (const entry of entries) turns.add(entry);
-      const { all } = turns;
-      const hasUnended = running ? turns.get(running.turn) : all[0]?.number;
-      if (hasUnended && all.length >= limit) break;
-      try {
-        const earlier = await read(Math.max(limit - all.length, all.length), all[0]?.id);
-        const merged = [...(earlier?.entries ?? []).filter(({ seq }) => seq <= cursor), ...entries];
-        page = earlier && { ...page, entries: inOrder(merged), hasMore: earlier.hasMore, chars: chars + earlier.chars };
-      } catch (error) {
-        // The turn from which we read back has been dropped meanwhile.
+      for (const entry of page.entries) turns.add(entry);
+      const [first] = turns.all;
+      count += turns.all.length;
+      hasUnended ||= Boolean(running ? turns.get(running.turn) : first?.number);
+      if (!first || (hasUnended && count >= limit)) break;
+      const request = { limit: Math.max(limit - count, count), before: first.number ?? first.id };
+      const earlier = await log.page(request).catch((error: unknown) => {
         if (!(error instanceof AgentError && error.code === 'not_found')) throw error;
-        page = await read(limit);
-      }
+      });
+      // The queued message from which we read back has been dropped meanwhile.
+      if (!earlier) return this.readLatest(limit, commit);
+      page = earlier;
     }
-    return page;
+    const entries = inOrder(pages.flatMap((page) => page.entries).filter(({ seq }) => seq <= cursor));
+    const chars = pages.reduce((sum, page) => sum + page.chars, 0);
+    return { ...latest, entries, chars, hasMore: (pages.at(-1) as LogPage).hasMore };
   }
 
   private reachedEnd({ cursor, at }: LogPage, { description }: Commit): void {

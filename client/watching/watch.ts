@@ -5,6 +5,7 @@ import type { Channel } from '../../protocol/channel';
 import type { TurnLine, View } from '../../protocol/internal/reads';
 import { canonicalJson } from '../../protocol/messages';
 import { isOpen, type ConversationWorkflow, type Read } from '../conversation-workflow';
+import { readTurnView } from '../history/archive-reader';
 import { metadataInScope } from '../sdk/call-metadata';
 import { Deadline } from '../waiting';
 import { commitsOf, type Commit } from './commits';
@@ -145,7 +146,7 @@ export class Watch {
     // A query that does not know the message may have been sent before this reader's message was.
     if (shared && shared.eventsAfter <= eventsAfter)
       return shared.read.then((answer) => (answer && !knowsMessage(answer) ? this.read(view) : answer));
-    const read = this.workflow.readAt<TurnLine>(this.deadline, view, this.commit?.description);
+    const read = readTurnView(this.workflow, this.deadline, view, this.commit?.description);
     reads.set(key, { eventsAfter, read });
     // A message that is unknown now may be sent before the next commit, and a query that failed may work next time.
     const discard = (): void => void reads.delete(key);

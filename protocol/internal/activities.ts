@@ -1,5 +1,6 @@
 // What the workflow asks of activities, and what they return. Histories store both, so they may only
 // gain optional fields and new kinds of result.
+import type { Part, Written } from '../archive/parts';
 import type { Block, Content, Message, ReplyText, ResultContent } from '../messages';
 import type { Parcel, ViewPage } from '../pages';
 import type { EndedTurn, Problem, Waiting } from '../public';
@@ -278,6 +279,8 @@ export interface Pinned {
   type: 'pinned';
   definition: Definition;
   mark: string;
+  /** For a workflow whose own worker has not said so, as when that runs no activities. */
+  hasStore?: true;
 }
 
 export interface SummaryRequest extends TranscriptRange, ClaudeRequest {
@@ -340,6 +343,15 @@ export interface AnswerCheck extends Claim {
   maxChars?: number;
 }
 
+/** The store's id, or else word that it has another conversation with this one's id. */
+export type StoreOpened = { store: string } | { isTaken: true };
+
+/** A conversation, and the id of its first run, which tells it from another with the same id. */
+export interface Origin {
+  conversationId: string;
+  origin: string;
+}
+
 export interface Activities {
   'claudeAgent.pin'(request: Claim & { waitForAgent?: true }): Promise<Parcel<Pinned | Blocked | Failed>>;
   /** With `pin`, it returns what `claudeAgent.pin` would, or else Claude's answer with `pinned` beside it. */
@@ -353,6 +365,11 @@ export interface Activities {
   'claudeAgent.summarize'(request: SummaryRequest): Promise<Parcel<Summary | NoReply>>;
   'claudeAgent.archive'(request: HookRequest & TranscriptRange & { agent: string; from?: number }): Promise<void>;
   'claudeAgent.copy'(request: ReadRequest & { workflowId: string; runId?: string }): Promise<ViewPage>;
+  /** It copies the `parts` from Temporal to the store. */
+  'claudeAgent.openStore'(request: { parentId?: string; parts: Part[] }): Promise<StoreOpened>;
+  'claudeAgent.writePart'(request: { store?: string }): Promise<Written>;
+  'claudeAgent.writeHead'(request: { store: string }): Promise<void>;
+  'claudeAgent.outlive'(request: Origin): Promise<void>;
 }
 
 export const TOOL_ACTIVITY: keyof Activities = 'claudeAgent.tool';

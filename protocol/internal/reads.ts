@@ -15,8 +15,13 @@ export type View =
   | { name: 'definition' }
   | { name: 'context' }
   | { name: 'turn'; id: string; claim?: Claim; eventsAfter?: number; subAgents?: true }
-  /** A page of the log: the entries that follow a cursor, or else those of the latest turns before a turn. */
-  | { name: 'log'; claim?: Claim; after?: number; limit?: number; before?: string }
+  /** A page of the log: the entries that follow a cursor, or else those of the latest turns before a turn's id or number. */
+  | { name: 'log'; claim?: Claim; after?: number; limit?: number; before?: string | number }
+  /** An `Archive` without its entries, and then those. */
+  | { name: 'archive' }
+  /** What an activity is to write: the lines of a part, or a `Standing` in the form of the `archive` view. */
+  | { name: 'part' }
+  | { name: 'head' }
   | { name: 'request'; turnId: string; step: number; claim?: Claim }
   /** A value that is too large for an activity's input. The workflow holds it while that activity runs. */
   | { name: 'held'; key: string }
@@ -54,8 +59,8 @@ export type TurnLine =
   | { type: 'turn'; turnId: string; freed?: true; reuses?: number }
   | { type: 'event'; seq: number; event: JournalEvent }
   | Outcome
-  /** The outcome is so old that the log has dropped it. */
-  | { type: 'forgotten' };
+  /** The workflow no longer has the outcome, or some of the events. With `archived`, the archive may. */
+  | { type: 'forgotten'; archived?: true };
 
 /** The end of a growing text, and where in the text it starts. */
 export interface Tail {

@@ -30,6 +30,7 @@ export interface Signals extends PublicSignals {
 export type Signal = { [Name in keyof Signals]: { name: Name; payload: Signals[Name] } }[keyof Signals];
 
 export const CARRIER_WORKFLOW = 'claudeAgentCarrier';
+export const LOG_PART_WORKFLOW = 'claudeAgentLogPart';
 
 /** A carrier sends `probe` to ask whether it is still needed. If it is not, the conversation answers `release`. */
 export const CARRIER_SIGNALS = { probe: 'probe', release: 'release' } as const;

@@ -1,17 +1,25 @@
-// A channel's entries and a heartbeat's details go through the user's converter and codecs, as Temporal's payloads do.
+// A channel's entries, a store's objects and a heartbeat's details go through the user's converter and codecs.
 // SDK 1.28 has no public function that applies both, and the serialization context is experimental.
 // Delete this file once the SDK can encode a value for use outside Temporal.
 import type { LoadedDataConverter, Payload, SerializationContext } from '@temporalio/common';
 import { JSONToPayload, payloadToJSON, type JSONPayload } from '@temporalio/common/proto-utils';
 
 export async function encodeEntry(
-  { payloadConverter, payloadCodecs }: LoadedDataConverter,
+  converter: LoadedDataConverter,
   value: unknown,
   context: SerializationContext,
 ): Promise<string> {
+  return JSON.stringify(payloadToJSON(await encodeValue(converter, value, context)));
+}
+
+export async function encodeValue(
+  { payloadConverter, payloadCodecs }: LoadedDataConverter,
+  value: unknown,
+  context: SerializationContext,
+): Promise<Payload> {
   let payloads = [payloadConverter.toPayload(value, context)];
   for (const codec of payloadCodecs) payloads = await codec.encode(payloads, context);
-  return JSON.stringify(payloadToJSON(payloads[0] as Payload));
+  return payloads[0] as Payload;
 }
 
 export function decodeEntry<T>(

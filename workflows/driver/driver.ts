@@ -5,10 +5,12 @@ import { toFailure } from '../../protocol/agent-error';
 import { checkInput, withoutNulls } from '../../protocol/input-checks';
 import type { AgentInput } from '../../protocol/internal/input';
 import type { TurnResult } from '../../protocol/public';
+import { workerHas } from '../../protocol/sdk/worker-traits';
 import type { Usage } from '../../protocol/usage';
 import { begin, carryOn, next, type Completion, type Effect, type Run, type State } from '../engine';
 import { asSender, keepSenders } from '../sdk/async-context';
 import { guardAgainstLateQueries } from '../sdk/late-query';
+import { recordedDecision } from '../sdk/recorded-decision';
 import { Alarm } from './alarm';
 import { Inbox } from './inbox';
 import { Jobs } from './jobs';
@@ -60,6 +62,7 @@ async function loop(inbox: Inbox, jobs: Jobs): Promise<Result> {
   for (;;) {
     await untilTaskIsApplied();
     if (rollover.isDue()) inbox.deliver({ type: 'grown' });
+    if (!state.store && recordedDecision('store', () => workerHas('store'))) inbox.deliver({ type: 'store' });
     const before = state.turn?.id;
     inbox.hasNews = false;
     const effects = next(state, Date.now());

@@ -1,3 +1,5 @@
+import { onPartWritten } from './archive/parts';
+import { onHeadWritten, onStoreOpened } from './archive/store';
 import { onCheckedAnswer } from './calls/answer-queue';
 import { onChildStarted, onSubAgent, onWorkflow } from './calls/children';
 import { onTool } from './calls/tool-outcomes';
@@ -13,9 +15,9 @@ import { remove, type State } from './state/state';
 import { onAsked } from './turn/asked';
 import { onBatchChecked } from './turn/batch';
 import { onMessageChecked } from './turn/check-message';
-import { onArchived, onSummarized } from './turn/compaction';
+import { onToldOfCompaction, onSummarized } from './turn/compaction';
 import { onPinned } from './turn/pinning';
-import { onArchivedForRepair } from './turn/replies';
+import { onToldOfRepair } from './turn/replies';
 import { onReported } from './turn/reports';
 
 /** Who hears of the end of each kind of job. */
@@ -25,8 +27,8 @@ const ON_END: { [Type in Purpose['type']]: (state: State, job: Job<Type>, end: J
   checkMessage: onMessageChecked,
   ask: onAsked,
   summarize: onSummarized,
-  archive: onArchived,
-  archiveForRepair: onArchivedForRepair,
+  onCompact: onToldOfCompaction,
+  onCompactForRepair: onToldOfRepair,
   checkBatch: onBatchChecked,
   tool: onTool,
   subAgent: onSubAgent,
@@ -35,6 +37,9 @@ const ON_END: { [Type in Purpose['type']]: (state: State, job: Job<Type>, end: J
   announce: onAnnounced,
   report: onReported,
   carryReport: onReported,
+  openStore: onStoreOpened,
+  writePart: onPartWritten,
+  writeHead: onHeadWritten,
   signal: () => {},
 };
 
@@ -59,6 +64,8 @@ export function apply(state: State, event: Event, now: number): void {
     case 'cancelled':
       state.lifeCycle = afterCancellation(state.lifeCycle);
       return stopTurn(state);
+    case 'store':
+      return void (state.store ??= {});
     case 'grown':
       state.hasGrown = true;
   }

@@ -1,4 +1,5 @@
 // The agent loop.
+import { keepArchive } from './archive/store';
 import { advanceCalls } from './calls/calls';
 import { collectResults, hasOpenCalls } from './calls/results';
 import { advanceWaits } from './calls/waits';
@@ -57,6 +58,7 @@ export function next(state: State, now: number): Effect[] {
     sendSignals(state);
   }
   trimIfDue(state);
+  if (state.lifeCycle.phase !== 'closed' && state.effects.at(-1)?.type !== 'rollOver') keepArchive(state);
   return state.effects.splice(0);
 }
 

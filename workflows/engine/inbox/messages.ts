@@ -1,10 +1,10 @@
 // The `send` signal: a message is queued, or gets a failure as its outcome.
+import { checkClaimAgainst, withFormerClaim, type AcceptedClaims } from '../../../protocol/claims';
 import { checkMessage, checkMessageId } from '../../../protocol/input-checks';
 import type { Claim } from '../../../protocol/internal/claim';
 import type { Signals } from '../../../protocol/internal/signals';
 import type { Content } from '../../../protocol/messages';
 import type { Problem } from '../../../protocol/public';
-import { differingFields, mismatchOf, withFormerClaim } from '../state/claims';
 import { note } from '../state/jobs';
 import { isIdTaken, refuse } from '../state/log';
 import { checkRoom, enqueue, storeMessage } from '../state/queue';
@@ -45,15 +45,13 @@ export function mayRecord(state: State, id: string, claim: Claim | undefined): b
   return !problem;
 }
 
-export function checkClaim({ start, formerClaims = [], pin }: State, claim: Claim | undefined): Problem | undefined {
-  if (!claim) return undefined;
+export function checkClaim(state: State, claim: Claim | undefined): Problem | undefined {
+  return claim ? checkClaimAgainst(acceptedClaims(state), claim) : undefined;
+}
+
+export function acceptedClaims({ start, formerClaims = [], pin }: State): AcceptedClaims {
+  const { agent, context, owner, delegation } = start;
   const next = pin.upgrade?.claim;
-  const accepted = next ? [next, ...withFormerClaim(formerClaims, start, next)] : [start, ...formerClaims];
-  // A sub-agent has no owner of its own. The client checks its caller's.
-  const isForeign = claim.owner !== undefined && claim.owner !== start.owner && !start.delegation;
-  const other = isForeign ? 'owner' : mismatchOf(claim, accepted);
-  if (!other) return undefined;
-  const fields = other === 'context' ? differingFields(claim.context, (next ?? start).context) : [];
-  const where = fields.length > 0 ? ` They differ in ${fields.map((field) => JSON.stringify(field)).join(', ')}.` : '';
-  return { code: 'context_mismatch', message: `This conversation has another ${other} than the one given.${where}` };
+  const claims = next ? [next, ...withFormerClaim(formerClaims, start, next)] : [{ agent, context }, ...formerClaims];
+  return { claims, owner, isSubAgent: delegation && true };
 }

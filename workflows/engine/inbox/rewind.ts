@@ -3,11 +3,13 @@
 import type { Claim } from '../../../protocol/internal/claim';
 import type { ViewProblem } from '../../../protocol/internal/reads';
 import { MAX_ID_LENGTH } from '../../../protocol/limits';
+import { noSuchTurn } from '../../../protocol/log';
 import type { Problem, Rewind } from '../../../protocol/public';
+import { dropArchivedTurns } from '../archive/parts';
 import { WITHDRAWN } from '../calls/results';
 import { withdrawCall } from '../calls/stopping';
 import { answer, cancel, jobsOf } from '../state/jobs';
-import { entriesOf, latestAbout, noSuchTurn, record, refuse, turnOfMessage, type LoggedAs } from '../state/log';
+import { entriesOf, latestAbout, record, refuse, turnOfMessage, type LoggedAs } from '../state/log';
 import type { Job, Queued } from '../state/parts';
 import { enqueue, takeQueued } from '../state/queue';
 import type { State } from '../state/state';
@@ -20,6 +22,7 @@ import { upgrade } from './upgrade';
 type Request = Rewind & { claim?: Claim };
 
 const REWOUND: Problem = { code: 'stopped', message: 'A rewind dropped the message.' };
+const COMPACTED: ViewProblem = { code: 'forgotten', message: 'That turn, or a later one, has been compacted, so it cannot be taken back.' };
 
 export function checkRewind(state: State, { turnId, rewindId, claim }: Request): ViewProblem | undefined {
   const isId = (id: unknown): boolean => typeof id === 'string' && id.length <= MAX_ID_LENGTH;
@@ -30,14 +33,14 @@ export function checkRewind(state: State, { turnId, rewindId, claim }: Request):
     return { code: 'closed', message: 'Only a conversation that takes more messages can be rewound.' };
   if (state.queue.some(({ id }) => id === turnId)) return undefined;
   const turn = turnOfMessage(state, turnId);
+  if (!turn && state.log.forgotten.includes(turnId)) return COMPACTED;
   if (!turn || turn.dropped) return noSuchTurn(turnId);
   if (turn.id !== turnId)
     return {
       code: 'invalid_input',
       message: `That message steered the turn ${JSON.stringify(turn.id)}. Rewind that turn.`,
     };
-  if (turn.turn > state.transcript.summarized) return undefined;
-  return { code: 'forgotten', message: 'That turn, or a later one, has been compacted, so it cannot be taken back.' };
+  return turn.turn > state.transcript.summarized ? undefined : COMPACTED;
 }
 
 /** The ids are free at once. The transcript is cut, and the `requests` are answered, once the running turn has ended. */
@@ -74,6 +77,7 @@ function dropTurns(state: State, from: number, queuedIds: string[]): void {
   const numbers = new Set(dropped.map(({ turn }) => turn));
   const messages = messagesOf(state, numbers);
   for (const entry of dropped) entry.dropped = true;
+  dropArchivedTurns(state, from);
   for (const entry of messages) entry.freed = true;
   for (const { id } of messages) free(state, id);
   record(state, { type: 'rewind', ids: [...messages.map(({ id }) => id), ...queuedIds] });

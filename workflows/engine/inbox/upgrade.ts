@@ -1,4 +1,5 @@
 // Takes the definition that workers now have: for an upgrade, a hand-off, or a rewind of one.
+import { mismatchOf } from '../../../protocol/claims';
 import type { Blocked, Failed, Pinned, ToolResult } from '../../../protocol/internal/activities';
 import type { Claim } from '../../../protocol/internal/claim';
 import { MAX_HAND_OFFS } from '../../../protocol/limits';
@@ -6,7 +7,6 @@ import type { Upgrade } from '../../../protocol/public';
 import { errorResult, failed } from '../../../protocol/results';
 import { callOf } from '../calls/find';
 import { finishCall } from '../calls/results';
-import { mismatchOf } from '../state/claims';
 import type { JobEnd, Refusal } from '../state/effects';
 import { answer, cancel, jobsOf, note, startActivity } from '../state/jobs';
 import { record } from '../state/log';

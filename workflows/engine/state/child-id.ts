@@ -1,4 +1,4 @@
-import { byteLength, MAX_WORKFLOW_ID_BYTES } from '../../../protocol/limits';
+import { byteLength, cutToBytes, MAX_WORKFLOW_ID_BYTES } from '../../../protocol/limits';
 
 /** An agent's longest legal name. A host's workflow can ask for any name. */
 const MAX_NAME_BYTES = 64;
@@ -14,12 +14,3 @@ export function childId(parentId: string, name: string, unique: string): string 
   return cutToBytes(parentId, MAX_WORKFLOW_ID_BYTES - byteLength(end)) + end;
 }
 
-/** Cuts between code points, since Temporal refuses an id that is not valid UTF-8. */
-function cutToBytes(text: string, limit: number): string {
-  let kept = '';
-  for (const character of text) {
-    if (byteLength(kept + character) > limit) break;
-    kept += character;
-  }
-  return kept;
-}

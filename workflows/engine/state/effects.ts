@@ -71,4 +71,6 @@ export type Event =
   | { type: 'started'; job: number }
   | ({ type: 'ended'; job: number } & JobEnd)
   | { type: 'cancelled' }
-  | { type: 'grown' };
+  | { type: 'grown' }
+  /** The worker has a store. */
+  | { type: 'store' };

@@ -1,5 +1,4 @@
 // Writes and searches the log.
-import type { ViewProblem } from '../../../protocol/internal/reads';
 import type { Entry, Fact } from '../../../protocol/log';
 import type { Problem } from '../../../protocol/public';
 import type { Logged, Ref, Turn } from './parts';
@@ -27,10 +26,6 @@ export function recordInStep(state: State, turn: Turn, fact: StepFact & Body): n
 export function refuse(state: State, id: string, problem: Problem, { isOfLatest = false } = {}): void {
   const { freed, reuses } = latestAbout(state, id) ?? {};
   record(state, { type: 'refused', id, problem, reuses: freed && !isOfLatest ? (reuses ?? 0) + 1 : reuses });
-}
-
-export function noSuchTurn(id: unknown): ViewProblem {
-  return { code: 'not_found', message: `The conversation has no turn with the id ${JSON.stringify(id)}.` };
 }
 
 export function latestAbout({ log }: State, id: string): LoggedAs<'message' | 'refused'> | undefined {
@@ -66,8 +61,27 @@ export function entriesAfter({ log: { entries } }: State, seq: number): Logged[]
   return entries.slice(entries.findLastIndex((entry) => entry.seq <= seq) + 1);
 }
 
+export interface Places {
+  /** The number of the turn that an entry belongs to. */
+  turnOf(this: void, entry: Logged): number | undefined;
+  /** Whether a rewind has taken it away. */
+  isDropped(this: void, entry: Logged): boolean;
+}
+
+export function placesOf({ log }: State): Places {
+  const [turnOfMessage, dropped] = [new Map<number, number>(), new Set<number | undefined>()];
+  for (const entry of log.entries) {
+    if (entry.type === 'turn' || entry.type === 'joined') turnOfMessage.set(entry.message, entry.turn);
+    if (entry.type === 'turn' && entry.dropped) dropped.add(entry.turn);
+  }
+  return {
+    turnOf: (entry) => entry.turn ?? turnOfMessage.get(entry.seq),
+    isDropped: (entry) => dropped.has(entry.turn) || ('freed' in entry && entry.freed === true),
+  };
+}
+
 /** As readers get it. */
-export function expand(state: State, { content, value, ...entry }: Logged): Entry {
+export function expand(state: State, { content, value, archived: _, ...entry }: Logged): Entry {
   return {
     ...entry,
     ...(content !== undefined && { content: read(state, content) }),

@@ -1,4 +1,5 @@
 // The parts of the state that come and go.
+import type { Outline } from '../../../protocol/archive/parts';
 import type {
   Call as CallInput,
   Finished,
@@ -30,7 +31,7 @@ export interface Text {
 /** A message's content: the number of a string, or those of its blocks. */
 export type Ref = number | number[];
 
-export type Logged = Placed & { content?: Ref; value?: number };
+export type Logged = Placed & { content?: Ref; value?: number; archived?: true };
 
 /** A message for Claude. */
 export interface Item {
@@ -219,6 +220,13 @@ export interface Settled {
   digest?: string;
 }
 
+/** What the store's head is up to date with. */
+export interface Stored {
+  seq: number;
+  pinMark?: string;
+  isFinal?: true;
+}
+
 /** Who asked for a definition, and so gets the outcome. */
 export type PinPurpose = { for: 'upgrade'; request: string } | { for: 'handOff'; key: string } | { for: 'rewind' };
 
@@ -229,8 +237,8 @@ export type Purpose =
   | { type: 'checkMessage'; messageId: string }
   | { type: 'ask'; pins?: true; batch?: 'create' | 'read' }
   | { type: 'summarize'; to: number; isNeeded: boolean }
-  | { type: 'archive'; cut: number; summary: string; isOurs: boolean }
-  | { type: 'archiveForRepair'; reply: Reply }
+  | { type: 'onCompact'; cut: number; summary: string; isOurs: boolean }
+  | { type: 'onCompactForRepair'; reply: Reply }
   | { type: 'checkBatch' }
   | { type: 'tool'; key: string; wraps?: true }
   | {
@@ -246,6 +254,9 @@ export type Purpose =
   | { type: 'announce'; waitId: string }
   | { type: 'report'; turnKey: string }
   | { type: 'carryReport'; turnKey: string }
+  | { type: 'openStore' }
+  | { type: 'writePart'; outline: Outline; seqs: number[]; bytes: number }
+  | { type: 'writeHead'; stored: Stored }
   | { type: 'signal'; to: string };
 
 /** An activity, a child workflow or a signal that is under way. */

@@ -1,4 +1,5 @@
 // Everything that a conversation knows, as plain JSON. A rollover saves it whole, so no field can be forgotten.
+import type { Part } from '../../../protocol/archive/parts';
 import type { Pinned, TurnReport } from '../../../protocol/internal/activities';
 import type { Claim } from '../../../protocol/internal/claim';
 import type { Definition } from '../../../protocol/internal/definition';
@@ -7,7 +8,7 @@ import type { Decision, EndedTurn, Ownership } from '../../../protocol/public';
 import type { Prices, Usage } from '../../../protocol/usage';
 import type { Effect, Outgoing } from './effects';
 import type { LifeCycle } from './life-cycle';
-import type { Call, Job, Logged, Queued, Settled, Slot, Text, Turn, Upload, Wait } from './parts';
+import type { Call, Job, Logged, Queued, Settled, Slot, Stored, Text, Turn, Upload, Wait } from './parts';
 
 export interface Start extends Ownership {
   agent: string;
@@ -68,6 +69,26 @@ export interface Log {
   forgotten: string[];
   /** How many more entries may come before it is trimmed. */
   untilTrim: number;
+  /** The archive. */
+  parts: Part[];
+  /** The state has every entry after this position whole, and every turn from this number on. Both start at 0. */
+  wholeAfter: number;
+  wholeFrom: number;
+  /** What the state would let go of, if it were archived: the latest such entry, and their size. */
+  overdue?: { to: number; bytes: number };
+}
+
+/** Set from the moment that a worker says that it has a store. */
+export interface StoreLink {
+  /** Known once the store has been opened. */
+  id?: string;
+  /** It has another conversation with this id, so this one writes nothing there. */
+  isTaken?: true;
+  stored?: Stored;
+  /** The position of a turn's end that it lacks. */
+  awaitedEnd?: number;
+  /** Nothing else keeps the workflow open. */
+  isClosing?: true;
 }
 
 /** Claude's window on the log. */
@@ -106,6 +127,7 @@ export interface State {
   /** Every text is here once, by a number. The log, the transcript and the queue refer to it. */
   texts: Record<number, Text>;
   log: Log;
+  store?: StoreLink;
   transcript: Transcript;
   queue: Queued[];
   uploads: Upload[];
@@ -161,7 +183,7 @@ export function emptyState(run: Run, start: Start, now: number): State {
     pin: { generation: 0, answered: false, repin: false, sealed: true },
     usage: {},
     texts: {},
-    log: { entries: [], seq: 0, turns: 0, forgotten: [], untilTrim: 0 },
+    log: { entries: [], seq: 0, turns: 0, forgotten: [], untilTrim: 0, parts: [], wholeAfter: 0, wholeFrom: 0 },
     transcript: { slots: [], bytes: 0, revision: 0, serverCalls: [], rejections: 0, summarized: 0 },
     queue: [],
     uploads: [],

@@ -1,6 +1,6 @@
 // Puts a definition in force.
+import { withFormerClaim } from '../../../protocol/claims';
 import type { Definition } from '../../../protocol/internal/definition';
-import { withFormerClaim } from '../state/claims';
 import type { Slot, Turn } from '../state/parts';
 import { pricesOf } from '../state/spending';
 import type { Change, State } from '../state/state';
@@ -14,7 +14,7 @@ export function adoptUpgrade(state: State): void {
   if (upgrade) adopt(state, upgrade);
 }
 
-export function adopt(state: State, { definition, mark, claim }: Change): void {
+export function adopt(state: State, { definition, mark, claim, hasStore }: Change): void {
   const { pin, start, turn, transcript } = state;
   const before = pin.definition;
   if (claim && claim.agent !== start.agent) {
@@ -28,6 +28,7 @@ export function adopt(state: State, { definition, mark, claim }: Change): void {
     state.formerClaims = withFormerClaim(state.formerClaims, start, claim);
     state.start = { ...start, agent: claim.agent, context: claim.context };
   }
+  if (hasStore) state.store ??= {};
   if (turn) turn.fallback = undefined;
   if (before && requestsOf(before) !== requestsOf(definition)) pin.generation++;
   if (before && signedPrefix(before) !== signedPrefix(definition)) dropThinking(state);

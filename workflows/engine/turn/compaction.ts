@@ -14,7 +14,7 @@ import { definitionOf, type State } from '../state/state';
 import { read, store, storeBlock } from '../state/texts';
 import { noteSummarized, rewrite, tokensOf } from '../state/transcript';
 import { unpack } from '../state/uploads';
-import { archive, archiveFailure } from './archive';
+import { tellOnCompact, onCompactFailure } from './on-compact';
 import { cachedPrefix } from './cached-prefix';
 import { canCompact, chooseCut, droppable, endOfSummary, isOwnMessage, serverCut, shareOf } from './cut';
 import { onNoReply } from './no-reply';
@@ -51,7 +51,7 @@ export function summarize(state: State, turn: Turn): void {
   if (cut > 0) {
     const block = blocksOf(read(state, (slots[cut] as Slot).content)).findLast((each) => each.type === 'compaction');
     const summary = block?.content ?? '';
-    return archive(state, { type: 'archive', cut, summary: '', isOurs: false }, { to: cut }, summary);
+    return tellOnCompact(state, { type: 'onCompact', cut, summary: '', isOurs: false }, { to: cut }, summary);
   }
   if (!canCompact(state, turn))
     return onNoReply(
@@ -112,14 +112,14 @@ export function onSummarized(state: State, job: Job<'summarize'>, ended: JobEnd)
     offset === undefined ? undefined : { revision: transcript.revision, to: job.to, offset, text };
   if (offset !== undefined) return void (turn.blocked = undefined);
   const summary = markImitations(text.slice(0, text.length - notice.length)) + notice;
-  archive(state, { type: 'archive', cut: job.to, summary, isOurs: true }, { to: job.to }, text);
+  tellOnCompact(state, { type: 'onCompact', cut: job.to, summary, isOurs: true }, { to: job.to }, text);
 }
 
-export function onArchived(state: State, { cut, summary, isOurs }: Job<'archive'>, end: JobEnd): void {
+export function onToldOfCompaction(state: State, { cut, summary, isOurs }: Job<'onCompact'>, end: JobEnd): void {
   const turn = turnOf(state);
   // A rewind may be what has stopped the turn, and the summary would keep the words that it drops.
   if (turn.ending) return;
-  if ('failure' in end) return onNoReply(state, turn, archiveFailure(end.failure));
+  if ('failure' in end) return onNoReply(state, turn, onCompactFailure(end.failure));
   const { slots } = state.transcript;
   const own = isOurs ? slots.slice(0, cut).filter((slot) => isOwnMessage(turn, slot)) : [];
   const start: Item[] = isOurs

@@ -2,6 +2,7 @@
 import { jsonBytes } from '../../../protocol/limits';
 import { cutText } from '../../../protocol/pages';
 import { FIRST_TURN, type Problem } from '../../../protocol/public';
+import { finishStoring } from '../archive/store';
 import { withdrawCall } from '../calls/stopping';
 import type { Completion } from '../state/effects';
 import { answer, jobsOf } from '../state/jobs';
@@ -32,7 +33,7 @@ export function complete(state: State): void {
   for (const call of state.calls.slice()) withdrawCall(state, call, NO_OUTCOME);
   endQueued(state, problem ?? NEVER_READ, () => true);
   finishReports(state);
-  if (state.reports.length > 0) return;
+  if (state.reports.length > 0 || !finishStoring(state)) return;
 
   const upgrades = jobsOf(state, 'repin').flatMap(({ purpose }) =>
     purpose.for === 'upgrade' ? [purpose.request] : [],

@@ -11,7 +11,7 @@ import { withCost } from '../state/spending';
 import { definitionOf, type State } from '../state/state';
 import { store } from '../state/texts';
 import { append, appendNotice } from '../state/transcript';
-import { archive, archiveFailure } from './archive';
+import { tellOnCompact, onCompactFailure } from './on-compact';
 import { recordRequest } from './ask';
 import { excerptOf } from './exchange';
 import { onNoReply } from './no-reply';
@@ -24,15 +24,15 @@ const MAX_REASKS = 2;
 
 export function onReply(state: State, turn: Turn, reply: Reply): void {
   const { leftOut, changes = [] } = reply.repair ?? {};
-  if (leftOut) archive(state, { type: 'archiveForRepair', reply }, leftOut, changes.join(' '));
+  if (leftOut) tellOnCompact(state, { type: 'onCompactForRepair', reply }, leftOut, changes.join(' '));
   else actOn(state, turn, reply);
 }
 
 /** Nothing changes if `onCompact` could not take the messages that the repair leaves out. */
-export function onArchivedForRepair(state: State, { reply }: Job<'archiveForRepair'>, end: JobEnd): void {
+export function onToldOfRepair(state: State, { reply }: Job<'onCompactForRepair'>, end: JobEnd): void {
   const turn = turnOf(state);
   if (turn.ending) return;
-  if ('failure' in end) onNoReply(state, turn, archiveFailure(end.failure));
+  if ('failure' in end) onNoReply(state, turn, onCompactFailure(end.failure));
   else actOn(state, turn, reply);
 }
 

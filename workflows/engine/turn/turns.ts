@@ -2,6 +2,8 @@
 import type { Ending } from '../../../protocol/log';
 import { STOP_NOTICE, WITHDRAWN_START } from '../../../protocol/notices';
 import type { Problem } from '../../../protocol/public';
+import { isArchiveBehind } from '../archive/parts';
+import { awaitStore, waitsForStore } from '../archive/store';
 import { collectResults, hasOpenCalls } from '../calls/results';
 import { stopCalls } from '../calls/stopping';
 import { cancel, note, stepJobs, waitsUntil } from '../state/jobs';
@@ -27,7 +29,7 @@ export const STOPPED: Problem = { code: 'stopped', message: 'The turn was stoppe
 const WITHDRAWING = new Set(['rejected', 'refusal', 'context_window', 'too_large', 'declined']);
 
 export function beginNextTurn(state: State): void {
-  if (state.opening || state.rewinding) return;
+  if (state.opening || state.rewinding || waitsForStore(state)) return;
   const queued = state.queue.shift();
   if (!queued) return;
   const turn = (state.turn = emptyTurn(queued, recordTurn(state, queued)));
@@ -79,7 +81,8 @@ export function isWaiting(state: State, { blocked, pausedUntil = 0 }: Turn): boo
     stepJobs(state).length > 0 ||
     (!!blocked && !blocked.resumed && waitsUntil(state, blocked.until, 'Blocked, waiting to try again')) ||
     waitsUntil(state, pausedUntil, 'Waiting to ask again') ||
-    state.reports.length > MAX_UNREPORTED
+    state.reports.length > MAX_UNREPORTED ||
+    isArchiveBehind(state)
   );
 }
 
@@ -112,6 +115,7 @@ function endTurn(state: State, turn: Turn, end: TurnEnd): void {
       : { ...totals, stopReason: end.stopReason, files: turn.files, cited: turn.answer?.cited };
   const value = 'code' in end || end.output === undefined ? undefined : storeValue(state, end.output);
   recordEnd(state, turn, ending, { content: turn.answer?.content, value });
+  awaitStore(state);
   // A change of agent or context that came in the last step must not wait for the next turn to show.
   if (state.pin.upgrade?.claim) adoptUpgrade(state);
   // The next turn's guard sees a handed-off message only if that may still be answered.

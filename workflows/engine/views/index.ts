@@ -2,6 +2,7 @@
 import type { View } from '../../../protocol/internal/reads';
 import type { Lines } from '../../../protocol/pages';
 import type { State } from '../state/state';
+import { archiveView, headView, partView } from './archive';
 import { logView } from './log';
 import { stateOf } from './status';
 import { requestView, transcriptView } from './transcript';
@@ -14,6 +15,12 @@ export function readView(state: State, view: Exclude<View, { name: 'snapshot' }>
       return { ...only(stateOf(state)), version: `${state.log.seq} ${state.now}` };
     case 'log':
       return logView(state, view);
+    case 'archive':
+      return archiveView(state);
+    case 'part':
+      return partView(state);
+    case 'head':
+      return headView(state);
     case 'turn':
       return turnView(state, view);
     case 'transcript':

@@ -20,8 +20,9 @@ function listedOf(state: State): { approvals: Approval[]; waiting: Waiting[] } {
 
 function statusOf(state: State): Status {
   const { approvals, waiting } = listedOf(state);
-  const isBusy = state.turn !== undefined || state.queue.length > 0 || state.start.oneTurn;
-  if (state.lifeCycle.phase === 'closed') return 'closed';
+  const isStoring = state.store?.awaitedEnd !== undefined;
+  const isBusy = state.turn !== undefined || state.queue.length > 0 || state.start.oneTurn || isStoring;
+  if (state.lifeCycle.phase === 'closed' || (state.store?.isClosing && !isBusy)) return 'closed';
   if (approvals.some(({ background }) => !background || !isBusy)) return 'needs_approval';
   if (blockedBy(state)) return 'blocked';
   if (waiting.some(({ background }) => !background)) return 'waiting';
@@ -77,6 +78,7 @@ export function memoOf(state: State): Omit<Memo, 'fingerprint' | 'contextDigest'
     holdup: holdupOf(state, status),
     opening: state.opening && true,
     closing: isClosing(state.lifeCycle) || undefined,
+    store: state.store?.id,
     crowded: isCrowded(state) || undefined,
   };
 }

@@ -2,12 +2,12 @@
 import { startOf, Turns } from '../../../protocol/fold';
 import type { RequestHead, View, ViewProblem } from '../../../protocol/internal/reads';
 import { formatBytes } from '../../../protocol/limits';
-import type { RequestFacts } from '../../../protocol/log';
+import { noSuchTurn, type RequestFacts } from '../../../protocol/log';
 import type { Message } from '../../../protocol/messages';
 import { PAGE_CHARS, type Lines } from '../../../protocol/pages';
 import type { Recording, TurnStart } from '../../../protocol/recording';
 import { checkClaim } from '../inbox/messages';
-import { entriesAfter, expand, noSuchTurn, turnOfMessage } from '../state/log';
+import { entriesAfter, expand, turnOfMessage } from '../state/log';
 import type { State } from '../state/state';
 import { linesOf, messageOf } from '../state/transcript';
 import { checkedLength } from '../turn/check-message';
@@ -58,19 +58,20 @@ export function transcriptPage(state: State, from = 0): { messages: Message[]; n
 
 export function requestView(state: State, { turnId, step, claim }: Extract<View, { name: 'request' }>): Lines {
   const refuse = (problem: ViewProblem): Lines => withHead({ problem }, []);
+  const cannotShow = (why: string): Lines => refuse({ code: 'forgotten', message: `That step's request cannot be shown: ${why}.` });
   const { definition } = state.pin;
   const turn = turnOfMessage(state, turnId);
   const mismatch = checkClaim(state, claim);
+  if (!mismatch && !turn && state.log.forgotten.includes(turnId)) return cannotShow(REWRITTEN);
   if (mismatch || !turn || turn.dropped) return refuse(mismatch ?? noSuchTurn(turnId));
   const own = entriesAfter(state, turn.seq).filter(
     (entry) => entry.turn === turn.turn && 'step' in entry && entry.step === step,
   );
-  if (own.length === 0 && !turn.compacted)
+  if (own.length === 0 && !turn.compacted && turn.turn >= state.log.wholeFrom)
     return refuse({ code: 'not_found', message: `That turn has no step ${step}.` });
   const request = own.findLast((entry) => entry.type === 'request');
   const why = own.length === 0 ? REWRITTEN : whyLost(state, request?.facts);
-  if (why || !request?.facts || !definition)
-    return refuse({ code: 'forgotten', message: `That step's request cannot be shown: ${why ?? NONE}.` });
+  if (why || !request?.facts || !definition) return cannotShow(why ?? NONE);
   const { length, maxTokens, container, batched } = request.facts;
   const head: RequestHead = { maxTokens, container, batched, model: request.model, definition };
   return withHead(head, linesOf(state, 0, length), state.transcript.revision);

@@ -1,6 +1,15 @@
-// Which senders a conversation still answers once its agent or its context has changed.
-import type { Claim } from '../../../protocol/internal/claim';
-import { canonicalJson, isRecord } from '../../../protocol/messages';
+// Which senders a conversation answers, even once its agent or its context has changed.
+import type { Claim } from './internal/claim';
+import { canonicalJson, isRecord } from './messages';
+import type { Problem } from './public';
+
+export interface AcceptedClaims {
+  /** The present one is first. */
+  claims: Claim[];
+  owner?: string;
+  /** A sub-agent has no owner of its own. The client checks its caller's. */
+  isSubAgent?: true;
+}
 
 const KEPT_CLAIMS = 20;
 
@@ -18,6 +27,15 @@ export function withFormerClaim(former: Claim[] = [], before: Claim, now: Claim)
   return distinct.length > KEPT_CLAIMS ? distinct.toSpliced(1, 1) : distinct;
 }
 
+export function checkClaimAgainst({ claims, owner, isSubAgent }: AcceptedClaims, claim: Claim): Problem | undefined {
+  const isForeign = claim.owner !== undefined && claim.owner !== owner && !isSubAgent;
+  const other = isForeign ? 'owner' : mismatchOf(claim, claims);
+  if (!other) return undefined;
+  const fields = other === 'context' ? differingFields(claim.context, claims[0]?.context) : [];
+  const where = fields.length > 0 ? ` They differ in ${fields.map((field) => JSON.stringify(field)).join(', ')}.` : '';
+  return { code: 'context_mismatch', message: `This conversation has another ${other} than the one given.${where}` };
+}
+
 /** What differs in a sender's claim from every one that the conversation accepts. */
 export function mismatchOf(claim: Claim, accepted: readonly Claim[]): 'agent' | 'context' | undefined {
   if (!accepted.some(({ agent }) => agent === claim.agent)) return 'agent';
@@ -26,7 +44,7 @@ export function mismatchOf(claim: Claim, accepted: readonly Claim[]): 'agent' | 
 }
 
 /** Only the names, since a context's values may be another user's. */
-export function differingFields(given: unknown, actual: unknown): string[] {
+function differingFields(given: unknown, actual: unknown): string[] {
   if (!isRecord(given) || !isRecord(actual)) return [];
   return Object.keys({ ...given, ...actual }).filter(
     (field) => canonicalJson(given[field]) !== canonicalJson(actual[field]),

@@ -10,7 +10,7 @@ import { hasHook } from './step';
 const HOOK_ATTEMPTS = 10;
 const SUMMARY_KEY = 'summary';
 
-export function archive(state: State, purpose: Purpose, range: { from?: number; to: number }, summary: string): void {
+export function tellOnCompact(state: State, purpose: Purpose, range: { from?: number; to: number }, summary: string): void {
   const { agent, context } = state.start;
   const hookOwner = hasHook(state, 'onCompact') ? agent : undefined;
   startActivity(
@@ -26,6 +26,6 @@ export function archive(state: State, purpose: Purpose, range: { from?: number; 
   );
 }
 
-export function archiveFailure({ message }: JobFailure): Failed {
+export function onCompactFailure({ message }: JobFailure): Failed {
   return failed('hook_failed', `onCompact failed ${HOOK_ATTEMPTS} times, so nothing was dropped: ${message}`);
 }

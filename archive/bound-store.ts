@@ -1,0 +1,44 @@
+import type { Store } from '../protocol/store';
+import type { BoundStore } from './in-store';
+
+/** Runs one of the store's methods. `what` says what it does, as in "read the object …". */
+export type StoreCall = <T>(what: string, call: (signal: AbortSignal) => Promise<T>) => Promise<T>;
+
+/** A store that takes longer over its first try counts as down. Each later try gets as much again. */
+const PATIENCE_MS = 10_000;
+const MOST_PATIENCE_MS = 120_000;
+
+export function bindStore(store: Store, run: StoreCall): BoundStore {
+  return {
+    get: (key) => run(`read "${key}"`, (signal) => store.get(key, { signal })),
+    put: (key, bytes, options) => run(`write "${key}"`, (signal) => store.put(key, bytes, { ...options, signal })),
+    delete: (keys) => run(`delete "${keys[0]}"`, async (signal) => void (keys[0] && (await store.delete(keys, { signal })))),
+    list: (prefix) =>
+      run(`list "${prefix}"`, async (signal) => {
+        const keys: string[] = [];
+        for await (const key of store.list(prefix, { signal })) keys.push(key);
+        return keys;
+      }),
+  };
+}
+
+/** Stops waiting when `outer` aborts or the time is up, even for a store that ignores its signal. */
+export function withinPatience<T>(
+  attempt: number,
+  outer: AbortSignal,
+  call: (signal: AbortSignal) => Promise<T>,
+): Promise<T> {
+  const ms = Math.min(attempt * PATIENCE_MS, MOST_PATIENCE_MS);
+  const own = new AbortController();
+  const timer = setTimeout(() => own.abort(new Error(`It gave no answer in ${ms / 1000} s.`)), ms);
+  const signal = AbortSignal.any([outer, own.signal]);
+  let giveUp = (): void => {};
+  return new Promise<T>((resolve, reject) => {
+    signal.throwIfAborted();
+    signal.addEventListener('abort', (giveUp = () => reject(signal.reason)));
+    call(signal).then(resolve, reject);
+  }).finally(() => {
+    clearTimeout(timer);
+    signal.removeEventListener('abort', giveUp);
+  });
+}

@@ -1,0 +1,24 @@
+// Where things are in a store. An id can be any text, so only its hash goes into a key.
+import { sha256 } from './shelf';
+
+/** Its object has a random id, by which a conversation knows its store from another. */
+export const STORE_ID_KEY = 'store-id';
+
+/** No file system changes such a name, or takes it for another. */
+const PLAIN_NAME = /^[a-z0-9][a-z0-9._-]{0,98}[a-z0-9]$/;
+
+export interface Keys {
+  /** Every key of the conversation begins with this, and no other key does. */
+  prefix: string;
+  head: string;
+  /** Each name under it is that of a page. */
+  parts: string;
+  /** Each name under it is the hash of a sub-agent's id. */
+  subAgents: string;
+}
+
+export function keysOf(namespace: string, idHash: string): Keys {
+  const folder = PLAIN_NAME.test(namespace) && namespace !== STORE_ID_KEY ? namespace : `_${sha256(namespace)}`;
+  const prefix = `${folder}/${idHash}/`;
+  return { prefix, head: `${prefix}head`, parts: `${prefix}parts/`, subAgents: `${prefix}sub-agents/` };
+}

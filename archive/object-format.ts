@@ -1,0 +1,39 @@
+// An object in the store is a payload, as the user's converter and codecs make it for Temporal. Its first line is JSON,
+// with the format's version, the payload's metadata, and a checksum. The payload's data follows.
+import type { Payload } from '@temporalio/common';
+import { z } from 'zod';
+import { sha256, storeFailure } from './shelf';
+
+/** Raise it when an older reader would misread the new form, and migrate the old form in `past/`. */
+const FORMAT = 1;
+const NEWLINE = 10;
+
+const header = z.object({ format: z.number(), sha256: z.string(), metadata: z.record(z.string(), z.base64()) });
+
+export function toObject({ metadata, data }: Payload): Uint8Array {
+  const fields = Object.entries(metadata ?? {}).map(([name, value]) => [name, Buffer.from(value).toString('base64')]);
+  const body = data ?? new Uint8Array();
+  const line = JSON.stringify({ format: FORMAT, sha256: sha256(body), metadata: Object.fromEntries(fields) });
+  return Buffer.concat([Buffer.from(`${line}\n`), body]);
+}
+
+/** `what` names the object in an error. */
+export function fromObject(bytes: Uint8Array, what: string): Payload {
+  const end = bytes.indexOf(NEWLINE);
+  const first = parse(Buffer.from(bytes.subarray(0, Math.max(end, 0))).toString());
+  if (Number(first?.format) > FORMAT)
+    throw storeFailure(`${what} has format ${String(first?.format)}. It needs a newer durable-claude.`);
+  const data = bytes.subarray(end + 1);
+  const { data: known } = header.safeParse(first);
+  if (known?.sha256 !== sha256(data)) throw storeFailure(`${what} is damaged: it does not match its checksum.`);
+  const fields = Object.entries(known.metadata).map(([name, value]) => [name, Buffer.from(value, 'base64')] as const);
+  return { metadata: Object.fromEntries(fields), data };
+}
+
+function parse(json: string): { format?: unknown } | undefined {
+  try {
+    return Object(JSON.parse(json)) as object;
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,25 @@
+// A conversation's head is its one object in the store that changes. It names all the others, and has whatever a reader
+// needs when Temporal has no worker or no record. It is stored data, so its form may only gain optional fields.
+import type { AcceptedClaims } from '../claims';
+import type { ConversationState, Memo } from '../public';
+import type { Archive, Written } from './parts';
+
+/** The workflow's share of it. Its entries leave out the running turn and the queue. */
+export interface Standing extends Archive {
+  claims: AcceptedClaims;
+  /** For a sub-agent, the conversation that called it. */
+  parentId?: string;
+  /** Set when the conversation is about to close. */
+  finalState?: ConversationState;
+}
+
+export interface Head extends Standing {
+  conversationId: string;
+  /** The id of its first run, which tells it from another conversation with the same id. */
+  origin: string;
+  runId: string;
+  taskQueue: string;
+  memo: Memo;
+  /** With `finalState`: the first line of an export, and then each message of the transcript. */
+  finalTranscript?: Written;
+}
