@@ -92,8 +92,26 @@ const rules = [
     typesOnly: ['@redis/client', '@temporalio/client', '../client', '../worker', '../activities/hooks', '../agent'],
   },
   {
+    file: 'stores/a.ts',
+    allowed: ['./keys', '../protocol/store', '../options/check', 'node:fs/promises', 'zod'],
+    typesOnly: [
+      '@aws-sdk/client-s3',
+      '@temporalio/client',
+      '../client',
+      '../worker',
+      '../channels',
+      '../dev-server/ports',
+    ],
+  },
+  ...['workflows', 'activities', 'client', 'channels'].map((folder) => ({
+    file: `${folder}/c.ts`,
+    allowed: ['../protocol/store'],
+    typesOnly: ['../stores', '../stores/folder', '@aws-sdk/client-s3'],
+  })),
+  {
     file: 'cli/a.ts',
     allowed: [
+      '../stores',
       '../client',
       '../channels',
       '../agent',

@@ -1,0 +1,2 @@
+export type { Store, StoredObject, StoreOptions } from '../protocol/store';
+export { folderStore } from './folder';
