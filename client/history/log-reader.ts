@@ -9,6 +9,7 @@ import type { HistoryPosition } from '../../protocol/sdk/late-query';
 import type { ConversationWorkflow, Description } from '../conversation-workflow';
 import type { Deadline } from '../waiting';
 import { ArchiveReader } from './archive-reader';
+import { askWorkerOrStore } from './unserved';
 
 export interface LogPage extends LogHead {
   entries: Entry[];
@@ -21,13 +22,18 @@ export type PageRequest = Omit<Extract<View, { name: 'log' }>, 'name'>;
 /** It keeps the archive as it first saw it. So one reader goes either back through turns, or on through entries. */
 export class LogReader {
   private archived?: ArchiveReader;
+  /** Only its first read decides that, so that its pages agree. */
+  private mayDoWithoutWorker: boolean;
+  /** It reads this in place of a worker. */
+  private head?: Head;
 
   constructor(
     private readonly workflow: ConversationWorkflow,
     private readonly deadline: Deadline,
-    /** It reads this, and asks no worker. */
-    private readonly head?: Head,
-  ) {}
+    { needsWorker } = { needsWorker: true },
+  ) {
+    this.mayDoWithoutWorker = !needsWorker;
+  }
 
   /** Returns nothing for a workflow that ended before it had any state. */
   async page({ limit = Infinity, ...which }: PageRequest, known?: Description): Promise<LogPage | undefined> {
@@ -52,9 +58,15 @@ export class LogReader {
     return { ...page, entries: seen, chars: JSON.stringify(seen).length };
   }
 
-  private read(view: View, known?: Description): Promise<(Lines & { at?: HistoryPosition }) | undefined> {
-    const { workflow, deadline, head } = this;
-    return head ? workflow.readStored(deadline, head, view) : workflow.readUnparsed(deadline, view, known);
+  private async read(view: View, known?: Description): Promise<(Lines & { at?: HistoryPosition }) | undefined> {
+    const { workflow, deadline } = this;
+    if (this.mayDoWithoutWorker && known) {
+      this.mayDoWithoutWorker = false;
+      const got = await askWorkerOrStore(workflow, deadline, known, (until) => workflow.readUnparsed(until, view, known));
+      if ('answer' in got) return got.answer;
+      this.head = got.head;
+    }
+    return this.head ? workflow.readStored(deadline, this.head, view) : workflow.readUnparsed(deadline, view, known);
   }
 }
 

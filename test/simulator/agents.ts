@@ -38,8 +38,11 @@ export function definitionOf(agent: string, { limits, ...changes }: any = {}) {
 /** What one schedule's agents are like. */
 export function chooseAgents(random) {
   const reports = random.chance(0.3) ? ['onTurnEnd'] : [];
+  // So small that most of the log must go to the archive.
+  const rollover = random.chance(0.25) ? { events: 4000, bytes: random.pick([200, 3000, 12_000]) } : undefined;
   const choose = (agent) =>
     definitionOf(agent, {
+      rollover,
       hooks: [...reports, ...['onMessage', 'wrapCall'].filter(() => random.chance(0.3))],
       inOrder: random.chance(0.2),
       fallbackModels: random.chance(0.3) ? ['claude-sonnet-5-5'] : undefined,

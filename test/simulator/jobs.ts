@@ -54,6 +54,9 @@ function endActivity(workflow: Workflow, job) {
   const isCancelled = job.cancelledAt !== undefined;
   if (name === 'claudeAgent.turnEnded') return isCancelled ? LOST : { value: report(workflow, input) };
   if (name === 'claudeAgent.checkBatch') return { value: checkBatch(world, input) };
+  if (name === 'claudeAgent.openStore') return { value: { store: 'store' } };
+  if (name === 'claudeAgent.writePart') return { value: workflow.archived.writePart(input) };
+  if (name === 'claudeAgent.writeHead') return { value: workflow.archived.writeHead() };
   if (isCancelled ? !outlivesCancel || world.random.chance(0.3) : world.goesWrong(0.1)) return LOST;
   const isLate = isCancelled && world.now - job.cancelledAt >= USAGE_WAIT_MS;
   switch (name) {

@@ -3,17 +3,9 @@ import type { Workflow } from './workflow';
 import { check, isSame, type World } from './world';
 
 export function readOutcome(workflow: Workflow, id: string) {
-  const [head, ...lines] = workflow.read({ name: 'turn', id });
+  const [head, ...lines] = workflow.archived.turnView({ name: 'turn', id });
   check(lines.length <= 1, 'A message has two outcomes', id);
   return { head, outcome: lines[0] };
-}
-
-/** As `turns()` reads them. */
-export function readTurns(workflow: Workflow, before?: string) {
-  const [{ hasMore }, ...entries] = workflow.read({ name: 'log', before });
-  const page = new workflow.world.engine.Turns();
-  for (const entry of entries) page.add(entry);
-  return hasMore ? [...readTurns(workflow, page.all[0].id), ...page.all] : page.all;
 }
 
 export class Reader {
@@ -41,7 +33,7 @@ export class Reader {
   }
 
   checkAtEnd(): void {
-    const { top, ids, words, readWords, hasLongTexts } = this.world;
+    const { top, ids, words, readWords } = this.world;
     for (const id of ids) {
       const outcome = this.noteOutcome(id);
       check(outcome, 'A message has no outcome', id);
@@ -53,10 +45,7 @@ export class Reader {
     }
     if (!this.followed) return;
     this.follow();
-    // A follower keeps the texts that the log lets go of.
-    const comparable = (turns) =>
-      hasLongTexts ? turns.map(({ id, status, usage }) => ({ id, status, usage })) : turns;
-    const [followed, turns] = [comparable(this.followed.all), comparable(readTurns(top))];
+    const [followed, turns] = [this.followed.all, top.archived.turns()];
     const differs = turns.findIndex((turn, index) => !isSame(turn, followed[index]));
     check(differs < 0 && followed.length === turns.length, 'Following the log gives other turns', [
       followed.at(differs),
@@ -68,18 +57,18 @@ export class Reader {
     const { head, outcome } = readOutcome(this.world.top, id);
     const key = `${id} ${head?.reuses}`;
     const [before, now] = [this.outcomes.get(key), outcome && (outcome.failure?.code ?? outcome.type)];
-    check(!before || before === now || now === 'forgotten', "A message's outcome changed", [id, before, now]);
+    check(!before || before === now || (now === 'forgotten' && head.freed), "A message's outcome changed", [id, before, now]);
     if (now) this.outcomes.set(key, now);
     return outcome;
   }
 
   /** It begins at the log's start, or with the turns so far. */
   private follow(): void {
-    const { engine, random, top, hasLongTexts } = this.world;
-    let after = this.followed || hasLongTexts || random.chance(0.3) ? this.cursor : undefined;
+    const { engine, random, top } = this.world;
+    let after = this.followed || top.state.log.wholeAfter > 0 || this.world.hasLongTexts || random.chance(0.3) ? this.cursor : undefined;
     this.followed ??= new engine.Turns();
     for (let hasMore = true; hasMore;) {
-      const [head, ...entries] = top.read({ name: 'log', after });
+      const { entries, ...head } = top.archived.page({ after });
       for (const entry of entries) this.followed.add(entry);
       this.cursor = after = head.cursor;
       hasMore = head.hasMore;

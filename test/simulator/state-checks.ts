@@ -42,7 +42,7 @@ export function checkTask(workflow): void {
 
 export function checkCompletion(workflow, { value, failure }): void {
   const { state, tokens, reported, updates, jobs } = workflow;
-  const { entries } = state.log;
+  const entries = workflow.archived.everyEntry();
   check(updates.size === 0, 'An update got no answer');
   check(!jobs.some(({ child }) => child), 'It ended before its sub-agent');
 

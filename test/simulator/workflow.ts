@@ -1,11 +1,12 @@
 // Plays the driver for one workflow: the conversation, or a sub-agent.
 import { tokensOf } from './agents';
+import { Archived } from './archive';
 import { checkCall, checkRequest } from './effect-checks';
 import { checkCompletion, checkTask } from './state-checks';
 import { check, overTheWire, type World } from './world';
 
 /** A rollover may cut these short, since doing them twice does no harm. */
-const HARMLESS = new Set(['turnEnded', 'notify', 'checkAnswer', 'checkBatch'].map((name) => `claudeAgent.${name}`));
+const HARMLESS = new Set(['turnEnded', 'notify', 'checkAnswer', 'checkBatch', 'openStore', 'writePart', 'writeHead'].map((name) => `claudeAgent.${name}`));
 
 export class Workflow {
   state;
@@ -18,6 +19,7 @@ export class Workflow {
   /** The tokens that it must have counted, and those that came so late that it may have. */
   readonly tokens = { due: 0, late: 0 };
   readonly reported = new Map<string, number>();
+  readonly archived = new Archived(this);
   /** A summary has been made since the last request. */
   summarizedIn?: string;
 
@@ -66,12 +68,15 @@ export class Workflow {
 
   /** One workflow task. */
   runTask(): void {
+    if (this.world.hasStore && !this.state.store) this.deliver({ type: 'store' });
     this.hasNews = false;
+    this.archived.witness();
     const effects = this.world.engine.next(this.state, this.world.now);
     check(
       effects.at(-1)?.type !== 'rollOver' || !effects.some(({ type }) => type === 'activity'),
       'A job began only to be cut short by a rollover',
     );
+    this.archived.witness();
     for (const effect of effects) {
       if (effect.type === 'log') continue;
       this.world.trace.push([`${this.id} >`, effect]);

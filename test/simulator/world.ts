@@ -18,6 +18,8 @@ export class World {
   isWindingUp = false;
   /** Some texts are so long that the log must let go of them. */
   readonly hasLongTexts: boolean;
+  /** Whether the workers have a store. They may get one in mid-run. */
+  hasStore: boolean;
   /** The conversation at the top is first. */
   readonly workflows: any[] = [];
   readonly trace: [who: string, what: unknown][] = [];
@@ -53,6 +55,7 @@ export class World {
     this.tools = random.some(Object.keys(TOOLS), 0.25);
     this.trouble = random.pick([0, 0.05, 0.15, 0.4]);
     this.hasLongTexts = random.chance(0.004);
+    this.hasStore = random.chance(0.2);
   }
 
   get top() {

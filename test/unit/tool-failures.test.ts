@@ -22,7 +22,7 @@ async function attempt(run, maximumAttempts = 1) {
     client: { withAbortSignal: (_, work) => work(), workflow: { getHandle: (workflowId) => ({ workflowId }) } },
     heartbeat() {},
     // Temporal's logger formats an entry like this, and later, where a throw would end the process.
-    log: { warn: (_, meta) => logged.push(meta) },
+    log: { warn: (_, meta) => logged.push(meta), error: (_, meta) => logged.push(meta) },
     metricMeter: noopMetricMeter,
   };
   const logged = [];

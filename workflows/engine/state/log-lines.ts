@@ -6,8 +6,8 @@ import { bytesOf, jsonOf } from './texts';
 /** What an entry takes beside its texts, roughly. */
 const ENTRY_BYTES = 150;
 
-export function sizeOf(state: State, { content = [], value = [] }: Logged): number {
-  return ENTRY_BYTES + bytesOf(state, content) + bytesOf(state, value);
+export function sizeOf(state: State, { content = [], value }: Logged): number {
+  return ENTRY_BYTES + bytesOf(state, content) + bytesOf(state, value ?? []);
 }
 
 export function lineOf(state: State, { content, value, ...entry }: Logged, more?: object): string {
