@@ -12,7 +12,8 @@ export function bindStore(store: Store, run: StoreCall): BoundStore {
   return {
     get: (key) => run(`read "${key}"`, (signal) => store.get(key, { signal })),
     put: (key, bytes, options) => run(`write "${key}"`, (signal) => store.put(key, bytes, { ...options, signal })),
-    delete: (keys) => run(`delete "${keys[0]}"`, async (signal) => void (keys[0] && (await store.delete(keys, { signal })))),
+    delete: (keys) =>
+      run(`delete "${keys[0]}"`, async (signal) => void (keys[0] && (await store.delete(keys, { signal })))),
     list: (prefix) =>
       run(`list "${prefix}"`, async (signal) => {
         const keys: string[] = [];

@@ -6,7 +6,7 @@ import type { Head } from '../protocol/archive/head';
 import { decodeValue, encodeValue } from '../protocol/sdk/entry-codec';
 import type { Store } from '../protocol/store';
 import { keysOf, STORE_ID_KEY, type Keys } from './keys';
-import { fromObject, toObject } from './object-format';
+import { fromObject, parseObject, toObject } from './object-format';
 import { sha256, storeFailure, type Shelf } from './shelf';
 
 /** A store whose methods have their time limits, and give up when their caller does. */
@@ -42,10 +42,10 @@ export class StoreShelf implements Shelf {
   async readHead(): Promise<Head | undefined> {
     const { head: key } = this.keys;
     const object = await this.store.get(key);
-    const head = object && (JSON.parse(await this.decode(key, object.bytes)) as Head);
-    if (head && head.conversationId !== this.conversationId)
-      throw storeFailure(`${objectNamed(key)} is damaged: it is another conversation's.`);
-    return head;
+    if (!object) return undefined;
+    const head = parseObject(await this.decode(key, object.bytes));
+    if (head?.conversationId === this.conversationId) return head as unknown as Head;
+    throw storeFailure(`${objectNamed(key)} is damaged: it is not this conversation's head.`);
   }
 
   /**

@@ -20,7 +20,7 @@ export function toObject({ metadata, data }: Payload): Uint8Array {
 /** `what` names the object in an error. */
 export function fromObject(bytes: Uint8Array, what: string): Payload {
   const end = bytes.indexOf(NEWLINE);
-  const first = parse(Buffer.from(bytes.subarray(0, Math.max(end, 0))).toString());
+  const first = parseObject(Buffer.from(bytes.subarray(0, Math.max(end, 0))).toString());
   if (Number(first?.format) > FORMAT)
     throw storeFailure(`${what} has format ${String(first?.format)}. It needs a newer durable-claude.`);
   const data = bytes.subarray(end + 1);
@@ -30,9 +30,9 @@ export function fromObject(bytes: Uint8Array, what: string): Payload {
   return { metadata: Object.fromEntries(fields), data };
 }
 
-function parse(json: string): { format?: unknown } | undefined {
+export function parseObject(json: string): Record<string, unknown> | undefined {
   try {
-    return Object(JSON.parse(json)) as object;
+    return Object(JSON.parse(json)) as Record<string, unknown>;
   } catch {
     return undefined;
   }

@@ -41,7 +41,8 @@ export async function targetIn(session: Session, id: string): Promise<Target> {
 
 /** The conversation with the id `options.id` if it exists, or else the id and task queue for a new one. */
 export async function anyTarget(session: Session, options: StartOptions, mode: 'serve' | 'store'): Promise<Target> {
-  const workflow = options.id === undefined ? undefined : new ConversationWorkflow(session.client, options.id, session.store);
+  const workflow =
+    options.id === undefined ? undefined : new ConversationWorkflow(session.client, options.id, session.store);
   const existing =
     workflow && (await within('Temporal', { timeout: REQUEST_TIMEOUT }, (deadline) => workflow.find(deadline)));
   if (existing) {

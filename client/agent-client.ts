@@ -54,7 +54,11 @@ export class AgentClient {
   private readonly watches: Watches;
 
   constructor(options: AgentClientOptions) {
-    const { client, taskQueue, searchAttributes, channel, store } = checkOptionsOf('AgentClient', clientOptions, options);
+    const { client, taskQueue, searchAttributes, channel, store } = checkOptionsOf(
+      'AgentClient',
+      clientOptions,
+      options,
+    );
     this.client = client;
     this.taskQueue = taskQueue;
     this.searchAttributes = searchAttributes;

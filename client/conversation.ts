@@ -160,9 +160,12 @@ export class Conversation<Output = unknown> {
   }
 
   /** The transcript, with the agent, the context and every turn. `replay` and `playBack` take it. */
-  export(options?: WaitOptions & {
-/** With `false`, it leaves out `history`, which a replay does not need. */
-history?: boolean }): Promise<Recording> {
+  export(
+    options?: WaitOptions & {
+      /** With `false`, it leaves out `history`, which a replay does not need. */
+      history?: boolean;
+    },
+  ): Promise<Recording> {
     return this.perform('export', options, (deadline) => readRecording(this.workflow, deadline, options ?? {}));
   }
 

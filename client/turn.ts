@@ -187,8 +187,7 @@ export function subAgentOpener(
 ): (id: string) => AsyncGenerator<TurnEvent, void> {
   // Each running sub-agent listens to this signal.
   setMaxListeners(0, signal);
-  return (id) =>
-    new Turn(workflow.sibling(id), watches, FIRST_TURN).events({ subAgents: true, signal });
+  return (id) => new Turn(workflow.sibling(id), watches, FIRST_TURN).events({ subAgents: true, signal });
 }
 
 function isOutcome(line: TurnLine): line is LastLine {

@@ -34,6 +34,7 @@ export class Deadline {
   hint?: string;
   /** The shared work that this call waits for. Its last error explains a timeout too. */
   waitsOn?: Deadline;
+  readonly timeoutMs: number;
   /** Its own timeout has ended it, and not the caller's signal. */
   hasExpired = false;
   private readonly options: WaitOptions;
@@ -48,6 +49,7 @@ export class Deadline {
   ) {
     const { signal, timeout } = (this.options = options ?? {});
     const ms = timeout === undefined ? undefined : msToNumber(timeout);
+    this.timeoutMs = ms ?? Infinity;
     this.signal = this.controller.signal;
     if (signal?.aborted) this.forwardAbort();
     signal?.addEventListener('abort', this.forwardAbort);

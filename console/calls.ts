@@ -120,7 +120,10 @@ export function createCalls(options: ConsoleOptions) {
     ),
     fork: change({ id, before: id.optional(), message, messageId: firstMessageId }, async (input) => {
       const { before, message: first } = input;
-      const [recording, { owner, title, ...state }] = await Promise.all([chat(input).export({ history: false }), chat(input).state()]);
+      const [recording, { owner, title, ...state }] = await Promise.all([
+        chat(input).export({ history: false }),
+        chat(input).state(),
+      ]);
       const turn = recording.turns?.findLast((each) => each.id === before);
       if (before !== undefined && !turn)
         throw new AgentError({ code: 'forgotten', message: 'That turn is not in the transcript.' });

@@ -7,7 +7,7 @@ import { isOver, snapshotOf } from './snapshot';
 import { hasEnded, isToolPart, replyIdOf, turnIdOf, type ChatMessage, type Part } from './ui-messages';
 import { partsOf } from './user-message';
 
-const WORKER_PATIENCE = '10s';
+const WORKER_PATIENCE = '5s';
 
 export async function readHistory(
   chat: Conversation,
@@ -26,7 +26,9 @@ export async function readHistory(
   let state: Promise<ConversationState | undefined> | undefined;
   // Finished turns may have come from the store. Their approvals then show as waiting, and nobody can answer them.
   const readState = (): Promise<ConversationState | undefined> =>
-    (state ??= turns.every(isOver) ? chat.state({ ...wait, timeout: WORKER_PATIENCE }).catch(ignoring('timeout')) : chat.state(wait));
+    (state ??= turns.every(isOver)
+      ? chat.state({ ...wait, timeout: WORKER_PATIENCE }).catch(ignoring('timeout'))
+      : chat.state(wait));
   for (const turn of turns) {
     const reply = replyOf(await snapshotOf(chat, turn, wait, readState), settings);
     const { metadata } = reply;

@@ -59,7 +59,13 @@ export const channel = withMethods<Channel>(
   'read',
 );
 
-export const store = withMethods<Store>('what folderStore() or s3Store() returns, or have their four methods', 'get', 'put', 'list', 'delete');
+export const store = withMethods<Store>(
+  'what folderStore() or s3Store() returns, or have their four methods',
+  'get',
+  'put',
+  'list',
+  'delete',
+);
 
 /** Gives NaN for text that is not a duration. */
 function toMilliseconds(given: Duration): number {

@@ -114,7 +114,18 @@ export async function startHarness(given: HarnessOptions): Promise<Harness> {
     const agents = new AgentClient({ client, taskQueue, searchAttributes, channel, store });
     const stage = { agents, claude, client, defaultAgent: options.agents[0]?.name ?? '' };
     const play: Harness['playBack'] = (recording, overrides) => playBack(stage, recording, overrides);
-    return { agents, claude, client, store, taskQueue, address, advance, playBack: play, close, [Symbol.asyncDispose]: close };
+    return {
+      agents,
+      claude,
+      client,
+      store,
+      taskQueue,
+      address,
+      advance,
+      playBack: play,
+      close,
+      [Symbol.asyncDispose]: close,
+    };
   } catch (error) {
     await close();
     throw error;

@@ -45,7 +45,10 @@ export function createPlugin(given: AgentPluginOptions, hasTestClock?: true): Wo
       for (const agent of agents.values()) definitionOf(state, agent);
       return {
         ...worker,
-        ...announceTraits(worker, { versioning: worker.workerDeploymentOptions?.useWorkerVersioning, store: options.store }),
+        ...announceTraits(worker, {
+          versioning: worker.workerDeploymentOptions?.useWorkerVersioning,
+          store: options.store,
+        }),
         activities: { ...worker.activities, ...withPastActivities(createActivities(state)) },
         sinks: { ...worker.sinks, ...createSinks(state.stopHints) },
       };

@@ -29,7 +29,8 @@ export function shelfInStore(
   signal: AbortSignal,
   storeId?: string,
 ): StoreShelf {
-  if (!store) throw new Error('This worker has no store, and the conversation has one. Give every worker the same store.');
+  if (!store)
+    throw new Error('This worker has no store, and the conversation has one. Give every worker the same store.');
   const { attempt } = Context.current().info;
   const client = activityClient();
   const bound = bindStore(undoingLateWrites(store, client, conversation), (what, call) =>

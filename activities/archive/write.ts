@@ -45,7 +45,8 @@ export function writePart(worker: WorkerState, { store }: RequestOf<'claudeAgent
 export function writeHead(worker: WorkerState, { store }: RequestOf<'claudeAgent.writeHead'>): Promise<void> {
   return attempt(worker, async (own) => {
     const shelf = await checkedShelf(worker, own, store);
-    if (!(await shelf.replaceHead(() => makeHead(shelf, own)))) throw new Error('Another attempt wrote the head first.');
+    if (!(await shelf.replaceHead(() => makeHead(shelf, own))))
+      throw new Error('Another attempt wrote the head first.');
   });
 }
 
@@ -60,7 +61,11 @@ async function makeHead(shelf: Shelf, { conversation, memo, runId }: Attempt): P
   return { ...conversation, runId, taskQueue: Context.current().info.taskQueue, memo, ...standing, finalTranscript };
 }
 
-async function checkedShelf(worker: WorkerState, { conversation, signal }: Attempt, store: string): Promise<StoreShelf> {
+async function checkedShelf(
+  worker: WorkerState,
+  { conversation, signal }: Attempt,
+  store: string,
+): Promise<StoreShelf> {
   const shelf = shelfInStore(worker, conversation, signal, store);
   await shelf.checkStore();
   return shelf;

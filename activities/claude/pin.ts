@@ -77,7 +77,12 @@ async function load(
   }
   const definition = definitionOf(worker, agent, listed);
   if (given.owner !== undefined && (await canIndexOwners(worker))) definition.indexesOwner = true;
-  return { type: 'pinned', definition, mark: worker.cache.save(emptyTranscript(definition)), hasStore: worker.store && true };
+  return {
+    type: 'pinned',
+    definition,
+    mark: worker.cache.save(emptyTranscript(definition)),
+    hasStore: worker.store && true,
+  };
 }
 
 async function prepared(agent: Agent, context: unknown, signal: AbortSignal): Promise<Agent> {

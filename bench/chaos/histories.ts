@@ -52,11 +52,10 @@ export async function readFamily(client: Client, id: string, deadline: AbortSign
     failedTasks: [],
   };
   const children: string[] = [];
+  const runs: Parameters<typeof readActivities>[0] = [];
   for (let runId: string | null | undefined = description.runId; runId;) {
     const events: HistoryEvent[] = (await client.workflow.getHandle(id, runId).fetchHistory()).events ?? [];
-    const { records, interruptions } = readActivities(events, runId);
-    workflow.records.push(...records);
-    workflow.interruptions.push(...interruptions);
+    runs.push({ runId, events });
     for (const event of events) {
       const child = event.childWorkflowExecutionStartedEventAttributes?.workflowExecution?.workflowId;
       if (child) children.push(child);
@@ -76,7 +75,7 @@ export async function readFamily(client: Client, id: string, deadline: AbortSign
     runId = started?.continuedExecutionRunId;
   }
 
-  const family = [workflow];
+  const family = [{ ...workflow, ...readActivities(runs) }];
   for (const child of children) family.push(...(await readFamily(client, child, deadline)));
   return family;
 }

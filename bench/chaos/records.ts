@@ -1,4 +1,4 @@
-// The replies and results in one run's raw history.
+// The replies and results in a workflow's raw histories.
 import type { Client } from '@temporalio/client';
 import { defaultPayloadConverter, type Payload } from '@temporalio/common';
 import { tsToMs } from '@temporalio/common/lib/time';
@@ -32,11 +32,14 @@ interface Completion extends Pick<Recorded, 'attempt' | 'worker' | 'at'> {
   value?: Reply | NoReply | Batched | ToolOutcome;
 }
 
-export function readActivities(
-  events: HistoryEvent[],
-  runId: string,
-): { records: Recorded[]; interruptions: Attempt[] } {
-  const completions = events.flatMap((event) => completionIn(event, events, runId) ?? []);
+/** It takes all the runs at once, since a batch can be made in one and read in the next. */
+export function readActivities(runs: { runId: string; events: HistoryEvent[] }[]): {
+  records: Recorded[];
+  interruptions: Attempt[];
+} {
+  const completions = runs.flatMap(({ runId, events }) =>
+    events.flatMap((event) => completionIn(event, events, runId) ?? []),
+  );
   const creatorOf = (id: string | undefined): Attempt | undefined =>
     completions.find(({ value }) => value?.type === 'batched' && value.id === id)?.attempt;
   const records: Recorded[] = [];

@@ -113,7 +113,11 @@ export async function indexedRunIds(workflow: ConversationWorkflow, deadline: De
 }
 
 /** The workflows that hold pages of an archive. One that the index lacks as yet soon deletes itself. */
-export async function indexedPages(workflow: ConversationWorkflow, deadline: Deadline, prefix: string): Promise<Execution[]> {
+export async function indexedPages(
+  workflow: ConversationWorkflow,
+  deadline: Deadline,
+  prefix: string,
+): Promise<Execution[]> {
   const runs = await indexed(workflow, deadline, [LOG_PART_WORKFLOW], prefix, 'STARTS_WITH');
   return runs.filter(({ workflowId }) => workflowId.startsWith(prefix));
 }
@@ -139,7 +143,8 @@ async function indexed(
     const request = { namespace: client.options.namespace, query, nextPageToken };
     const page = await workflow.call(deadline, () => client.workflowService.listWorkflowExecutions(request));
     for (const { execution } of page.executions)
-      if (execution?.workflowId && execution.runId) found.push({ workflowId: execution.workflowId, runId: execution.runId });
+      if (execution?.workflowId && execution.runId)
+        found.push({ workflowId: execution.workflowId, runId: execution.runId });
     nextPageToken = page.nextPageToken;
   }
   return found;

@@ -32,8 +32,15 @@ export class ArchiveReader {
     const archive = { ...(first as Archive), entries: entries as ArchivedEntry[] };
     if (archive.store !== undefined) return new ArchiveReader(archive, shelfInStore(workflow, deadline, archive.store));
     const description = known ?? (await workflow.describe(deadline));
-    const conversation = { conversationId: workflow.id, origin: originOf(description), taskQueue: description.taskQueue };
-    return new ArchiveReader(archive, new TemporalShelf(workflow.client, conversation, (request) => workflow.call(deadline, request)));
+    const conversation = {
+      conversationId: workflow.id,
+      origin: originOf(description),
+      taskQueue: description.taskQueue,
+    };
+    return new ArchiveReader(
+      archive,
+      new TemporalShelf(workflow.client, conversation, (request) => workflow.call(deadline, request)),
+    );
   }
 
   async run<Result>(search: Search<Result>): Promise<Result> {

@@ -49,9 +49,15 @@ export class LogReader {
 
     const { after } = which;
     if (!this.archived || (after ?? -1) >= this.archived.archive.cursor)
-      this.archived = await ArchiveReader.open(this.workflow, this.deadline, await this.read({ name: 'archive' }, known), known);
+      this.archived = await ArchiveReader.open(
+        this.workflow,
+        this.deadline,
+        await this.read({ name: 'archive' }, known),
+        known,
+      );
     const reader = this.archived;
-    const found = after === undefined ? await turnsIn(reader, archived.before, limit) : await following(reader, after, head);
+    const found =
+      after === undefined ? await turnsIn(reader, archived.before, limit) : await following(reader, after, head);
     // The archive was read later than the cursor.
     const page = { ...head, ...found, at: read.at };
     const seen = page.entries.filter(({ seq }) => seq <= head.cursor);
@@ -62,7 +68,9 @@ export class LogReader {
     const { workflow, deadline } = this;
     if (this.mayDoWithoutWorker && known) {
       this.mayDoWithoutWorker = false;
-      const got = await askWorkerOrStore(workflow, deadline, known, (until) => workflow.readUnparsed(until, view, known));
+      const got = await askWorkerOrStore(workflow, deadline, known, (until) =>
+        workflow.readUnparsed(until, view, known),
+      );
       if ('answer' in got) return got.answer;
       this.head = got.head;
     }
@@ -81,7 +89,8 @@ async function turnsIn(
   limit: number,
 ): Promise<Pick<LogPage, 'entries' | 'hasMore'>> {
   const { archive } = reader;
-  const number = typeof before === 'string' ? (await reader.run(findMessage(archive, before, 'turn')))?.turn : (before ?? Infinity);
+  const number =
+    typeof before === 'string' ? (await reader.run(findMessage(archive, before, 'turn')))?.turn : (before ?? Infinity);
   if (number === undefined) throw new AgentError(noSuchTurn(before));
   return reader.run(turnsBefore(archive, number, limit));
 }

@@ -37,11 +37,17 @@ export function shelfInStore(
 }
 
 export function lacksStore(): AgentError {
-  return storeFailure("The conversation's history is in a store, and this client has none. Give it the workers' store.");
+  return storeFailure(
+    "The conversation's history is in a store, and this client has none. Give it the workers' store.",
+  );
 }
 
 /** A wrong path, bucket or key does not mend itself. */
 function isRefusal(error: unknown): boolean {
-  const { code, $metadata, cause } = Object(error) as { code?: unknown; $metadata?: { httpStatusCode?: number }; cause?: unknown };
+  const { code, $metadata, cause } = Object(error) as {
+    code?: unknown;
+    $metadata?: { httpStatusCode?: number };
+    cause?: unknown;
+  };
   return REFUSING_CODES.has(code) || REFUSING_STATUSES.has($metadata?.httpStatusCode) || (!!cause && isRefusal(cause));
 }

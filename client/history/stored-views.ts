@@ -27,7 +27,8 @@ export function descriptionOf(head: Head): WorkflowExecutionDescription {
 /** The view's lines. For the log and for turns, it sends the reader to the archive. */
 export async function storedView(head: Head, shelf: Shelf, view: View): Promise<string[]> {
   if (view.name !== 'transcript') return valuesOf(head, view).map((value) => JSON.stringify(value));
-  if (head.finalTranscript) return (await readWritten(shelf, head.finalTranscript)).slice(view.withHead ? 0 : 1 + view.from);
+  if (head.finalTranscript)
+    return (await readWritten(shelf, head.finalTranscript)).slice(view.withHead ? 0 : 1 + view.from);
   if (view.withHead) return [JSON.stringify(head.claims.claims[0])];
   const message = 'The conversation was terminated, so the store has only its turns, and no transcript.';
   throw new AgentError({ code: 'forgotten', message });
@@ -49,7 +50,8 @@ function valuesOf({ claims, finalState, parts, cursor, store, entries }: Head, v
       if (problem) return [unanswered(problem)];
       return view.id === '' ? [] : [{ type: 'forgotten', archived: true } satisfies TurnLine];
     case 'request': {
-      const message = "That step's request cannot be shown: only Temporal had it, and it no longer has the conversation.";
+      const message =
+        "That step's request cannot be shown: only Temporal had it, and it no longer has the conversation.";
       return [{ problem: problem ?? { code: 'forgotten', message } } satisfies RequestHead];
     }
     default:

@@ -26,7 +26,9 @@ export async function readRecording(
   const [head, ...messages] =
     (await workflow.read<object>(deadline, { name: 'transcript', from: 0, withHead: true })) ?? [];
   const recording = { id: workflow.id, ...head, messages: messages as Message[] };
-  return history ? { ...recording, history: await readTurns(workflow, deadline, undefined, { fresh: true }) } : recording;
+  return history
+    ? { ...recording, history: await readTurns(workflow, deadline, undefined, { fresh: true }) }
+    : recording;
 }
 
 export async function readRequest(

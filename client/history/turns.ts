@@ -26,12 +26,18 @@ export async function readTurns(
   const description = known ?? (await workflow.describe(deadline));
   const pages: TurnRecord[][] = [];
   for (let request: PageRequest | undefined = { claim, limit, before }, count = 0; request;) {
-    const page: LogPage | undefined = await log.page(request, isOpen(description) && count > 0 ? undefined : description);
+    const page: LogPage | undefined = await log.page(
+      request,
+      isOpen(description) && count > 0 ? undefined : description,
+    );
     const turns = page ? turnsIn(page) : [];
     pages.push(turns);
     count += turns.length;
     const earliest = turns[0]?.number ?? turns[0]?.id;
-    request = page?.hasMore && earliest !== undefined && count < limit ? { claim, limit: limit - count, before: earliest } : undefined;
+    request =
+      page?.hasMore && earliest !== undefined && count < limit
+        ? { claim, limit: limit - count, before: earliest }
+        : undefined;
   }
   return pages.reverse().flat();
 }
@@ -43,4 +49,3 @@ function turnsIn({ entries, running }: LogPage): TurnRecord[] {
   Object.assign(turns.get(turn) ?? {}, spent);
   return turns.all;
 }
-

@@ -18,7 +18,8 @@ export async function askWorkerOrStore<Answer>(
   if (store === undefined || !workflow.store || (await workflow.finalHead(deadline, description)))
     return { answer: await ask(deadline) };
   const isAtRest = status === 'idle' && !description.raw.pendingWorkflowTask;
-  const timeout = isAtRest || isUnattended(description) ? SHORT_PATIENCE_MS : LONG_PATIENCE_MS;
+  const most = isAtRest || isUnattended(description) ? SHORT_PATIENCE_MS : LONG_PATIENCE_MS;
+  const timeout = Math.min(most, deadline.timeoutMs / 2);
   const patience = new Deadline('a worker', { signal: deadline.signal, timeout });
   try {
     return { answer: await ask(patience) };

@@ -1,15 +1,18 @@
 import { randomBytes } from 'node:crypto';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { inspect } from 'node:util';
 import { defaultPayloadConverter } from '@temporalio/common';
 import { DefaultLogger } from '@temporalio/worker';
 import { defineAgent, subAgent } from 'durable-claude';
+import { folderStore } from 'durable-claude/stores';
 import { fault, reply } from 'durable-claude/testing';
 import { agentPlugin } from 'durable-claude/worker';
 import { z } from 'zod';
 import { aesGcmCodec } from '../../examples/encryption/codec';
 import { runExample, startHostWorker, useRuntime } from '../fixtures/host/support';
-import { answer, eventually, historiesOf, isSummary, latch, newId, setUp, stage, tool, untilStatus } from '../support';
+import { filesIn } from '../history/support';
+import { answer, eventually, historiesOf, isSummary, latch, newFolder, newId, setUp, stage, tool, untilStatus } from '../support';
 
 const logs = [];
 useRuntime({ logger: new DefaultLogger('TRACE', (entry) => logs.push(entry)) });
@@ -68,11 +71,13 @@ const IN_HISTORY = [
 ];
 const WHILE_PENDING = ['api error', 'hook error', 'live text', 'tool error'];
 
-/** Takes canaries through every path, checking that each still works. Returns what Temporal could see. */
+/** Takes canaries through every path, checking that each still works. Returns what Temporal and the store could see. */
 async function plantCanaries(dataConverter) {
   const queue = [];
+  const folder = newFolder();
   const { agents, client, claude, taskQueue, startWorker } = await stage({
     dataConverter,
+    store: folderStore(folder),
     searchAttributes: true,
     script: (request) => (isSummary(request) ? canary('summary') : queue.shift()),
   });
@@ -161,18 +166,20 @@ async function plantCanaries(dataConverter) {
   expect(records.filter(({ type }) => type === 'claudeAgent')).toHaveLength(failed.length + 2);
   expect(textsIn(records)).toEqual(expect.arrayContaining(['page', 'ClaudeAgentStatus']));
   expect(claude.rejections).toEqual([]);
-  return { stored: canariesIn(records), pending: canariesIn(pending) };
+  const objects = filesIn(folder).map((key) => [key, readFileSync(join(folder, key))]);
+  return { stored: canariesIn(records), pending: canariesIn(pending), inStore: canariesIn(objects) };
 }
 
 describe('what Temporal stores', () => {
   test('shows every canary without a codec', async () => {
-    const { stored, pending } = await plantCanaries(undefined);
+    const { stored, pending, inStore } = await plantCanaries(undefined);
     expect(stored).toEqual(expect.arrayContaining(IN_HISTORY));
     expect(pending).toEqual(WHILE_PENDING);
+    expect(inStore).toEqual(expect.arrayContaining(['prompt', 'context', 'paged result', 'sub agent answer', 'summary']));
   });
 
   test('shows none with a codec alone', async () => {
-    expect(await plantCanaries(encrypting())).toEqual({ stored: [], pending: [] });
+    expect(await plantCanaries(encrypting())).toEqual({ stored: [], pending: [], inStore: [] });
   });
 
   test('shows none with a codec and encoded failures', async () => {

@@ -39,7 +39,7 @@ export function definitionOf(agent: string, { limits, ...changes }: any = {}) {
 export function chooseAgents(random) {
   const reports = random.chance(0.3) ? ['onTurnEnd'] : [];
   // So small that most of the log must go to the archive.
-  const rollover = random.chance(0.25) ? { events: 4000, bytes: random.pick([200, 3000, 12_000]) } : undefined;
+  const rollover = random.chance(0.15) ? { events: 4000, bytes: random.pick([200, 3000, 12_000]) } : undefined;
   const choose = (agent) =>
     definitionOf(agent, {
       rollover,

@@ -1,7 +1,8 @@
 // Plays one workflow's archive and store, and the client that reads them.
 import { check, isSame } from './world';
 
-const parse = (text) => JSON.parse(text.json.join(''));
+/** A text can go before it is witnessed. That is right only if a rewind has dropped its turn. */
+const parse = (text) => (text ? JSON.parse(text.json.join('')) : 'lost');
 
 export class Archived {
   private readonly parts = new Map<string, unknown[]>();
@@ -18,8 +19,14 @@ export class Archived {
     const { log, texts, store } = this.workflow.state;
     for (const entry of log.entries) {
       const known = this.seen.get(entry.seq);
-      if (known && (known.entry.content === entry.content || isSame(known.entry.content, entry.content))) known.entry = { ...entry };
-      else this.seen.set(entry.seq, { entry: { ...entry }, texts: [entry.content ?? []].flat().map((id) => texts[id]), value: texts[entry.value] });
+      if (known && (known.entry.content === entry.content || isSame(known.entry.content, entry.content)))
+        known.entry = { ...entry };
+      else
+        this.seen.set(entry.seq, {
+          entry: { ...entry },
+          texts: [entry.content ?? []].flat().map((id) => texts[id]),
+          value: texts[entry.value],
+        });
     }
     const end = store && this.workflow.state.turn && log.entries.findLast(({ type }) => type === 'end');
     if (end?.steps > 0 && this.storeSince !== undefined && end.seq > this.storeSince && end.at)
@@ -114,6 +121,7 @@ export class Archived {
   }
 
   private run(search) {
-    for (let step = search.next(); ; step = search.next(this.parts.get(step.value.digest))) if (step.done) return step.value;
+    for (let step = search.next(); ; step = search.next(this.parts.get(step.value.digest)))
+      if (step.done) return step.value;
   }
 }

@@ -8,7 +8,11 @@ const DIST = join(__dirname, '..', '..', 'dist');
 /** The compiled engine and fold. */
 export function loadEngine(folder = DIST) {
   const load = createRequire(join(folder, 'index.js'));
-  return { ...load('./workflows/engine'), Turns: load('./protocol/fold').Turns, search: load('./protocol/archive/search') };
+  return {
+    ...load('./workflows/engine'),
+    Turns: load('./protocol/fold').Turns,
+    search: load('./protocol/archive/search'),
+  };
 }
 
 export type Bug = [what: string, file: string, right: string, wrong: string];

@@ -57,7 +57,11 @@ export class Reader {
     const { head, outcome } = readOutcome(this.world.top, id);
     const key = `${id} ${head?.reuses}`;
     const [before, now] = [this.outcomes.get(key), outcome && (outcome.failure?.code ?? outcome.type)];
-    check(!before || before === now || (now === 'forgotten' && head.freed), "A message's outcome changed", [id, before, now]);
+    check(!before || before === now || (now === 'forgotten' && head.freed), "A message's outcome changed", [
+      id,
+      before,
+      now,
+    ]);
     if (now) this.outcomes.set(key, now);
     return outcome;
   }
@@ -65,7 +69,10 @@ export class Reader {
   /** It begins at the log's start, or with the turns so far. */
   private follow(): void {
     const { engine, random, top } = this.world;
-    let after = this.followed || top.state.log.wholeAfter > 0 || this.world.hasLongTexts || random.chance(0.3) ? this.cursor : undefined;
+    let after =
+      this.followed || top.state.log.wholeAfter > 0 || this.world.hasLongTexts || random.chance(0.3)
+        ? this.cursor
+        : undefined;
     this.followed ??= new engine.Turns();
     for (let hasMore = true; hasMore;) {
       const { entries, ...head } = top.archived.page({ after });

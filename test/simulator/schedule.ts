@@ -60,7 +60,6 @@ function play(world: World): void {
     if (random.chance(taskShare)) runTasks(world);
     if (top.updates.size > 0 && random.chance(0.1)) giveUp(world);
     if (random.chance(0.06)) reader.look();
-    if (random.chance(0.002)) world.hasStore = true;
   }
   windUp(world);
   reader.checkAtEnd();

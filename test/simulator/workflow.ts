@@ -6,7 +6,11 @@ import { checkCompletion, checkTask } from './state-checks';
 import { check, overTheWire, type World } from './world';
 
 /** A rollover may cut these short, since doing them twice does no harm. */
-const HARMLESS = new Set(['turnEnded', 'notify', 'checkAnswer', 'checkBatch', 'openStore', 'writePart', 'writeHead'].map((name) => `claudeAgent.${name}`));
+const HARMLESS = new Set(
+  ['turnEnded', 'notify', 'checkAnswer', 'checkBatch', 'openStore', 'writePart', 'writeHead'].map(
+    (name) => `claudeAgent.${name}`,
+  ),
+);
 
 export class Workflow {
   state;
@@ -68,15 +72,15 @@ export class Workflow {
 
   /** One workflow task. */
   runTask(): void {
-    if (this.world.hasStore && !this.state.store) this.deliver({ type: 'store' });
+    if (this.world.trace.length >= this.world.storeFrom && !this.state.store) this.deliver({ type: 'store' });
     this.hasNews = false;
-    this.archived.witness();
+    if (this.world.mayArchive) this.archived.witness();
     const effects = this.world.engine.next(this.state, this.world.now);
     check(
       effects.at(-1)?.type !== 'rollOver' || !effects.some(({ type }) => type === 'activity'),
       'A job began only to be cut short by a rollover',
     );
-    this.archived.witness();
+    if (this.world.mayArchive) this.archived.witness();
     for (const effect of effects) {
       if (effect.type === 'log') continue;
       this.world.trace.push([`${this.id} >`, effect]);

@@ -18,8 +18,10 @@ export class World {
   isWindingUp = false;
   /** Some texts are so long that the log must let go of them. */
   readonly hasLongTexts: boolean;
-  /** Whether the workers have a store. They may get one in mid-run. */
-  hasStore: boolean;
+  /** The workers have a store once this many events and effects have passed. */
+  readonly storeFrom: number;
+  /** Whether any of the log may leave the state. */
+  readonly mayArchive: boolean;
   /** The conversation at the top is first. */
   readonly workflows: any[] = [];
   readonly trace: [who: string, what: unknown][] = [];
@@ -54,8 +56,9 @@ export class World {
     this.agents = chooseAgents(random);
     this.tools = random.some(Object.keys(TOOLS), 0.25);
     this.trouble = random.pick([0, 0.05, 0.15, 0.4]);
-    this.hasLongTexts = random.chance(0.004);
-    this.hasStore = random.chance(0.2);
+    this.hasLongTexts = random.chance(0.001);
+    this.storeFrom = random.chance(0.15) ? random.pick([0, 0, 10, 30]) : Infinity;
+    this.mayArchive = this.hasLongTexts || this.storeFrom < Infinity || this.agents.a.rollover !== undefined;
   }
 
   get top() {

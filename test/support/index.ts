@@ -44,7 +44,7 @@ export function serve(worker) {
 }
 
 /** A fake Claude, a client and a task queue, with no worker yet. */
-export async function stage({ script, contextWindow, server = address, dataConverter, searchAttributes }: any = {}) {
+export async function stage({ script, contextWindow, server = address, dataConverter, searchAttributes, store }: any = {}) {
   const claude = await startFakeClaude({ script, contextWindow });
   afterTest(() => claude.close());
   const connection = await Connection.connect({
@@ -55,7 +55,7 @@ export async function stage({ script, contextWindow, server = address, dataConve
   afterTest(() => connection.close());
   const client = new Client({ connection, dataConverter });
   const taskQueue = newId();
-  const agents = new AgentClient({ client, taskQueue, searchAttributes });
+  const agents = new AgentClient({ client, taskQueue, searchAttributes, store });
 
   /** Starts a worker in this process. Stopping one and starting another is a deploy. */
   async function startWorker(served, { hasTestClock, ...options }: any = {}) {
@@ -67,6 +67,7 @@ export async function stage({ script, contextWindow, server = address, dataConve
         taskQueue,
         dataConverter,
         searchAttributes,
+        store,
         shutdownGraceTime: 0,
         // Saves the second that a workflow thread takes to start. The harness and child processes have one.
         debugMode: true,

@@ -9,5 +9,9 @@ import { runActivity } from './activities';
  */
 export function claudeAgentLogPart(conversation: Origin, text: string): Promise<void> {
   setHandler(defineQuery(INTERNAL_QUERIES.read), () => text);
-  return runActivity({ name: 'claudeAgent.outlive', input: conversation, summary: 'Wait until the conversation is gone' });
+  return runActivity({
+    name: 'claudeAgent.outlive',
+    input: conversation,
+    summary: 'Wait until the conversation is gone',
+  });
 }

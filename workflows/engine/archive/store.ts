@@ -21,7 +21,11 @@ export function keepArchive(state: State): void {
   if (jobsOf(state, 'openStore', 'writePart', 'writeHead').length > 0) return;
   if (isOpening(state)) {
     const input = { parentId: parentOf(state), parts: state.log.parts.map(({ ids: _, ...part }) => part) };
-    return startActivity(state, { type: 'openStore' }, { name: 'claudeAgent.openStore', input, summary: 'Open the store' });
+    return startActivity(
+      state,
+      { type: 'openStore' },
+      { name: 'claudeAgent.openStore', input, summary: 'Open the store' },
+    );
   }
   if (writeNextPart(state) || !store?.id || state.turn || isStored(state)) return;
   startActivity(

@@ -22,7 +22,10 @@ import { upgrade } from './upgrade';
 type Request = Rewind & { claim?: Claim };
 
 const REWOUND: Problem = { code: 'stopped', message: 'A rewind dropped the message.' };
-const COMPACTED: ViewProblem = { code: 'forgotten', message: 'That turn, or a later one, has been compacted, so it cannot be taken back.' };
+const COMPACTED: ViewProblem = {
+  code: 'forgotten',
+  message: 'That turn, or a later one, has been compacted, so it cannot be taken back.',
+};
 
 export function checkRewind(state: State, { turnId, rewindId, claim }: Request): ViewProblem | undefined {
   const isId = (id: unknown): boolean => typeof id === 'string' && id.length <= MAX_ID_LENGTH;

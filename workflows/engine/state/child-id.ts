@@ -13,4 +13,3 @@ export function childId(parentId: string, name: string, unique: string): string 
   const end = `~/${cutToBytes(name, MAX_NAME_BYTES)}-${unique}`;
   return cutToBytes(parentId, MAX_WORKFLOW_ID_BYTES - byteLength(end)) + end;
 }
-

@@ -10,7 +10,12 @@ import { hasHook } from './step';
 const HOOK_ATTEMPTS = 10;
 const SUMMARY_KEY = 'summary';
 
-export function tellOnCompact(state: State, purpose: Purpose, range: { from?: number; to: number }, summary: string): void {
+export function tellOnCompact(
+  state: State,
+  purpose: Purpose,
+  range: { from?: number; to: number },
+  summary: string,
+): void {
   const { agent, context } = state.start;
   const hookOwner = hasHook(state, 'onCompact') ? agent : undefined;
   startActivity(

@@ -22,7 +22,10 @@ export function archiveView(state: State): Lines {
 /** It has no lines unless a part is being written. */
 export function partView(state: State): Lines {
   const lines = linesOfPart(state);
-  return { lines, version: `${jobsOf(state, 'writePart')[0]?.id} ${lines.reduce((sum, { length }) => sum + length, 0)}` };
+  return {
+    lines,
+    version: `${jobsOf(state, 'writePart')[0]?.id} ${lines.reduce((sum, { length }) => sum + length, 0)}`,
+  };
 }
 
 /** It has no lines unless the head is being written. */

@@ -58,7 +58,11 @@ function latestTurns(state: State, limit: number, before: string | number | unde
   const all = [...begun, ...state.queue.map(({ id, message }) => ({ id, key: -message }))];
   const countBelow = (number: number): number => begun.findLastIndex(({ key }) => key < number) + 1;
   const end =
-    typeof before === 'string' ? all.findLastIndex(({ id }) => id === before) : before ? countBelow(before) : all.length;
+    typeof before === 'string'
+      ? all.findLastIndex(({ id }) => id === before)
+      : before
+        ? countBelow(before)
+        : all.length;
   if (end < 0) return wholeFrom > 0 ? inArchive(before) : undefined;
   const start = countBelow(wholeFrom);
   if (end <= start && wholeFrom > 0)
@@ -66,8 +70,7 @@ function latestTurns(state: State, limit: number, before: string | number | unde
 
   const sizes = new Map(all.slice(Math.max(end - limit, start), end).map(({ key }) => [key, 0]));
   const candidates = entries.filter((entry) => sizes.has(keyOf(entry)));
-  for (const entry of candidates)
-    sizes.set(keyOf(entry), (sizes.get(keyOf(entry)) ?? 0) + sizeOf(state, shown(entry)));
+  for (const entry of candidates) sizes.set(keyOf(entry), (sizes.get(keyOf(entry)) ?? 0) + sizeOf(state, shown(entry)));
   const chosen = new Set<number>();
   let room = 2 * PAGE_CHARS;
   for (const [key, size] of [...sizes].reverse()) {

@@ -58,7 +58,8 @@ export function transcriptPage(state: State, from = 0): { messages: Message[]; n
 
 export function requestView(state: State, { turnId, step, claim }: Extract<View, { name: 'request' }>): Lines {
   const refuse = (problem: ViewProblem): Lines => withHead({ problem }, []);
-  const cannotShow = (why: string): Lines => refuse({ code: 'forgotten', message: `That step's request cannot be shown: ${why}.` });
+  const cannotShow = (why: string): Lines =>
+    refuse({ code: 'forgotten', message: `That step's request cannot be shown: ${why}.` });
   const { definition } = state.pin;
   const turn = turnOfMessage(state, turnId);
   const mismatch = checkClaim(state, claim);
