@@ -54,13 +54,16 @@ test('a client waits for a store that is down, and says why', async () => {
 });
 
 test('a missing or damaged object is an error that names it', async () => {
-  const { chat, talk, client, id, folder, worker } = await historyStage({ store: true });
+  const { chat, talk, client, id, folder, worker, store } = await historyStage({ store: true });
   await talk(1, 6);
   await chat.close();
   await client.workflow.getHandle(id).result();
   await worker.stop();
 
-  const keys = filesIn(folder).filter((key) => key !== 'store-id');
+  // An attempt that a rollover cut short can leave an object that nothing names.
+  const reads = jest.spyOn(store, 'get');
+  await chat.export();
+  const keys = [...new Set(reads.mock.calls.map(([key]) => key as string))];
   expect(keys.length).toBeGreaterThan(4);
   const [head, part] = [keys.find((key) => key.endsWith('head')), keys.find((key) => !key.endsWith('head'))];
   for (const key of keys) {
@@ -118,7 +121,7 @@ test('a client that lacks the codec is told so', async () => {
 });
 
 test('what `onMessage` takes out of a message is never stored', async () => {
-  const onMessage = ({ message }) => message.replace('4111', '####');
+  const onMessage = ({ message }) => ({ message: message.replace('4111', '####') });
   const { chat, folder } = await historyStage({ store: true, onMessage });
   const turns = [];
   for (let number = 1; number <= 6; number++) turns.push(await chat.send(`${wordsOf(number)} 4111-1111`));

@@ -41,6 +41,8 @@ export function onStoreOpened(state: State, _: Job<'openStore'>, end: JobEnd): v
   if ('store' in opened) return void (state.store = { ...state.store, id: opened.store });
   state.store = { isTaken: true };
   state.lifeCycle = afterFailure(state.lifeCycle, ID_TAKEN);
+  // No worker has said whether it has a codec, but this failure quotes nobody.
+  if (!state.pin.definition) state.pin.sealed = false;
   if (state.turn) state.turn.ending ??= ID_TAKEN;
 }
 
