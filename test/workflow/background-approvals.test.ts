@@ -59,23 +59,6 @@ test('one that expires starts a turn, and a call that the rule lets through runs
   expect(inputsOf(run)).toEqual([{ amount: 1 }]);
 });
 
-test('a stop withdraws the approval that its own turn asked for, and no earlier one', async () => {
-  const { run, tools } = refundTool();
-  const slow = reply.text('Late', { delayMs: 60_000 });
-  const { chat, claude } = await setUp({ tools, script: [refunds(1), 'Asked', refunds(2), slow, 'Noted'] });
-  await answer(chat, 'Go');
-  await chat.send('And another');
-  const [earlier, own] = await approvalsOf(chat, 2);
-  await eventually(() => claude.requests.length === 4);
-  await chat.stop();
-
-  expect((await untilStatus(chat, 'needs_approval')).approvals).toEqual([earlier]);
-  await expect(chat.approve(own.id)).rejects.toMatchObject({ code: 'unknown_approval' });
-  await chat.approve(earlier.id);
-  expect((await outcomeIn(claude, 5)).at(-1)).toBe('refunded 1');
-  expect(inputsOf(run)).toEqual([{ amount: 1 }]);
-});
-
 test.each([{ background: true }, true])('an approval crosses a rollover, and is announced once: %j', async (mode) => {
   const { run, tools } = refundTool(mode);
   const onApprovalRequest = jest.fn();

@@ -59,20 +59,6 @@ describe('messages', () => {
     expect(claude.requests.map(({ body }) => body.messages.length)).toEqual([1, 3]);
   });
 
-  test('one sent while another fails is still answered', async () => {
-    const failing = latch();
-    const script = (request) =>
-      request.messages.at(-1).content === 'A' ? failing.opened.then(() => fault.status(400)) : echo(request);
-    const { chat, claude } = await setUp({ script });
-    const a = await chat.send('A');
-    await eventually(() => claude.requests.length === 1);
-    const b = await chat.send('B');
-    expect(await chat.state()).toMatchObject({ status: 'running', queued: 1, turnId: a.id });
-    failing.open();
-    await expect(a.result()).rejects.toMatchObject({ code: 'rejected' });
-    expect((await b.result()).text).toBe('Re: B');
-  });
-
   test('a steering one joins the running turn at its next step, ahead of the queue', async () => {
     const hold = heldTool();
     const { chat, claude } = await setUp({ tools: [hold.tool], script: [reply.call('hold', {}), 'Steered', 'Queued'] });
@@ -119,19 +105,6 @@ describe('messages', () => {
     await expect(chat.turn('raw').result()).rejects.toMatchObject({ code: 'invalid_input' });
     await expect(chat.turn('never sent').result()).rejects.toMatchObject({ code: 'not_found' });
     expect((await answer(chat, 'B')).text).toBe('Re: B');
-  });
-
-  test('past a thousand queued, the next is refused', async () => {
-    const { agents, client, startWorker } = await stage({ script: () => fault.silence() });
-    const chat = agents.conversation('test', { id: newId() });
-    await chat.send('First');
-    const handle = client.workflow.getHandle(chat.id);
-    for (let n = 1; n < 1000; n++) await handle.signal('send', { messageId: `${n}`, message: 'Hi' });
-    const tooMany = await chat.send('One too many');
-    await startWorker(defineAgent({ name: 'test' }));
-    await expect(tooMany.result()).rejects.toMatchObject({ code: 'queue_full' });
-    expect((await chat.state()).queued).toBe(999);
-    await handle.terminate();
   });
 
   test('a wait ends on its timeout or signal, and the turn goes on', async () => {

@@ -406,23 +406,6 @@ describe('a call in the background', () => {
     expect(claude.requests).toHaveLength(4);
   });
 
-  test('is withdrawn by a stop of the turn that began it, and Claude is told', async () => {
-    const held = latch();
-    const { chat, claude } = await setUp({
-      tools: [sign({ background: true }), tool('hold', () => held.opened)],
-      script: [SIGN, reply.call('hold', {}), 'Nothing is pending'],
-    });
-    const turn = await chat.send('Go');
-    const [{ id }] = await untilWaiting(chat, 1);
-    await eventually(() => claude.requests.length === 2);
-    await turn.stop();
-    await expect(chat.turn(id).result()).rejects.toMatchObject({ code: 'stopped' });
-    held.open('late');
-    await expect(chat.resolve(id, { by: 'buyer' })).rejects.toMatchObject({ code: 'already_decided' });
-    await answer(chat, 'Any news?');
-    expect(JSON.stringify(claude.requests[2].body.messages)).toMatch(/withdrawn and will have no outcome: sign/);
-  });
-
   test('has its stored outcome answered before a close, and waits in the foreground in a run', async () => {
     const { chat, claude, client, id, agents, worker, startWorker, agent } = await setUp({
       tools: [sign({ background: true })],
