@@ -8,11 +8,17 @@ import { version } from '@temporalio/worker/package.json';
 
 const BUNDLER = 'print-workflow-bundle.js';
 
+/** What a bundle is made of, given the folder of this file. */
+export function workflowFiles(folder: string): { workflowsPath: string; interceptor: string } {
+  const workflows = join(folder, '..', 'workflows');
+  return { workflowsPath: join(workflows, 'index.js'), interceptor: join(workflows, 'sdk', 'query-interceptor.js') };
+}
+
 let rebuilt: Promise<string> | undefined;
 
 export async function workflowCode(
   options: Partial<WorkerOptions>,
-): Promise<Pick<WorkerOptions, 'workflowsPath' | 'workflowBundle'>> {
+): Promise<Pick<WorkerOptions, 'workflowsPath' | 'workflowBundle' | 'interceptors'>> {
   const { dataConverter, interceptors, plugins, bundlerOptions } = options;
   const needsOwnBundle =
     dataConverter?.payloadConverterPath ??
@@ -21,7 +27,9 @@ export async function workflowCode(
     (interceptors?.workflowModules?.length || plugins?.length);
   if (needsOwnBundle) {
     const folder = ownFolder('The worker has plugins, workflow interceptors, converter paths or bundlerOptions');
-    return { workflowsPath: join(folder, '..', 'workflows', 'index.js') };
+    const { workflowsPath, interceptor } = workflowFiles(folder);
+    const workflowModules = [...(interceptors?.workflowModules ?? []), interceptor];
+    return { workflowsPath, interceptors: { ...interceptors, workflowModules } };
   }
 
   // oxlint-disable-next-line no-require-imports -- The build writes this file, and bundlers follow `require` to it.

@@ -190,6 +190,8 @@ test.each([
   ['the client', 'completed', ({ chat }) => chat.state()],
   ['the client', 'lost', ({ chat }) => chat.state()],
   ['any Temporal client', 'lost', ({ handle }) => handle.query('state')],
+  ['Temporal’s UI', 'lost', ({ handle }) => handle.query('__temporal_workflow_metadata')],
+  ['the UI’s call stack', 'lost', ({ handle }) => handle.query('__stack_trace')],
 ] as const)('a late query from %s, during a task that is %s, harms no reader and no replay', async (_, task, ask) => {
   const { chat, turn, serveActivities, replay } = await eventually(() => queryDuringTask(ask, task));
   expect(await chat.state()).toMatchObject({ status: 'running' });

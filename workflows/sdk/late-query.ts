@@ -60,10 +60,15 @@ export function setQueryHandler<Argument>(
   description?: string,
 ): void {
   const answer = (argument: Argument, seen?: HistoryPosition): unknown => {
-    if (!seen && latest.isReplaying && workflowInfo().unsafe.now() - Date.now() < RECENT_MS) mayBeAhead = true;
+    if (!seen) noteQueryWithoutPosition();
     return handler(argument);
   };
   setCheckedQueryHandler(name, answer, throwIfAhead, description);
+}
+
+/** Nothing says whether such a query was late, so it is taken to be if it follows the replay of a recent task. */
+export function noteQueryWithoutPosition(): void {
+  if (latest.isReplaying && workflowInfo().unsafe.now() - Date.now() < RECENT_MS) mayBeAhead = true;
 }
 
 function throwIfAhead(seen: HistoryPosition | null | undefined): void {
