@@ -14,7 +14,8 @@ const played = new Set();
 const blocksOf = (content) => (typeof content === 'string' ? [{ type: 'text', text: content }] : content);
 
 function scripted({ status, json, sse }) {
-  if (status !== 200) return fault.status(status, json.error);
+  if (status !== 200)
+    return fault.status(status, { type: json.error.type, message: json.error.message, details: json.error.details });
   if (sse) return fault.raw(sse);
   const { content, stop_reason, usage, model, ...message } = json;
   return reply.blocks(content, { stopReason: stop_reason, usage, model, message });

@@ -1,4 +1,5 @@
 import type Anthropic from '@anthropic-ai/sdk';
+import { checkInterruption, checkReply, checkStatus } from './script-options';
 
 /** The body of a Messages API request. */
 export type FakeRequest = Anthropic.Beta.Messages.MessageCreateParams;
@@ -93,46 +94,51 @@ export type Fault =
   | { kind: 'truncatedCall'; name: string; partialJson: string }
   | { kind: 'raw'; sse: string };
 
-function blocks(content: readonly ScriptedBlock[], options?: ReplyOptions): Scripted {
+function replyOf(maker: string, content: readonly ScriptedBlock[], options?: ReplyOptions): Scripted {
+  checkReply(`reply.${maker}`, options);
   return { ...options, kind: 'reply', content };
 }
 
-function calls(list: readonly ScriptedCall[], options?: ReplyOptions): Scripted {
-  return blocks(
-    list.map((call) => ({ type: 'tool_use', ...call, caller: { type: 'direct' } })),
-    options,
-  );
+function blockOf(call: ScriptedCall): ScriptedBlock {
+  return { type: 'tool_use', ...call, caller: { type: 'direct' } };
+}
+
+function interruption(fields: Interruption, options?: InterruptionOptions): Scripted {
+  checkInterruption(`fault.${fields.kind}`, options);
+  return { ...options, ...fields };
 }
 
 /** What Claude says. A call without an id gets a new one each time it is played. */
 export const reply = {
   /** A text reply, which ends the turn. */
-  text: (text: string, options?: ReplyOptions): Scripted => blocks([{ type: 'text', text }], options),
+  text: (text: string, options?: ReplyOptions): Scripted => replyOf('text', [{ type: 'text', text }], options),
   /** A reply that calls one tool. */
-  call: (name: string, input: unknown, options?: ReplyOptions): Scripted => calls([{ name, input }], options),
+  call: (name: string, input: unknown, options?: ReplyOptions): Scripted =>
+    replyOf('call', [blockOf({ name, input })], options),
   /** A reply that calls several tools at once. */
-  calls,
+  calls: (list: readonly ScriptedCall[], options?: ReplyOptions): Scripted =>
+    replyOf('calls', list.map(blockOf), options),
   /** Any content blocks, sent as they are. */
-  blocks,
+  blocks: (content: readonly ScriptedBlock[], options?: ReplyOptions): Scripted => replyOf('blocks', content, options),
 };
 
 /** The ways in which a request fails. */
 export const fault = {
   /** An HTTP error in the API's shape. */
-  status: (status: number, options?: StatusOptions): Scripted => ({ ...options, kind: 'status', status }),
+  status: (status: number, options?: StatusOptions): Scripted => {
+    checkStatus('fault.status', options);
+    return { ...options, kind: 'status', status };
+  },
   /** HTTP 200 and some text, then an `error` event. */
-  errorEvent: (text: string, type = 'overloaded_error', options?: InterruptionOptions): Scripted => ({
-    ...options,
-    kind: 'errorEvent',
-    text,
-    type,
-  }),
+  errorEvent: (text: string, type = 'overloaded_error', options?: InterruptionOptions): Scripted =>
+    interruption({ kind: 'errorEvent', text, type }, options),
   /** Some text, then the connection drops. */
-  cut: (text: string, options?: InterruptionOptions): Scripted => ({ ...options, kind: 'cut', text }),
+  cut: (text: string, options?: InterruptionOptions): Scripted => interruption({ kind: 'cut', text }, options),
   /** Some text, then the response ends cleanly without `message_stop`. */
-  earlyEnd: (text: string, options?: InterruptionOptions): Scripted => ({ ...options, kind: 'earlyEnd', text }),
+  earlyEnd: (text: string, options?: InterruptionOptions): Scripted =>
+    interruption({ kind: 'earlyEnd', text }, options),
   /** The message starts, then nothing comes until the client hangs up. */
-  silence: (text?: string, options?: InterruptionOptions): Scripted => ({ ...options, kind: 'silence', text }),
+  silence: (text?: string, options?: InterruptionOptions): Scripted => interruption({ kind: 'silence', text }, options),
   /** HTTP 200 with a web page, as from a proxy. */
   notAMessage: (): Scripted => ({ kind: 'notAMessage' }),
   /** In a batch: the request's 24 hours have passed. */
