@@ -16,6 +16,7 @@ import { cost, COST_ROWS } from './sections/cost';
 import { crash } from './sections/crash';
 import { endurance } from './sections/endurance';
 import { fleet, FLEET_ROWS } from './sections/fleet';
+import { history, HISTORY_ROWS } from './sections/history';
 import { idle } from './sections/idle';
 import { limits, LIMITS_ROWS } from './sections/limits';
 import { recovery } from './sections/recovery';
@@ -33,11 +34,17 @@ const SECTIONS: Record<string, Section> = {
   idle,
   crash,
   endurance,
+  history,
   steering,
   cli,
 };
 const NAMES = Object.keys(SECTIONS);
-const ROWS: Record<string, string[]> = { cost: COST_ROWS, limits: LIMITS_ROWS, fleet: FLEET_ROWS };
+const ROWS: Record<string, string[]> = {
+  cost: COST_ROWS,
+  limits: LIMITS_ROWS,
+  fleet: FLEET_ROWS,
+  history: HISTORY_ROWS,
+};
 const ROW_NAMES = Object.values(ROWS).flat();
 const CONTENDER_NAMES = CONTENDERS.map(({ name }) => name);
 const STUCK_AFTER_MINUTES = 45;
@@ -53,7 +60,8 @@ interface Flags {
 
 async function bench(asked: string[], flags: Flags): Promise<void> {
   const { only: contenders = CONTENDERS, rows = ROW_NAMES, quick = false, profile = false, write = false } = flags;
-  const plan: Plan = { contenders, rows, quick, repeats: flags.repeats ?? (quick || profile ? 1 : 3) };
+  const repeats = flags.repeats ?? (quick || profile ? 1 : undefined);
+  const plan: Plan = { contenders, rows, quick, repeats: repeats ?? 3, isThorough: repeats === undefined };
   const names = asked.length > 0 ? asked : sectionsFor(flags);
   const usesPeers = contenders.some(({ file }) => file.startsWith(PEERS_FOLDER));
   if (usesPeers && names.some((name) => name in COMPARISONS)) installPeers();
@@ -93,7 +101,7 @@ async function print(markdown: string): Promise<void> {
 
 async function save(name: string, report: Report, { servers }: Rig, { repeats }: Plan): Promise<void> {
   const taken = [
-    name in COMPARISONS ? `Medians of ${repeats}` : 'Taken',
+    name === 'recovery' ? `Medians of ${repeats}` : 'Taken',
     `on ${new Date().toISOString().slice(0, 10)}`,
   ];
   if (servers.size > 0) taken.push(`with ${[...servers].join(' and ')}`);
@@ -129,7 +137,11 @@ void new Command('npm run bench --')
   .addArgument(new Argument('[sections...]', 'default: all').choices(NAMES))
   .option('--only <contenders>', `some of ${CONTENDER_NAMES.join(', ')}, with commas between`, parseContenders)
   .option('--rows <rows>', `some of ${ROW_NAMES.join(', ')}`, (list) => parseNames(list, ROW_NAMES))
-  .option('--repeats <count>', 'samples for each median (default: 3, or 1 with --quick or --profile)', parseRepeats)
+  .option(
+    '--repeats <count>',
+    'samples for each median (default: 3 to 12, or 1 with --quick or --profile)',
+    parseRepeats,
+  )
   .option('--quick', 'tiny sizes, to see that everything works')
   .option('--profile', "profile this package's worker, and list where its time goes")
   .addOption(

@@ -7,7 +7,7 @@ import { historyOf } from '../rig/history';
 import { promptOf } from '../task';
 import type { Contender, Worker } from './contender';
 import { PEERS_FOLDER, peerVersion } from './install-peers';
-import type { DbosCalls, StreamsCalls, WorkflowInput } from './settings';
+import type { DbosCalls, OurCalls, StreamsCalls, WorkflowInput } from './settings';
 
 export function agentsOf({ client, settings }: Worker, channel?: Channel): AgentClient {
   return new AgentClient({ client, taskQueue: settings.taskQueue, channel });
@@ -28,6 +28,8 @@ function onTemporal(name: string, label: string, file: string): Contender {
 }
 
 const dbosOf = ({ process }: Worker): Child<DbosCalls> => process as Child<DbosCalls>;
+
+export const oursOf = ({ process }: Worker): Child<OurCalls> => process as Child<OurCalls>;
 
 export const OURS: Contender = {
   ...onTemporal('ours', 'durable-claude', join(__dirname, 'ours.ts')),

@@ -6,18 +6,20 @@ import { redisChannel } from 'durable-claude/channels';
 import { createAgentWorker } from 'durable-claude/worker';
 import { z } from 'zod';
 import { answerCalls } from '../rig/answer-calls';
+import { meteredStore, type MeteredStore } from '../rig/metered-store';
 import { lookUp } from '../task';
-import { REQUEST, RUNTIME_OPTIONS, TOOL, type WorkerCalls } from './settings';
+import { REQUEST, RUNTIME_OPTIONS, TOOL, type OurCalls } from './settings';
 
 /** The others never compact, so neither does this one, unless a section sets a window. */
 const BOUNDLESS = 1e9;
 
 let worker: Worker;
+let metered: MeteredStore | undefined;
 
-answerCalls<WorkerCalls>({
+answerCalls<OurCalls>({
   prepare() {},
   async load({ address, taskQueue, claude, redisUrl, uncompressed, ...settings }) {
-    const { local, approval, timeoutMs, contextWindow = BOUNDLESS } = settings;
+    const { local, approval, timeoutMs, rollover, storeFolder, contextWindow = BOUNDLESS } = settings;
     Runtime.install({ ...RUNTIME_OPTIONS, logger: new DefaultLogger('ERROR') });
     const input = z.object({ step: z.number(), bytes: z.number() });
     const agent = defineAgent({
@@ -34,7 +36,10 @@ answerCalls<WorkerCalls>({
     });
     const channel = redisUrl === undefined ? undefined : redisChannel(redisUrl);
     const anthropic = new Anthropic(claude);
-    worker = await createAgentWorker({ agents: [agent], anthropic, channel, connection, taskQueue });
+    metered = storeFolder === undefined ? undefined : await meteredStore(storeFolder);
+    const options = { agents: [agent], anthropic, channel, connection, taskQueue, rollover };
+    worker = await createAgentWorker({ ...options, ...(metered && { store: metered.store }) });
   },
   serve: () => void worker.run(),
+  storeBytes: () => metered?.bytesRead() ?? 0,
 });

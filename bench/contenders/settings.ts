@@ -12,6 +12,8 @@ export interface Settings {
   /** How soon Temporal notices a lost worker. */
   timeoutMs?: number;
   contextWindow?: number;
+  rollover?: { events: number };
+  storeFolder?: string;
   local?: boolean;
   approval?: boolean;
   /** Turns off the gzip that a worker's connection has by default. */
@@ -22,6 +24,11 @@ export type WorkerCalls = {
   prepare(settings: Settings): unknown;
   load(settings: Settings): unknown;
   serve(): unknown;
+};
+
+export type OurCalls = WorkerCalls & {
+  /** All that this worker has read from its store. */
+  storeBytes(): number;
 };
 
 /** DBOS is a library, so its workflows are started inside its worker. */

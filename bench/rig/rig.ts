@@ -61,6 +61,13 @@ export class Rig {
     this.cleanUps.push(cleanUp);
   }
 
+  /** A client that lasts until the next restart. */
+  async connect(address: string): Promise<Client> {
+    const connection = await Connection.connect({ address });
+    this.cleanUps.push(() => connection.close());
+    return new Client({ connection });
+  }
+
   /** A worker that has loaded its code, and takes no work until it is told to serve. */
   async loadWorker(contender: Contender, own: Partial<Settings> = {}): Promise<Worker> {
     const { address, client } = (this.temporal ??= await this.startTemporal());
@@ -154,10 +161,9 @@ export class Rig {
     const metricsPort = await freePort();
     const server = await startDevServer({ dbFile: join(folder, 'temporal.db'), metricsPort, dynamicConfig });
     this.cleanUps.push(() => server.stop());
-    const connection = await Connection.connect({ address: server.address });
-    this.cleanUps.push(() => connection.close());
-    this.servers.add(`Temporal ${(await connection.workflowService.getSystemInfo({})).serverVersion}`);
-    return { ...server, metricsPort, client: new Client({ connection }) };
+    const client = await this.connect(server.address);
+    this.servers.add(`Temporal ${(await client.workflowService.getSystemInfo({})).serverVersion}`);
+    return { ...server, metricsPort, client };
   }
 
   private async startPostgres(): Promise<Postgres> {

@@ -8,12 +8,13 @@ import { atMost, figure, MB, median, spread, table, type Report } from '../repor
 import { startMeter, type Meter, type Traffic } from '../rig/meter';
 import type { Rig } from '../rig/rig';
 import { checkAnswer, promptOf, type Task } from '../task';
+import { page } from './page';
 import type { Plan, Section } from './section';
 
 /** In base64. */
 const IMAGE_BYTES = 2 * MB;
 
-const ROWS: Record<string, Section> = { traffic, transcript, memory };
+const ROWS: Record<string, Section> = { traffic, page, transcript, memory };
 
 export const FLEET_ROWS = Object.keys(ROWS);
 
@@ -34,7 +35,7 @@ async function traffic(rig: Rig, { quick }: Plan): Promise<Report> {
     const name = `${steps} steps on ${workers} of the workers`;
     const moved = await meter.during(() => rig.measure(name, first, () => rig.finish(first, task)));
     cells.push({ 'Steps of 20 KB': figure(steps), Workers: figure(workers), ...trafficCells([moved]) });
-    return moved.toWorkers / MB;
+    return moved.fromServer / MB;
   }
   await run(many, 1);
   await addWorker();
@@ -132,8 +133,8 @@ async function residentBytes({ process }: Worker): Promise<number> {
 function trafficCells(samples: Traffic[]): Record<string, string> {
   const mb = (bytesOf: (moved: Traffic) => number): string => figure(median(samples.map(bytesOf)) / MB);
   return {
-    'MB to the workers': mb(({ toWorkers }) => toWorkers),
+    'MB to the workers': mb(({ fromServer }) => fromServer),
     'To the server': mb(({ toServer }) => toServer),
-    'Both ways': mb(({ toWorkers, toServer }) => toWorkers + toServer),
+    'Both ways': mb(({ fromServer, toServer }) => fromServer + toServer),
   };
 }

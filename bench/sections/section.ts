@@ -7,6 +7,8 @@ export interface Plan {
   /** The rows to measure, in the sections whose rows have names. */
   rows: string[];
   repeats: number;
+  /** Whether the two contenders that a target compares get more rounds than `repeats`. */
+  isThorough: boolean;
   /** Sizes that only show that everything works. */
   quick: boolean;
 }
@@ -19,20 +21,29 @@ export async function startWorkers(rig: Rig, contenders: Contender[]): Promise<W
   return workers;
 }
 
-/** Each entrant's samples. They take turns, and each round starts further along, so that drift favours nobody. */
+/** The two contenders that a target compares get `many` rounds. The others would make the section too long. */
+export function roundsFor({ repeats, isThorough }: Plan, pair: string[], many: number): (worker: Worker) => number {
+  return ({ contender }) => (isThorough && pair.includes(contender.name) ? many : repeats);
+}
+
+/**
+ * Each entrant's samples. They take turns, and each round starts further along, so that drift favours nobody. One that
+ * has fewer rounds takes part in the first ones.
+ */
 export async function interleave<Entrant, Sample>(
   entrants: Entrant[],
-  repeats: number,
+  rounds: number | ((entrant: Entrant) => number),
   take: (entrant: Entrant) => Promise<Sample>,
 ): Promise<{ entrant: Entrant; samples: Sample[] }[]> {
   const results = entrants.map((entrant) => ({ entrant, samples: [] as Sample[] }));
-  for (let round = 0; round < repeats; round++) {
-    const first = round % results.length;
-    for (const { entrant, samples } of [...results.slice(first), ...results.slice(0, first)]) {
+  for (let round = 0; ; round++) {
+    const left = results.filter(({ entrant }) => round < (typeof rounds === 'number' ? rounds : rounds(entrant)));
+    if (left.length === 0) return results;
+    const first = round % left.length;
+    for (const { entrant, samples } of [...left.slice(first), ...left.slice(0, first)]) {
       samples.push(await take(entrant));
     }
   }
-  return results;
 }
 
 /**
@@ -40,7 +51,8 @@ export async function interleave<Entrant, Sample>(
  * median of those lies in the range with 95% confidence, given six rounds or more.
  */
 export function pairedRatio(samples: number[] = [], others: number[] = []): { value: number; range: string } {
-  const ratios = samples.map((sample, round) => sample / (others[round] ?? NaN)).sort((a, b) => a - b);
+  const ratios = samples.slice(0, others.length).map((sample, round) => sample / others[round]!);
+  ratios.sort((a, b) => a - b);
   const beyond = Math.max(Math.floor((ratios.length - 1.96 * Math.sqrt(ratios.length)) / 2), 0);
   const value = ratios.length > 0 ? median(ratios) : NaN;
   const [low = NaN, high = NaN] = [ratios[beyond], ratios.at(-1 - beyond)];

@@ -2,12 +2,16 @@
 import type { Worker } from '../contenders/contender';
 import { figure, MB, median, spread, table, type Panel, type Report, type Target } from '../report/figures';
 import type { Rig } from '../rig/rig';
-import { bar, interleave, pairedRatio, startWorkers, type Plan } from './section';
+import { bar, interleave, pairedRatio, roundsFor, startWorkers, type Plan } from './section';
 
-export async function steps(rig: Rig, { contenders, repeats, quick }: Plan): Promise<Report> {
+const ROUNDS = 12;
+
+export async function steps(rig: Rig, plan: Plan): Promise<Report> {
+  const { contenders, quick } = plan;
+  const rounds = roundsFor(plan, ['ours', 'floor'], ROUNDS);
   const workers = await startWorkers(rig, contenders);
-  const small = await compare(rig, workers, repeats, { steps: quick ? 5 : 50, bytes: 2000 }, 1.2);
-  const large = await compare(rig, workers, repeats, { steps: quick ? 5 : 100, bytes: 20_000 }, 1.4);
+  const small = await compare(rig, workers, rounds, { steps: quick ? 5 : 50, bytes: 2000 }, 1.2);
+  const large = await compare(rig, workers, rounds, { steps: quick ? 5 : 100, bytes: 20_000 }, 1.4);
   return {
     text: `${small.text}\n\n${large.text}`,
     targets: [small.target, large.target],
@@ -20,12 +24,12 @@ type Comparison = Record<'time' | 'stored', Panel> & { text: string; target: Tar
 async function compare(
   rig: Rig,
   workers: Worker[],
-  repeats: number,
+  rounds: (worker: Worker) => number,
   shape: { steps: number; bytes: number },
   limit: number,
 ): Promise<Comparison> {
   const name = `${shape.steps} steps of ${shape.bytes / 1000} KB`;
-  const results = await interleave(workers, repeats, async (worker) => {
+  const results = await interleave(workers, rounds, async (worker) => {
     const task = await rig.task(shape);
     const { value: survived, seconds, peakBytes } = await rig.measure(name, worker, () => rig.survive(worker, task));
     return { survived, peakBytes, ms: (1000 * seconds) / survived, ...(await worker.contender.stored(worker, task)) };
@@ -41,6 +45,7 @@ async function compare(
     rows.find(({ contender }) => contender.name === wanted)?.of('ms');
   const cells = rows.map(({ contender, of, note, survived, storedMb }) => ({
     [name]: contender.label,
+    Rounds: figure(of('ms').length),
     'ms a step': spread(of('ms')),
     'Times the floor': pairedRatio(of('ms'), timesOf('floor')).range,
     'Steps survived': note ?? 'all',

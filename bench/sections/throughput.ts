@@ -1,12 +1,17 @@
 // Many agents at once, on one worker.
 import { figure, MB, median, spread, table, type Report } from '../report/figures';
 import type { Rig } from '../rig/rig';
-import { bar, interleave, pairedRatio, startWorkers, type Plan } from './section';
+import { bar, interleave, pairedRatio, roundsFor, startWorkers, type Plan } from './section';
 
-export async function throughput(rig: Rig, { contenders, repeats, quick }: Plan): Promise<Report> {
+/** A sample is the mean of 500 steps, so it varies less than one of `steps` does, and takes much longer. */
+const ROUNDS = 6;
+
+export async function throughput(rig: Rig, plan: Plan): Promise<Report> {
+  const { contenders, quick } = plan;
+  const rounds = roundsFor(plan, ['ours', 'textbook'], ROUNDS);
   const [agents, steps] = quick ? [5, 2] : [100, 5];
   const name = `${agents} agents of ${steps} steps`;
-  const results = await interleave(await startWorkers(rig, contenders), repeats, async (worker) => {
+  const results = await interleave(await startWorkers(rig, contenders), rounds, async (worker) => {
     const tasks = await Promise.all(Array.from({ length: agents }, () => rig.task({ steps, bytes: 2000 })));
     return rig.measure(name, worker, () => Promise.all(tasks.map((task) => rig.finish(worker, task))));
   });
@@ -22,6 +27,7 @@ export async function throughput(rig: Rig, { contenders, repeats, quick }: Plan)
     rows.find(({ contender }) => contender.name === wanted)?.rates;
   const cells = rows.map(({ contender, rates, memoryMb, cpuMs }) => ({
     [name]: contender.label,
+    Rounds: figure(rates.length),
     'Steps a second': spread(rates),
     'Times the textbook loop': pairedRatio(rates, ratesOf('textbook')).range,
     'CPU ms a step: server': figure(cpuMs('server')),

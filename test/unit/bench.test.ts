@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { median, spread, targetsTable } from '../../bench/report/figures';
 import { writeSection } from '../../bench/report/page';
 import { Child } from '../../bench/rig/child';
-import { interleave } from '../../bench/sections/section';
+import { interleave, pairedRatio } from '../../bench/sections/section';
 import { lookUp, promptOf } from '../../bench/task';
 import { childEnvironment } from '../../dev-server/child-environment';
 
@@ -32,6 +32,18 @@ describe('figures', () => {
     const results = await interleave(['a', 'b', 'c'], 3, async (name) => order.push(name));
     expect(order.join('')).toBe('abcbcacab');
     expect(results[0]).toEqual({ entrant: 'a', samples: [1, 6, 8] });
+  });
+
+  test('a contender with fewer rounds is compared in the rounds that it had', async () => {
+    const order = [];
+    const [a, b] = await interleave(
+      ['a', 'b', 'c'],
+      (name) => (name === 'b' ? 1 : 3),
+      async (name) => order.push(name),
+    );
+    expect(order.join('')).toBe('abccaac');
+    expect([pairedRatio(a.samples, b.samples).value, pairedRatio(b.samples, a.samples).value]).toEqual([0.5, 2]);
+    expect(pairedRatio(a.samples, undefined).value).toBeNaN();
   });
 });
 
