@@ -38,7 +38,7 @@ answerCalls<OurCalls>({
     const anthropic = new Anthropic(claude);
     metered = storeFolder === undefined ? undefined : await meteredStore(storeFolder);
     const options = { agents: [agent], anthropic, channel, connection, taskQueue, rollover };
-    worker = await createAgentWorker({ ...options, ...(metered && { store: metered.store }) });
+    worker = await createAgentWorker({ ...options, store: metered?.store });
   },
   serve: () => void worker.run(),
   storeBytes: () => metered?.bytesRead() ?? 0,

@@ -116,7 +116,7 @@ export class LongChat {
 
   private newClient(): AgentClient {
     const { client, settings, metered } = this.parts;
-    return new AgentClient({ client, taskQueue: settings.taskQueue, ...(metered && { store: metered.store }) });
+    return new AgentClient({ client, taskQueue: settings.taskQueue, store: metered?.store });
   }
 
   private async storeBytes(): Promise<number> {

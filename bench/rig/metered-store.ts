@@ -1,4 +1,4 @@
-import type { Store } from '../../protocol/store';
+import type { Store } from 'durable-claude/stores';
 
 export interface MeteredStore {
   store: Store;
