@@ -1,5 +1,7 @@
 import type { Store } from '../protocol/store';
-import type { BoundStore } from './in-store';
+
+/** A store whose methods have their time limits, and give up when their caller does. */
+export type BoundStore = Pick<Store, 'get' | 'put' | 'delete'> & { list(prefix: string): Promise<string[]> };
 
 /** Runs one of the store's methods. `what` says what it does, as in "read the object …". */
 export type StoreCall = <T>(what: string, call: (signal: AbortSignal) => Promise<T>) => Promise<T>;

@@ -4,13 +4,11 @@ import type { Client } from '@temporalio/client';
 import type { SerializationContext } from '@temporalio/common';
 import type { Head } from '../protocol/archive/head';
 import { decodeValue, encodeValue } from '../protocol/sdk/entry-codec';
-import type { Store } from '../protocol/store';
-import { keysOf, STORE_ID_KEY, type Keys } from './keys';
-import { fromObject, parseObject, toObject } from './object-format';
+import type { BoundStore } from './bound-store';
+import { keysOf, ownersOf, STORE_ID_KEY, type Keys } from './keys';
+import { fromObject, objectNamed, parseObject, toObject } from './object-format';
+import { listUnderOwner } from './owners';
 import { sha256, storeFailure, type Shelf } from './shelf';
-
-/** A store whose methods have their time limits, and give up when their caller does. */
-export type BoundStore = Pick<Store, 'get' | 'put' | 'delete'> & { list(prefix: string): Promise<string[]> };
 
 export class StoreShelf implements Shelf {
   readonly keys: Keys;
@@ -58,9 +56,17 @@ export class StoreShelf implements Shelf {
   }
 
   /** Lets the deletion of a sub-agent's caller find it, even once Temporal has forgotten both. */
-  async listUnder(parentId: string): Promise<void> {
+  async listUnderParent(parentId: string): Promise<void> {
     const { subAgents } = keysOf(this.client.options.namespace, sha256(parentId));
     await this.store.put(subAgents + sha256(this.conversationId), toObject({}));
+  }
+
+  listUnderOwner(owner: string, startedAt: Date): Promise<void> {
+    return listUnderOwner(this.store, this.client.options.namespace, {
+      conversationId: this.conversationId,
+      owner,
+      startedAt,
+    });
   }
 
   /** Gives the store an id, unless it has one. */
@@ -87,15 +93,18 @@ export class StoreShelf implements Shelf {
     throw storeFailure(`${objectNamed(key)} is missing.`);
   }
 
-  /** The head goes last, so that it still guards whatever a crash leaves. */
-  async erase({ prefix, head, subAgents }: Keys = this.keys): Promise<void> {
+  /** What a crash leaves is still guarded by the head, and is still in its owner's list. */
+  async erase({ prefix, head, subAgents, listedAs }: Keys = this.keys): Promise<void> {
+    const { namespace } = this.client.options;
     const keys = await this.store.list(prefix);
-    for (const key of keys.filter((each) => each.startsWith(subAgents))) {
-      const idHash = key.slice(subAgents.length);
-      if (/^[0-9a-f]{64}$/.test(idHash)) await this.erase(keysOf(this.client.options.namespace, idHash));
-    }
-    await this.store.delete(keys.filter((key) => key !== head));
+    const namesUnder = (start: string): string[] =>
+      keys.flatMap((key) => (key.startsWith(start) ? key.slice(start.length) : []));
+    for (const idHash of namesUnder(subAgents))
+      if (/^[0-9a-f]{64}$/.test(idHash)) await this.erase(keysOf(namespace, idHash));
+    await this.store.delete(keys.filter((key) => key !== head && !key.startsWith(listedAs)));
     await this.store.delete([head]);
+    for (const start of [ownersOf(namespace), listedAs])
+      await this.store.delete(namesUnder(listedAs).map((name) => start + name));
   }
 
   private async readStoreId(): Promise<string | undefined> {
@@ -112,15 +121,11 @@ export class StoreShelf implements Shelf {
   }
 
   private async decode(key: string, bytes: Uint8Array): Promise<string> {
-    const payload = fromObject(bytes, objectNamed(key));
+    const payload = fromObject(bytes, key);
     try {
       return await decodeValue<string>(this.client.options.loadedDataConverter, payload, this.context);
     } catch (cause) {
       throw storeFailure(`${objectNamed(key)} cannot be decoded. It needs the workers' codec and key.`, cause);
     }
   }
-}
-
-function objectNamed(key: string): string {
-  return `The store's object "${key}"`;
 }

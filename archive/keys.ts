@@ -15,10 +15,25 @@ export interface Keys {
   parts: string;
   /** Each name under it is the hash of a sub-agent's id. */
   subAgents: string;
+  /** What follows it in a key also follows `ownersOf` in another. */
+  listedAs: string;
 }
 
 export function keysOf(namespace: string, idHash: string): Keys {
-  const folder = PLAIN_NAME.test(namespace) && namespace !== STORE_ID_KEY ? namespace : `_${sha256(namespace)}`;
-  const prefix = `${folder}/${idHash}/`;
-  return { prefix, head: `${prefix}head`, parts: `${prefix}parts/`, subAgents: `${prefix}sub-agents/` };
+  const prefix = `${folderOf(namespace)}/${idHash}/`;
+  return {
+    prefix,
+    head: `${prefix}head`,
+    parts: `${prefix}parts/`,
+    subAgents: `${prefix}sub-agents/`,
+    listedAs: `${prefix}listed-as/`,
+  };
+}
+
+export function ownersOf(namespace: string): string {
+  return `${folderOf(namespace)}/owners/`;
+}
+
+function folderOf(namespace: string): string {
+  return PLAIN_NAME.test(namespace) && namespace !== STORE_ID_KEY ? namespace : `_${sha256(namespace)}`;
 }

@@ -17,8 +17,8 @@ export function toObject({ metadata, data }: Payload): Uint8Array {
   return Buffer.concat([Buffer.from(`${line}\n`), body]);
 }
 
-/** `what` names the object in an error. */
-export function fromObject(bytes: Uint8Array, what: string): Payload {
+export function fromObject(bytes: Uint8Array, key: string): Payload {
+  const what = objectNamed(key);
   const end = bytes.indexOf(NEWLINE);
   const first = parseObject(Buffer.from(bytes.subarray(0, Math.max(end, 0))).toString());
   if (Number(first?.format) > FORMAT)
@@ -28,6 +28,10 @@ export function fromObject(bytes: Uint8Array, what: string): Payload {
   if (known?.sha256 !== sha256(data)) throw storeFailure(`${what} is damaged: it does not match its checksum.`);
   const fields = Object.entries(known.metadata).map(([name, value]) => [name, Buffer.from(value, 'base64')] as const);
   return { metadata: Object.fromEntries(fields), data };
+}
+
+export function objectNamed(key: string): string {
+  return `The store's object "${key}"`;
 }
 
 export function parseObject(json: string): Record<string, unknown> | undefined {

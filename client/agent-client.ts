@@ -118,7 +118,8 @@ export class AgentClient {
 
   /** The conversations and runs on this task queue, newest first. Needs no worker. */
   list(options?: ListOptions): Promise<ConversationSummary[]> {
-    return listConversations(this.client, this.taskQueue, this.searchAttributes, options ?? {});
+    const { client, store, taskQueue, searchAttributes } = this;
+    return listConversations({ client, store, taskQueue, searchAttributes }, options ?? {});
   }
 
   /** Leaves out the Temporal client, which holds credentials. */

@@ -12,12 +12,14 @@ import {
   type Ownership,
   type Status,
 } from '../protocol/public';
+import type { Store } from '../protocol/store';
 import { isOpen, memoOf } from './conversation-workflow';
+import { forgottenOf } from './history/forgotten';
 import { cursorAt, newestFirst, readCursor, type Cursor } from './list-cursor';
 import { checkMethodOptions } from './options';
 import { explainUnregisteredOwner } from './ownership';
 import { callTemporal } from './sdk/missing-namespace';
-import { request, type WaitOptions } from './waiting';
+import { request, type Deadline, type WaitOptions } from './waiting';
 
 export interface ListOptions extends WaitOptions {
   /** With several, a conversation may have any of them. */
@@ -44,7 +46,7 @@ export interface ConversationSummary extends Ownership {
   holdup?: Holdup;
   /** The workflow that started it: for a sub-agent, the conversation that called it. */
   parentId?: string;
-  /** When its latest run began. */
+  /** When its latest run began or, if only the store has it, when it came to the store. */
   startedAt: Date;
   closedAt?: Date;
   /** Pass it to `list` for the rows after this one. */
@@ -71,11 +73,13 @@ const EXECUTIONS: Record<Kind, string> = {
 };
 const PAGE_SIZES = { least: 100, most: 1000 };
 
-/** With no `taskQueue`, lists the conversations of the whole namespace. */
 export async function listConversations(
-  client: Client,
-  taskQueue: string | undefined,
-  searchAttributes: boolean,
+  {
+    client,
+    store,
+    taskQueue,
+    searchAttributes,
+  }: { client: Client; store?: Store } & Pick<Search, 'taskQueue' | 'searchAttributes'>,
   options: ListOptions,
 ): Promise<ConversationSummary[]> {
   checkMethodOptions('list', options);
@@ -86,7 +90,10 @@ export async function listConversations(
       searchAttributes,
     };
     if (search.limit === 0) return [];
-    return callTemporal(client, deadline, () => scan(client, search)).catch(explainUnregisteredOwner);
+    const rows = await callTemporal(client, deadline, () => scan(client, search)).catch(explainUnregisteredOwner);
+    if (store) await addForgotten(rows, { client, store }, deadline, search);
+    const newest = search.after?.newest ?? rows[0]?.startedAt;
+    return newest ? rows.slice(0, search.limit).map((row) => ({ ...row, cursor: cursorAt({ ...row, newest }) })) : [];
   });
 }
 
@@ -103,7 +110,7 @@ function readOptions({
   return { statuses, agent, owner, limit: Math.ceil(limit), after: cursor === undefined ? cursor : readCursor(cursor) };
 }
 
-async function scan(client: Client, search: Search): Promise<ConversationSummary[]> {
+async function scan(client: Client, search: Search): Promise<Row[]> {
   const { statuses = STATUSES, after, limit } = search;
   const pageSize = sizeOfPages(search);
   const rows: Row[] = [];
@@ -124,11 +131,30 @@ async function scan(client: Client, search: Search): Promise<ConversationSummary
       const row = { ...summaryOf(current), startedAt: execution.startTime };
       if (seen.has(row.id) || !isWanted(row, execution, search) || (await wasReplaced(client, execution))) continue;
       seen.add(row.id);
-      rows.splice(rows.findLastIndex((other) => newestFirst(other, row) < 0) + 1, 0, row);
+      insert(rows, row);
     }
   }
-  const newest = after?.newest ?? rows[0]?.startedAt;
-  return newest ? rows.slice(0, limit).map((row) => ({ ...row, cursor: cursorAt({ ...row, newest }) })) : [];
+  return rows;
+}
+
+/** Whoever erases a user's data by this list must find all of it. */
+async function addForgotten(
+  rows: Row[],
+  source: { client: Client; store: Store },
+  deadline: Deadline,
+  search: Search,
+): Promise<void> {
+  const { owner, statuses = STATUSES, after, limit } = search;
+  if (owner === undefined || !statuses.includes('closed')) return;
+  const isOnPage = (time: Date): boolean =>
+    time <= (after?.startedAt ?? time) && time >= (rows[limit - 1]?.startedAt ?? time);
+  const known = rows.map(({ id }) => id);
+  for await (const found of forgottenOf(source, deadline, owner, known, isOnPage))
+    if (isWanted(summaryOf(found), found, search)) insert(rows, summaryOf(found));
+}
+
+function insert(rows: Row[], row: Row): void {
+  rows.splice(rows.findLastIndex((other) => newestFirst(other, row) < 0) + 1, 0, row);
 }
 
 /** Small pages are quicker, unless most of their rows will be filtered out here. */
@@ -178,7 +204,7 @@ function summaryOf(execution: Execution): Row {
   };
 }
 
-function isWanted(row: Row, { taskQueue }: WorkflowExecutionInfo, search: Search): boolean {
+function isWanted(row: Row, { taskQueue }: Execution, search: Search): boolean {
   return (
     (search.taskQueue ?? taskQueue) === taskQueue &&
     (search.statuses ?? STATUSES).includes(row.status) &&

@@ -16,7 +16,7 @@ import { conversationId, describeQuickly, readView } from '../runtime/workflow-a
 import { shelfInStore, shelfInTemporal } from './shelves';
 
 type RequestOf<Name extends keyof Activities> = Parameters<Activities[Name]>[0];
-type Attempt = { conversation: Origin; memo: Memo; runId: string; signal: AbortSignal };
+type Attempt = { conversation: Origin; memo: Memo; runId: string; startedAt: Date; signal: AbortSignal };
 
 const SLOWEST_RETRY_MS = 10_000;
 const MOVED_ON = 'The workflow no longer waits for this attempt.';
@@ -25,11 +25,12 @@ export function openStore(
   worker: WorkerState,
   { parentId, parts }: RequestOf<'claudeAgent.openStore'>,
 ): Promise<StoreOpened> {
-  return attempt(worker, async ({ conversation, signal }) => {
+  return attempt(worker, async ({ conversation, memo, startedAt, signal }) => {
     const shelf = shelfInStore(worker, conversation, signal);
     const [head, store] = await Promise.all([shelf.readHead(), shelf.openStore()]);
     if (head && head.origin !== conversation.origin) return { isTaken: true };
-    if (parentId !== undefined) await shelf.listUnder(parentId);
+    if (parentId !== undefined) await shelf.listUnderParent(parentId);
+    if (memo.owner !== undefined) await shelf.listUnderOwner(memo.owner, startedAt);
     await copyParts(parts, shelfInTemporal(conversation), shelf);
     return { store };
   });
@@ -89,10 +90,10 @@ function attempt<T>(worker: WorkerState, work: (attempt: Attempt) => Promise<T>)
     try {
       const id = conversationId();
       const description = await describeQuickly(id);
-      const { runId, memo } = description;
+      const { runId, memo, startTime: startedAt } = description;
       if (runId !== workflowExecution?.runId) throw new Error(MOVED_ON);
       const conversation = { conversationId: id, origin: originOf(description) };
-      return await work({ conversation, memo: memo?.[MEMO_KEY] as Memo, runId, signal });
+      return await work({ conversation, memo: memo?.[MEMO_KEY] as Memo, runId, startedAt, signal });
     } catch (error) {
       throw retryAfter(worker, 'Archive', describeError(error), backoffMs(number, 200, SLOWEST_RETRY_MS));
     }

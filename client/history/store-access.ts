@@ -1,9 +1,8 @@
 // A client's way into the store. It waits out an outage as it does one of Temporal.
 import type { Client } from '@temporalio/client';
-import { bindStore, withinPatience } from '../../archive/bound-store';
+import { bindStore, withinPatience, type BoundStore } from '../../archive/bound-store';
 import { StoreShelf } from '../../archive/in-store';
 import { storeFailure } from '../../archive/shelf';
-import type { AgentError } from '../../protocol/agent-error';
 import type { Store } from '../../protocol/store';
 import { reasonOf } from '../errors';
 import { TryAgain, type Deadline } from '../waiting';
@@ -17,8 +16,12 @@ export function shelfInStore(
   deadline: Deadline,
   storeId?: string,
 ): StoreShelf {
-  if (!store) throw lacksStore();
-  const bound = bindStore(store, async (what, call) => {
+  if (store) return new StoreShelf(patientStore(store, deadline), client, id, storeId);
+  throw storeFailure("The conversation's history is in a store, and this client has none. Give it the workers' store.");
+}
+
+export function patientStore(store: Store, deadline: Deadline): BoundStore {
+  return bindStore(store, async (what, call) => {
     const { hint } = deadline;
     let attempt = 0;
     const answer = await deadline.retry((signal) => {
@@ -33,13 +36,6 @@ export function shelfInStore(
     deadline.hint = hint;
     return answer;
   });
-  return new StoreShelf(bound, client, id, storeId);
-}
-
-export function lacksStore(): AgentError {
-  return storeFailure(
-    "The conversation's history is in a store, and this client has none. Give it the workers' store.",
-  );
 }
 
 /** A wrong path, bucket or key does not mend itself. */

@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { startOnTemporal, startThrowaway } from './backend';
 import { startConsole } from './console';
@@ -18,10 +19,10 @@ async function main(): Promise<void> {
     },
   }).values;
   if (claude && !temporal) throw new Error('--claude needs --temporal too.');
-  // The shop must remember its refunds for as long as Temporal remembers the chats.
+  // The shop must remember its refunds for as long as the chats are kept.
   if (temporal) for (const table of [database.refunds, database.requests, payments.made]) table.keepIn(data);
 
-  const backend = await (temporal ? startOnTemporal(claude ? 'real' : 'fake') : startThrowaway());
+  const backend = await (temporal ? startOnTemporal(claude ? 'real' : 'fake', join(data, 'store')) : startThrowaway());
   try {
     const server = await startServer(backend.agents, Number(port));
     const adminConsole = await startConsole(backend, claude ? undefined : SCRIPT_NOTICE);

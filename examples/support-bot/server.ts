@@ -22,7 +22,7 @@ interface SupportServer {
   close(): Promise<void>;
 }
 
-/** It keeps nothing about a conversation: all of that is in Temporal. */
+/** It keeps nothing about a conversation: all of that is in Temporal and the store. */
 export async function startServer(agents: AgentClient, port = 0): Promise<SupportServer> {
   const entryPoints = ['main.tsx', 'style.css'].map((name) => join(__dirname, 'page', name));
   const { outputFiles } = await build({ entryPoints, bundle: true, minify: true, write: false, outdir: 'page' });

@@ -72,7 +72,8 @@ export const filesIn = (folder) =>
 export function useForgetfulServer() {
   let starting;
   afterAll(async () => (await starting)?.stop());
-  return async (options) => stage({ script: echo, ...options, server: (await (starting ??= startDevServer({}))).address });
+  return async (options) =>
+    stage({ script: echo, ...options, server: (await (starting ??= startDevServer({}))).address });
 }
 
 /** The turns that a follower is told of before it is current. */

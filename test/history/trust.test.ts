@@ -13,8 +13,14 @@ const afterRetention = useForgetfulServer();
 function faultyStore(folder = newFolder()) {
   const real = folderStore(folder);
   const before: any = {};
-  const method = (name) => async (...args) => (await before[name]?.(...args), real[name](...args));
-  return { folder, before, store: { get: method('get'), put: method('put'), delete: method('delete'), list: (prefix) => real.list(prefix) } };
+  const method =
+    (name) =>
+    async (...args) => (await before[name]?.(...args), real[name](...args));
+  return {
+    folder,
+    before,
+    store: { get: method('get'), put: method('put'), delete: method('delete'), list: (prefix) => real.list(prefix) },
+  };
 }
 
 const untilRetrying = (chat, pattern) =>
@@ -44,12 +50,17 @@ test('a client waits for a store that is down, and says why', async () => {
   const { store, before } = faultyStore();
   const { chat, clientWith, id } = await historyStage({ store });
   before.get = () => Promise.reject(new Error('connection refused'));
-  await expect(chat.send('Hello', { timeout: 700 })).rejects.toThrow(/Timed out.*The store failed to read.*connection refused/);
+  await expect(chat.send('Hello', { timeout: 700 })).rejects.toThrow(
+    /Timed out.*The store failed to read.*connection refused/,
+  );
   const sending = chat.send('Hello there');
   before.get = undefined;
   expect((await (await sending).result()).text).toBe('Re: Hello there');
 
-  const denied = { ...store, get: () => Promise.reject(Object.assign(new Error('permission denied'), { code: 'EACCES' })) };
+  const denied = {
+    ...store,
+    get: () => Promise.reject(Object.assign(new Error('permission denied'), { code: 'EACCES' })),
+  };
   await expect(clientWith(denied).get(`${id}-2`).turns()).rejects.toMatchObject(failureWith('permission denied'));
 });
 
@@ -74,14 +85,21 @@ test('a missing or damaged object is an error that names it', async () => {
       [() => rmSync(path), 'missing'],
       [() => writeFileSync(path, bytes.subarray(0, -9)), 'damaged'],
       [() => writeFileSync(path, ''), 'damaged'],
-      [() => writeFileSync(path, bytes.toString().replace('Message', 'Massage').replace('summar', 'simmer')), 'damaged'],
+      [
+        () => writeFileSync(path, bytes.toString().replace('Message', 'Massage').replace('summar', 'simmer')),
+        'damaged',
+      ],
       [() => writeFileSync(path, readFileSync(join(folder, key === part ? head : part))), 'damaged'],
       [() => writeFileSync(path, bytes.toString().replace('"format":1', '"format":2')), 'newer'],
     ] as const) {
       harm();
       const isHarmed = word === 'missing' || !readFileSync(path).equals(bytes);
-      const failure = await chat.export().then(() => undefined, (error) => error);
-      if (isHarmed) expect(failure).toMatchObject({ code: 'store_failed', message: expect.stringMatching(`"${key}".*${word}`) });
+      const failure = await chat.export().then(
+        () => undefined,
+        (error) => error,
+      );
+      if (isHarmed)
+        expect(failure).toMatchObject({ code: 'store_failed', message: expect.stringMatching(`"${key}".*${word}`) });
       writeFileSync(path, bytes);
     }
   }
@@ -92,7 +110,10 @@ test('a worker or a client that lacks the conversation’s store says so', async
   const { chat, talk, id, worker, start, clientWith } = await historyStage({ store: true });
   await talk(1, 14);
   const otherFolder = newFolder();
-  for (const [other, said] of [[undefined, 'this client has none'], [folderStore(otherFolder), "not the conversation's store"]] as const) {
+  for (const [other, said] of [
+    [undefined, 'this client has none'],
+    [folderStore(otherFolder), "not the conversation's store"],
+  ] as const) {
     const handle = clientWith(other).get(id);
     expect(saidIn(await handle.turns({ limit: 1 }))).toEqual(saidFrom(14, 14));
     await expect(handle.turns()).rejects.toMatchObject(failureWith(said));
@@ -101,7 +122,10 @@ test('a worker or a client that lacks the conversation’s store says so', async
 
   await worker.stop();
   const turn = await chat.send(wordsOf(15), { messageId: 'm15' });
-  for (const [store, said] of [[undefined, /worker has no store/], [folderStore(otherFolder), /not the conversation's store/]] as const) {
+  for (const [store, said] of [
+    [undefined, /worker has no store/],
+    [folderStore(otherFolder), /not the conversation's store/],
+  ] as const) {
     const lacking = await start({ store });
     await untilRetrying(chat, said);
     await lacking.stop();
@@ -126,7 +150,9 @@ test('what `onMessage` takes out of a message is never stored', async () => {
   const turns = [];
   for (let number = 1; number <= 6; number++) turns.push(await chat.send(`${wordsOf(number)} 4111-1111`));
   await turns.at(-1).result();
-  const stored = filesIn(folder).map((key) => readFileSync(join(folder, key), 'utf8')).join('');
+  const stored = filesIn(folder)
+    .map((key) => readFileSync(join(folder, key), 'utf8'))
+    .join('');
   expect([stored.includes('####-1111'), stored.includes('4111-1111')]).toEqual([true, false]);
 });
 
@@ -134,9 +160,23 @@ test('no id reaches another’s objects, or a path outside the folder', async ()
   const parent = newFolder();
   const store = folderStore(join(parent, 'a', 'store'));
   const { agents, id } = await historyStage({ store });
-  const ids = [id, `${id}/`, `${id}/head`, `${id}/../${id}`, `../../../${id}`, `/${id}`, id.toUpperCase(), `${id}\\..\\é 😀`, id.padEnd(255, 'x')];
-  await Promise.all(ids.map((each, index) => agents.run('test', { id: each, message: `Number ${index}`, owner: '../..' })));
-  expect(filesIn(parent).filter((key) => !/^a\/store\/(store-id|default\/[0-9a-f]{64}\/(head|parts\/[0-9a-f-]+))$/.test(key))).toEqual([]);
+  const ids = [
+    id,
+    `${id}/`,
+    `${id}/head`,
+    `${id}/../${id}`,
+    `../../../${id}`,
+    `/${id}`,
+    id.toUpperCase(),
+    `${id}\\..\\é 😀`,
+    id.padEnd(255, 'x'),
+  ];
+  await Promise.all(
+    ids.map((each, index) => agents.run('test', { id: each, message: `Number ${index}`, owner: '../..' })),
+  );
+  expect(
+    filesIn(parent).filter((key) => !/^a\/store\/(store-id|default\/(owners|[0-9a-f]{64})\/[a-z0-9/-]+)$/.test(key)),
+  ).toEqual([]);
 
   const later = (await afterRetention({ store })).agents;
   await later.get(id).delete();
@@ -161,19 +201,23 @@ test('delete leaves nothing, of sub-agents either, even once Temporal has forgot
   await expect(later.get(id).state()).rejects.toMatchObject({ code: 'not_found' });
 });
 
-test.each(['head', 'parts'])('a write to its %s that lands after a delete takes itself back', async (what) => {
-  const { store, before, folder } = faultyStore();
-  const { agents } = await historyStage({ store });
-  const [reached, released] = [latch(), latch()];
-  before.put = (key) => (key.includes(what) ? (reached.open(), released.opened) : undefined);
-  const chat = agents.conversation('test', { id: newId() });
-  await chat.send(what === 'head' ? 'Hello there' : wordsOf(1).repeat(3));
-  await reached.opened;
-  await chat.delete();
+test.each(['head', 'parts'])(
+  'a write to its %s that lands after a delete takes itself back',
+  async (what) => {
+    const { store, before, folder } = faultyStore();
+    const { agents } = await historyStage({ store });
+    const [reached, released] = [latch(), latch()];
+    before.put = (key) => (key.includes(what) ? (reached.open(), released.opened) : undefined);
+    const chat = agents.conversation('test', { id: newId() });
+    await chat.send(what === 'head' ? 'Hello there' : wordsOf(1).repeat(3));
+    await reached.opened;
+    await chat.delete();
 
-  const undone = latch();
-  before.delete = undone.open;
-  released.open();
-  expect(await undone.opened).toEqual([expect.stringContaining(what)]);
-  await eventually(() => readdirSync(folder).length === 1);
-}, 150_000);
+    const undone = latch();
+    before.delete = undone.open;
+    released.open();
+    expect(await undone.opened).toEqual([expect.stringContaining(what)]);
+    await eventually(() => readdirSync(folder).length === 1);
+  },
+  150_000,
+);

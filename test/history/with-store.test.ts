@@ -3,7 +3,19 @@ import { chatHandler } from 'durable-claude/http';
 import { folderStore } from 'durable-claude/stores';
 import { fault, startHarness } from 'durable-claude/testing';
 import { createWorkflowWorker } from '../../dist/worker/workflow-worker';
-import { address, afterTest, answer, collect, connect, eventually, latch, newFolder, newId, serve, tool } from '../support';
+import {
+  address,
+  afterTest,
+  answer,
+  collect,
+  connect,
+  eventually,
+  latch,
+  newFolder,
+  newId,
+  serve,
+  tool,
+} from '../support';
 import { echo, filesIn, followed, historyStage, logParts, saidFrom, saidIn, useForgetfulServer } from './support';
 
 const afterRetention = useForgetfulServer();
@@ -70,7 +82,10 @@ test('a closed conversation reads the same with no worker, and once Temporal has
 test('a run that Temporal has forgotten gives its result again, and is not paid for twice', async () => {
   const script = [fault.status(400, { message: 'No good.' }), 'Done'];
   const { agents, store } = await historyStage({ store: true, script });
-  const [failing, run] = [{ id: newId(), message: 'Fail' }, { id: newId(), message: 'Go' }];
+  const [failing, run] = [
+    { id: newId(), message: 'Fail' },
+    { id: newId(), message: 'Go' },
+  ];
   await expect(agents.run('test', failing)).rejects.toMatchObject({ code: 'rejected' });
   const result = await agents.run('test', run);
 
@@ -78,6 +93,27 @@ test('a run that Temporal has forgotten gives its result again, and is not paid 
   expect(await later.agents.run('test', run)).toEqual(result);
   await expect(later.agents.run('test', failing)).rejects.toMatchObject({ code: 'rejected' });
   await expect(later.agents.run('test', { ...run, message: 'Other' })).rejects.toMatchObject({ code: 'id_in_use' });
+});
+
+test('an owner’s list has the conversations that only the store has, so that all of them can be erased', async () => {
+  const { agents, store, agent, folder } = await historyStage({ store: true });
+  const [owner, ids] = [newId(), [newId(), newId(), newId()]];
+  for (const id of ids) await agents.run('test', { id, owner, title: `About ${id}`, message: 'Hello there' });
+  await eventually(async () => (await agents.list({ owner })).length === 3);
+
+  const later = await afterRetention({ store });
+  await later.startWorker(agent);
+  const open = later.agents.conversation('test', { id: newId(), owner });
+  await answer(open, 'Hello again');
+  const list = (options = {}) => later.agents.list({ owner, everyTaskQueue: true, ...options });
+  const rows = await eventually(async () => (await list()).length === 4 && list());
+  expect(rows.map(({ id }) => id)).toEqual([open.id, ...ids.toReversed()]);
+  expect(rows[1]).toMatchObject({ status: 'closed', agent: 'test', owner, title: `About ${ids[2]}` });
+  expect(await list({ limit: 2, cursor: rows[1].cursor })).toEqual(rows.slice(2));
+  expect([await list({ agent: 'other' }), await list({ owner: 'bob' })]).toEqual([[], []]);
+
+  await Promise.all(rows.map(({ id }) => later.agents.get(id).delete()));
+  expect(filesIn(folder)).toEqual(['store-id']);
 });
 
 test('a client that lacks the store cannot start a stored id afresh, nor hide what it had', async () => {
@@ -129,7 +165,10 @@ test('with no worker, a context that was replaced no longer opens the chat', asy
 
 test('a conversation that was terminated keeps the turns that it had finished', async () => {
   const held = latch();
-  const { chat, talk, client, id, store } = await historyStage({ store: true, tools: [tool('hold', () => held.opened)] });
+  const { chat, talk, client, id, store } = await historyStage({
+    store: true,
+    tools: [tool('hold', () => held.opened)],
+  });
   afterTest(() => held.open('Late'));
   await talk(1, 3);
   await chat.send('call hold');

@@ -1,7 +1,18 @@
 import { randomUUID } from 'node:crypto';
 import { chatHandler } from 'durable-claude/http';
 import { fault, reply } from 'durable-claude/testing';
-import { answer, callsThenDone, collect, eventually, historiesOf, isSummary, newId, png, setUp, tool } from '../support';
+import {
+  answer,
+  callsThenDone,
+  collect,
+  eventually,
+  historiesOf,
+  isSummary,
+  newId,
+  png,
+  setUp,
+  tool,
+} from '../support';
 import { echo, followed, historyStage, logParts, saidFrom, saidIn, wordsOf } from './support';
 
 test('every reader reaches the first turn, after many compactions and rollovers', async () => {
@@ -33,7 +44,13 @@ test('every reader reaches the first turn, after many compactions and rollovers'
   expect((await chat.export()).history).toEqual(turns);
   expect(await chat.export({ history: false })).not.toHaveProperty('history');
   expect((await chat.turn('m1').result()).text).toBe('Re: Message 1');
-  expect((await collect(chat.turn('first').events())).map(({ type }) => type)).toEqual(['step', 'call', 'result', 'step', 'text']);
+  expect((await collect(chat.turn('first').events())).map(({ type }) => type)).toEqual([
+    'step',
+    'call',
+    'result',
+    'step',
+    'text',
+  ]);
   await expect(chat.turns({ before: 'never' })).rejects.toMatchObject({ code: 'not_found' });
 
   const handler = chatHandler({ agents, agent: 'test', authorize: () => ({ id, owner: 'ann' }) });
@@ -46,7 +63,10 @@ test('every reader reaches the first turn, after many compactions and rollovers'
 test('by default, a question after a large upload leaves the upload and the first message', async () => {
   const staged = await setUp({ script: echo, contextWindow: 200_000 });
   const { chat, claude } = staged;
-  const upload = { type: 'document', source: { type: 'text', media_type: 'text/plain', data: 'word '.repeat(130_000) } };
+  const upload = {
+    type: 'document',
+    source: { type: 'text', media_type: 'text/plain', data: 'word '.repeat(130_000) },
+  };
   const image = png(3_000_000);
   await answer(chat, 'My first words');
   await answer(chat, [image, upload, { type: 'text', text: 'Read this' }]);
@@ -57,12 +77,19 @@ test('by default, a question after a large upload leaves the upload and the firs
   await answer(chat, 'A last question');
 
   const messages = (await chat.turns()).map(({ message }) => message);
-  expect(messages.slice(0, 3)).toEqual(['My first words', [image, upload, { type: 'text', text: 'Read this' }], 'A question']);
+  expect(messages.slice(0, 3)).toEqual([
+    'My first words',
+    [image, upload, { type: 'text', text: 'Read this' }],
+    'A question',
+  ]);
 });
 
 test('a repair changes only what Claude is sent', async () => {
   const image = png(30_000);
-  const script = ['Seen', fault.status(400, { message: 'messages.0.content.0.image.source.base64: Could not process image' })];
+  const script = [
+    'Seen',
+    fault.status(400, { message: 'messages.0.content.0.image.source.base64: Could not process image' }),
+  ];
   const { chat, talk } = await historyStage({ script: (request) => script.shift() ?? echo(request) });
   await answer(chat, [image, { type: 'text', text: 'Look' }]);
   await talk(1, 3);
@@ -81,7 +108,10 @@ test('one long turn keeps every step, and the state that a rollover copies does 
 
   const [{ message, steps }] = await chat.turns();
   const results = Array.from({ length: 40 }, (_, step) => wordsOf(step).repeat(2));
-  expect([message, steps.flatMap(({ calls }) => calls.map(({ result }) => result))]).toEqual(['Read them all', results]);
+  expect([message, steps.flatMap(({ calls }) => calls.map(({ result }) => result))]).toEqual([
+    'Read them all',
+    results,
+  ]);
   expect((await collect(turn.events())).filter(({ type }) => type === 'result')).toHaveLength(40);
   const inputs = (await historiesOf(client, id)).map(
     ({ events }) => events[0].workflowExecutionStartedEventAttributes.input.payloads[0].data.length,
@@ -119,7 +149,12 @@ test('the history outlasts a reset and a close, and a missing part is an error t
 
   const { workflowId } = (await logParts(staged)).at(-1);
   await client.workflowService.deleteWorkflowExecution({ namespace: 'default', workflowExecution: { workflowId } });
-  const failure = await eventually(() => chat.turns().then(() => undefined, (error) => error));
+  const failure = await eventually(() =>
+    chat.turns().then(
+      () => undefined,
+      (error) => error,
+    ),
+  );
   expect(failure).toMatchObject({ code: 'store_failed', message: expect.stringContaining(workflowId) });
   expect(saidIn(await chat.turns({ limit: 2 }))).toEqual(saidFrom(14, 15));
 });
@@ -138,7 +173,10 @@ test('delete removes the parts, and no other conversation’s', async () => {
   await chat.delete();
 
   await eventually(async () => !(await logParts(staged)).some(isOwn));
-  expect((await neighbour.turns()).map(({ message }) => message)).toEqual([...saidFrom(1, 14).map(([, words]) => words), 'Hello']);
+  expect((await neighbour.turns()).map(({ message }) => message)).toEqual([
+    ...saidFrom(1, 14).map(([, words]) => words),
+    'Hello',
+  ]);
   await worker.stop();
 });
 
@@ -149,9 +187,18 @@ test('a part stays while its conversation exists, and deletes itself once that i
   const start = (conversation) =>
     client.workflow.start('claudeAgentLogPart', { workflowId: newId(), taskQueue, args: [conversation, 'Words'] });
   const needed = await start({ conversationId: id, origin });
-  const orphans = [await start({ conversationId: newId(), origin }), await start({ conversationId: id, origin: 'earlier' })];
+  const orphans = [
+    await start({ conversationId: newId(), origin }),
+    await start({ conversationId: id, origin: 'earlier' }),
+  ];
 
-  for (const orphan of orphans) await eventually(() => orphan.describe().then(() => false, () => true));
+  for (const orphan of orphans)
+    await eventually(() =>
+      orphan.describe().then(
+        () => false,
+        () => true,
+      ),
+    );
   await eventually(async () => (await needed.describe()).raw.pendingActivities[0]?.lastFailure);
   expect(await needed.query('read')).toBe('Words');
 });

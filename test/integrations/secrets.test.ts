@@ -12,7 +12,19 @@ import { z } from 'zod';
 import { aesGcmCodec } from '../../examples/encryption/codec';
 import { runExample, startHostWorker, useRuntime } from '../fixtures/host/support';
 import { filesIn } from '../history/support';
-import { answer, eventually, historiesOf, isSummary, latch, newFolder, newId, setUp, stage, tool, untilStatus } from '../support';
+import {
+  answer,
+  eventually,
+  historiesOf,
+  isSummary,
+  latch,
+  newFolder,
+  newId,
+  setUp,
+  stage,
+  tool,
+  untilStatus,
+} from '../support';
 
 const logs = [];
 useRuntime({ logger: new DefaultLogger('TRACE', (entry) => logs.push(entry)) });
@@ -175,7 +187,9 @@ describe('what Temporal stores', () => {
     const { stored, pending, inStore } = await plantCanaries(undefined);
     expect(stored).toEqual(expect.arrayContaining(IN_HISTORY));
     expect(pending).toEqual(WHILE_PENDING);
-    expect(inStore).toEqual(expect.arrayContaining(['prompt', 'context', 'paged result', 'sub agent answer', 'summary']));
+    expect(inStore).toEqual(
+      expect.arrayContaining(['prompt', 'context', 'paged result', 'sub agent answer', 'summary']),
+    );
   });
 
   test('shows none with a codec alone', async () => {

@@ -44,7 +44,14 @@ export function serve(worker) {
 }
 
 /** A fake Claude, a client and a task queue, with no worker yet. */
-export async function stage({ script, contextWindow, server = address, dataConverter, searchAttributes, store }: any = {}) {
+export async function stage({
+  script,
+  contextWindow,
+  server = address,
+  dataConverter,
+  searchAttributes,
+  store,
+}: any = {}) {
   const claude = await startFakeClaude({ script, contextWindow });
   afterTest(() => claude.close());
   const connection = await Connection.connect({
