@@ -69,9 +69,10 @@ async function syncFolder(path: string): Promise<void> {
   // Windows cannot sync a folder.
   if (process.platform === 'win32') return;
   const folder = await open(path, 'r').catch(ignoring('ENOENT'));
-  // Nor can some network file systems, which say EINVAL.
-  await folder
-    ?.sync()
-    .catch(ignoring('EINVAL'))
-    .finally(() => folder.close());
+  try {
+    // Nor can some network file systems, which say EINVAL.
+    await folder?.sync().catch(ignoring('EINVAL'));
+  } finally {
+    await folder?.close();
+  }
 }

@@ -5,7 +5,7 @@
 // a holder that was only slow can no longer write, and starts again. A lock file that expires would let both write.
 import { randomUUID } from 'node:crypto';
 import { open, readdir, rename, rm, rmdir, unlink } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { hasCode, ignoring, makeFolders, makeRoot, removeEmptyFolders, syncFolders } from './folder-tree';
 
@@ -53,9 +53,8 @@ async function tryToWrite({ root, folders, name, bytes, mayWrite, signal }: Writ
   const id = randomUUID();
   const drafts = [...folders, draftsOf(name)];
   const [own, lock] = [join(root, ...drafts, id), join(root, ...drafts, 'lock')];
-  await makeFolders(root, drafts);
+  await makeFolders(root, [...drafts, id]);
   try {
-    await makeFolders(dirname(own), [id]);
     await writeDraft(join(own, id), bytes);
     await takeLock(own, lock, signal);
     if (!(await mayWrite())) return false;
