@@ -1,4 +1,4 @@
-# Temporal on PostgreSQL, its UI, Valkey and a worker, for use on one machine. See docs/deploying.md.
+# Temporal on PostgreSQL, its UI, Valkey, SeaweedFS and a worker, for use on one machine. See docs/deploying.md.
 name: durable-claude
 
 x-admin-tools: &admin-tools
@@ -91,6 +91,49 @@ services:
       test: [CMD, valkey-cli, ping]
     restart: unless-stopped
 
+  # An S3 server, for the store.
+  seaweedfs:
+    image: &seaweedfs-image chrislusf/seaweedfs:4.18
+    command:
+      - server
+      - -dir=/data
+      # Only the S3 port asks for a key, so the others stay inside the container.
+      - -ip=127.0.0.1
+      - -ip.bind=127.0.0.1
+      - -master.peers=none
+      - -master.telemetry=false
+      - -master.volumePreallocate=false
+      - -master.volumeSizeLimitMB=256
+      - -volume.max=0
+      - -s3
+      - -s3.ip.bind=0.0.0.0
+      - -s3.port.iceberg=0
+      - -s3.iam=false
+    environment: &store-keys
+      AWS_ACCESS_KEY_ID: durable-claude
+      AWS_SECRET_ACCESS_KEY: ${SEAWEEDFS_SECRET:-durable-claude}
+    volumes:
+      - seaweedfs-data:/data
+    ports:
+      - 127.0.0.1:${SEAWEEDFS_PORT:-8333}:8333
+    healthcheck:
+      <<: *health-timing
+      test: [CMD, nc, -z, 127.0.0.1, '8333']
+    restart: unless-stopped
+
+  bucket:
+    image: *seaweedfs-image
+    entrypoint: [/bin/sh]
+    command: [/scripts/set-up-bucket.sh]
+    network_mode: service:seaweedfs
+    environment:
+      SEAWEEDFS_MASTER: 127.0.0.1:9333
+    volumes:
+      - ./docker:/scripts:ro
+    depends_on:
+      seaweedfs: { condition: service_healthy }
+    restart: on-failure:5
+
   worker:
     build: .
     command: [node, dist/cli/main.js, worker, --search-attributes, --health-port, '8080']
@@ -98,6 +141,10 @@ services:
     environment:
       TEMPORAL_ADDRESS: temporal:7233
       DURABLE_CLAUDE_REDIS_URL: redis://valkey:6379
+      DURABLE_CLAUDE_STORE: s3://durable-claude/agents
+      AWS_ENDPOINT_URL_S3: http://seaweedfs:8333
+      AWS_REGION: us-east-1
+      <<: *store-keys
       # Passed on from your shell or .env, and left unset otherwise.
       ANTHROPIC_API_KEY:
       DURABLE_CLAUDE_AGENTS:
@@ -109,8 +156,10 @@ services:
     depends_on:
       namespace: { condition: service_completed_successfully }
       valkey: { condition: service_started }
+      bucket: { condition: service_completed_successfully }
     stop_grace_period: 30s
     restart: unless-stopped
 
 volumes:
   postgres-data:
+  seaweedfs-data:
