@@ -14,7 +14,7 @@ export async function refuseBesideCodec(session: Session, taskQueue: string): Pr
 /** Workers that are down, or that a host application made, show their codec only in what they have stored. */
 export async function refuseBesideEncrypted({ client, source }: Session, taskQueue: string): Promise<void> {
   if (source?.dataConverter) return;
-  await listConversations(client, taskQueue, false, { limit: 1, timeout: '5s' }).catch((error: unknown) => {
+  await listConversations({ client, taskQueue }, { limit: 1, timeout: '5s' }).catch((error: unknown) => {
     // Credentials that may start a conversation need not be allowed to list them.
     if (isMissingCodec(String(error))) throw refusal(`Conversations on the task queue ${taskQueue} need a codec`);
   });

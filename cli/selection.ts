@@ -39,7 +39,7 @@ export async function forEachSelected(
     throw new UsageError('Give an id, or select conversations with --status, --agent or --owner.');
   const session = await openSession(selection, await sourceOf(selection));
   const filter = { status, agent, ...(owner !== undefined && { owner }) };
-  const listed = await listConversations(session.client, taskQueue, false, { ...filter, timeout: '10m' });
+  const listed = await listConversations({ client: session.client, taskQueue }, { ...filter, timeout: '10m' });
   const ids = listed.filter((row) => row.status !== 'closed').map(({ id }) => id);
   if (ids.length === 0) return note('No open conversation matches.');
 

@@ -73,13 +73,16 @@ const EXECUTIONS: Record<Kind, string> = {
 };
 const PAGE_SIZES = { least: 100, most: 1000 };
 
+/** With no `taskQueue`, it is the whole namespace. */
+interface Source {
+  client: Client;
+  store?: Store;
+  taskQueue?: string;
+  searchAttributes?: boolean;
+}
+
 export async function listConversations(
-  {
-    client,
-    store,
-    taskQueue,
-    searchAttributes,
-  }: { client: Client; store?: Store } & Pick<Search, 'taskQueue' | 'searchAttributes'>,
+  { client, store, taskQueue, searchAttributes = false }: Source,
   options: ListOptions,
 ): Promise<ConversationSummary[]> {
   checkMethodOptions('list', options);

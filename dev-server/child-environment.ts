@@ -1,5 +1,5 @@
 // Credentials, and settings that would point a local server at another machine.
-const WITHHELD = /^(ANTHROPIC_|CLAUDE|DURABLE_CLAUDE_REDIS_URL|TEMPORAL_|OTEL_)/i;
+const WITHHELD = /^(ANTHROPIC_|CLAUDE|AWS_|DURABLE_CLAUDE_(REDIS_URL|STORE)|TEMPORAL_|OTEL_)/i;
 
 /** The environment for the server and its installer. */
 export function childEnvironment(): NodeJS.ProcessEnv {

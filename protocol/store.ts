@@ -1,6 +1,6 @@
 /**
  * Keeps bytes under keys. A key is names joined by `/`, and a name has only lower-case letters, digits, `_`, `-` and `.`,
- * with no `.` at either end. Every method throws if the store cannot do it, and is then tried again.
+ * with no `.` at either end. No key continues another. Every method throws if the store cannot do it, and is then tried again.
  */
 export interface Store {
   /** Gives nothing only if no object has that key. It sees every write that has resolved. */

@@ -33,7 +33,7 @@ export function createClock(client: () => Client, taskQueue: string): Clock {
 
   /** The next expiry of each conversation that has one, once they are all at rest. */
   async function nextExpiries(options?: WaitOptions): Promise<Expiry[]> {
-    for (const { id, status } of await listConversations(client(), taskQueue, false, { signal: options?.signal }))
+    for (const { id, status } of await listConversations({ client: client(), taskQueue }, { signal: options?.signal }))
       if (status !== 'closed') ids.add(id);
     const expiries = [...ids].map(async (id): Promise<Expiry[]> => {
       const workflow = new ConversationWorkflow(client(), id);

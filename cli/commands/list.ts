@@ -16,14 +16,17 @@ interface ListOptions extends CommonOptions {
 
 export async function listCommand(options: ListOptions): Promise<void> {
   const { taskQueue, status, agent, owner, cursor, limit } = options;
-  const { client } = await openSession(options, await sourceOf(options));
-  const found = await listConversations(client, taskQueue, false, {
-    status,
-    agent,
-    ...(owner !== undefined && { owner }),
-    cursor,
-    limit: limit + 1,
-  });
+  const { client, store } = await openSession(options, await sourceOf(options));
+  const found = await listConversations(
+    { client, store, taskQueue },
+    {
+      status,
+      agent,
+      ...(owner !== undefined && { owner }),
+      cursor,
+      limit: limit + 1,
+    },
+  );
   const listed = found.slice(0, limit);
 
   if (options.json) printJson(listed);

@@ -66,7 +66,7 @@ async function readAll(
   const names = given.map((name) => ({ name, isFile: isFile(name) }));
   if (options.latest) {
     const filter = { agent: await chooseAgent(source, options.agent), limit: options.latest };
-    const rows = await listConversations((await session()).client, options.taskQueue, false, filter);
+    const rows = await listConversations({ client: (await session()).client, taskQueue: options.taskQueue }, filter);
     names.push(...rows.filter(({ id }) => !given.includes(id)).map(({ id }) => ({ name: id, isFile: false })));
   }
   const all = [];

@@ -21,6 +21,11 @@ const rules = [
     allowed: ['./tool', '../protocol/usage', 'zod', 'ajv/dist/2020'],
     typesOnly: ['@temporalio/worker', '@temporalio/activity', '../activities/claude/ask', '../workflows/loop'],
   },
+  {
+    file: 'archive/a.ts',
+    allowed: ['../protocol/archive/parts', '@temporalio/client'],
+    typesOnly: ['../client', '../stores', '@temporalio/activity'],
+  },
   { file: 'mcp/a.ts', allowed: ['../agent/tool', '../protocol/messages'], typesOnly: ['../worker'] },
   {
     file: 'workflows/a.ts',
@@ -47,6 +52,7 @@ const rules = [
       '@temporalio/workflow',
       '@temporalio/common',
       '../driver/jobs',
+      '../../archive/shelf',
       '../../past',
     ],
   },
