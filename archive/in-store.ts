@@ -1,14 +1,23 @@
 // One conversation's objects in a store.
 import { randomUUID } from 'node:crypto';
-import type { Client } from '@temporalio/client';
+import type { Client, WorkflowExecutionDescription } from '@temporalio/client';
 import type { SerializationContext } from '@temporalio/common';
 import type { Head } from '../protocol/archive/head';
+import { MEMO_KEY, type Memo } from '../protocol/public';
 import { decodeValue, encodeValue } from '../protocol/sdk/entry-codec';
 import type { BoundStore } from './bound-store';
+import { originOf } from './in-temporal';
 import { keysOf, ownersOf, STORE_ID_KEY, type Keys } from './keys';
 import { fromObject, objectNamed, parseObject, toObject } from './object-format';
 import { listUnderOwner } from './owners';
 import { sha256, storeFailure, type Shelf } from './shelf';
+
+/** A parent that is reset or retried starts its child again under the same id, and that takes the place of the first. */
+export function isHeadOf(head: Head, workflow: WorkflowExecutionDescription): boolean {
+  const { owner } = (workflow.memo?.[MEMO_KEY] ?? {}) as Partial<Memo>;
+  const hasSameParent = head.parentId !== undefined && head.parentId === workflow.parentExecution?.workflowId;
+  return head.origin === originOf(workflow) || (hasSameParent && head.memo.owner === owner);
+}
 
 export class StoreShelf implements Shelf {
   readonly keys: Keys;
@@ -37,22 +46,25 @@ export class StoreShelf implements Shelf {
     await this.store.put(this.keys.parts + name, await this.encode(text));
   }
 
-  async readHead(): Promise<Head | undefined> {
+  async readHead(): Promise<(Head & { version: string }) | undefined> {
     const { head: key } = this.keys;
     const object = await this.store.get(key);
     if (!object) return undefined;
     const head = parseObject(await this.decode(key, object.bytes));
-    if (head?.conversationId === this.conversationId) return head as unknown as Head;
+    if (head?.conversationId === this.conversationId) return { ...(head as unknown as Head), version: object.version };
     throw storeFailure(`${objectNamed(key)} is damaged: it is not this conversation's head.`);
   }
 
-  /**
-   * Gives `false` if another writer came between. `make` runs after the old head's version is read, so an attempt that
-   * stalls can never put an older head over a newer one.
-   */
-  async replaceHead(make: () => Promise<Head>): Promise<boolean> {
-    const ifVersion = (await this.store.get(this.keys.head))?.version ?? null;
-    return this.store.put(this.keys.head, await this.encode(JSON.stringify(await make())), { ifVersion });
+  /** Even of one that is damaged, which the next write then mends. */
+  async headVersion(): Promise<string | undefined> {
+    return (await this.store.get(this.keys.head))?.version;
+  }
+
+  /** `replaced` is the version of the head that is there, if there is one. */
+  async writeHead(head: Head, replaced: string | undefined): Promise<void> {
+    const bytes = await this.encode(JSON.stringify(head));
+    if (!(await this.store.put(this.keys.head, bytes, { ifVersion: replaced ?? null })))
+      throw new Error('Another attempt wrote the head first.');
   }
 
   /** Lets the deletion of a sub-agent's caller find it, even once Temporal has forgotten both. */

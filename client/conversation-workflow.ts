@@ -5,6 +5,7 @@ import { WorkflowNotFoundError, WorkflowUpdateFailedError } from '@temporalio/cl
 import type { Client, WorkflowExecutionDescription, WorkflowHandle } from '@temporalio/client';
 import { ApplicationFailure } from '@temporalio/common';
 import { optionalTsToMs } from '@temporalio/common/time';
+import { isHeadOf } from '../archive/in-store';
 import { originOf } from '../archive/in-temporal';
 import { AgentError, fromFailure } from '../protocol/agent-error';
 import type { Head } from '../protocol/archive/head';
@@ -87,6 +88,8 @@ export interface Read<T> {
 
 export class ConversationWorkflow {
   private readonly handle: WorkflowHandle;
+  /** That of a workflow whose id the store is known not to have for another. */
+  private rightfulOrigin?: string;
 
   constructor(
     readonly client: Client,
@@ -109,10 +112,12 @@ export class ConversationWorkflow {
 
   async find(deadline: Deadline): Promise<Description | undefined> {
     const found = await this.findInTemporal(deadline);
-    // A closed workflow that never had the store may have been refused, because the store has its id.
-    if (!this.store || (found && (isOpen(found) || memoOf(found)?.store))) return found;
+    if (!this.store || (found && (memoOf(found)?.store || originOf(found) === this.rightfulOrigin))) return found;
+    // A workflow that has not opened the store may be about to be refused, because the store has its id.
     const head = await shelfInStore(this, deadline).readHead();
-    return head && head.origin !== (found && originOf(found)) ? { ...descriptionOf(head), head } : found;
+    if (head && !(found && isHeadOf(head, found))) return { ...descriptionOf(head), head };
+    this.rightfulOrigin = found && originOf(found);
+    return found;
   }
 
   async findInTemporal(deadline: Deadline): Promise<Description | undefined> {

@@ -3,7 +3,7 @@ import type { Conversation, ConversationState, TurnRecord, WaitOptions } from '.
 import { HttpError, ignoring } from './errors';
 import type { Settings } from './options';
 import { replyOf, type Reply, type ReplyStep } from './reply';
-import { isOver, snapshotOf } from './snapshot';
+import { isOver, knownTurns, snapshotOf } from './snapshot';
 import { hasEnded, isToolPart, replyIdOf, turnIdOf, type ChatMessage, type Part } from './ui-messages';
 import { partsOf } from './user-message';
 
@@ -22,6 +22,7 @@ export async function readHistory(
   const reading = chat.turns({ ...wait, ...page });
   // A chat does not exist until its first message.
   const turns = (await (before ? reading : reading.catch(ignoring('not_found')))) ?? [];
+  knownTurns.set(chat, [...turns]);
   const messages: ChatMessage[] = [];
   let state: Promise<ConversationState | undefined> | undefined;
   // Finished turns may have come from the store. Their approvals then show as waiting, and nobody can answer them.

@@ -3,11 +3,12 @@ import type { Approval, CallRecord, Conversation, ConversationState } from '../c
 import type { TurnRecord, Waiting, WaitOptions } from '../client';
 import { describeContent } from '../protocol/messages';
 import { APPROVAL_START } from '../protocol/notices';
+import { ignoring } from './errors';
 import { citesEarlierTurn } from './sources';
 
 export interface Snapshot {
   turn: TurnRecord;
-  /** The turns before it, if it cites something in them. */
+  /** The turns before it, back to whatever it cites. */
   earlier: TurnRecord[];
   /** What holds the turn up, in its own calls or in those of its sub-agents. */
   waits: (Approval | Waiting)[];
@@ -18,8 +19,13 @@ export interface Snapshot {
   isBlocked: boolean;
 }
 
-/** A handle serves one request, so each request reads these at most once. */
-const allTurns = new WeakMap<Conversation, TurnRecord[]>();
+/** Some turns in a row. A handle serves one request, so each request reads them at most once. */
+export const knownTurns = new WeakMap<Conversation, TurnRecord[]>();
+
+/** How far back a message is looked for before asking whether there is one. */
+const NEAR_TURNS = 256;
+/** How far back a cited document is looked for. */
+const CITED_TURNS = { atOnce: 50, inAll: 1000 };
 
 export function isOver({ status }: TurnRecord): boolean {
   return status !== 'queued' && status !== 'running';
@@ -37,16 +43,29 @@ export async function turnsFrom(chat: Conversation, messageId: string, wait: Wai
     const index = turns.findLastIndex((turn) => [turn, ...(turn.steering ?? [])].some(({ id }) => id === messageId));
     if (index >= 0) return turns.slice(index);
     if (turns.length < limit) return [];
+    const ask = { ...wait, limit: 1, before: messageId, fresh: true };
+    if (limit === NEAR_TURNS && !(await chat.turns(ask).catch(ignoring('not_found')))) return [];
   }
 }
 
-async function turnsBefore(chat: Conversation, { id }: TurnRecord, wait: WaitOptions): Promise<TurnRecord[]> {
-  const turns = allTurns.get(chat) ?? (await chat.turns(wait));
-  allTurns.set(chat, turns);
-  return turns.slice(
-    0,
-    turns.findLastIndex((turn) => turn.id === id),
-  );
+async function turnsBackToCited(chat: Conversation, turn: TurnRecord, wait: WaitOptions): Promise<TurnRecord[]> {
+  const known = knownTurns.get(chat)?.some(({ id }) => id === turn.id)
+    ? (knownTurns.get(chat) as TurnRecord[])
+    : [turn];
+  knownTurns.set(chat, known);
+  for (;;) {
+    const earlier = known.slice(
+      0,
+      known.findLastIndex(({ id }) => id === turn.id),
+    );
+    if (!citesEarlierTurn(turn, earlier) || earlier.length >= CITED_TURNS.inAll || known[0]?.number === 1)
+      return earlier;
+    const page = await chat
+      .turns({ ...wait, limit: CITED_TURNS.atOnce, before: known[0]?.id })
+      .catch(ignoring('not_found'));
+    if (!page?.length) return earlier;
+    known.unshift(...page);
+  }
 }
 
 export async function snapshotOf(
@@ -55,7 +74,7 @@ export async function snapshotOf(
   wait: WaitOptions,
   readState = (): Promise<ConversationState | undefined> => chat.state(wait),
 ): Promise<Snapshot> {
-  const earlier = citesEarlierTurn(turn) ? await turnsBefore(chat, turn, wait) : [];
+  const earlier = citesEarlierTurn(turn) ? await turnsBackToCited(chat, turn, wait) : [];
   const undecided = turn.steps.flatMap(({ calls }) =>
     calls.filter((call) => !call.decision && askedInBackground(call)),
   );

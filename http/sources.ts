@@ -23,9 +23,10 @@ export function sourcesOf({ number, citations }: StepRecord, turns: TurnRecord[]
   return [...sources.values()];
 }
 
-export function citesEarlierTurn(turn: TurnRecord): boolean {
+/** Whether it cites something from before itself and the `earlier` turns. */
+export function citesEarlierTurn(turn: TurnRecord, earlier: TurnRecord[] = []): boolean {
   const citations = turn.steps.flatMap((step) => step.citations);
-  const own = citations.length > 0 ? citableIn([turn], () => true) : [];
+  const own = citations.length > 0 ? citableIn([...earlier, turn], () => true) : [];
   return citations.some((citation) => !isAmong(own, citation));
 }
 

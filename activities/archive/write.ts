@@ -1,6 +1,7 @@
 // Writes a conversation's archive. The text comes by query, so that Temporal records none of it again.
 import { Context } from '@temporalio/activity';
-import type { StoreShelf } from '../../archive/in-store';
+import type { WorkflowExecutionDescription } from '@temporalio/client';
+import { isHeadOf, type StoreShelf } from '../../archive/in-store';
 import { originOf } from '../../archive/in-temporal';
 import { readWritten, writeLines, type Shelf } from '../../archive/shelf';
 import { AgentError } from '../../protocol/agent-error';
@@ -16,21 +17,25 @@ import { conversationId, describeQuickly, readView } from '../runtime/workflow-a
 import { shelfInStore, shelfInTemporal } from './shelves';
 
 type RequestOf<Name extends keyof Activities> = Parameters<Activities[Name]>[0];
-type Attempt = { conversation: Origin; memo: Memo; runId: string; startedAt: Date; signal: AbortSignal };
+type Attempt = { conversation: Origin; description: WorkflowExecutionDescription; signal: AbortSignal };
 
 const SLOWEST_RETRY_MS = 10_000;
 const MOVED_ON = 'The workflow no longer waits for this attempt.';
 
 export function openStore(
   worker: WorkerState,
-  { parentId, parts }: RequestOf<'claudeAgent.openStore'>,
+  { parts, ...guards }: RequestOf<'claudeAgent.openStore'>,
 ): Promise<StoreOpened> {
-  return attempt(worker, async ({ conversation, memo, startedAt, signal }) => {
+  return attempt(worker, async ({ conversation, description, signal }) => {
     const shelf = shelfInStore(worker, conversation, signal);
     const [head, store] = await Promise.all([shelf.readHead(), shelf.openStore()]);
-    if (head && head.origin !== conversation.origin) return { isTaken: true };
-    if (parentId !== undefined) await shelf.listUnderParent(parentId);
-    if (memo.owner !== undefined) await shelf.listUnderOwner(memo.owner, startedAt);
+    if (head && !isHeadOf(head, description)) return { isTaken: true };
+    const own = identityOf(conversation, description);
+    if (guards.claims.isSubAgent && own.parentId) await shelf.listUnderParent(own.parentId);
+    if (own.memo.owner !== undefined) await shelf.listUnderOwner(own.memo.owner, description.startTime);
+    // From here on, whatever the conversation writes has an owner, and can be found and erased.
+    if (head?.origin !== own.origin)
+      await shelf.writeHead({ ...own, ...guards, store, parts: [], entries: [], cursor: 0 }, head?.version);
     await copyParts(parts, shelfInTemporal(conversation), shelf);
     return { store };
   });
@@ -46,20 +51,34 @@ export function writePart(worker: WorkerState, { store }: RequestOf<'claudeAgent
 export function writeHead(worker: WorkerState, { store }: RequestOf<'claudeAgent.writeHead'>): Promise<void> {
   return attempt(worker, async (own) => {
     const shelf = await checkedShelf(worker, own, store);
-    if (!(await shelf.replaceHead(() => makeHead(shelf, own))))
-      throw new Error('Another attempt wrote the head first.');
+    // The version is read before the workflow is, so an attempt that stalls cannot put an older head over a newer one.
+    const version = await shelf.headVersion();
+    await shelf.writeHead(await makeHead(shelf, own), version);
   });
 }
 
 /** It asks the latest run, since an earlier one would give an older head. */
-async function makeHead(shelf: Shelf, { conversation, memo, runId }: Attempt): Promise<Head> {
+async function makeHead(shelf: Shelf, { conversation, description }: Attempt): Promise<Head> {
   const { conversationId: id } = conversation;
   const [first, ...entries] = parseLines<unknown>(await readView({ name: 'head' }, id));
   if (!first) throw new Error(MOVED_ON);
   const standing = { ...(first as Standing), entries: entries as ArchivedEntry[] };
   const transcript = standing.finalState && (await readView({ name: 'transcript', from: 0, withHead: true }, id));
   const finalTranscript = transcript && (await writeLines(shelf, transcript.lines));
-  return { ...conversation, runId, taskQueue: Context.current().info.taskQueue, memo, ...standing, finalTranscript };
+  return { ...identityOf(conversation, description), ...standing, finalTranscript };
+}
+
+function identityOf(
+  conversation: Origin,
+  { runId, taskQueue, parentExecution, memo }: Attempt['description'],
+): Omit<Head, keyof Standing> {
+  return {
+    ...conversation,
+    runId,
+    taskQueue,
+    parentId: parentExecution?.workflowId || undefined,
+    memo: memo?.[MEMO_KEY] as Memo,
+  };
 }
 
 async function checkedShelf(
@@ -72,14 +91,20 @@ async function checkedShelf(
   return shelf;
 }
 
-/** The store may have a part already, from an earlier attempt or from before a reset. Temporal may then lack it. */
+/**
+ * The store may have a part already, from an earlier attempt or from before a reset. One that neither place has must not
+ * hold the conversation up for ever. Its readers are told that it is missing.
+ */
 async function copyParts(parts: Part[], from: Shelf, to: Shelf): Promise<void> {
-  for (const part of parts) {
-    let lines = await readWritten(to, part).catch((error: unknown) => {
+  const readIfThere = (shelf: Shelf, part: Part): Promise<string[] | void> =>
+    readWritten(shelf, part).catch((error: unknown) => {
       if (!(error instanceof AgentError)) throw error;
     });
-    if (!lines) await writeLines(to, (lines = await readWritten(from, part)));
-    if (part.height > 0) await copyParts(parseLines<Part>({ lines, version: 0 }), from, to);
+  for (const part of parts) {
+    const copied = await readIfThere(to, part);
+    const lines = copied ?? (await readIfThere(from, part));
+    if (lines && !copied) await writeLines(to, lines);
+    if (lines && part.height > 0) await copyParts(parseLines<Part>({ lines, version: 0 }), from, to);
   }
 }
 
@@ -90,10 +115,8 @@ function attempt<T>(worker: WorkerState, work: (attempt: Attempt) => Promise<T>)
     try {
       const id = conversationId();
       const description = await describeQuickly(id);
-      const { runId, memo, startTime: startedAt } = description;
-      if (runId !== workflowExecution?.runId) throw new Error(MOVED_ON);
-      const conversation = { conversationId: id, origin: originOf(description) };
-      return await work({ conversation, memo: memo?.[MEMO_KEY] as Memo, runId, startedAt, signal });
+      if (description.runId !== workflowExecution?.runId) throw new Error(MOVED_ON);
+      return await work({ conversation: { conversationId: id, origin: originOf(description) }, description, signal });
     } catch (error) {
       throw retryAfter(worker, 'Archive', describeError(error), backoffMs(number, 200, SLOWEST_RETRY_MS));
     }

@@ -57,7 +57,8 @@ export class Deletion {
     const storeId = latest && memoOf(latest)?.store;
     if (storeId !== undefined) await shelfInStore(workflow, deadline, storeId).checkStore();
     const owner = input?.owner;
-    if (owner === undefined) return;
+    // Any runs that Temporal has beside a stored conversation were refused.
+    if (owner === undefined || latest?.head) return;
     for (const runId of await indexedRunIds(workflow, deadline)) {
       const handle = workflow.client.workflow.getHandle(workflow.id, runId);
       const run = await unlessGone(workflow, deadline, () => handle.describe());
@@ -151,7 +152,8 @@ export class Deletion {
 
   private async untilGone(): Promise<void> {
     const { deadline } = this;
-    deadline.hint = 'Temporal has accepted the deletion, and will finish it.';
+    deadline.hint =
+      "Temporal has accepted the deletion. Repeat it to be sure that the conversation's history is erased too.";
     for (const { workflow, runId } of this.accepted.splice(0)) {
       for (let tries = 0; await findRun(workflow, deadline, runId); tries++) await deadline.backOff(tries);
     }

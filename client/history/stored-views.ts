@@ -26,12 +26,21 @@ export function descriptionOf(head: Head): WorkflowExecutionDescription {
 
 /** The view's lines. For the log and for turns, it sends the reader to the archive. */
 export async function storedView(head: Head, shelf: Shelf, view: View): Promise<string[]> {
+  if (head.lacksTurns && (view.name === 'log' || view.name === 'archive'))
+    throw new AgentError({
+      code: 'forgotten',
+      message: 'The conversation was terminated before its turns reached the store.',
+    });
   if (view.name !== 'transcript') return valuesOf(head, view).map((value) => JSON.stringify(value));
   if (head.finalTranscript)
     return (await readWritten(shelf, head.finalTranscript)).slice(view.withHead ? 0 : 1 + view.from);
   if (view.withHead) return [JSON.stringify(head.claims.claims[0])];
+  throw noTranscript();
+}
+
+export function noTranscript(): AgentError {
   const message = 'The conversation was terminated, so the store has only its turns, and no transcript.';
-  throw new AgentError({ code: 'forgotten', message });
+  return new AgentError({ code: 'forgotten', message });
 }
 
 function valuesOf({ claims, finalState, parts, cursor, store, entries }: Head, view: View): unknown[] {

@@ -9,6 +9,7 @@ import { paramsOf } from '../../protocol/request-params';
 import type { ConversationWorkflow } from '../conversation-workflow';
 import type { Deadline } from '../waiting';
 import { unlessProblem } from './log-reader';
+import { noTranscript } from './stored-views';
 import { readTurns } from './turns';
 
 /** `betas` is sent as a header. A request in a batch has no `stream`. */
@@ -25,6 +26,7 @@ export async function readRecording(
 ): Promise<Recording> {
   const [head, ...messages] =
     (await workflow.read<object>(deadline, { name: 'transcript', from: 0, withHead: true })) ?? [];
+  if (head && !('turns' in head) && !history && (await workflow.describe(deadline)).head) throw noTranscript();
   const recording = { id: workflow.id, ...head, messages: messages as Message[] };
   return history
     ? { ...recording, history: await readTurns(workflow, deadline, undefined, { fresh: true }) }

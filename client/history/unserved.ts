@@ -29,7 +29,6 @@ export async function askWorkerOrStore<Answer>(
     patience.end();
   }
   const shelf = shelfInStore(workflow, deadline, store);
-  // It has no head until its first turn has ended.
-  const head = (await shelf.readHead()) ?? (isAtRest ? await shelf.explainMissing(shelf.keys.head) : undefined);
-  return head ? { head } : { answer: await ask(deadline) };
+  const head = (await shelf.readHead()) ?? (await shelf.explainMissing(shelf.keys.head));
+  return head.lacksTurns ? { answer: await ask(deadline) } : { head };
 }

@@ -7,8 +7,8 @@ import type { Archive, Written } from './parts';
 /** The workflow's share of it. Its entries leave out the running turn and the queue. */
 export interface Standing extends Archive {
   claims: AcceptedClaims;
-  /** For a sub-agent, the conversation that called it. */
-  parentId?: string;
+  /** It was written when the store was opened, and has none of the turns that the conversation had by then. */
+  lacksTurns?: true;
   /** Set when the conversation is about to close. */
   finalState?: ConversationState;
 }
@@ -19,6 +19,8 @@ export interface Head extends Standing {
   origin: string;
   runId: string;
   taskQueue: string;
+  /** The workflow that started it. */
+  parentId?: string;
   memo: Memo;
   /** With `finalState`: the first line of an export, and then each message of the transcript. */
   finalTranscript?: Written;

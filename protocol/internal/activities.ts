@@ -1,5 +1,6 @@
 // What the workflow asks of activities, and what they return. Histories store both, so they may only
 // gain optional fields and new kinds of result.
+import type { Standing } from '../archive/head';
 import type { Part, Written } from '../archive/parts';
 import type { Block, Content, Message, ReplyText, ResultContent } from '../messages';
 import type { Parcel, ViewPage } from '../pages';
@@ -365,8 +366,8 @@ export interface Activities {
   'claudeAgent.summarize'(request: SummaryRequest): Promise<Parcel<Summary | NoReply>>;
   'claudeAgent.archive'(request: HookRequest & TranscriptRange & { agent: string; from?: number }): Promise<void>;
   'claudeAgent.copy'(request: ReadRequest & { workflowId: string; runId?: string }): Promise<ViewPage>;
-  /** It copies the `parts` from Temporal to the store. */
-  'claudeAgent.openStore'(request: { parentId?: string; parts: Part[] }): Promise<StoreOpened>;
+  /** It writes a head with no turns, and copies the `parts` from Temporal. */
+  'claudeAgent.openStore'(request: Pick<Standing, 'claims' | 'lacksTurns'> & { parts: Part[] }): Promise<StoreOpened>;
   'claudeAgent.writePart'(request: { store?: string }): Promise<Written>;
   'claudeAgent.writeHead'(request: { store: string }): Promise<void>;
   'claudeAgent.outlive'(request: Origin): Promise<void>;

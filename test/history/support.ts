@@ -42,7 +42,7 @@ export async function historyStage({ store: given, worker = {}, dataConverter, s
     start,
     worker: await start(),
     clientWith: (other) => new AgentClient({ client, taskQueue, store: other }),
-    async talk(from, to) {
+    talk: async (from, to) => {
       for (let number = from; number <= to; number++) await answer(chat, wordsOf(number), { messageId: `m${number}` });
     },
   };

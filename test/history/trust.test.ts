@@ -74,7 +74,7 @@ test('a missing or damaged object is an error that names it', async () => {
   // An attempt that a rollover cut short can leave an object that nothing names.
   const reads = jest.spyOn(store, 'get');
   await chat.export();
-  const keys = [...new Set(reads.mock.calls.map(([key]) => key as string))];
+  const keys = [...new Set<string>(reads.mock.calls.map(([key]) => key as string))];
   expect(keys.length).toBeGreaterThan(4);
   const [head, part] = [keys.find((key) => key.endsWith('head')), keys.find((key) => !key.endsWith('head'))];
   for (const key of keys) {

@@ -1,7 +1,9 @@
+import { randomUUID } from 'node:crypto';
 import { defineAgent, subAgent } from 'durable-claude';
+import { AgentClient } from 'durable-claude/client';
 import { chatHandler } from 'durable-claude/http';
 import { folderStore } from 'durable-claude/stores';
-import { fault, startHarness } from 'durable-claude/testing';
+import { fault, reply, startHarness } from 'durable-claude/testing';
 import { createWorkflowWorker } from '../../dist/worker/workflow-worker';
 import {
   address,
@@ -15,11 +17,18 @@ import {
   newId,
   serve,
   tool,
+  untilStatus,
 } from '../support';
 import { echo, filesIn, followed, historyStage, logParts, saidFrom, saidIn, useForgetfulServer } from './support';
 
 const afterRetention = useForgetfulServer();
 const helper = () => subAgent(defineAgent({ name: 'helper' }), { description: 'Helps.' });
+
+const untilStored = (client, id) =>
+  eventually(async () => {
+    const { raw } = await client.workflow.getHandle(id).describe();
+    return raw.pendingActivities.length === 0 && !raw.pendingWorkflowTask;
+  });
 
 async function messageIds(agents, id, owner, options = {}) {
   const handler = chatHandler({ agents, agent: 'test', authorize: () => ({ id, owner }), onError() {}, ...options });
@@ -123,14 +132,26 @@ test('a client that lacks the store cannot start a stored id afresh, nor hide wh
   await client.workflow.getHandle(id).result();
 
   const later = await afterRetention({ store });
+  const [ann, bob] = ['ann', 'bob'].map((owner) => later.agents.conversation('test', { id, owner }));
+  const storeless = new AgentClient({ client: later.client, taskQueue: later.taskQueue });
+  const early = await storeless.conversation('test', { id, owner: 'bob' }).send('Mine now');
+  expect(await ann.turns()).toHaveLength(2);
+  await expect(bob.delete()).rejects.toThrow('another owner');
   await later.startWorker(agent);
+  await expect(early.result()).rejects.toMatchObject({ code: 'closed' });
+  await later.client.workflow
+    .getHandle(id)
+    .result()
+    .catch(() => {});
   const args = [{ agent: 'test', message: 'Mine now', owner: 'bob' }];
   await expect(
     later.client.workflow.execute('claudeAgent', { workflowId: id, taskQueue: later.taskQueue, args }),
   ).rejects.toMatchObject({ cause: { type: 'closed', message: expect.stringContaining('earlier conversation') } });
   expect(later.claude.requests).toEqual([]);
   expect(saidIn(await later.agents.conversation('test', { id, owner: 'ann' }).turns())).toEqual(saidFrom(1, 2));
-  await expect(later.agents.conversation('test', { id, owner: 'bob' }).turns()).rejects.toThrow('another owner');
+  await expect(bob.turns()).rejects.toThrow('another owner');
+  await ann.delete();
+  await expect(ann.turns()).rejects.toMatchObject({ code: 'not_found' });
 });
 
 test('an open chat’s finished turns can be read while no worker runs', async () => {
@@ -152,15 +173,90 @@ test('an open chat’s finished turns can be read while no worker runs', async (
 });
 
 test('with no worker, a context that was replaced no longer opens the chat', async () => {
-  const { agents, id, worker } = await historyStage({ store: true });
+  const { agents, client, id, worker } = await historyStage({ store: true });
   const handle = (user) => agents.conversation('test', { id, context: { user } });
   await answer(handle('ann'), 'Hello');
   await handle('ann').upgrade({ context: { user: 'bob' } });
-  await eventually(async () => (await handle('bob').state()).status === 'idle');
-  await answer(handle('bob'), 'Hello again');
+  await untilStored(client, id);
   await worker.stop();
   await expect(handle('ann').turns({ timeout: '6s' })).rejects.toMatchObject({ code: 'context_mismatch' });
-  expect(await handle('bob').turns({ timeout: '6s' })).toHaveLength(2);
+  expect(await handle('bob').turns({ timeout: '6s' })).toHaveLength(1);
+});
+
+test('the store drops an edited turn at once, and shows nothing of the turn that runs', async () => {
+  const tools = [tool('long', () => 'Found. '.repeat(900)), tool('pay', () => 'Paid', { approval: true })];
+  const script = ['One', 'Two', reply.call('long', {}), reply.call('pay', {})];
+  const { chat, client, id, worker } = await historyStage({ store: true, tools, script, contextWindow: 100_000 });
+  for (const messageId of ['m1', 'm2']) await answer(chat, 'Hello', { messageId });
+  await chat.send('Edited', { replace: 'm2' });
+  await untilStatus(chat, 'needs_approval');
+  await chat.send('Queued', { messageId: 'queued' });
+  await chat.rewind('queued');
+  await untilStored(client, id);
+  await worker.stop();
+  expect((await chat.turns({ timeout: '4s' })).map((turn) => turn.id)).toEqual(['m1']);
+});
+
+test('a conversation that was terminated in its first turn is still owned, listed and erased', async () => {
+  const tools = [tool('long', () => 'Found. '.repeat(900)), tool('pay', () => 'Paid', { approval: true })];
+  const script = [reply.call('long', {}), reply.call('pay', {})];
+  const { chat, client, id, store, folder } = await historyStage({
+    store: true,
+    tools,
+    script,
+    contextWindow: 100_000,
+  });
+  await chat.send('Go');
+  await untilStatus(chat, 'needs_approval');
+  await untilStored(client, id);
+  await client.workflow.getHandle(id).terminate();
+  expect(filesIn(folder)).toContainEqual(expect.stringContaining('parts'));
+
+  const { agents } = await afterRetention({ store });
+  await expect(agents.conversation('test', { id, owner: 'bob' }).send('Mine now')).rejects.toThrow('another owner');
+  const rows = await agents.list({ owner: 'ann', everyTaskQueue: true });
+  expect(rows.map((row) => row.id)).toContain(id);
+  await agents.get(id).delete();
+  expect(filesIn(folder)).toEqual(['store-id']);
+});
+
+test('after a reset, a sub-agent runs again under its id', async () => {
+  const { chat, client, id } = await historyStage({ store: true, tools: [helper()], worker: { rollover: {} } });
+  await answer(chat, 'call helper', { messageId: 'first' });
+  const { runId } = await client.workflow.getHandle(id).describe();
+  const { events } = await client.workflow.getHandle(id).fetchHistory();
+  const started = events.find((event) => event.startChildWorkflowExecutionInitiatedEventAttributes);
+  await client.workflowService.resetWorkflowExecution({
+    namespace: 'default',
+    workflowExecution: { workflowId: id, runId },
+    workflowTaskFinishEventId: started.startChildWorkflowExecutionInitiatedEventAttributes.workflowTaskCompletedEventId,
+    requestId: randomUUID(),
+  });
+  await chat.turn('first').result();
+  expect((await chat.turns())[0].steps[0].calls).toMatchObject([{ result: 'Re: Help me', isError: false }]);
+});
+
+test('a part that Temporal has lost does not keep a conversation from moving to a store', async () => {
+  const staged = await historyStage();
+  const { talk, client, id, worker, start, clientWith } = staged;
+  await talk(1, 14);
+  const { workflowId } = await eventually(async () => (await logParts(staged)).at(-1));
+  await client.workflowService.deleteWorkflowExecution({ namespace: 'default', workflowExecution: { workflowId } });
+  await eventually(() =>
+    client.workflow
+      .getHandle(workflowId)
+      .describe()
+      .then(
+        () => false,
+        () => true,
+      ),
+  );
+  await worker.stop();
+
+  const store = folderStore(newFolder());
+  await start({ store });
+  await talk(15, 15);
+  await expect(clientWith(store).get(id).turns()).rejects.toThrow(/parts.*is missing/);
 });
 
 test('a conversation that was terminated keeps the turns that it had finished', async () => {
@@ -178,6 +274,7 @@ test('a conversation that was terminated keeps the turns that it had finished', 
   expect(saidIn((await later.export()).history)).toEqual(saidFrom(1, 3));
   expect((await later.state()).status).toBe('closed');
   await expect(later.transcript()).rejects.toMatchObject({ code: 'forgotten' });
+  await expect(later.export({ history: false })).rejects.toMatchObject({ code: 'forgotten' });
 });
 
 test('a store can be added while conversations are open, and takes what Temporal held for them', async () => {

@@ -44,6 +44,10 @@ export class Archived {
   writeHead(): void {
     const [first, ...entries] = this.workflow.read({ name: 'head' });
     this.head = { ...first, entries };
+    const running = this.workflow.state.turn?.number ?? Infinity;
+    const finished = this.said().filter(({ number }) => number < running);
+    const stored = this.fold(this.entriesIn(this.head));
+    check(isSame(stored, finished), 'The head has other turns than have finished', [stored, finished]);
   }
 
   everyEntry(): any[] {
@@ -86,13 +90,17 @@ export class Archived {
     compare(this.turns(world.random.pick([1, 2, Infinity])), 'The pages have other turns than were said');
     if (!state.store) return;
     check(this.head?.finalState, 'It closed before it was stored');
+    compare(this.fold(this.entriesIn(this.head)), 'The store has other turns than were said');
+  }
+
+  private entriesIn(head): any[] {
     const entries = [];
-    for (let after = 0; after < this.head.cursor;) {
-      const page = this.run(this.search.entriesAfter(this.head, after));
+    for (let after = 0; after < head.cursor;) {
+      const page = this.run(this.search.entriesAfter(head, after));
       entries.push(...page.entries);
       after = page.cursor;
     }
-    compare(this.fold(entries), 'The store has other turns than were said');
+    return entries;
   }
 
   /** The turns, from what was witnessed alone. */

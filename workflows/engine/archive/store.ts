@@ -1,13 +1,15 @@
 // Keeps the store up to date, for a conversation that has one. A turn is stored before its outcome is told or the next
 // begins, and the whole conversation before it closes.
+import { digestOf } from '../../../protocol/digest';
 import type { StoreOpened } from '../../../protocol/internal/activities';
 import type { Problem } from '../../../protocol/public';
+import { acceptedClaims } from '../inbox/messages';
 import type { JobEnd } from '../state/effects';
 import { jobsOf, startActivity } from '../state/jobs';
 import { afterFailure } from '../state/life-cycle';
 import { entriesAfter } from '../state/log';
 import type { Job } from '../state/parts';
-import { parentOf, type State } from '../state/state';
+import type { State } from '../state/state';
 import { writeNextPart } from './parts';
 
 const ID_TAKEN: Problem = {
@@ -17,20 +19,21 @@ const ID_TAKEN: Problem = {
 
 /** One job at a time, since each builds on what the last has written. */
 export function keepArchive(state: State): void {
-  const { store } = state;
+  const { store, log, turn } = state;
   if (jobsOf(state, 'openStore', 'writePart', 'writeHead').length > 0) return;
   if (isOpening(state)) {
-    const input = { parentId: parentOf(state), parts: state.log.parts.map(({ ids: _, ...part }) => part) };
+    const parts = log.parts.map(({ ids: _, ...part }) => part);
+    const input = { parts, claims: acceptedClaims(state), lacksTurns: log.turns > (turn ? 1 : 0) || undefined };
     return startActivity(
       state,
       { type: 'openStore' },
       { name: 'claudeAgent.openStore', input, summary: 'Open the store' },
     );
   }
-  if (writeNextPart(state) || !store?.id || state.turn || isStored(state)) return;
+  if (writeNextPart(state) || !store?.id || isStored(state)) return;
   startActivity(
     state,
-    { type: 'writeHead', stored: { seq: state.log.seq, pinMark: state.pin.mark, isFinal: store.isClosing } },
+    { type: 'writeHead', stored: { seq: log.seq, claims: claimsDigest(state), isFinal: store.isClosing } },
     { name: 'claudeAgent.writeHead', input: { store: store.id }, summary: 'Store the conversation' },
   );
 }
@@ -73,9 +76,16 @@ function isOpening({ store }: State): boolean {
   return !!store && !store.id && !store.isTaken;
 }
 
-/** A message is stored with its turn. Another definition may have come with another context, which guards the head. */
+/** A message is stored with its turn, and that once it has ended. */
 function isStored(state: State): boolean {
   const { stored, isClosing } = state.store ?? {};
-  const hasNews = entriesAfter(state, stored?.seq ?? 0).some(({ type }) => type !== 'message');
-  return !hasNews && stored?.pinMark === state.pin.mark && stored?.isFinal === isClosing;
+  const running = state.turn?.number ?? Infinity;
+  const hasNews = entriesAfter(state, stored?.seq ?? 0).some(
+    ({ type, turn = 0 }) => type !== 'message' && turn < running,
+  );
+  return !hasNews && stored?.claims === claimsDigest(state) && stored?.isFinal === isClosing;
+}
+
+function claimsDigest(state: State): string | undefined {
+  return (state.formerClaims ?? state.pin.upgrade?.claim) && digestOf(JSON.stringify(acceptedClaims(state)));
 }

@@ -223,7 +223,8 @@ export interface Settled {
 /** What the store's head is up to date with. */
 export interface Stored {
   seq: number;
-  pinMark?: string;
+  /** A digest of the agents and contexts that open it, once those have changed. */
+  claims?: string;
   isFinal?: true;
 }
 

@@ -11,7 +11,7 @@ import { idsOf, isKept } from './texts';
 const KEPT_SHARE = 1 / 4;
 /** Of turns and refusals that have no text left. */
 const KEPT_ENDINGS = 1000;
-const KEPT_IDS = 10_000;
+export const KEPT_IDS = 10_000;
 /** What the entries of a step or a turn take beside their texts, roughly. */
 const ENTRY_BYTES = 200;
 const LEAST_ENTRIES_BETWEEN_TRIMS = 200;

@@ -82,6 +82,7 @@ export function isWaiting(state: State, { blocked, pausedUntil = 0 }: Turn): boo
     (!!blocked && !blocked.resumed && waitsUntil(state, blocked.until, 'Blocked, waiting to try again')) ||
     waitsUntil(state, pausedUntil, 'Waiting to ask again') ||
     state.reports.length > MAX_UNREPORTED ||
+    waitsForStore(state) ||
     isArchiveBehind(state)
   );
 }

@@ -1,12 +1,12 @@
 // The views of the log's older end: for a reader who has gone past what the state has whole, and for the store.
 import type { Standing } from '../../../protocol/archive/head';
-import type { Archive } from '../../../protocol/archive/parts';
+import { dropTurnsFrom, type Archive } from '../../../protocol/archive/parts';
 import type { Lines } from '../../../protocol/pages';
 import { heldBack, unarchivedLines } from '../archive/entries';
 import { linesOfPart } from '../archive/parts';
 import { acceptedClaims } from '../inbox/messages';
 import { jobsOf } from '../state/jobs';
-import { parentOf, type State } from '../state/state';
+import type { State } from '../state/state';
 import { withHead } from './log';
 import { stateOf } from './status';
 
@@ -32,18 +32,20 @@ export function partView(state: State): Lines {
 export function headView(state: State): Lines {
   const [job] = jobsOf(state, 'writeHead');
   if (!job) return { lines: [], version: 0 };
-  const { log, store, turn: running } = state;
+  const { log, store } = state;
+  const running = state.turn?.number;
+  const parts = log.parts.map((part) => ({ ...part }));
+  for (const part of parts) dropTurnsFrom(part, running);
   const head: Omit<Standing, 'entries'> = {
-    parts: log.parts,
+    parts,
     cursor: log.seq,
     store: store?.id,
     claims: acceptedClaims(state),
-    parentId: parentOf(state),
     finalState: job.stored.isFinal && stateOf(state),
   };
   const isHeldBack = heldBack(state);
   return withHead(
     head,
-    unarchivedLines(state, (entry, turn = 0) => turn !== running?.number && !isHeldBack(entry)),
+    unarchivedLines(state, (entry, turn = 0) => turn < (running ?? Infinity) && !isHeldBack(entry)),
   );
 }

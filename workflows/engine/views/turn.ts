@@ -8,6 +8,7 @@ import { checkClaim } from '../inbox/messages';
 import { entriesAfter, expand, isIdTaken, latestAbout, turnOfMessage } from '../state/log';
 import type { State } from '../state/state';
 import { isKept } from '../state/texts';
+import { KEPT_IDS } from '../state/trim';
 
 type Ended = Outcome | Extract<TurnLine, { type: 'forgotten' }>;
 
@@ -19,7 +20,10 @@ export function turnView(
   const mismatch = checkClaim(state, claim);
   if (mismatch) return { lines: [JSON.stringify(unanswered(mismatch))], version: 0 };
   const latest = latestAbout(state, id);
-  if (!latest && !isIdTaken(state, id) && !(id === FIRST_TURN && state.start.oneTurn)) return { lines: [], version: 0 };
+  if (!latest && !isIdTaken(state, id) && !(id === FIRST_TURN && state.start.oneTurn)) {
+    const mayBeOlder = id !== '' && state.log.forgotten.length === KEPT_IDS;
+    return { lines: mayBeOlder ? [JSON.stringify(forgotten(state))] : [], version: 0 };
+  }
 
   const turn = latest?.type === 'message' ? turnOfMessage(state, id) : undefined;
   const { wholeFrom, wholeAfter } = state.log;
