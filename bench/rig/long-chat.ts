@@ -102,7 +102,9 @@ export class LongChat {
     const name = `the ${which} ${limit} of ${this.turns} turns`;
     const { fromServer, value } = await meter.during(() => rig.measure(name, this.worker, () => chat.turns(options)));
     this.check(value.value, which === 'first' ? 1 : this.turns - limit + 1, limit);
-    return { seconds: value.seconds, bytes: fromServer + (await this.storeBytes()) - before };
+    const fromStore = (await this.storeBytes()) - before;
+    console.error(`    ${fromServer} bytes from Temporal, and ${fromStore} from the store`);
+    return { seconds: value.seconds, bytes: fromServer + fromStore };
   }
 
   private check(turns: TurnRecord[], from: number, count: number): void {
