@@ -1,5 +1,7 @@
 import type { Store } from '../protocol/store';
-import type { BoundStore } from './in-store';
+
+/** A store whose methods have their time limits, and give up when their caller does. */
+export type BoundStore = Pick<Store, 'get' | 'put' | 'delete'> & { list(prefix: string): Promise<string[]> };
 
 /** Runs one of the store's methods. `what` says what it does, as in "read the object …". */
 export type StoreCall = <T>(what: string, call: (signal: AbortSignal) => Promise<T>) => Promise<T>;
@@ -12,7 +14,8 @@ export function bindStore(store: Store, run: StoreCall): BoundStore {
   return {
     get: (key) => run(`read "${key}"`, (signal) => store.get(key, { signal })),
     put: (key, bytes, options) => run(`write "${key}"`, (signal) => store.put(key, bytes, { ...options, signal })),
-    delete: (keys) => run(`delete "${keys[0]}"`, async (signal) => void (keys[0] && (await store.delete(keys, { signal })))),
+    delete: (keys) =>
+      run(`delete "${keys[0]}"`, async (signal) => void (keys[0] && (await store.delete(keys, { signal })))),
     list: (prefix) =>
       run(`list "${prefix}"`, async (signal) => {
         const keys: string[] = [];

@@ -17,10 +17,10 @@ export function toObject({ metadata, data }: Payload): Uint8Array {
   return Buffer.concat([Buffer.from(`${line}\n`), body]);
 }
 
-/** `what` names the object in an error. */
-export function fromObject(bytes: Uint8Array, what: string): Payload {
+export function fromObject(bytes: Uint8Array, key: string): Payload {
+  const what = objectNamed(key);
   const end = bytes.indexOf(NEWLINE);
-  const first = parse(Buffer.from(bytes.subarray(0, Math.max(end, 0))).toString());
+  const first = parseObject(Buffer.from(bytes.subarray(0, Math.max(end, 0))).toString());
   if (Number(first?.format) > FORMAT)
     throw storeFailure(`${what} has format ${String(first?.format)}. It needs a newer durable-claude.`);
   const data = bytes.subarray(end + 1);
@@ -30,9 +30,13 @@ export function fromObject(bytes: Uint8Array, what: string): Payload {
   return { metadata: Object.fromEntries(fields), data };
 }
 
-function parse(json: string): { format?: unknown } | undefined {
+export function objectNamed(key: string): string {
+  return `The store's object "${key}"`;
+}
+
+export function parseObject(json: string): Record<string, unknown> | undefined {
   try {
-    return Object(JSON.parse(json)) as object;
+    return Object(JSON.parse(json)) as Record<string, unknown>;
   } catch {
     return undefined;
   }

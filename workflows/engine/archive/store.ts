@@ -21,7 +21,11 @@ export function keepArchive(state: State): void {
   if (jobsOf(state, 'openStore', 'writePart', 'writeHead').length > 0) return;
   if (isOpening(state)) {
     const input = { parentId: parentOf(state), parts: state.log.parts.map(({ ids: _, ...part }) => part) };
-    return startActivity(state, { type: 'openStore' }, { name: 'claudeAgent.openStore', input, summary: 'Open the store' });
+    return startActivity(
+      state,
+      { type: 'openStore' },
+      { name: 'claudeAgent.openStore', input, summary: 'Open the store' },
+    );
   }
   if (writeNextPart(state) || !store?.id || state.turn || isStored(state)) return;
   startActivity(
@@ -37,6 +41,8 @@ export function onStoreOpened(state: State, _: Job<'openStore'>, end: JobEnd): v
   if ('store' in opened) return void (state.store = { ...state.store, id: opened.store });
   state.store = { isTaken: true };
   state.lifeCycle = afterFailure(state.lifeCycle, ID_TAKEN);
+  // No worker has said whether it has a codec, but this failure quotes nobody.
+  if (!state.pin.definition) state.pin.sealed = false;
   if (state.turn) state.turn.ending ??= ID_TAKEN;
 }
 
