@@ -14,8 +14,9 @@ export function bindStore(store: Store, run: StoreCall): BoundStore {
   return {
     get: (key) => run(`read "${key}"`, (signal) => store.get(key, { signal })),
     put: (key, bytes, options) => run(`write "${key}"`, (signal) => store.put(key, bytes, { ...options, signal })),
-    delete: (keys) =>
-      run(`delete "${keys[0]}"`, async (signal) => void (keys[0] && (await store.delete(keys, { signal })))),
+    async delete(keys) {
+      if (keys.length > 0) await run(`delete "${keys[0]}"`, (signal) => store.delete(keys, { signal }));
+    },
     list: (prefix) =>
       run(`list "${prefix}"`, async (signal) => {
         const keys: string[] = [];

@@ -22,7 +22,7 @@ export function keepArchive(state: State): void {
   const { store, log, turn } = state;
   if (jobsOf(state, 'openStore', 'writePart', 'writeHead').length > 0) return;
   if (isOpening(state)) {
-    const parts = log.parts.map(({ ids: _, ...part }) => part);
+    const parts = log.parts.map((part) => ({ ...part, ids: undefined }));
     const input = { parts, claims: acceptedClaims(state), lacksTurns: log.turns > (turn ? 1 : 0) || undefined };
     return startActivity(
       state,

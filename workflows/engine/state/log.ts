@@ -81,7 +81,8 @@ export function placesOf({ log }: State): Places {
 }
 
 /** As readers get it. */
-export function expand(state: State, { content, value, archived: _, ...entry }: Logged): Entry {
+export function expand(state: State, logged: Logged): Entry {
+  const { content, value, archived: _, ...entry } = logged;
   return {
     ...entry,
     ...(content !== undefined && { content: read(state, content) }),
