@@ -81,23 +81,29 @@ export class StoreShelf implements Shelf {
     });
   }
 
-  /** Gives the store an id, unless it has one. */
+  /** Gives its id. If it has none, and none is expected, it is a new store and gets one. */
   async openStore(): Promise<string> {
-    const known = await this.readStoreId();
-    if (known !== undefined) return known;
-    await this.store.put(STORE_ID_KEY, Buffer.from(`${randomUUID()}\n`), { ifVersion: null });
-    const made = await this.readStoreId();
-    if (made === undefined) throw storeFailure(`${objectNamed(STORE_ID_KEY)} is missing, just after it was written.`);
-    return made;
+    let ids = await this.checkStore();
+    if (ids.length === 0) {
+      await this.store.put(STORE_ID_KEY, Buffer.from(`${randomUUID()}\n`), { ifVersion: null });
+      ids = await this.checkStore();
+    }
+    if (ids[0] === undefined) throw storeFailure(`${objectNamed(STORE_ID_KEY)} is missing or empty.`);
+    return ids[0];
   }
 
-  async checkStore(): Promise<void> {
-    const found = await this.readStoreId();
-    if (found === this.storeId || this.storeId === undefined) return;
-    const has = found === undefined ? 'is missing' : `says ${JSON.stringify(found.slice(0, 64))}`;
+  /** Gives its ids. It has several if others have been merged into it. */
+  async checkStore(): Promise<string[]> {
+    const ids: string[] = new TextDecoder().decode((await this.store.get(STORE_ID_KEY))?.bytes).match(/\S+/g) ?? [];
+    if (this.storeId === undefined || ids.includes(this.storeId)) return ids;
+    const has = ids[0] === undefined ? 'is missing' : `says ${JSON.stringify(ids[0].slice(0, 64))}`;
     throw storeFailure(
-      `This is not the conversation's store: its object "${STORE_ID_KEY}" ${has}, and should say "${this.storeId}".`,
+      `This is not the conversation's store: its object "${STORE_ID_KEY}" ${has}, and should say "${this.storeId}". Check the folder or the bucket.`,
     );
+  }
+
+  async hasObjects(): Promise<boolean> {
+    return (await this.store.list(this.keys.prefix)).length > 0;
   }
 
   async explainMissing(key: string): Promise<never> {
@@ -117,11 +123,6 @@ export class StoreShelf implements Shelf {
     await this.store.delete([head]);
     for (const start of [ownersOf(namespace), listedAs])
       await this.store.delete(namesUnder(listedAs).map((name) => start + name));
-  }
-
-  private async readStoreId(): Promise<string | undefined> {
-    const object = await this.store.get(STORE_ID_KEY);
-    return object && new TextDecoder().decode(object.bytes).trim();
   }
 
   private get context(): SerializationContext {

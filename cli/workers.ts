@@ -36,10 +36,10 @@ export function startTemporaryWorker(session: Session, source: Source, taskQueue
 /** Answers queries and takes decisions, but runs no tool and never asks Claude. */
 export async function startWorkflowWorker(session: Session, taskQueue: string): Promise<Worker> {
   const connection = await (connecting ??= connect(session, 'ERROR'));
-  const { namespace, source, sharedChannel } = session;
+  const { namespace, source, sharedChannel, store } = session;
   const dataConverter = source?.dataConverter;
   const options = { ...TEMPORARY_WORKER, taskQueue, connection, namespace, dataConverter };
-  return run(await createWorkflowWorker(options, sharedChannel));
+  return run(await createWorkflowWorker(options, sharedChannel, store));
 }
 
 async function startAgentWorker(

@@ -114,7 +114,11 @@ export class ConversationWorkflow {
     const found = await this.findInTemporal(deadline);
     if (!this.store || (found && (memoOf(found)?.store || originOf(found) === this.rightfulOrigin))) return found;
     // A workflow that has not opened the store may be about to be refused, because the store has its id.
-    const head = await shelfInStore(this, deadline).readHead();
+    const shelf = shelfInStore(this, deadline);
+    const head = await shelf.readHead();
+    // Either its head is lost, or it has only just begun.
+    if (!head && !found && (await shelf.hasObjects()))
+      return (await this.findInTemporal(deadline)) ?? shelf.explainMissing(shelf.keys.head);
     if (head && !(found && isHeadOf(head, found))) return { ...descriptionOf(head), head };
     this.rightfulOrigin = found && originOf(found);
     return found;
@@ -189,6 +193,8 @@ export class ConversationWorkflow {
     known?: Description,
   ): Promise<(Lines & { at?: HistoryPosition }) | undefined> {
     known ??= await this.describe(deadline);
+    if (!this.store && !isOpen(known) && memoOf(known)?.store)
+      deadline.hint ??= "With the workers' store, this client would need none.";
     // The store has no requests.
     const head = view.name === 'request' ? known.head : await this.finalHead(deadline, known);
     return head ? this.readStored(deadline, head, view) : this.query(deadline, view, known);

@@ -14,7 +14,8 @@ import {
 } from '../protocol/public';
 import type { Store } from '../protocol/store';
 import { isOpen, memoOf } from './conversation-workflow';
-import { forgottenOf } from './history/forgotten';
+import { forgottenOf, isAnothers, type Stored } from './history/forgotten';
+import { shelfInStore } from './history/store-access';
 import { cursorAt, newestFirst, readCursor, type Cursor } from './list-cursor';
 import { checkMethodOptions } from './options';
 import { explainUnregisteredOwner } from './ownership';
@@ -93,7 +94,10 @@ export async function listConversations(
       searchAttributes,
     };
     if (search.limit === 0) return [];
-    const rows = await callTemporal(client, deadline, () => scan(client, search)).catch(explainUnregisteredOwner);
+    const isOwn = store && ownership({ client, store }, deadline, search.owner);
+    const rows = await callTemporal(client, deadline, () => scan(client, search, isOwn)).catch(
+      explainUnregisteredOwner,
+    );
     if (store) await addForgotten(rows, { client, store }, deadline, search);
     const newest = search.after?.newest ?? rows[0]?.startedAt;
     return newest ? rows.slice(0, search.limit).map((row) => ({ ...row, cursor: cursorAt({ ...row, newest }) })) : [];
@@ -113,7 +117,11 @@ function readOptions({
   return { statuses, agent, owner, limit: Math.ceil(limit), after: cursor === undefined ? cursor : readCursor(cursor) };
 }
 
-async function scan(client: Client, search: Search): Promise<Row[]> {
+async function scan(
+  client: Client,
+  search: Search,
+  isOwn?: (execution: Execution) => Promise<boolean>,
+): Promise<Row[]> {
   const { statuses = STATUSES, after, limit } = search;
   const pageSize = sizeOfPages(search);
   const rows: Row[] = [];
@@ -132,7 +140,9 @@ async function scan(client: Client, search: Search): Promise<Row[]> {
       const current = kind === 'rolled over' ? await latestRun(client, execution) : execution;
       if (!current) continue;
       const row = { ...summaryOf(current), startedAt: execution.startTime };
-      if (seen.has(row.id) || !isWanted(row, execution, search) || (await wasReplaced(client, execution))) continue;
+      if (seen.has(row.id) || !isWanted(row, execution.taskQueue, search) || (await wasReplaced(client, execution)))
+        continue;
+      if (isOwn && !(await isOwn(current))) continue;
       seen.add(row.id);
       insert(rows, row);
     }
@@ -141,19 +151,30 @@ async function scan(client: Client, search: Search): Promise<Row[]> {
 }
 
 /** Whoever erases a user's data by this list must find all of it. */
-async function addForgotten(
-  rows: Row[],
-  source: { client: Client; store: Store },
-  deadline: Deadline,
-  search: Search,
-): Promise<void> {
+async function addForgotten(rows: Row[], source: Stored, deadline: Deadline, search: Search): Promise<void> {
   const { owner, statuses = STATUSES, after, limit } = search;
   if (owner === undefined || !statuses.includes('closed')) return;
   const isOnPage = (time: Date): boolean =>
     time <= (after?.startedAt ?? time) && time >= (rows[limit - 1]?.startedAt ?? time);
   const known = rows.map(({ id }) => id);
-  for await (const found of forgottenOf(source, deadline, owner, known, isOnPage))
-    if (isWanted(summaryOf(found), found, search)) insert(rows, summaryOf(found));
+  for await (const { id, startedAt, description } of forgottenOf(source, deadline, owner, known, isOnPage)) {
+    const row: Row = { id, owner, status: 'closed', ...(description && summaryOf(description)), startedAt };
+    if (isWanted(row, description?.taskQueue ?? search.taskQueue, search)) insert(rows, row);
+  }
+}
+
+/** Checks a row of an owner's list against the store. It throws if that is not the store which the row names. */
+function ownership(source: Stored, deadline: Deadline, owner?: string): (execution: Execution) => Promise<boolean> {
+  const checked = new Set<string>();
+  return async (execution) => {
+    const { workflowId: id } = execution;
+    const storeId = memoOf(execution)?.store;
+    if (owner === undefined || checked.has(storeId ?? '')) return true;
+    if (storeId === undefined) return !(await isAnothers(source, deadline, id, owner));
+    await shelfInStore({ ...source, id }, deadline, storeId).checkStore();
+    checked.add(storeId);
+    return true;
+  };
 }
 
 function insert(rows: Row[], row: Row): void {
@@ -207,7 +228,7 @@ function summaryOf(execution: Execution): Row {
   };
 }
 
-function isWanted(row: Row, { taskQueue }: Execution, search: Search): boolean {
+function isWanted(row: Row, taskQueue: string | undefined, search: Search): boolean {
   return (
     (search.taskQueue ?? taskQueue) === taskQueue &&
     (search.statuses ?? STATUSES).includes(row.status) &&

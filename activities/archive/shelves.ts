@@ -24,7 +24,7 @@ export function shelfInTemporal(conversation: Origin): TemporalShelf {
 }
 
 export function shelfInStore(
-  { store }: WorkerState,
+  { store }: Pick<WorkerState, 'store'>,
   conversation: Origin,
   signal: AbortSignal,
   storeId?: string,

@@ -10,25 +10,29 @@ import type { ArchivedEntry, Part, Written } from '../../protocol/archive/parts'
 import type { Activities, Origin, StoreOpened } from '../../protocol/internal/activities';
 import { parseLines } from '../../protocol/pages';
 import { MEMO_KEY, type Memo } from '../../protocol/public';
-import { withHeartbeats } from '../runtime/heartbeat';
+import { withHeartbeats, type Beating } from '../runtime/heartbeat';
 import { backoffMs, describeError, retryAfter } from '../runtime/retry';
 import type { WorkerState } from '../runtime/worker-state';
 import { conversationId, describeQuickly, readView } from '../runtime/workflow-access';
 import { shelfInStore, shelfInTemporal } from './shelves';
 
 type RequestOf<Name extends keyof Activities> = Parameters<Activities[Name]>[0];
+type Writer = Beating & Pick<WorkerState, 'store'>;
 type Attempt = { conversation: Origin; description: WorkflowExecutionDescription; signal: AbortSignal };
 
 const SLOWEST_RETRY_MS = 10_000;
+/** A worker whose folder has gone, as with a lost mount, must not begin another store in its place. */
+const storeIds = new WeakMap<Writer, string>();
 const MOVED_ON = 'The workflow no longer waits for this attempt.';
 
 export function openStore(
-  worker: WorkerState,
+  worker: Writer,
   { parts, ...guards }: RequestOf<'claudeAgent.openStore'>,
 ): Promise<StoreOpened> {
   return attempt(worker, async ({ conversation, description, signal }) => {
-    const shelf = shelfInStore(worker, conversation, signal);
+    const shelf = shelfInStore(worker, conversation, signal, storeIds.get(worker));
     const [head, store] = await Promise.all([shelf.readHead(), shelf.openStore()]);
+    storeIds.set(worker, store);
     if (head && !isHeadOf(head, description)) return { isTaken: true };
     const own = identityOf(conversation, description);
     if (guards.claims.isSubAgent && own.parentId) await shelf.listUnderParent(own.parentId);
@@ -41,14 +45,14 @@ export function openStore(
   });
 }
 
-export function writePart(worker: WorkerState, { store }: RequestOf<'claudeAgent.writePart'>): Promise<Written> {
+export function writePart(worker: Writer, { store }: RequestOf<'claudeAgent.writePart'>): Promise<Written> {
   return attempt(worker, async (own) => {
     const shelf = store === undefined ? shelfInTemporal(own.conversation) : await checkedShelf(worker, own, store);
     return writeLines(shelf, (await readView({ name: 'part' })).lines);
   });
 }
 
-export function writeHead(worker: WorkerState, { store }: RequestOf<'claudeAgent.writeHead'>): Promise<void> {
+export function writeHead(worker: Writer, { store }: RequestOf<'claudeAgent.writeHead'>): Promise<void> {
   return attempt(worker, async (own) => {
     const shelf = await checkedShelf(worker, own, store);
     // The version is read before the workflow is, so an attempt that stalls cannot put an older head over a newer one.
@@ -81,13 +85,10 @@ function identityOf(
   };
 }
 
-async function checkedShelf(
-  worker: WorkerState,
-  { conversation, signal }: Attempt,
-  store: string,
-): Promise<StoreShelf> {
+async function checkedShelf(worker: Writer, { conversation, signal }: Attempt, store: string): Promise<StoreShelf> {
   const shelf = shelfInStore(worker, conversation, signal, store);
   await shelf.checkStore();
+  storeIds.set(worker, store);
   return shelf;
 }
 
@@ -109,7 +110,7 @@ async function copyParts(parts: Part[], from: Shelf, to: Shelf): Promise<void> {
 }
 
 /** Whatever fails, the workflow still has every word, so the activity is tried again for as long as it takes. */
-function attempt<T>(worker: WorkerState, work: (attempt: Attempt) => Promise<T>): Promise<T> {
+function attempt<T>(worker: Writer, work: (attempt: Attempt) => Promise<T>): Promise<T> {
   return withHeartbeats(worker, async ({ signal }) => {
     const { attempt: number, workflowExecution } = Context.current().info;
     try {

@@ -12,6 +12,8 @@ import type { WorkerState } from './worker-state';
 const LISTEN_AFTER_MS = 100;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
+export type Beating = Pick<WorkerState, 'heartbeatIntervalMs' | 'stopHints' | 'sealed'>;
+
 export interface AttemptControl {
   /** Aborts when the attempt is cancelled, has timed out, or must end because its worker is shutting down. */
   signal: AbortSignal;
@@ -29,7 +31,7 @@ interface Options {
 
 /** Runs an activity's work, and sends heartbeats meanwhile. They keep the attempt alive, and bring word of a stop. */
 export async function withHeartbeats<T>(
-  worker: WorkerState,
+  worker: Beating,
   work: (control: AttemptControl) => Promise<T>,
   options: Options = {},
 ): Promise<T> {
@@ -80,7 +82,7 @@ interface Heartbeats {
   end(): Promise<void> | undefined;
 }
 
-function startHeartbeats(worker: WorkerState, { report, isRequest }: Options, attempt: AbortController): Heartbeats {
+function startHeartbeats(worker: Beating, { report, isRequest }: Options, attempt: AbortController): Heartbeats {
   const context = Context.current();
   const timeoutMs = context.info.heartbeatTimeoutMs || Infinity;
   const schedule = new HeartbeatSchedule({ timeoutMs, intervalMs: worker.heartbeatIntervalMs, isRequest });
@@ -144,7 +146,7 @@ async function sendHeartbeat(details: unknown, controller: AbortController): Pro
 }
 
 /** The error with which an aborted attempt ends. `CompleteAsyncError` tells the worker to report nothing. */
-async function errorForAbort(worker: WorkerState, { cancellationDetails }: Context, reason: unknown): Promise<unknown> {
+async function errorForAbort(worker: Beating, { cancellationDetails }: Context, reason: unknown): Promise<unknown> {
   if (reason instanceof ActivityCancelledError) {
     await reportCancellation().catch(() => undefined);
     return new CompleteAsyncError();

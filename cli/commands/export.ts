@@ -7,7 +7,6 @@ import { print, printJson } from '../terminal/output';
 export async function exportCommand(id: string, options: CommonOptions & { format: string }): Promise<void> {
   const target = await existingTarget(id, options);
   makeReadable(target);
-  const recording = await target.conversation.export();
-  if (options.format === 'markdown') print(toMarkdown(recording.messages));
-  else printJson(recording, 2);
+  if (options.format === 'markdown') print(toMarkdown(await target.conversation.turns({ fresh: true })));
+  else printJson(await target.conversation.export(), 2);
 }

@@ -1,13 +1,13 @@
-import type { ConversationState, Message, TurnRecord } from '../../client';
+import { AgentError, type ConversationState, type Message, type TurnRecord } from '../../client';
 import { describeRetry } from '../../client/retrying';
 import { blocksOf, describeContent, type Block } from '../../protocol/messages';
 import { decisionCommands } from '../approvals';
 import type { CommonOptions } from '../options';
 import { makeReadable, mayRead, resumeCommand, warnIfUnserved } from '../serving';
-import { linkTo } from '../session';
+import { commandLine, linkTo } from '../session';
 import { existingTarget, type Target } from '../target';
 import { oneLine } from '../terminal/escape';
-import { print, printJson } from '../terminal/output';
+import { note, print, printJson } from '../terminal/output';
 import { describeWait } from '../terminal/turn-printer';
 import { answerCommands } from '../waits';
 
@@ -19,7 +19,11 @@ export async function showCommand(id: string, options: CommonOptions): Promise<v
   const target = await existingTarget(id, options);
   makeReadable(target);
   const state = await target.conversation.state();
-  const messages = await target.conversation.transcript();
+  const messages = await target.conversation.transcript().catch((error: unknown) => {
+    if (!(error instanceof AgentError && error.code === 'forgotten')) throw error;
+    note(`${error.message} To read them: ${commandLine(target.session, 'export', [id], { '--format': 'markdown' })}`);
+    return [];
+  });
   if (options.json) return printJson({ id, taskQueue: target.taskQueue, ...state, messages });
 
   const turns = await target.conversation.turns({ limit: LATEST_TURNS });

@@ -4,12 +4,16 @@ import { cliFolder, oneLineError, SHOP } from '../support/cli';
 
 test('the embedded server keeps history in a folder, which outlasts its database', async () => {
   const { cli, json, dir } = await cliFolder({ embedded: true });
-  expect(await cli(['run', 'Hello', '--id', 'first', '--agents', SHOP])).toMatchObject({ code: 0 });
+  expect(await cli(['chat', '--id', 'first', '--agents', SHOP], { input: 'Hello\n' })).toMatchObject({ code: 0 });
+  expect(await json(['close', 'first'])).toEqual({ id: 'first', status: 'closed' });
   const state = join(dir, '.durable-claude');
   for (const name of readdirSync(state)) if (name.includes('.db')) rmSync(join(state, name));
 
   expect(await json(['list'])).toEqual([]);
   expect(await json(['show', 'first'])).toMatchObject({ status: 'closed', messages: [{ content: 'Hello' }, {}] });
+  expect((await cli(['export', 'first', '--format', 'markdown'])).stdout).toMatch(
+    /## User[^]*Hello[^]*## Claude[^]*You said/,
+  );
   expect(await json(['delete', 'first', '--yes'])).toEqual({ id: 'first', deleted: true });
   expect(readdirSync(join(state, 'store'))).toEqual(['store-id']);
 });

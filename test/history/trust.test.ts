@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { defineAgent, subAgent } from 'durable-claude';
 import { folderStore } from 'durable-claude/stores';
@@ -134,6 +134,25 @@ test('a worker or a client that lacks the conversation’s store says so', async
   await start();
   await turn.result();
   expect(saidIn(await chat.turns())).toEqual(saidFrom(1, 15));
+});
+
+test('a worker whose folder has gone begins no other store, and two stores can be merged', async () => {
+  const { chat, talk, agents, folder, worker, start } = await historyStage({ store: true });
+  await talk(1, 1);
+  const away = join(newFolder(), 'away');
+  renameSync(folder, away);
+  const fresh = agents.conversation('test', { id: newId() });
+  const turn = await fresh.send('Hello there');
+  await untilRetrying(fresh, /"store-id" is missing/);
+
+  await worker.stop();
+  await start();
+  await turn.result();
+  const ids = [away, folder].map((each) => readFileSync(join(each, 'store-id'), 'utf8')).join('');
+  cpSync(away, folder, { recursive: true });
+  writeFileSync(join(folder, 'store-id'), ids);
+  await Promise.all([talk(2, 2), answer(fresh, 'Hello again')]);
+  expect([(await chat.turns()).length, (await fresh.turns()).length]).toEqual([2, 2]);
 });
 
 test('a client that lacks the codec is told so', async () => {

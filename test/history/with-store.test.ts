@@ -1,9 +1,12 @@
 import { randomUUID } from 'node:crypto';
+import { rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { defineAgent, subAgent } from 'durable-claude';
 import { AgentClient } from 'durable-claude/client';
 import { chatHandler } from 'durable-claude/http';
 import { folderStore } from 'durable-claude/stores';
 import { fault, reply, startHarness } from 'durable-claude/testing';
+import { sha256 } from '../../dist/archive/shelf';
 import { createWorkflowWorker } from '../../dist/worker/workflow-worker';
 import {
   address,
@@ -121,6 +124,19 @@ test('an owner’s list has the conversations that only the store has, so that a
   expect(await list({ limit: 2, cursor: rows[1].cursor })).toEqual(rows.slice(2));
   expect([await list({ agent: 'other' }), await list({ owner: 'bob' })]).toEqual([[], []]);
 
+  const heads = filesIn(folder).filter((key) => key.endsWith('head') && !key.includes(sha256(open.id)));
+  rmSync(join(folder, heads[0]));
+  writeFileSync(join(folder, heads[1]), 'damaged');
+  expect((await list()).map(({ id }) => id)).toEqual(rows.map(({ id }) => id));
+  const lost = ids.find((id) => heads[0].includes(sha256(id)));
+  await expect(later.agents.get(lost).turns()).rejects.toThrow(`"${heads[0]}" is missing`);
+  const mistyped = new AgentClient({
+    client: later.client,
+    taskQueue: later.taskQueue,
+    store: folderStore(newFolder()),
+  });
+  await expect(mistyped.list({ owner })).rejects.toMatchObject({ code: 'store_failed' });
+
   await Promise.all(rows.map(({ id }) => later.agents.get(id).delete()));
   expect(filesIn(folder)).toEqual(['store-id']);
 });
@@ -137,6 +153,8 @@ test('a client that lacks the store cannot start a stored id afresh, nor hide wh
   const early = await storeless.conversation('test', { id, owner: 'bob' }).send('Mine now');
   expect(await ann.turns()).toHaveLength(2);
   await expect(bob.delete()).rejects.toThrow('another owner');
+  await eventually(async () => (await storeless.list({ owner: 'bob' })).length === 1);
+  expect(await later.agents.list({ owner: 'bob' })).toEqual([]);
   await later.startWorker(agent);
   await expect(early.result()).rejects.toMatchObject({ code: 'closed' });
   await later.client.workflow

@@ -1,7 +1,9 @@
 // Drives the engine by hand, for a test of one exact order of events.
+import * as search from '../../dist/protocol/archive/search';
 import { Turns } from '../../dist/protocol/fold';
 import { apply, begin, carryOn, load, next, readView, save, stateOf } from '../../dist/workflows/engine';
 import { definitionOf, usageOf } from './agents';
+import { Archived } from './archive';
 
 const IN_PARCELS = new Set(['pin', 'ask', 'summarize', 'tool', 'checkMessage']);
 
@@ -21,6 +23,8 @@ export class Stage {
   completion?: any;
   /** Otherwise the test ends each `pin` itself. */
   loadsAgents = true;
+  readonly world = { engine: { Turns, search } };
+  readonly archived = new Archived(this);
   private isInTask = false;
   private counter = 0;
 
@@ -49,6 +53,8 @@ export class Stage {
       else if ('job' in effect) this.jobs.push(effect);
     }
     if (this.loadsAgents && this.running('pin')) this.pin();
+    const writing = this.running('writePart');
+    if (writing) this.finish('writePart', this.archived.writePart(writing.input));
   }
 
   deliver(event): void {
@@ -125,7 +131,7 @@ export class Stage {
   get turns(): any[] {
     const turns = new Turns();
     for (let [after, hasMore] = [0, true]; hasMore;) {
-      const [head, ...entries] = this.read({ name: 'log', after });
+      const { entries, ...head } = this.archived.page({ after });
       for (const entry of entries) turns.add(entry);
       ({ cursor: after, hasMore } = head);
     }
@@ -134,7 +140,7 @@ export class Stage {
 
   /** A failure's code, `result`, `forgotten`, or nothing yet. */
   outcomeOf(id: string): string | undefined {
-    const [, outcome] = this.read({ name: 'turn', id });
+    const [, outcome] = this.archived.turnView({ name: 'turn', id });
     return outcome?.failure?.code ?? outcome?.type;
   }
 

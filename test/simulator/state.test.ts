@@ -127,31 +127,32 @@ describe('over thousands of turns', () => {
     expect(sizes.at(-1) - sizes[0]).toBeLessThan(50_000);
   });
 
-  test('the latest turns stay whole, and older ones only say how they ended', () => {
-    const turnOf = (id) => chat.turns.find((turn) => turn.id === id);
-    expect(turnOf('turn 1900')).toMatchObject({ message: 'Q'.repeat(4000), steps: [{ text: 'A'.repeat(4000) }] });
-    expect(turnOf('turn 1500')).toMatchObject({
-      message: '',
-      steps: [],
-      status: 'done',
-      usage: usageOf(1),
-      compacted: true,
-    });
+  test('every turn stays whole, and keeps its result', () => {
+    const said = (turns) => turns.slice(1).map(({ id, message, steps, usage }) => [id, message, steps[0].text, usage]);
+    const all = Array.from({ length: 2000 }, (_, index) => [
+      `turn ${index + 1}`,
+      'Q'.repeat(4000),
+      'A'.repeat(4000),
+      usageOf(1),
+    ]);
+    expect([said(chat.turns), said(chat.archived.turns(300))]).toEqual([all, all]);
     expect(['turn 1900', 'turn 1500', 'turn 1'].map((id) => chat.outcomeOf(id))).toEqual([
       'result',
-      'forgotten',
-      'forgotten',
+      'result',
+      'result',
     ]);
+    expect(chat.state.log.parts.length).toBeLessThan(32);
   });
 
-  test('a message whose turn is gone is not answered again', () => {
+  test('a message whose turn has left the state is not answered again', () => {
     chat.send('turn 1');
-    expect([chat.turns.some(({ id }) => id === 'turn 1'), chat.jobs]).toEqual([false, []]);
+    expect([chat.turns.filter(({ id }) => id === 'turn 1').length, chat.jobs]).toEqual([1, []]);
   });
 
   test('a call still waits, and its outcome starts a turn', () => {
     chat.update('reject', { id: waiting, message: 'Sold out' });
     expect(chat.turns.at(-1)).toMatchObject({ id: waiting, status: 'running' });
+    expect(chat.archived.turns(1, 'turn 1')[0].steps[0].calls[0].waits).toMatchObject([{ until: expect.any(String) }]);
   });
 });
 
@@ -162,7 +163,7 @@ test('the oldest ids are forgotten in the end, but never one that waits', () => 
   chat.together(() => {
     for (let index = 0; index < 1100; index++) chat.send(`empty ${index}`, '');
   });
-  const isKnown = (id) => chat.read({ name: 'turn', id }).length > 0;
+  const isKnown = (id) => chat.read({ name: 'turn', id })[0]?.type === 'turn';
   expect(['running', 'queued', 'empty 0', 'old 100', 'old 99'].map(isKnown)).toEqual([true, true, true, true, false]);
 });
 

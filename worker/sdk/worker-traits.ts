@@ -7,7 +7,10 @@ import { globalOf, type WorkerTrait } from '../../protocol/sdk/worker-traits';
 const SOURCE_MAP = '//# sourceMappingURL=';
 
 /** The options to override. A worker with no trait has none. */
-export function announceTraits(worker: WorkerOptions, has: Record<WorkerTrait, unknown>): Partial<WorkerOptions> {
+export function announceTraits(
+  worker: Partial<WorkerOptions>,
+  has: Partial<Record<WorkerTrait, unknown>>,
+): Partial<WorkerOptions> {
   const { workflowBundle, workflowsPath, interceptors } = worker;
   const traits = (Object.keys(has) as WorkerTrait[]).filter((trait) => has[trait]);
   const statements = traits.map((trait) => `globalThis.${globalOf(trait)}=true;`).join('');

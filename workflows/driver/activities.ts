@@ -11,7 +11,7 @@ export function runActivity<Result>(activity: Activity & { taskQueue?: string })
   // Otherwise a stop does not wait for the worker to confirm it.
   const cancellationType = outlivesCancel ? 'WAIT_CANCELLATION_COMPLETED' : 'TRY_CANCEL';
   const options = { summary, startToCloseTimeout: '8 days', cancellationType } as const;
-  if (local) return scheduleLocalActivity(name, [input], options);
+  if (local) return scheduleLocalActivity(name, [input], { ...options, retry: { maximumAttempts } });
   return scheduleActivity(name, [input], {
     ...options,
     taskQueue,

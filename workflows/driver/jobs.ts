@@ -11,7 +11,9 @@ import {
 import { fromFailure } from '../../protocol/agent-error';
 import type { AgentSinks } from '../../protocol/internal/sinks';
 import { MEMO_KEY } from '../../protocol/public';
+import { workerHas } from '../../protocol/sdk/worker-traits';
 import type { Child, Effect, JobFailure } from '../engine';
+import { recordedDecision } from '../sdk/recorded-decision';
 import { runActivity } from './activities';
 import type { Inbox } from './inbox';
 
@@ -51,10 +53,18 @@ export class Jobs {
   }
 
   private run(effect: Start): Promise<unknown> {
+    if (effect.type === 'activity' && this.storesLocally(effect))
+      return runActivity({ ...effect, local: true, maximumAttempts: 1 }).catch(() => runActivity(effect));
     if (effect.type === 'activity') return runActivity(effect);
     if (effect.type === 'child') return this.runChild(effect.job, effect);
     const { to, name, payload } = effect;
     return getExternalWorkflowHandle(to).signal(name, ...(payload === undefined ? [] : [payload]));
+  }
+
+  /** A command that closes a conversation may be its only worker, and leaves at once. */
+  private storesLocally({ name, job }: Extract<Start, { type: 'activity' }>): boolean {
+    const isWrite = name === 'claudeAgent.writeHead' || name === 'claudeAgent.writePart';
+    return isWrite && !!this.inbox.state.store && recordedDecision(`local-${job}`, () => workerHas('localStore'));
   }
 
   private async runChild(

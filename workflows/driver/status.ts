@@ -17,7 +17,7 @@ export function publishStatus(state: State): void {
   const now = { ...published, ...memoOf(state) };
   const { agent, status, owner } = now;
   // Temporal itself tells readers that a workflow is closed, so that change is not worth an event.
-  if (!published || (state.lifeCycle.phase !== 'closed' && canonicalJson(now) !== canonicalJson(published)))
+  if (!published || (status !== 'closed' && canonicalJson(now) !== canonicalJson(published)))
     upsertMemo({ [MEMO_KEY]: now });
   // An owned conversation has all of the attributes or none, because `list` reads the memo of those that have none.
   const isIndexed = owner === undefined ? state.pin.definition?.searchAttributes : state.pin.definition?.indexesOwner;

@@ -22,7 +22,7 @@ function statusOf(state: State): Status {
   const { approvals, waiting } = listedOf(state);
   const isStoring = state.store?.awaitedEnd !== undefined;
   const isBusy = state.turn !== undefined || state.queue.length > 0 || state.start.oneTurn || isStoring;
-  if (state.lifeCycle.phase === 'closed' || (state.store?.isClosing && !isBusy)) return 'closed';
+  if (state.lifeCycle.phase === 'closed') return 'closed';
   if (approvals.some(({ background }) => !background || !isBusy)) return 'needs_approval';
   if (blockedBy(state)) return 'blocked';
   if (waiting.some(({ background }) => !background)) return 'waiting';
