@@ -1,7 +1,7 @@
 // The older entries of a log leave the workflow in parts, for the store or else for workflows of their own. Parts are
 // stored data, so their form may only gain optional fields.
-import { digestOf } from '../digest';
 import type { Entry } from '../log';
+import { hasFingerprint, passesFilter } from './ids';
 
 /** Lines of JSON that were written once, and are named by their hash. */
 export interface Written {
@@ -22,7 +22,7 @@ export interface Outline {
   lastTurn: number;
   /** A rewind has since dropped its turns from this number on. */
   droppedFrom?: number;
-  /** The fingerprints of the message ids in its entries. */
+  /** At height 0, the fingerprints of its message ids. At 1, a filter of them. Higher up it would grow without end. */
   ids?: string;
 }
 
@@ -43,17 +43,8 @@ export interface Archive {
   store?: string;
 }
 
-const FINGERPRINT_CHARS = 4;
-
-/** Two ids seldom share one, and then a reader only reads a part in vain. */
-export function fingerprintOf(id: string): string {
-  return digestOf(id).slice(-FINGERPRINT_CHARS);
-}
-
 export function mayHaveId({ height, ids = '' }: Outline, id: string): boolean {
-  const wanted = fingerprintOf(id);
-  for (let at = 0; at < ids.length; at += FINGERPRINT_CHARS) if (ids.startsWith(wanted, at)) return true;
-  return height > 0;
+  return height === 0 ? hasFingerprint(ids, id) : height > 1 || passesFilter(ids, id);
 }
 
 export function dropTurnsFrom(part: Outline, turn: number | undefined): void {

@@ -59,8 +59,9 @@ async function loop(inbox: Inbox, jobs: Jobs): Promise<Result> {
     else if ('job' in effect) jobs.start(effect);
   };
 
+  inbox.wake();
   for (;;) {
-    await untilTaskIsApplied();
+    await untilNewsIsApplied(inbox);
     if (rollover.isDue()) inbox.deliver({ type: 'grown' });
     if (!state.store && recordedDecision('store', () => workerHas('store'))) inbox.deliver({ type: 'store' });
     const before = state.turn?.id;
@@ -68,18 +69,18 @@ async function loop(inbox: Inbox, jobs: Jobs): Promise<Result> {
     const effects = next(state, Date.now());
     // A turn's work, and the run that goes on with it, stay in the trace of the message's sender.
     const sender = state.turn?.id ?? state.queue[0]?.id ?? before;
-    void asSender(sender, () => effects.forEach(issue));
+    if (effects.length > 0) void asSender(sender, () => effects.forEach(issue));
     alarm.set(state.alarm);
     publishStatus(state);
 
     const last = effects.at(-1);
     const completion = effects.find((effect) => effect.type === 'complete');
     if (completion) return inbox.untilAnswered().then(() => resultOf(completion));
-    if (last?.type === 'rollOver') await asSender(sender, () => rollover.attempt());
-    else {
-      keepSenders(() => [state.turn?.id, ...state.queue.map(({ id }) => id)]);
-      await condition(() => inbox.hasNews);
+    if (last?.type === 'rollOver') {
+      await asSender(sender, () => rollover.attempt());
+      inbox.wake();
     }
+    keepSenders(() => [state.turn?.id, ...state.queue.map(({ id }) => id)]);
   }
 }
 
@@ -87,9 +88,9 @@ async function loop(inbox: Inbox, jobs: Jobs): Promise<Result> {
  * The SDK looks at a condition once at once, and again only when no promise callback is pending. By then every event of
  * the task has been applied, however many awaits lay on its way. So those cannot change what the engine does.
  */
-function untilTaskIsApplied(): Promise<void> {
+function untilNewsIsApplied(inbox: Inbox): Promise<void> {
   let looks = 0;
-  return condition(() => looks++ > 0);
+  return condition(() => looks++ > 0 && inbox.hasNews);
 }
 
 function resultOf(completion: Completion): Result {

@@ -23,9 +23,9 @@ export function keepSenders(messageIds: () => (string | undefined)[]): void {
   needed = senders.size;
 }
 
-/** `run` begins at once. */
-export function asSender(messageId: string | undefined, run: () => void | Promise<void>): Promise<void> {
+/** `run` begins at once. The caller's scope must not be cancellable. */
+export function asSender(messageId: string | undefined, run: () => void | Promise<void>): void | Promise<void> {
+  const inContext = senders.get(messageId);
   // The context includes the signal handler's cancellation scope, which must not be able to cancel the turn.
-  const guarded = (): Promise<void> => CancellationScope.nonCancellable(async () => run());
-  return senders.get(messageId)?.(guarded) ?? guarded();
+  return inContext ? inContext(() => CancellationScope.nonCancellable(async () => run())) : run();
 }

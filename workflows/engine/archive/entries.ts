@@ -1,5 +1,6 @@
 // The log's entries as the archive takes them.
-import { fingerprintOf, type Outline } from '../../../protocol/archive/parts';
+import { fingerprintOf } from '../../../protocol/archive/ids';
+import type { Outline } from '../../../protocol/archive/parts';
 import { DEFAULT_ROLLOVER } from '../../../protocol/limits';
 import { placesOf } from '../state/log';
 import type { Logged } from '../state/parts';

@@ -1,5 +1,6 @@
 // Writes the log's older entries out in parts, so that the state can let go of them. With a store, each part is written
 // as soon as it is full. With none, a part costs a workflow, so it is written only once the state needs the room.
+import { filterOf } from '../../../protocol/archive/ids';
 import { dropTurnsFrom, type Outline, type Part, type Written } from '../../../protocol/archive/parts';
 import type { JobEnd } from '../state/effects';
 import { jobsOf, startActivity } from '../state/jobs';
@@ -82,5 +83,6 @@ function outlineOfList(parts: Part[]): Outline {
   const seqs = parts.flatMap((part) => part.seqs);
   const turns = parts.flatMap(({ firstTurn }) => firstTurn ?? []);
   const firstTurn = turns.length > 0 ? Math.min(...turns) : undefined;
-  return { height: height + 1, seqs: [Math.min(...seqs), Math.max(...seqs)], firstTurn, lastTurn };
+  const ids = height === 0 ? filterOf(parts.map((part) => part.ids).join('')) : undefined;
+  return { height: height + 1, seqs: [Math.min(...seqs), Math.max(...seqs)], firstTurn, lastTurn, ids };
 }
