@@ -59,9 +59,8 @@ async function loop(inbox: Inbox, jobs: Jobs): Promise<Result> {
     else if ('job' in effect) jobs.start(effect);
   };
 
-  inbox.wake();
   for (;;) {
-    await untilNewsIsApplied(inbox);
+    await untilTaskIsApplied();
     if (rollover.isDue()) inbox.deliver({ type: 'grown' });
     if (!state.store && recordedDecision('store', () => workerHas('store'))) inbox.deliver({ type: 'store' });
     const before = state.turn?.id;
@@ -76,21 +75,22 @@ async function loop(inbox: Inbox, jobs: Jobs): Promise<Result> {
     const last = effects.at(-1);
     const completion = effects.find((effect) => effect.type === 'complete');
     if (completion) return inbox.untilAnswered().then(() => resultOf(completion));
-    if (last?.type === 'rollOver') {
-      await asSender(sender, () => rollover.attempt());
-      inbox.wake();
+    if (last?.type === 'rollOver') await asSender(sender, () => rollover.attempt());
+    else {
+      keepSenders(() => [state.turn?.id, ...state.queue.map(({ id }) => id)]);
+      await condition(() => inbox.hasNews);
     }
-    keepSenders(() => [state.turn?.id, ...state.queue.map(({ id }) => id)]);
   }
 }
 
 /**
  * The SDK looks at a condition once at once, and again only when no promise callback is pending. By then every event of
  * the task has been applied, however many awaits lay on its way. So those cannot change what the engine does.
+ * The wait for news cannot do this too, since the SDK also looks at that between the task's events.
  */
-function untilNewsIsApplied(inbox: Inbox): Promise<void> {
+function untilTaskIsApplied(): Promise<void> {
   let looks = 0;
-  return condition(() => looks++ > 0 && inbox.hasNews);
+  return condition(() => looks++ > 0);
 }
 
 function resultOf(completion: Completion): Result {
