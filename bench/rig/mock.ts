@@ -52,7 +52,9 @@ async function nextBlock(body: Buffer, { task, progress, changes }: Expected): P
   if (body.includes('You summarise')) {
     progress.summaries++;
     // A request that reads the cache also has the steps that will stay, and says how many.
-    const kept = Number(/The last (\d+) of your replies/.exec(body.subarray(body.lastIndexOf('You summarise')).toString())?.[1] ?? 0);
+    const kept = Number(
+      /The last (\d+) of your replies/.exec(body.subarray(body.lastIndexOf('You summarise')).toString())?.[1] ?? 0,
+    );
     return { type: 'text', text: `<summary>${SUMMARY} [task ${task.id}] [result ${done - kept}]</summary>` };
   }
 
