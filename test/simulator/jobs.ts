@@ -90,7 +90,7 @@ function report({ reported }: Workflow, { turn }): undefined {
 
 function checkMessage(workflow: Workflow, { agent, message, key }) {
   const { world } = workflow;
-  const [words] = /w\d+/.exec(JSON.stringify(message ?? workflow.read({ name: 'held', key })));
+  const [words] = /w\d+|Removed/.exec(JSON.stringify(message ?? workflow.read({ name: 'held', key })));
   if (!world.isWindingUp && world.random.chance(0.2))
     return { type: 'failed', problem: { code: 'declined', message: 'No.' } };
   world.passed.add(`${agent} ${words}`);

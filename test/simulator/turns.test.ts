@@ -181,3 +181,18 @@ test('an import leaves alone a turn that was stopped while its pages came', () =
   chat.signal('page', { key: 'input', size: json.length, bytes: json.length, offset: 0, text: json });
   expect(chat.turns.map(({ status }) => status)).toEqual(['stopped', 'done', 'running']);
 });
+
+test('a guard that sees a repaired message after a hand-off leaves the user’s own words in the log', () => {
+  const chat = new Stage({ b: { hooks: ['onMessage'] } });
+  chat.send('one', 'My own words');
+  const repair = {
+    reason: 'No.',
+    changes: ['Removed.'],
+    edits: [{ index: 0, role: 'user', content: [text('Removed')] }],
+  };
+  chat.reply([{ type: 'tool_use', id: 'call', name: 'pass', input: {} }], { stopReason: 'tool_use', repair });
+  chat.finish('tool', { type: 'hand_off', agent: 'b' });
+  chat.finish('checkMessage', { type: 'checked', content: [text('Removed'), text('A note')], noted: true });
+  expect(chat.transcript[0].content).toEqual([text('Removed'), text('A note')]);
+  expect(chat.turns[0].message).toBe('My own words');
+});

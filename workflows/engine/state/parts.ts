@@ -51,6 +51,8 @@ export interface Item {
   inherited?: true;
   /** Its last block is a note from `onMessage`. */
   hasNote?: true;
+  /** A repair has changed it, so it no longer has what the user sent. */
+  repaired?: true;
 }
 
 export interface Slot extends Item {

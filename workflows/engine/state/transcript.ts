@@ -12,7 +12,7 @@ export const MAX_ADDED_BYTES = 4096;
 
 export function append(
   state: State,
-  { role, content, written, messageId, turn, fresh, checked, inherited, hasNote }: Item,
+  { role, content, written, messageId, turn, fresh, checked, inherited, hasNote, repaired }: Item,
 ): void {
   const { transcript } = state;
   const texts = textsOf(state, content);
@@ -26,6 +26,7 @@ export function append(
     checked,
     inherited,
     hasNote,
+    repaired,
     bytes: `{"role":"${role}","content":}`.length + bytesOf(state, content),
     tokens: texts.reduce((sum, { tokens }) => sum + tokens, 0),
     since: transcript.revision,

@@ -96,17 +96,16 @@ function pass(state: State, turn: Turn, index: number, { content, noted }: Check
     const changed = { ...slot, ...forClaude(state, content, store(state, content)), hasNote: noted };
     if (wasHidden) replaceUnseen(state, index, changed);
     else rewrite(state, transcript.slots.with(index, changed));
-    // What the hook took out must not stay behind in the log.
-    const entry = latestAbout(state, slot.messageId as string);
-    if (entry) entry.content = withoutNote(changed);
-    record(state, {
-      type: 'checked',
-      turn: slot.turn ?? turn.number,
-      id: slot.messageId as string,
-      content: withoutNote(changed),
-    });
+    if (!slot.repaired) logChange(state, turn, changed);
   }
   showMessage(state, read<Content>(state, withoutNote(transcript.slots[index] as Slot)));
+}
+
+/** What the hook took out must not stay behind in the log. */
+function logChange(state: State, turn: Turn, changed: Item): void {
+  const [id, content] = [changed.messageId as string, withoutNote(changed)];
+  Object.assign(latestAbout(state, id) ?? {}, { content });
+  record(state, { type: 'checked', turn: changed.turn ?? turn.number, id, content });
 }
 
 /** No request has held an unchecked message, so what workers have cached, and what the API has counted, still hold. */

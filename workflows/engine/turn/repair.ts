@@ -41,7 +41,14 @@ export function applyRepair(
       typeof block === 'number' ? (old[block] as number) : storeBlock(state, block),
     );
     const isNotice = isLeftOut(index) || edit.role !== slot.role;
-    return { ...slot, ...(isNotice && { turn: undefined }), role: edit.role, content, written: undefined };
+    return {
+      ...slot,
+      ...(isNotice && { turn: undefined }),
+      role: edit.role,
+      content,
+      written: undefined,
+      repaired: true,
+    };
   });
   rewrite(state, repaired);
   if (dropsContainer) state.container = undefined;
