@@ -20,7 +20,7 @@ export async function pageOfChats(
 
 export async function eraseUser(agents: AgentClient, userId: string): Promise<void> {
   // #region erase
-  const chats = await agents.list({ owner: userId, everyTaskQueue: true });
+  const chats = await agents.list({ owner: userId });
   await Promise.all(chats.map(({ id }) => agents.get(id).delete()));
   // #endregion
 }
