@@ -34,10 +34,10 @@ export class Archived {
     if (store) this.storeSince ??= log.seq;
   }
 
-  writePart({ store }) {
+  writePart({ store }, lines = this.workflow.read({ name: 'part' })) {
     check(store === this.workflow.state.store?.id, 'A part went to the wrong place');
     const digest = `part${this.parts.size}`;
-    this.parts.set(digest, this.workflow.read({ name: 'part' }));
+    this.parts.set(digest, lines);
     return { digest, pages: 1 };
   }
 
@@ -128,7 +128,7 @@ export class Archived {
     return { ...first, entries };
   }
 
-  private run(search) {
+  run(search) {
     for (let step = search.next(); ; step = search.next(this.parts.get(step.value.digest)))
       if (step.done) return step.value;
   }

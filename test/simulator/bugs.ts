@@ -28,7 +28,6 @@ export const BUGS: Bug[] = [
   ['A message is taken twice', 'state/log', 'latest ? !latest.freed', 'latest ? false'],
   ['The state lets go of what no part has', 'state/trim', 'entry.archived || places', 'true || places'],
   ['A rewind leaves archived turns', 'archive/parts', '[...state.log.parts, ', '['],
-  ['A rewind misses the part being written', 'archive/parts', '.map(({ outline }) => outline)', '.slice(0, 0)'],
   ['A message is archived before its guard', 'archive/entries', ' && ids.has(entry.id)', ' && false'],
   ['An outcome is told before it is stored', 'archive/store', 'store.awaitedEnd = log.seq', 'void 0'],
   ['It closes before it is stored', 'archive/store', 'return isStored(state);', 'return true;'],

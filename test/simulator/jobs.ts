@@ -55,7 +55,7 @@ function endActivity(workflow: Workflow, job) {
   if (name === 'claudeAgent.turnEnded') return isCancelled ? LOST : { value: report(workflow, input) };
   if (name === 'claudeAgent.checkBatch') return { value: checkBatch(world, input) };
   if (name === 'claudeAgent.openStore') return { value: { store: 'store' } };
-  if (name === 'claudeAgent.writePart') return { value: workflow.archived.writePart(input) };
+  if (name === 'claudeAgent.writePart') return { value: workflow.archived.writePart(input, job.lines) };
   if (name === 'claudeAgent.writeHead') return { value: workflow.archived.writeHead() };
   if (isCancelled ? !outlivesCancel || world.random.chance(0.3) : world.goesWrong(0.1)) return LOST;
   const isLate = isCancelled && world.now - job.cancelledAt >= USAGE_WAIT_MS;

@@ -23,6 +23,8 @@ export class Stage {
   completion?: any;
   /** Otherwise the test ends each `pin` itself. */
   loadsAgents = true;
+  /** Otherwise the test ends each `writePart` itself. */
+  writesParts = true;
   readonly world = { engine: { Turns, search } };
   readonly archived = new Archived(this);
   private isInTask = false;
@@ -53,7 +55,7 @@ export class Stage {
       else if ('job' in effect) this.jobs.push(effect);
     }
     if (this.loadsAgents && this.running('pin')) this.pin();
-    const writing = this.running('writePart');
+    const writing = this.writesParts && this.running('writePart');
     if (writing) this.finish('writePart', this.archived.writePart(writing.input));
   }
 

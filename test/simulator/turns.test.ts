@@ -196,3 +196,20 @@ test('a guard that sees a repaired message after a hand-off leaves the user’s 
   expect(chat.transcript[0].content).toEqual([text('Removed'), text('A note')]);
   expect(chat.turns[0].message).toBe('My own words');
 });
+
+test('a rewind drops a turn from a part that has been read, but not yet recorded', () => {
+  const chat = Object.assign(new Stage({ a: { rollover: { events: 4000, bytes: 32_000 } } }), { writesParts: false });
+  chat.deliver({ type: 'store' });
+  chat.finish('openStore', { store: 'store' });
+  chat.talk('kept');
+  chat.finish('writeHead');
+  chat.talk('dropped', 'Regretted', 'A long answer. '.repeat(200));
+  const written = chat.archived.writePart({ store: 'store' });
+  chat.update('rewind', { turnId: 'dropped' });
+  chat.finish('writePart', written);
+
+  const [head, ...entries] = chat.read({ name: 'head' });
+  const search = chat.world.engine.search.turnsBefore({ ...head, entries }, Infinity, Infinity);
+  const found = chat.archived.run(search).entries.filter(({ type }) => type === 'turn');
+  expect([head.parts[0].lastTurn, found.map(({ id }) => id)]).toEqual([2, ['kept']]);
+});

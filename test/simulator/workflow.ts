@@ -127,6 +127,8 @@ export class Workflow {
       job.call = effect.input.call ?? this.read({ name: 'held', key: effect.input.key })[0];
       checkCall(this, effect.input.key, job.call);
     }
+    // Some attempts read their part at once, and others only as they end.
+    if (effect.name === 'claudeAgent.writePart' && effect.job % 2 === 0) job.lines = this.read({ name: 'part' });
     if (effect.type === 'signal') job.payload = overTheWire(effect.payload);
     if (effect.workflowType === 'flow') checkCall(this, /flow-(.*)$/.exec(effect.workflowId)[1], { waiting: true });
     if (!this.completion) this.jobs.push(job);
