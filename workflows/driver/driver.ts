@@ -65,7 +65,7 @@ async function loop(inbox: Inbox, jobs: Jobs): Promise<Result> {
     if (!state.store && recordedDecision('store', () => workerHas('store'))) inbox.deliver({ type: 'store' });
     const before = state.turn?.id;
     inbox.hasNews = false;
-    const effects = next(state, Date.now());
+    const effects = next(state, alarm.now);
     // A turn's work, and the run that goes on with it, stay in the trace of the message's sender.
     const sender = state.turn?.id ?? state.queue[0]?.id ?? before;
     if (effects.length > 0) void asSender(sender, () => effects.forEach(issue));

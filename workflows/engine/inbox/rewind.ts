@@ -13,6 +13,7 @@ import { entriesOf, latestAbout, record, refuse, turnOfMessage, type LoggedAs } 
 import type { Job, Queued } from '../state/parts';
 import { enqueue, takeQueued } from '../state/queue';
 import type { State } from '../state/state';
+import { isKept } from '../state/texts';
 import { rewrite } from '../state/transcript';
 import { STOPPED } from '../turn/turns';
 import { checkClaim } from './messages';
@@ -88,7 +89,7 @@ function dropTurns(state: State, from: number, queuedIds: string[]): void {
   for (const { id, origin, madeIn = 0, content } of messages) {
     const slot = transcript.slots.findLast(({ messageId }) => messageId === id);
     if (origin !== 'user' && madeIn < from && slot)
-      enqueue(state, { id, origin, madeIn, content: slot.content }, content);
+      enqueue(state, { id, origin, madeIn, content: slot.content }, isKept(state, content ?? []) ? content : undefined);
   }
   (state.rewinding ??= { turns: [], requests: [] }).turns.push(...numbers);
   // A turn can be logged after the running one without having run, if it was stopped in the queue.
