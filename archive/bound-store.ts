@@ -1,4 +1,5 @@
 import type { Store } from '../protocol/store';
+import { untilAborted } from '../protocol/until-aborted';
 
 /** A store whose methods have their time limits, and give up when their caller does. */
 export type BoundStore = Pick<Store, 'get' | 'put' | 'delete'> & { list(prefix: string): Promise<string[]> };
@@ -36,13 +37,5 @@ export function withinPatience<T>(
   const own = new AbortController();
   const timer = setTimeout(() => own.abort(new Error(`It gave no answer in ${ms / 1000} s.`)), ms);
   const signal = AbortSignal.any([outer, own.signal]);
-  let giveUp = (): void => {};
-  return new Promise<T>((resolve, reject) => {
-    signal.throwIfAborted();
-    signal.addEventListener('abort', (giveUp = () => reject(signal.reason)));
-    call(signal).then(resolve, reject);
-  }).finally(() => {
-    clearTimeout(timer);
-    signal.removeEventListener('abort', giveUp);
-  });
+  return untilAborted(signal, () => call(signal)).finally(() => clearTimeout(timer));
 }

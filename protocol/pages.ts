@@ -89,6 +89,6 @@ export async function readLines(readPage: (offset: number) => Promise<ViewPage>)
   return { lines: text.slice(0, first.size).split('\n').slice(0, -1), version: first.version };
 }
 
-export function parseLines<T>({ lines }: Lines): T[] {
+export function parseLines<T>({ lines }: Pick<Lines, 'lines'>): T[] {
   return lines.map((line) => JSON.parse(line) as T);
 }

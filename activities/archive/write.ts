@@ -105,7 +105,7 @@ async function copyParts(parts: Part[], from: Shelf, to: Shelf): Promise<void> {
     const copied = await readIfThere(to, part);
     const lines = copied ?? (await readIfThere(from, part));
     if (lines && !copied) await writeLines(to, lines);
-    if (lines && part.height > 0) await copyParts(parseLines<Part>({ lines, version: 0 }), from, to);
+    if (lines && part.height > 0) await copyParts(parseLines<Part>({ lines }), from, to);
   }
 }
 

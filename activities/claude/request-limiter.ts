@@ -1,4 +1,4 @@
-import { untilAborted } from '../runtime/until-aborted';
+import { untilAborted } from '../../protocol/until-aborted';
 
 const MAX_COOL_DOWN_MS = 60_000;
 const BUSY_RETRY_MS = 1000;

@@ -2,7 +2,7 @@
 // client uses that connection, so a stopped attempt would wait for its slowest query.
 // Delete this file once an abort cancels such a call: `withHeartbeats` already gives the client the attempt's signal.
 import { Context } from '@temporalio/activity';
-import { untilAborted } from '../runtime/until-aborted';
+import { untilAborted } from '../../protocol/until-aborted';
 
 const attemptSignals = new WeakMap<Context, AbortSignal>();
 

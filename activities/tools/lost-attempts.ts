@@ -1,7 +1,7 @@
 // Limits the attempts of a call whose workers keep dying. A lost worker is seldom the tool's fault, but it can be.
 import { Context } from '@temporalio/activity';
 import { savedRetryState, type RetryState } from '../runtime/retry-state';
-import { untilAborted } from '../runtime/until-aborted';
+import { untilAborted } from '../../protocol/until-aborted';
 import { conversationId, describeQuickly } from '../runtime/workflow-access';
 import { heartbeatNow } from '../sdk/heartbeat-throttle';
 

@@ -1,5 +1,5 @@
 import type { Tool, ToolSource } from '../../agent/types';
-import { untilAborted } from '../runtime/until-aborted';
+import { untilAborted } from '../../protocol/until-aborted';
 import { conversationId } from '../runtime/workflow-access';
 import { ownerKey } from './owner-key';
 

@@ -6,7 +6,7 @@ import { Context } from '@temporalio/activity';
 import { disclose, PlainError } from '../../agent/disclosure';
 import { isToolError } from '../../agent/tool-error';
 import { describeWithCauses } from '../runtime/retry';
-import { untilAborted } from '../runtime/until-aborted';
+import { untilAborted } from '../../protocol/until-aborted';
 
 /** User code raised an error outside its own promise: in a timer, an event listener or a promise that nobody awaits. */
 export class UncaughtError extends PlainError {}

@@ -48,7 +48,7 @@ export class ArchiveReader {
     for (let step = search.next([]); ;) {
       if (step.done) return step.value;
       const { digest } = step.value;
-      const values = kept.get(digest) ?? parseLines({ lines: await readWritten(this.shelf, step.value), version: 0 });
+      const values = kept.get(digest) ?? parseLines({ lines: await readWritten(this.shelf, step.value) });
       kept.delete(digest);
       kept.set(digest, values);
       if (kept.size > KEPT_PARTS) kept.delete(kept.keys().next().value as string);

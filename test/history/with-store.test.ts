@@ -14,6 +14,7 @@ import {
   answer,
   collect,
   connect,
+  deleteWorkflow,
   eventually,
   latch,
   newFolder,
@@ -259,16 +260,7 @@ test('a part that Temporal has lost does not keep a conversation from moving to 
   const { talk, client, id, worker, start, clientWith } = staged;
   await talk(1, 14);
   const { workflowId } = await eventually(async () => (await logParts(staged)).at(-1));
-  await client.workflowService.deleteWorkflowExecution({ namespace: 'default', workflowExecution: { workflowId } });
-  await eventually(() =>
-    client.workflow
-      .getHandle(workflowId)
-      .describe()
-      .then(
-        () => false,
-        () => true,
-      ),
-  );
+  await deleteWorkflow(client, workflowId);
   await worker.stop();
 
   const store = folderStore(newFolder());

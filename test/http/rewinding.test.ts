@@ -1,7 +1,7 @@
 import { Decline, defineAgent, handOff, subAgent, wakeUp } from 'durable-claude';
 import { fault, reply } from 'durable-claude/testing';
 import { fixture } from '../fixtures/mcp';
-import { answer, eventually, latch, png, tool, untilStatus } from '../support';
+import { answer, deleteWorkflow, eventually, latch, png, tool, untilStatus } from '../support';
 import { serveChat, userMessage } from './support';
 
 const tools = [
@@ -180,16 +180,7 @@ test('a turn cannot be changed if what its calls did can no longer be known', as
   const { chat, client, change } = await serve({ tools: [...tools, helper, transfer] });
   await answer(chat, 'child read', { messageId: 'delegated' });
   const workflowId = (await chat.turns())[0].steps[0].calls[0].conversationId;
-  await client.workflowService.deleteWorkflowExecution({ namespace: 'default', workflowExecution: { workflowId } });
-  await eventually(() =>
-    client.workflow
-      .getHandle(workflowId)
-      .describe()
-      .then(
-        () => false,
-        () => true,
-      ),
-  );
+  await deleteWorkflow(client, workflowId);
   expect(await change('delegated')).toEqual(refusalFor('child'));
 
   await answer(chat, 'mail', { messageId: 'mailed' });

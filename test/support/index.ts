@@ -120,6 +120,20 @@ export const untilWaiting = (chat, count) =>
     return waiting.length === count && waiting;
   });
 
+/** Deletes one workflow behind the library's back, as retention would. */
+export async function deleteWorkflow(client, workflowId) {
+  await client.workflowService.deleteWorkflowExecution({ namespace: 'default', workflowExecution: { workflowId } });
+  await eventually(() =>
+    client.workflow
+      .getHandle(workflowId)
+      .describe()
+      .then(
+        () => false,
+        () => true,
+      ),
+  );
+}
+
 export const answer = async (chat, message, options?) => (await chat.send(message, options)).result();
 
 function unmarked(marked) {

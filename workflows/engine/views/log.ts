@@ -36,11 +36,11 @@ export function withHead(head: LogLine | object, lines: string[], revision = 0):
 /** As many as fit a page, and at least one. What a rewind has dropped is left out. */
 function following(state: State, after: number): Page {
   if (after < state.log.wholeAfter) return inArchive();
-  const dropped = new Set(entriesOf(state, 'turn').flatMap((entry) => (entry.dropped ? entry.turn : [])));
+  const { isDropped } = placesOf(state);
   const entries: Logged[] = [];
   let room = PAGE_CHARS;
   for (const entry of entriesAfter(state, after)) {
-    if (dropped.has(entry.turn ?? 0) || ('freed' in entry && entry.freed)) continue;
+    if (isDropped(entry)) continue;
     room -= sizeOf(state, shown(entry));
     if (room < 0 && entries.length > 0) return { entries, cursor: (entries.at(-1) as Logged).seq, hasMore: true };
     entries.push(entry);
